@@ -1,0 +1,51 @@
+package approval
+
+import "time"
+
+// An Execution is one run or chat session of an agent.
+type Execution struct {
+	ID    string         `json:"id"`
+	Agent string         `json:"agent"`
+	State ExecutionState `json:"state"`
+	// Pending lists the ids of its requests that wait for a person.
+	Pending []string `json:"pending"`
+}
+
+// ExecutionState is where an execution stands.
+type ExecutionState string
+
+// The values of [ExecutionState].
+const (
+	Running          ExecutionState = "running"
+	WaitingForReview ExecutionState = "waiting_for_review"
+	Paused           ExecutionState = "paused"
+)
+
+// Names lists the values as they are written.
+func (ExecutionState) Names() []string {
+	return []string{"running", "waiting_for_review", "paused"}
+}
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (e *ExecutionState) UnmarshalText(text []byte) error {
+	return readName(e, "execution state", text, e.Names())
+}
+
+// A Pause holds the calls of one execution or, with no ExecutionID, of every agent.
+type Pause struct {
+	Agent       string    `json:"agent,omitempty"`
+	ExecutionID string    `json:"execution_id,omitempty"`
+	By          string    `json:"by"`
+	Since       time.Time `json:"since"`
+}
+
+// An OfflineRun is a call that a client let through while it could not reach
+// the gate. It is reported afterwards, for the audit log.
+type OfflineRun struct {
+	// ID is the client's own. A run that is reported twice is recorded once.
+	ID   string    `json:"id"`
+	Time time.Time `json:"time"`
+	Call Call      `json:"call"`
+	// FailOpen is true if the call would have needed a person.
+	FailOpen bool `json:"fail_open,omitzero"`
+}

@@ -1,0 +1,141 @@
+package approval
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// A Request is the record of a proposed call.
+//
+// The fields of its Call show what applies: RiskLevel and Environment as
+// computed, Parameters as last edited, Deadline as the end of the current
+// window, and EscalationChain as the steps that will be tried.
+type Request struct {
+	ID    string `json:"id"`
+	State State  `json:"state"`
+	// Agent is the principal that proposed the call.
+	Agent string `json:"agent"`
+	Call
+
+	// Revision counts from 1 and rises with each edit.
+	Revision int `json:"revision"`
+	// Digest covers the tool, parameters, environment and workspace.
+	Digest string `json:"digest"`
+	// Like is equal for the calls that one grant would cover.
+	Like    string   `json:"like"`
+	Effects []Effect `json:"effects"`
+	// Why explains the policy's verdict, and Rule names the rule behind it, if any.
+	Why  Message `json:"why"`
+	Rule string  `json:"rule,omitempty"`
+	// PolicyVersion is the version of the policy that last judged the call.
+	PolicyVersion int64 `json:"policy_version"`
+	// Notes are warnings for the approver, such as that the call may already
+	// have run, or that too few people can decide it.
+	Notes []Message `json:"notes,omitempty"`
+
+	// WhitelistHit is true when a grant let the call through.
+	WhitelistHit bool `json:"whitelist_hit"`
+	// LiftedBy names what spared a person the question: one of the Lift constants.
+	LiftedBy string `json:"lifted_by,omitempty"`
+	// Observed is the verdict that observe-only mode did not enforce.
+	Observed Verdict `json:"observed,omitzero"`
+
+	// Quorum is how many different people must approve. Seats, if any, each
+	// need one of them.
+	Quorum    int      `json:"quorum"`
+	Seats     []string `json:"seats,omitempty"`
+	Approvals []Vote   `json:"approvals"`
+	// Assignees may decide now. Asked is everyone it has been put to.
+	Assignees       []string `json:"assignees"`
+	Asked           []string `json:"asked,omitempty"`
+	EscalationLevel int      `json:"escalation_level"`
+	// Scopes lists what an approval may choose from, the default first.
+	Scopes []Scope `json:"scopes,omitempty"`
+	Edits  []Edit  `json:"edits,omitempty"`
+
+	Outcome Outcome `json:"outcome"`
+	// Reason says why the request is in its state: the policy's words, or
+	// those of the person who decided.
+	Reason string `json:"reason"`
+	// DecidedBy is the person who settled it. A timeout names nobody.
+	DecidedBy string    `json:"decided_by,omitempty"`
+	DecidedAt time.Time `json:"decided_at,omitzero"`
+	// Feedback tells the agent's model what happened and what to do next. It
+	// is empty when the call can simply run as proposed.
+	Feedback string `json:"feedback,omitempty"`
+	// ExpiresAt is when an unclaimed approval, or a claim's lease, ends.
+	ExpiresAt time.Time `json:"expires_at,omitzero"`
+	Result    *Result   `json:"result,omitzero"`
+	// Undo is how the agent's attempt to roll back went.
+	Undo *Result `json:"undo,omitzero"`
+
+	ReopenedFrom string `json:"reopened_from,omitempty"`
+	// Abridged is true when only part of the call was kept: it was large and
+	// needed no person, or retention has pruned it.
+	Abridged  bool      `json:"abridged,omitzero"`
+	CreatedAt time.Time `json:"created_at"`
+	UpdatedAt time.Time `json:"updated_at"`
+}
+
+// The values of [Request.LiftedBy].
+const (
+	LiftGrant    = "grant"
+	LiftTrust    = "trust"
+	LiftSampling = "sampling"
+)
+
+// ShortID is the start of the id: enough to name the request to a person.
+func (r *Request) ShortID() string { return r.ID[:min(len(r.ID), 8)] }
+
+// A Vote is one person's approval of the current revision.
+type Vote struct {
+	By     string    `json:"by"`
+	At     time.Time `json:"at"`
+	Reason string    `json:"reason,omitempty"`
+}
+
+// An Edit is a person's change to the parameters.
+type Edit struct {
+	// Revision is the one that the edit made.
+	Revision int       `json:"revision"`
+	By       string    `json:"by"`
+	At       time.Time `json:"at"`
+	Reason   string    `json:"reason,omitempty"`
+	// Changed names the parameters that were added, altered or removed.
+	Changed []string `json:"changed"`
+	// Before holds the earlier values of those parameters.
+	Before json.RawMessage `json:"before,omitzero"`
+}
+
+// A Claim takes an approval in order to run the call.
+type Claim struct {
+	// ClaimToken is the caller's own string, random for each attempt. Sending
+	// it again renews the lease.
+	ClaimToken string `json:"claim_token"`
+	// LeaseSecs is how long the gate waits for a result; 900 by default.
+	LeaseSecs int `json:"lease_secs,omitzero"`
+}
+
+// A Report tells the gate how a call, or an attempt to undo it, went.
+type Report struct {
+	// ClaimToken is the claim's. An allowed request and an undo need none.
+	ClaimToken string `json:"claim_token,omitempty"`
+	// OK is required.
+	OK *bool `json:"ok"`
+	// Output is any JSON.
+	Output json.RawMessage `json:"output,omitzero"`
+}
+
+// A Result is a [Report] as the request keeps it.
+type Result struct {
+	OK     bool            `json:"ok"`
+	Output json.RawMessage `json:"output,omitzero"`
+	At     time.Time       `json:"at"`
+}
+
+// A Page is part of a list. Next is the cursor of the following page, and
+// empty on the last.
+type Page[T any] struct {
+	Items []T    `json:"items"`
+	Next  string `json:"next"`
+}

@@ -1,0 +1,27 @@
+package phrase
+
+// gateSentences explain verdicts and warn approvers.
+var gateSentences = catalog{
+	"why.below":       {"The risk is {1}, and {2} asks from {3}.", "风险为 {1}，而 {2} 环境从 {3} 起才需要审批。"},
+	"why.risk":        {"The risk is {1} in {2}.", "在 {2} 环境中风险为 {1}。"},
+	"why.rule_allow":  {"The rule {1} allows it.", "规则 {1} 允许此调用。"},
+	"why.rule_ask":    {"The rule {1} asks for a person.", "规则 {1} 要求人工审批。"},
+	"why.rule_deny":   {"The rule {1} denies it.", "规则 {1} 禁止此调用。"},
+	"why.rule_says":   {"The rule {1} says: {2}", "规则 {1}：{2}"},
+	"why.rule_failed": {"The rule {1} could not be evaluated, so a person decides.", "规则 {1} 无法求值，因此交由人工决定。"},
+	"why.requested":   {"The agent asked for a person's decision.", "智能体主动请求人工决定。"},
+	"why.raised":      {"A like call failed a short while ago, so the risk is raised to {1}.", "同类调用刚刚失败，风险因此升为 {1}。"},
+	"why.paused":      {"{1} has paused this agent's work.", "{1} 已暂停该智能体的工作。"},
+	"why.grant":       {"{1} approved calls like this one.", "{1} 已批准此类调用。"},
+	"why.trust":       {"The last {1} calls like this one were approved and succeeded.", "最近 {1} 次同类调用均获批准且执行成功。"},
+	"why.sampling":    {"The rule {1} asks about a sample, and this call is not in it.", "规则 {1} 仅抽样审批，此调用未被抽中。"},
+	"why.observed":    {"OBSERVE ONLY: the verdict was {1}, and it was not enforced.", "仅观察模式：判定为 {1}，但未执行该判定。"},
+	"why.offline":     {"It ran while the gate could not be reached.", "此调用在网关不可达期间执行。"},
+
+	"note.may_have_run": {"This may already have run: request {1} was claimed and never reported a result.", "此调用可能已经执行过：请求 {1} 已被领取，但从未报告结果。"},
+	"note.overridden":   {"{1} overrode this same call by editing request {2}.", "{1} 曾通过修改请求 {2} 改写过同一调用。"},
+	"note.unreachable":  {"This needs {1} different people, and only {2} can approve it. Add an approver with `fermata principal add NAME`, or, if you work alone, run `fermata init --solo`.", "此请求需要 {1} 位不同的审批人，但只有 {2} 位可以批准。请用 `fermata principal add NAME` 添加审批人；若只有你一人，请运行 `fermata init --solo`。"},
+	"note.seats":        {"No set of different people can fill all of these seats: {1}. Add someone to one of them.", "现有人员无法分别填满这些席位：{1}。请为其中之一添加人员。"},
+	"note.on_call":      {"The schedule {1} gave nobody who can approve, so its fallback approvers were asked.", "值班表 {1} 未给出可审批的人员，已改为询问后备审批人。"},
+	"note.returned":     {"This was approved, but the policy has since become stricter.", "此请求曾获批准，但此后策略变得更严格。"},
+}

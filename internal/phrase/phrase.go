@@ -1,0 +1,78 @@
+// Package phrase holds the sentences that Fermata says to people, in English
+// and Simplified Chinese.
+//
+// Code makes an [approval.Message] from a key and arguments. The message is
+// stored as it is and put into the reader's language when shown, so a key,
+// once released, keeps its meaning and the order of its arguments.
+package phrase
+
+import (
+	"strings"
+
+	"github.com/fermata-gate/fermata/approval"
+)
+
+// A Locale is a language that Fermata speaks.
+type Locale string
+
+// The locales. Any other is read as English.
+const (
+	English Locale = "en"
+	Chinese Locale = "zh"
+)
+
+// A catalog maps keys to sentences, in which {1} to {9} stand for arguments.
+type catalog map[string]sentence
+
+type sentence struct{ en, zh string }
+
+// catalogs has one entry for each file of sentences.
+var catalogs = []catalog{
+	gateSentences,
+}
+
+// New returns the message for key. An unknown key stands for itself.
+func New(key string, args ...string) approval.Message {
+	m := approval.Message{Key: key, Args: args, Text: key}
+	m.Text = English.Say(m)
+	return m
+}
+
+// Say returns m in the locale, or m's own text if its key is unknown.
+func (l Locale) Say(m approval.Message) string {
+	for _, c := range catalogs {
+		if s, ok := c[m.Key]; ok {
+			if l == Chinese {
+				return fill(s.zh, m.Args)
+			}
+			return fill(s.en, m.Args)
+		}
+	}
+	return m.Text
+}
+
+// Text returns the sentence for key in the locale.
+func (l Locale) Text(key string, args ...string) string {
+	return l.Say(approval.Message{Key: key, Args: args, Text: key})
+}
+
+// fill replaces the placeholders of a template. Arguments are never expanded.
+func fill(template string, args []string) string {
+	var b strings.Builder
+	for {
+		before, after, found := strings.Cut(template, "{")
+		b.WriteString(before)
+		if !found {
+			return b.String()
+		}
+		if len(after) < 2 || after[1] != '}' || after[0] < '1' || after[0] > '9' {
+			b.WriteByte('{')
+			template = after
+			continue
+		}
+		if i := int(after[0] - '1'); i < len(args) {
+			b.WriteString(args[i])
+		}
+		template = after[2:]
+	}
+}

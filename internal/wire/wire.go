@@ -1,0 +1,99 @@
+// Package wire reads and writes JSON the one way that Fermata does: names are
+// case-sensitive and unique, text is valid UTF-8, and numbers keep their
+// digits. Two readers can then never disagree about what a call says.
+package wire
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// Limits on what callers send.
+const (
+	MaxBody  = 4 << 20
+	MaxDepth = 64
+)
+
+// Marshal returns v as compact JSON with sorted map keys. Invalid UTF-8 in a
+// string, as left by cutting text short, becomes U+FFFD.
+func Marshal(v any) ([]byte, error) {
+	return json.Marshal(v, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
+}
+
+// Unmarshal reads JSON that may come from a later version or another program:
+// it passes over names that v lacks.
+func Unmarshal(data []byte, v any) error {
+	return explain(json.Unmarshal(data, v))
+}
+
+// Strict reads a caller's JSON. It refuses unknown names and nesting beyond
+// [MaxDepth], with an error fit to show that caller.
+func Strict(data []byte, v any) error {
+	if err := checkDepth(data); err != nil {
+		return err
+	}
+	return explain(json.Unmarshal(data, v, json.RejectUnknownMembers(true)))
+}
+
+func checkDepth(data []byte) error {
+	if bytes.Count(data, []byte("{"))+bytes.Count(data, []byte("[")) <= MaxDepth {
+		return nil
+	}
+	dec := jsontext.NewDecoder(bytes.NewBuffer(data))
+	for dec.StackDepth() <= MaxDepth {
+		if _, err := dec.ReadToken(); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return explain(err)
+		}
+	}
+	return fmt.Errorf("JSON is nested more than %d levels deep", MaxDepth)
+}
+
+// explain rewords a decoding error in terms of the JSON, not of Go types.
+func explain(err error) error {
+	if e, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		if errors.Is(e.Err, jsontext.ErrDuplicateName) {
+			return fmt.Errorf("repeated key %.200q", e.JSONPointer)
+		}
+		return fmt.Errorf("broken JSON at byte %d: %w", e.ByteOffset, e.Err)
+	}
+	e, ok := errors.AsType[*json.SemanticError](err)
+	switch {
+	case !ok:
+		return err
+	case errors.Is(e.Err, json.ErrUnknownName):
+		return fmt.Errorf("unknown key %.200q", e.JSONPointer)
+	case e.JSONPointer == "":
+		return errors.New("the JSON value has the wrong type")
+	case e.Err != nil:
+		return fmt.Errorf("%.200q: %w", e.JSONPointer, e.Err)
+	default:
+		return fmt.Errorf("%.200q has the wrong type", e.JSONPointer)
+	}
+}
+
+// Canonical returns raw without spacing, with keys sorted and strings in their
+// shortest form. Numbers stay as they were written.
+func Canonical(raw []byte) ([]byte, error) {
+	v := jsontext.Value(bytes.Clone(raw))
+	err := v.Format(jsontext.ReorderRawObjects(true))
+	return v, explain(err)
+}
+
+// Digest returns the SHA-256 of parts, in hex. Different splits of the same
+// bytes give different digests.
+func Digest(parts ...string) string {
+	h := sha256.New()
+	for _, p := range parts {
+		fmt.Fprintf(h, "%d:%s", len(p), p)
+	}
+	return hex.EncodeToString(h.Sum(nil))
+}
