@@ -1,0 +1,128 @@
+package client
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/wire"
+)
+
+// FromNow makes [Client.Events] start at the present.
+const FromNow int64 = -1
+
+// eventSilence is how long a stream may carry nothing, not even the gate's
+// keep-alive, before it is opened again.
+const eventSilence = time.Minute
+
+// Events yields the events that follow the log position after: 0 for all of
+// them, or [FromNow]. An agent gets only its own.
+//
+// A broken stream is resumed where it stopped, for as long as it takes. The
+// sequence ends with an error when ctx ends or the gate refuses.
+func (c *Client) Events(ctx context.Context, after int64) iter.Seq2[approval.Event, error] {
+	return func(yield func(approval.Event, error) bool) {
+		position, b := after, backoff{}
+		for {
+			before := position
+			err := c.follow(ctx, &position, yield)
+			if errors.Is(err, ErrUnreachable) {
+				if position != before {
+					b = backoff{}
+				}
+				c.retrying(err)
+				if err = b.sleep(ctx); err == nil {
+					continue
+				}
+			}
+			if err != nil {
+				yield(approval.Event{}, err)
+			}
+			return
+		}
+	}
+}
+
+// follow reads one connection's worth of server-sent events and advances
+// position. It returns nil only when yield wants no more.
+func (c *Client) follow(ctx context.Context, position *int64, yield func(approval.Event, error) bool) error {
+	header := http.Header{"Accept": {"text/event-stream"}}
+	if *position >= 0 {
+		header.Set("Last-Event-ID", strconv.FormatInt(*position, 10))
+	}
+	body, err := c.open(ctx, eventSilence, http.MethodGet, "/v1/events", nil, header)
+	if err != nil {
+		return err
+	}
+	defer body.Close()
+
+	lines := bufio.NewReader(body)
+	id, data := *position, ""
+	for {
+		line, err := lines.ReadString('\n')
+		if errors.Is(err, io.EOF) {
+			return c.unreachable(errors.New("the event stream ended"))
+		} else if err != nil {
+			return err
+		}
+		line = strings.TrimRight(line, "\r\n")
+		switch field, value, _ := strings.Cut(line, ":"); {
+		case field == "id":
+			if id, err = strconv.ParseInt(strings.TrimSpace(value), 10, 64); err != nil {
+				return fmt.Errorf("reading an event's id: %w", err)
+			}
+		case field == "data":
+			data += value + "\n"
+		case line == "": // only now is the event whole
+			*position = id
+			if data == "" {
+				continue
+			}
+			var e approval.Event
+			if err := wire.Unmarshal([]byte(data), &e); err != nil {
+				return fmt.Errorf("reading event %d: %w", id, err)
+			}
+			if data = ""; !yield(e, nil) {
+				return nil
+			}
+		}
+	}
+}
+
+// ExportAudit writes the audit log to w: an event a line, oldest first. After
+// an error, what was written is incomplete.
+func (c *Client) ExportAudit(ctx context.Context, w io.Writer) error {
+	var body io.ReadCloser
+	err := c.call(ctx, func() (err error) {
+		body, err = c.open(ctx, c.timeout, http.MethodGet, "/v1/audit/export", nil, nil)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	defer body.Close()
+	_, err = io.Copy(w, body)
+	return err
+}
+
+// AuditCheckpoint returns a signed note of the log's length and newest hash.
+func (c *Client) AuditCheckpoint(ctx context.Context) ([]byte, error) {
+	var note []byte
+	err := c.Send(ctx, http.MethodGet, "/v1/audit/checkpoint", nil, &note)
+	return note, err
+}
+
+// AuditKey returns the key that verifies checkpoints.
+func (c *Client) AuditKey(ctx context.Context) (string, error) {
+	var key []byte
+	err := c.Send(ctx, http.MethodGet, "/v1/audit/key", nil, &key)
+	return strings.TrimSpace(string(key)), err
+}

@@ -1,0 +1,97 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"sync"
+	"time"
+)
+
+// call retries attempt for the client's patience, behind the breaker.
+func (c *Client) call(ctx context.Context, attempt func() error) error {
+	if err := c.breaker.admit(); err != nil {
+		return err
+	}
+	err := c.persist(ctx, time.Time{}, attempt)
+	if ctx.Err() == nil {
+		c.breaker.record(err)
+	}
+	return err
+}
+
+// persist repeats attempt while the gate is unreachable. It gives up once
+// until has passed and the outage has outlasted the client's patience, so a
+// clock that differs from the gate's never leaves it without retries.
+func (c *Client) persist(ctx context.Context, until time.Time, attempt func() error) error {
+	err := attempt()
+	outage := time.Now()
+	for b := (backoff{}); errors.Is(err, ErrUnreachable); {
+		if time.Since(outage) >= c.patience && time.Now().After(until) {
+			break
+		}
+		c.retrying(err)
+		if stop := b.sleep(ctx); stop != nil {
+			return fmt.Errorf("%w (%w)", err, stop)
+		}
+		last := err
+		if err = attempt(); err != nil && ctx.Err() != nil {
+			return fmt.Errorf("%w (%w)", last, ctx.Err())
+		}
+	}
+	return err
+}
+
+// A backoff sleeps longer each time, with jitter so that the agents of a
+// restarted gate do not all return at once.
+type backoff struct{ ceiling time.Duration }
+
+func (b *backoff) sleep(ctx context.Context) error {
+	b.ceiling = min(max(2*b.ceiling, 50*time.Millisecond), 2*time.Second)
+	return sleep(ctx, b.ceiling/2+rand.N(b.ceiling/2))
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+	return ctx.Err()
+}
+
+// A breaker spares callers the retries while the gate is known to be down.
+type breaker struct {
+	limit    int
+	coolDown time.Duration
+
+	mu       sync.Mutex
+	failures int
+	cause    error
+	trial    time.Time // when the next call may try
+}
+
+func (b *breaker) admit() error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.limit == 0 || b.failures < b.limit {
+		return nil
+	}
+	if time.Now().Before(b.trial) {
+		return fmt.Errorf("not tried after %d failures in a row: %w", b.failures, b.cause)
+	}
+	b.trial = time.Now().Add(b.coolDown)
+	return nil
+}
+
+// record notes how a call ended. A refusal is an answer, and counts as health.
+func (b *breaker) record(err error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if !errors.Is(err, ErrUnreachable) {
+		b.failures = 0
+		return
+	}
+	b.failures++
+	b.cause, b.trial = err, time.Now().Add(b.coolDown)
+}
