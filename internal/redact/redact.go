@@ -1,0 +1,42 @@
+// Package redact prepares agents' text for people: it masks secrets and makes
+// invisible characters visible.
+//
+// An approver must still see everything that would run, and the agent chooses
+// the text. So a mask never covers whitespace, quotes, operators, comment
+// marks, expansions or paths, and where a value might be a secret or might be
+// what runs, it stays readable.
+package redact
+
+import "strings"
+
+// Mask stands where a secret was.
+const Mask = "[REDACTED]"
+
+// String masks the secrets in free text or a command. It takes linear time,
+// and allocates nothing if there are none.
+func String(s string) string {
+	return cover(s, find(s, ""))
+}
+
+// A span is the place of a secret in a text.
+type span struct {
+	start, end int
+	variable   string // what the secret is assigned to, if anything
+}
+
+// cover replaces spans, which are in order and apart, with masks.
+func cover(s string, spans []span) string {
+	if len(spans) == 0 {
+		return s
+	}
+	var b strings.Builder
+	b.Grow(len(s) + len(Mask))
+	done := 0
+	for _, sp := range spans {
+		b.WriteString(s[done:sp.start])
+		b.WriteString(Mask)
+		done = sp.end
+	}
+	b.WriteString(s[done:])
+	return b.String()
+}

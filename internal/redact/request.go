@@ -1,0 +1,136 @@
+package redact
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/fermata-gate/fermata/approval"
+)
+
+// Request returns r as people may see it: all that agents and people wrote is
+// masked, and the checkpoint is gone. A secret of the parameters is also masked
+// where another field repeats it bare. r's slices and maps are left untouched.
+func Request(r approval.Request) approval.Request {
+	var v view
+	r.Parameters = v.learn(r.Parameters)
+	r.Edits = each(r.Edits, func(e approval.Edit) approval.Edit {
+		e.Before = v.learn(e.Before)
+		return e
+	})
+	v.prepare(r.Parameters)
+
+	r.Checkpoint = nil
+	c := &r.ContextWindow
+	for _, text := range []*string{
+		&r.Action.Description, &r.ParamSummary, &r.DelegatedBy, &r.Reason, &r.Feedback,
+		&c.Reasoning, &c.RiskJustification, &c.ConversationSnippet, &c.OriginalUserRequest,
+	} {
+		*text = v.text(*text)
+	}
+	c.RelevantToolOutputs = each(c.RelevantToolOutputs, v.json)
+	r.Labels = maps.Clone(r.Labels)
+	for key, value := range r.Labels {
+		r.Labels[key] = v.field(value, key)
+	}
+	r.ProposedBy, r.DelegationChain = v.agent(r.ProposedBy), each(r.DelegationChain, v.agent)
+	r.Why, r.Notes, r.Impact = v.message(r.Why), each(r.Notes, v.message), each(r.Impact, v.message)
+	r.Effects = each(r.Effects, func(e approval.Effect) approval.Effect {
+		e.Target, e.Source, e.Sentence = v.text(e.Target), v.text(e.Source), v.message(e.Sentence)
+		return e
+	})
+	r.Approvals = each(r.Approvals, func(vote approval.Vote) approval.Vote {
+		vote.Reason = v.text(vote.Reason)
+		return vote
+	})
+	for i := range r.Edits {
+		r.Edits[i].Reason = v.text(r.Edits[i].Reason)
+	}
+	r.Result, r.Undo = v.result(r.Result), v.result(r.Undo)
+	return r
+}
+
+// each maps a slice to a new one. Nil stays nil, and empty stays empty.
+func each[T any](in []T, f func(T) T) []T {
+	out := slices.Clone(in)
+	for i := range out {
+		out[i] = f(out[i])
+	}
+	return out
+}
+
+// A view masks the texts of one request.
+type view struct {
+	secrets []string
+	bare    *strings.Replacer
+}
+
+// learn masks parameters and notes their secrets.
+func (v *view) learn(raw []byte) []byte {
+	const shortest = 6 // anything shorter recurs by chance
+	return rewrite(raw, func(value, key string) string {
+		spans := find(value, key)
+		for _, sp := range spans {
+			if sp.end-sp.start >= shortest {
+				v.secrets = append(v.secrets, strings.Clone(value[sp.start:sp.end]))
+			}
+		}
+		return cover(value, spans)
+	})
+}
+
+// prepare readies the search for bare secrets. It leaves out words that the
+// masked parameters show anyway: with the password "postgres", the user and the
+// database of that name should stay readable.
+func (v *view) prepare(shown []byte) {
+	if len(v.secrets) == 0 {
+		return
+	}
+	slices.SortFunc(v.secrets, func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) })
+	pairs := []string{Mask, Mask}
+	searches := 32 // each reads all the parameters
+	for _, s := range slices.Compact(v.secrets) {
+		if searches > 0 && !random(s) {
+			if searches--; bytes.Contains(shown, []byte(s)) {
+				continue
+			}
+		}
+		pairs = append(pairs, s, Mask)
+	}
+	v.bare = strings.NewReplacer(pairs...)
+}
+
+func (v *view) field(value, key string) string {
+	value = cover(value, find(value, key))
+	if v.bare != nil {
+		value = v.bare.Replace(value)
+	}
+	return value
+}
+
+func (v *view) text(s string) string { return v.field(s, "") }
+
+func (v *view) json(raw json.RawMessage) json.RawMessage { return rewrite(raw, v.field) }
+
+func (v *view) message(m approval.Message) approval.Message {
+	m.Text, m.Args = v.text(m.Text), each(m.Args, v.text)
+	return m
+}
+
+func (v *view) agent(a approval.AgentLabel) approval.AgentLabel {
+	a.AgentID, a.AgentName = v.text(a.AgentID), v.text(a.AgentName)
+	a.AgentVersion, a.Role = v.text(a.AgentVersion), v.text(a.Role)
+	return a
+}
+
+func (v *view) result(r *approval.Result) *approval.Result {
+	if r == nil {
+		return nil
+	}
+	masked := *r
+	masked.Output = v.json(r.Output)
+	return &masked
+}
