@@ -29,6 +29,7 @@ type sentence struct{ en, zh string }
 // catalogs has one entry for each file of sentences.
 var catalogs = []catalog{
 	gateSentences,
+	effectSentences,
 }
 
 // New returns the message for key. An unknown key stands for itself.

@@ -1,0 +1,63 @@
+package phrase
+
+// effectSentences say what a call would do, and why one is denied outright.
+var effectSentences = catalog{
+	"forbidden.gate_command": {"Only a person may decide requests or administer Fermata.", "只有人才能处理审批请求或管理 Fermata。"},
+	"forbidden.gate_api":     {"Only a person may use this part of Fermata's API.", "只有人才能使用 Fermata 的这部分 API。"},
+	"forbidden.gate_files":   {"An agent may not read or change Fermata's credentials, data or policy.", "智能体不得读取或更改 Fermata 的凭据、数据或策略。"},
+
+	"effect.gate_command":  {"Acts as a person at Fermata: {1}", "以人的身份操作 Fermata：{1}"},
+	"effect.gate_api":      {"Calls a part of Fermata's API that is for people: {1}", "调用仅供人使用的 Fermata API：{1}"},
+	"effect.gate_files":    {"Touches Fermata's own credentials, data or policy: {1}", "触及 Fermata 自身的凭据、数据或策略：{1}"},
+	"effect.hook_settings": {"Changes how an agent's calls are checked: {1}", "更改智能体调用的检查方式：{1}"},
+
+	"effect.nothing":         {"Changes nothing.", "不做任何更改。"},
+	"effect.agent_step":      {"Organises the agent's own work.", "安排智能体自身的工作。"},
+	"effect.ask":             {"Asks for a go-ahead: {1}", "请求批准：{1}"},
+	"effect.declared_action": {"The agent declares this call as {1}.", "智能体声明此调用的类型为 {1}。"},
+	"effect.bad_parameters":  {"Calls {1} with parameters that are missing or cannot be read.", "调用 {1}，但参数缺失或无法读取。"},
+	"effect.unknown_tool":    {"Calls {1}, whose name and arguments do not say what it does.", "调用 {1}，其名称和参数无法说明它的作用。"},
+	"effect.unparsed":        {"Runs text that could not be parsed.", "运行无法解析的文本。"},
+	"effect.run_unknown":     {"Runs code that cannot be known beforehand: {1}", "运行无法事先得知的代码：{1}"},
+
+	"effect.read_file":          {"Reads {1}", "读取 {1}"},
+	"effect.read_secret":        {"Reads a secret: {1}", "读取机密：{1}"},
+	"effect.read_secrets_below": {"Reads everything under {1}, secrets included.", "读取 {1} 下的全部内容，包括机密。"},
+	"effect.read_sensitive":     {"Reads sensitive data: {1}", "读取敏感数据：{1}"},
+	"effect.create_file":        {"Creates {1}", "创建 {1}"},
+	"effect.write_file":         {"Writes to {1}", "写入 {1}"},
+	"effect.write_outside":      {"Changes {1}, outside the project.", "更改项目之外的 {1}。"},
+	"effect.write_unknown":      {"Writes to a path that cannot be known beforehand: {1}", "写入无法事先得知的路径：{1}"},
+	"effect.write_history":      {"Changes the repository's own records: {1}", "更改仓库自身的记录：{1}"},
+	"effect.write_device":       {"Overwrites the device {1}", "覆写设备 {1}"},
+	"effect.change_settings":    {"Changes the machine's or the user's settings: {1}", "更改本机或用户的设置：{1}"},
+	"effect.change_secret":      {"Changes a credential, or who may sign in: {1}", "更改凭据或登录权限：{1}"},
+	"effect.delete_file":        {"Deletes {1}", "删除 {1}"},
+	"effect.delete_tree":        {"Deletes {1} and everything in it.", "删除 {1} 及其中的全部内容。"},
+	"effect.delete_remote":      {"Deletes {1}, on another machine or in a container.", "删除另一台机器或容器中的 {1}。"},
+
+	"effect.git_reset_hard": {"Resets the branch to {1} and throws away uncommitted changes.", "将分支重置到 {1}，并丢弃未提交的更改。"},
+	"effect.git_force_push": {"Overwrites {2} on {1} with {3}, dropping commits that are only there.", "用 {3} 覆盖 {1} 上的 {2}，仅存在于远端的提交将丢失。"},
+	"effect.git_clean":      {"Deletes the untracked files in {1}", "删除 {1} 中未跟踪的文件"},
+	"effect.git_discard":    {"Throws away uncommitted changes to {1}", "丢弃对 {1} 的未提交更改"},
+	"effect.pull_request":   {"Opens a pull request: {1}", "创建拉取请求：{1}"},
+
+	"effect.fetch":         {"Fetches {1}", "获取 {1}"},
+	"effect.web_search":    {"Searches the web for: {1}", "在网上搜索：{1}"},
+	"effect.send_data":     {"Sends data to {1}", "向 {1} 发送数据"},
+	"effect.http_local":    {"Sends {1} to {2}, on this machine.", "向本机的 {2} 发送 {1} 请求。"},
+	"effect.http_internal": {"Sends {1} to {2}, an internal host.", "向内部主机 {2} 发送 {1} 请求。"},
+	"effect.http_send":     {"Sends {1} to {2}, which cannot be taken back.", "向 {2} 发送 {1} 请求，无法撤回。"},
+	"effect.http_delete":   {"Deletes something by sending {1} to {2}", "向 {2} 发送 {1} 请求以删除内容"},
+	"effect.http_money":    {"May move money by sending {1} to {2}", "向 {2} 发送 {1} 请求，可能转移资金"},
+
+	"effect.verb_read":   {"Only reads: {1}", "仅读取：{1}"},
+	"effect.verb_create": {"Creates something new: {1}", "创建新内容：{1}"},
+	"effect.verb_modify": {"Changes something: {1}", "更改内容：{1}"},
+	"effect.verb_halt":   {"Stops or undoes something that may be in use: {1}", "停止或撤销可能正在使用的内容：{1}"},
+	"effect.verb_delete": {"Deletes something for good: {1}", "永久删除内容：{1}"},
+	"effect.verb_send":   {"Sends or publishes something, which cannot be taken back: {1}", "发送或发布内容，无法撤回：{1}"},
+	"effect.verb_pay":    {"Moves money: {1}", "转移资金：{1}"},
+	"effect.verb_secret": {"Reads or changes a secret: {1}", "读取或更改机密：{1}"},
+	"effect.verb_access": {"Changes who has access: {1}", "更改访问权限：{1}"},
+}

@@ -1,0 +1,93 @@
+// Package word is the vocabulary that the analysers share: lists of words, the
+// words inside a name, and text of which only a part is known.
+package word
+
+import (
+	"strings"
+	"unicode"
+)
+
+// A List holds words between single spaces. Being a string, it can be a
+// constant and costs nothing at start-up.
+type List string
+
+// Has reports whether w is in the list.
+func (l List) Has(w string) bool {
+	if w == "" || len(w) > len(l) || strings.IndexByte(w, ' ') >= 0 {
+		return false
+	}
+	for from := 0; ; {
+		i := strings.Index(string(l[from:]), w)
+		if i < 0 {
+			return false
+		}
+		start, end := from+i, from+i+len(w)
+		if (start == 0 || l[start-1] == ' ') && (end == len(l) || l[end] == ' ') {
+			return true
+		}
+		from = end
+	}
+}
+
+// HasAny reports whether one of words is in the list.
+func (l List) HasAny(words []string) bool {
+	for _, w := range words {
+		if l.Has(w) {
+			return true
+		}
+	}
+	return false
+}
+
+// Matches reports whether s fits one of the list's words, read as patterns.
+func (l List) Matches(s string) bool {
+	for pattern := range strings.SplitSeq(string(l), " ") {
+		if pattern != "" && Match(pattern, s) {
+			return true
+		}
+	}
+	return false
+}
+
+// Match reports whether s fits pattern, in which * stands for any text.
+func Match(pattern, s string) bool {
+	head, rest, wild := strings.Cut(pattern, "*")
+	if !wild {
+		return pattern == s
+	}
+	s, ok := strings.CutPrefix(s, head)
+	for ok {
+		if head, rest, wild = strings.Cut(rest, "*"); !wild {
+			return strings.HasSuffix(s, head)
+		}
+		_, s, ok = strings.Cut(s, head)
+	}
+	return false
+}
+
+// Split returns the words of a name in lower case: sendEmail, DROP_TABLE and
+// db.prod2.example have two, two and three. Digits only separate words.
+func Split(name string) []string {
+	var words []string
+	start, afterLower := -1, false
+	for i, r := range name + " " {
+		letter := unicode.IsLetter(r)
+		if start >= 0 && (!letter || afterLower && unicode.IsUpper(r)) {
+			words = append(words, strings.ToLower(name[start:i]))
+			start = -1
+		}
+		if letter && start < 0 {
+			start = i
+		}
+		afterLower = unicode.IsLower(r)
+	}
+	return words
+}
+
+// Clip cuts s to about n bytes.
+func Clip(s string, n int) string {
+	if len(s) <= n {
+		return s
+	}
+	return strings.ToValidUTF8(s[:n], "") + "…"
+}
