@@ -20,8 +20,13 @@ var gateSentences = catalog{
 
 	"note.may_have_run": {"This may already have run: request {1} was claimed and never reported a result.", "此调用可能已经执行过：请求 {1} 已被领取，但从未报告结果。"},
 	"note.overridden":   {"{1} overrode this same call by editing request {2}.", "{1} 曾通过修改请求 {2} 改写过同一调用。"},
-	"note.unreachable":  {"This needs {1} different people, and only {2} can approve it. Add an approver with `fermata principal add NAME`, or, if you work alone, run `fermata init --solo`.", "此请求需要 {1} 位不同的审批人，但只有 {2} 位可以批准。请用 `fermata principal add NAME` 添加审批人；若只有你一人，请运行 `fermata init --solo`。"},
+	"note.unreachable":  {"This needs {1} different people, and only {2} can approve it. Add an approver with `fermata principal add NAME`, or, if you work alone, run `fermata init --solo` (it applies to new requests).", "此请求需要 {1} 位不同的审批人，但只有 {2} 位可以批准。请用 `fermata principal add NAME` 添加审批人；若只有你一人，请运行 `fermata init --solo`（对新请求生效）。"},
+	"note.nobody":       {"Nobody can approve this. Add one of the approvers that the policy names, with `fermata principal add NAME`.", "目前无人可以批准此请求。请用 `fermata principal add NAME` 添加策略中指定的审批人。"},
 	"note.seats":        {"No set of different people can fill all of these seats: {1}. Add someone to one of them.", "现有人员无法分别填满这些席位：{1}。请为其中之一添加人员。"},
 	"note.on_call":      {"The schedule {1} gave nobody who can approve, so its fallback approvers were asked.", "值班表 {1} 未给出可审批的人员，已改为询问后备审批人。"},
 	"note.returned":     {"This was approved, but the policy has since become stricter.", "此请求曾获批准，但此后策略变得更严格。"},
+
+	"check.at":           {"{1}: {2}", "{1}：{2}"},
+	"check.nobody":       {"The policy names {1}, which is nobody with access. Add them with `fermata principal add`, or change the policy.", "策略中的 {1} 不对应任何有权限的人员。请用 `fermata principal add` 添加，或修改策略。"},
+	"check.observe_only": {"OBSERVE ONLY: risky calls are recorded and then allowed. Remove `observe_only` from the settings to hold them.", "仅观察模式：高风险调用只记录、不拦截。从设置中删除 `observe_only` 即可恢复拦截。"},
 }

@@ -6,10 +6,12 @@ package wire
 import (
 	"bytes"
 	"crypto/sha256"
+	"encoding"
 	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
+	"reflect"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -57,11 +59,26 @@ func checkDepth(data []byte) error {
 	return fmt.Errorf("JSON is nested more than %d levels deep", MaxDepth)
 }
 
+// A FieldError is a fault at one place in a document.
+type FieldError struct {
+	Pointer string // RFC 6901, such as "/rules/0/when"
+	Err     error
+}
+
+func (e *FieldError) Error() string { return fmt.Sprintf("%.200q: %v", e.Pointer, e.Err) }
+
+func (e *FieldError) Unwrap() error { return e.Err }
+
+// FieldErrorf returns a [FieldError].
+func FieldErrorf(pointer, format string, args ...any) error {
+	return &FieldError{Pointer: pointer, Err: fmt.Errorf(format, args...)}
+}
+
 // explain rewords a decoding error in terms of the JSON, not of Go types.
 func explain(err error) error {
 	if e, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 		if errors.Is(e.Err, jsontext.ErrDuplicateName) {
-			return fmt.Errorf("repeated key %.200q", e.JSONPointer)
+			return FieldErrorf(string(e.JSONPointer), "repeated key")
 		}
 		return fmt.Errorf("broken JSON at byte %d: %w", e.ByteOffset, e.Err)
 	}
@@ -70,13 +87,28 @@ func explain(err error) error {
 	case !ok:
 		return err
 	case errors.Is(e.Err, json.ErrUnknownName):
-		return fmt.Errorf("unknown key %.200q", e.JSONPointer)
-	case e.JSONPointer == "":
-		return errors.New("the JSON value has the wrong type")
+		return FieldErrorf(string(e.JSONPointer), "unknown key")
 	case e.Err != nil:
-		return fmt.Errorf("%.200q: %w", e.JSONPointer, e.Err)
+		return &FieldError{Pointer: string(e.JSONPointer), Err: e.Err}
 	default:
-		return fmt.Errorf("%.200q has the wrong type", e.JSONPointer)
+		return FieldErrorf(string(e.JSONPointer), "wrong type: expected %s", kindOf(e.GoType))
+	}
+}
+
+func kindOf(t reflect.Type) string {
+	switch {
+	case t == nil:
+		return "another"
+	case t.Kind() == reflect.String, reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]()):
+		return "a string"
+	case t.Kind() == reflect.Struct, t.Kind() == reflect.Map:
+		return "an object"
+	case t.Kind() == reflect.Slice:
+		return "a list"
+	case t.Kind() == reflect.Bool:
+		return "true or false"
+	default:
+		return "a number"
 	}
 }
 

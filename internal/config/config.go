@@ -1,0 +1,68 @@
+// Package config reads the settings file, and knows where Fermata keeps its
+// files on a person's machine.
+package config
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/fermata-gate/fermata/internal/oncall"
+	"github.com/fermata-gate/fermata/internal/policy"
+	"github.com/fermata-gate/fermata/internal/wire"
+)
+
+// File is the settings file. The zero value is the default settings.
+type File struct {
+	Policy    policy.Settings            `json:",inline"`
+	OnCall    map[string]oncall.Schedule `json:"oncall,omitempty"`
+	Retention Retention                  `json:"retention,omitzero"`
+
+	// Unresolved is set if a ${…} reference had no value. The server refuses
+	// such settings; commands that need only the policy can go on.
+	Unresolved error `json:"-"`
+}
+
+// Retention says how long finished requests keep their contents.
+type Retention struct {
+	// Parameters is for ever if zero.
+	Parameters wire.Duration `json:"parameters,omitzero"`
+}
+
+// Load reads and checks the settings at path. An error names the line.
+func Load(path string) (*File, error) {
+	doc, err := ReadDocument(path)
+	if err != nil {
+		return nil, err
+	}
+	// A rule may well mention ${HOME}, meaning just that text.
+	f := &File{Unresolved: doc.resolve("/rules")}
+	if err := doc.Decode(f); err != nil {
+		return nil, err
+	}
+	if err := f.validate(); err != nil {
+		return nil, doc.Locate(err)
+	}
+	return f, nil
+}
+
+// validate returns a [*wire.FieldError], so that the fault can be located.
+func (f *File) validate() error {
+	if own := f.Policy.Own; own.Paths != nil || own.Addresses != nil {
+		return wire.FieldErrorf("/own", "unknown key")
+	}
+	if _, err := policy.Compile(f.Policy); err != nil {
+		return err
+	}
+	for _, name := range slices.Sorted(maps.Keys(f.OnCall)) {
+		if err := f.OnCall[name].Validate("/oncall/" + name); err != nil {
+			return err
+		}
+	}
+	return f.Policy.EachSelector(func(at, selector string) error {
+		name, ok := policy.Schedule(selector)
+		if _, defined := f.OnCall[name]; ok && !defined {
+			return wire.FieldErrorf(at, "there is no schedule %q under `oncall`", name)
+		}
+		return nil
+	})
+}

@@ -1,0 +1,39 @@
+package wire
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// A Duration is a positive length of time, written like "90s", "4h" or "30d".
+// Zero means that none was given.
+type Duration time.Duration
+
+// Or returns d, or fallback if none was given.
+func (d Duration) Or(fallback time.Duration) time.Duration {
+	if d == 0 {
+		return fallback
+	}
+	return time.Duration(d)
+}
+
+// MarshalText implements [encoding.TextMarshaler].
+func (d Duration) MarshalText() ([]byte, error) { return []byte(time.Duration(d).String()), nil }
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (d *Duration) UnmarshalText(text []byte) error {
+	s := strings.ToLower(string(text))
+	if days, ok := strings.CutSuffix(s, "d"); ok {
+		if n, err := strconv.ParseUint(days, 10, 16); err == nil {
+			s = fmt.Sprintf("%dh", n*24)
+		}
+	}
+	parsed, err := time.ParseDuration(s)
+	if err != nil || parsed <= 0 {
+		return fmt.Errorf("%.40q is not a positive length of time such as 90s, 30m, 4h or 30d", text)
+	}
+	*d = Duration(parsed)
+	return nil
+}
