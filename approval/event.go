@@ -59,7 +59,8 @@ const (
 	EventVoted      = "approval.voted" // an approval short of the quorum
 	EventDecided    = "approval.decided"
 	EventEdited     = "approval.edited"
-	EventRefused    = "approval.refused" // a decision that did not count
+	EventVoteVoided = "approval.vote_voided" // its voter lost access
+	EventRefused    = "approval.refused"     // a decision that did not count
 	EventEscalated  = "approval.escalated"
 	EventHandedOver = "approval.handed_over"
 	EventReturned   = "approval.returned" // approved, and pending again

@@ -17,6 +17,7 @@ var gateSentences = catalog{
 	"why.sampling":    {"The rule {1} asks about a sample, and this call is not in it.", "规则 {1} 仅抽样审批，此调用未被抽中。"},
 	"why.observed":    {"OBSERVE ONLY: the verdict was {1}, and it was not enforced.", "仅观察模式：判定为 {1}，但未执行该判定。"},
 	"why.offline":     {"It ran while the gate could not be reached.", "此调用在网关不可达期间执行。"},
+	"why.reopened":    {"A person reopened request {1}.", "请求 {1} 已被重新打开。"},
 
 	"note.may_have_run": {"This may already have run: request {1} was claimed and never reported a result.", "此调用可能已经执行过：请求 {1} 已被领取，但从未报告结果。"},
 	"note.overridden":   {"{1} overrode this same call by editing request {2}.", "{1} 曾通过修改请求 {2} 改写过同一调用。"},
