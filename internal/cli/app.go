@@ -1,0 +1,115 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net"
+	"net/url"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/fermata-gate/fermata/client"
+	"github.com/fermata-gate/fermata/internal/config"
+	"github.com/fermata-gate/fermata/internal/guard"
+	"github.com/fermata-gate/fermata/internal/wire"
+)
+
+// An app is what commands know of the process around them.
+type app struct {
+	stdin          io.Reader
+	stdout, stderr io.Writer
+	getenv         func(string) string
+}
+
+// personPatience rides out a restart of the gate without leaving a person
+// staring at a gate that is not running.
+const personPatience = 2 * time.Second
+
+// errNoCredentials means that neither the environment nor a saved file has a token.
+var errNoCredentials = errors.New("no gate is set up: run `fermata serve`, or set FERMATA_URL and FERMATA_TOKEN")
+
+// credentials returns the saved credentials, overridden by the environment.
+// FERMATA_TOKEN stands for both the person and the agent.
+func (a *app) credentials() (config.Credentials, error) {
+	url, token := strings.TrimSpace(a.getenv("FERMATA_URL")), strings.TrimSpace(a.getenv("FERMATA_TOKEN"))
+	var saved config.Credentials
+	if url == "" || token == "" {
+		dirs, err := config.DefaultDirs()
+		if err == nil {
+			saved, err = dirs.LoadCredentials()
+		}
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return saved, fmt.Errorf("reading the saved credentials: %w", err)
+		}
+	}
+	if url != "" && strings.TrimRight(url, "/") != saved.URL && !onThisMachine(url) {
+		saved = config.Credentials{} // these tokens are not for that gate to see
+	}
+	return config.Credentials{
+		URL:         cmp.Or(url, saved.URL, config.DefaultURL),
+		PersonToken: cmp.Or(token, saved.PersonToken),
+		AgentToken:  cmp.Or(token, saved.AgentToken),
+	}, nil
+}
+
+func onThisMachine(gateURL string) bool {
+	u, err := url.Parse(gateURL)
+	return err == nil && (u.Hostname() == "localhost" || net.ParseIP(u.Hostname()).IsLoopback())
+}
+
+// personClient returns a client that acts as the person at the keyboard.
+func (a *app) personClient() (*client.Client, error) {
+	creds, err := a.credentials()
+	if err != nil {
+		return nil, err
+	}
+	return newClient(creds.URL, creds.PersonToken, client.WithRetry(personPatience))
+}
+
+// agentClient returns a client that acts as the agent.
+func (a *app) agentClient() (*client.Client, error) {
+	creds, err := a.credentials()
+	if err != nil {
+		return nil, err
+	}
+	return newClient(creds.URL, creds.AgentToken)
+}
+
+func newClient(url, token string, opts ...client.Option) (*client.Client, error) {
+	if token == "" {
+		return nil, &exitError{exitUnreachable, errNoCredentials}
+	}
+	return client.New(url, token, opts...), nil
+}
+
+// agentDir returns the folder for what the agent's side remembers between
+// processes. It is named after the token, which stands for one agent of one
+// gate wherever that gate listens.
+func (a *app) agentDir() (string, error) {
+	creds, err := a.credentials()
+	if err != nil {
+		return "", err
+	}
+	dirs, err := config.DefaultDirs()
+	if err != nil {
+		return "", err
+	}
+	return filepath.Join(dirs.Cache, "agents", wire.Digest("agent folder", creds.AgentToken)[:16]), nil
+}
+
+// guard returns the agent's guard.
+func (a *app) guard() (*guard.Guard, error) {
+	c, err := a.agentClient()
+	if err != nil {
+		return nil, err
+	}
+	dir, err := a.agentDir()
+	if err != nil {
+		return nil, err
+	}
+	return guard.New(c, dir), nil
+}

@@ -1,0 +1,156 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/client"
+)
+
+// A personFunc is the body of a command that acts as the person at the keyboard.
+type personFunc func(ctx context.Context, c *client.Client, args []string) error
+
+// asPerson makes run a command's RunE.
+func (a *app) asPerson(run personFunc) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		c, err := a.personClient()
+		if err != nil {
+			return err
+		}
+		return run(cmd.Context(), c, args)
+	}
+}
+
+func (a *app) listCommand() *cobra.Command {
+	filter := client.Filter{State: approval.Pending}
+	cmd := &cobra.Command{
+		Use:   "list",
+		Short: "List the requests that wait for a person",
+		Args:  cobra.NoArgs,
+	}
+	enumFlag(cmd, &filter.State, "state", "list those in this state")
+	all := cmd.Flags().BoolP("all", "a", false, "list those in any state")
+	cmd.MarkFlagsMutuallyExclusive("state", "all")
+	cmd.Flags().StringVar(&filter.Agent, "agent", "", "only this agent's")
+	cmd.Flags().StringVar(&filter.ExecutionID, "execution", "", "only this execution's")
+	limit, asJSON := limitFlag(cmd, 100), jsonFlag(cmd)
+	cmd.RunE = a.asPerson(func(ctx context.Context, c *client.Client, _ []string) error {
+		empty := fmt.Sprintf("No request is %s.", filter.State)
+		if *all {
+			filter.State, empty = "", "There are no requests."
+		}
+		requests, err := a.newest(c.List(ctx, filter), *limit)
+		if err != nil {
+			return err
+		}
+		return listing[*approval.Request]{"ID\tSTATE\tRISK\tENV\tAGENT\tAGE\tLEFT\tCALL", requestRow, empty}.print(a, requests, *asJSON)
+	})
+	return cmd
+}
+
+func requestRow(r *approval.Request) []string {
+	state, left := string(r.State), ""
+	if r.State == approval.Pending {
+		left = span(time.Until(r.Deadline))
+		if r.Quorum > 1 {
+			state += fmt.Sprintf(" %d/%d", len(r.Approvals), r.Quorum)
+		}
+	}
+	return []string{r.ShortID(), state, r.RiskLevel.String(), r.Environment.String(), r.Agent, span(time.Since(r.CreatedAt)), left, gist(&r.Call)}
+}
+
+func (a *app) deadLettersCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "dead-letters",
+		Short: "List the requests that timed out",
+		Long:  `List the requests that timed out, with everyone who was asked. "fermata reopen" puts one back.`,
+		Args:  cobra.NoArgs,
+	}
+	limit, asJSON := limitFlag(cmd, 100), jsonFlag(cmd)
+	cmd.RunE = a.asPerson(func(ctx context.Context, c *client.Client, _ []string) error {
+		requests, err := a.newest(c.DeadLetters(ctx), *limit)
+		if err != nil {
+			return err
+		}
+		return listing[*approval.Request]{"ID\tRISK\tAGENT\tTIMED OUT\tASKED\tCALL", func(r *approval.Request) []string {
+			return []string{r.ShortID(), r.RiskLevel.String(), r.Agent, stamp(r.UpdatedAt), strings.Join(r.Asked, ","), gist(&r.Call)}
+		}, "There are no dead letters."}.print(a, requests, *asJSON)
+	})
+	return cmd
+}
+
+func limitFlag(cmd *cobra.Command, limit uint) *uint {
+	return cmd.Flags().Uint("limit", limit, "read only the newest `N` requests; 0 for all")
+}
+
+// newest collects up to limit requests, and says so if there are more.
+func (a *app) newest(list iter.Seq2[*approval.Request, error], limit uint) ([]*approval.Request, error) {
+	var requests []*approval.Request
+	for r, err := range list {
+		if err != nil {
+			return nil, err
+		}
+		if limit > 0 && uint(len(requests)) == limit {
+			fmt.Fprintf(a.stderr, "Only the newest %d were read; --limit 0 reads all.\n", limit)
+			break
+		}
+		requests = append(requests, r)
+	}
+	return requests, nil
+}
+
+func (a *app) showCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:               "show ID",
+		Short:             "Show all of a request, and how to decide it",
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: a.completeIDs(approval.Pending),
+	}
+	asJSON := jsonFlag(cmd)
+	cmd.RunE = a.asPerson(func(ctx context.Context, c *client.Client, args []string) error {
+		r, err := c.Get(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		if *asJSON {
+			return a.printJSON(r)
+		}
+		a.describe(a.stdout, r)
+		a.nextSteps(a.stdout, r)
+		return nil
+	})
+	return cmd
+}
+
+// completeIDs completes the ids of recent requests in the given states.
+func (a *app) completeIDs(states ...approval.State) cobra.CompletionFunc {
+	const most = 100
+	return func(cmd *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
+		c, err := a.personClient()
+		if err != nil || len(args) > 0 && !strings.Contains(cmd.Use, "ID...") {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		c = c.With(client.WithRetry(0), client.WithTimeout(time.Second))
+		var ids []cobra.Completion
+		for _, state := range states {
+			seen := 0
+			for r, err := range c.List(cmd.Context(), client.Filter{State: state, PageSize: most}) {
+				if seen++; err != nil || seen > most {
+					break
+				}
+				// The description is in the gate's words only: shells evaluate too much of it.
+				if id := r.ShortID(); strings.HasPrefix(id, typed) && !slices.Contains(args, id) {
+					ids = append(ids, cobra.CompletionWithDesc(id, fmt.Sprintf("%s risk, %s ago", r.RiskLevel, span(time.Since(r.CreatedAt)))))
+				}
+			}
+		}
+		return ids, cobra.ShellCompDirectiveNoFileComp
+	}
+}

@@ -1,0 +1,221 @@
+// Package guard gates one call on the agent's side, for exec, the hooks and
+// the MCP proxy.
+//
+// To what the client does it adds what needs the agent's machine: a preview of
+// a held call's impact, and a way to keep harmless work going while the gate
+// cannot be reached. For that it keeps, in one folder, the last policy it saw,
+// a spool of what the gate has yet to hear, and a circuit breaker. A hook is a
+// new process for every call, so all three are files.
+package guard
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/client"
+)
+
+// A Guard gates the calls of one agent. It is safe for concurrent use, and
+// several processes may share its folder.
+type Guard struct {
+	client *client.Client
+	dir    string
+	limits limits
+}
+
+// limits bound the time that a guard spends on anything but waiting for a person.
+type limits struct {
+	quick    time.Duration // one exchange that the call can do without
+	attempt  time.Duration // one exchange that it cannot
+	retry    time.Duration // starting new attempts at a proposal
+	coolDown time.Duration // leaving a hung gate alone
+	upload   time.Duration // emptying the spool, for each call
+	preview  time.Duration // looking up the impact
+}
+
+// New returns a guard that keeps its files in cacheDir, which no other agent
+// or gate may use.
+func New(c *client.Client, cacheDir string) *Guard {
+	return &Guard{client: c, dir: cacheDir, limits: limits{
+		quick:    2 * time.Second,
+		attempt:  8 * time.Second,
+		retry:    2 * time.Second,
+		coolDown: 15 * time.Second,
+		upload:   250 * time.Millisecond,
+		preview:  time.Second,
+	}}
+}
+
+// Forever is a value of [Options.Wait]: until the request is settled.
+const Forever time.Duration = math.MaxInt64
+
+// Options say how to wait for a held call.
+type Options struct {
+	// Wait is how long a person gets, counted from the start of Gate. With
+	// zero, a call that is not already approved comes back [Pending].
+	Wait time.Duration
+	// Lease is how long the gate waits for a result; 15 minutes if zero.
+	Lease time.Duration
+	// Held, if set, is called when the call has to wait and when its request changes.
+	Held func(*approval.Request)
+	// Retrying, if set, is called each time a waiting call finds the gate gone.
+	Retrying func(error)
+}
+
+// Status is what became of a call.
+type Status int
+
+// The values of [Status]. Only Allowed and Claimed let the call run.
+const (
+	Refused     Status = iota
+	Allowed            // needs no person
+	Claimed            // approved, and this caller's to run once
+	Pending            // still open; the same call joins it later
+	Unreachable        // needs the gate, which gave no answer
+)
+
+func (s Status) String() string {
+	return [...]string{"refused", "allowed", "claimed", "pending", "unreachable"}[s]
+}
+
+// An Outcome is the answer to [Guard.Gate].
+type Outcome struct {
+	Status Status
+	// Request is nil if the gate never answered.
+	Request *approval.Request
+	// Parameters is what to run. Edited says that a person changed it.
+	Parameters json.RawMessage
+	Edited     bool
+	ClaimToken string
+	// Offline is true if the call was judged without the gate.
+	Offline bool
+	// Message is for the agent's model. It may be empty if the call can run.
+	Message string
+
+	permit client.Permit
+}
+
+// Runs reports whether the call may run.
+func (o Outcome) Runs() bool { return o.Status == Allowed || o.Status == Claimed }
+
+// Gate proposes call, waits for a decision and claims an approval. A call that
+// the gate allows costs one HTTP request.
+//
+// An error means that the gate refused the proposal itself or that ctx ended.
+// The outcome is then [Refused], with a message and the request, if there is one.
+func (g *Guard) Gate(ctx context.Context, call approval.Call, o Options) (Outcome, error) {
+	waiting, stop := context.WithTimeout(ctx, o.Wait)
+	defer stop()
+
+	local := g.judge(&call)
+	if local.Verdict == approval.Ask || local.paused {
+		call.Impact = slices.Concat(call.Impact, impact(ctx, local.Effects, g.limits.preview))
+	}
+	r, err := g.propose(ctx, call, local)
+	if errors.Is(err, client.ErrUnreachable) && !errors.Is(ctx.Err(), context.Canceled) {
+		return g.withoutGate(call, local, err), nil
+	} else if err != nil {
+		return failure(nil, err)
+	}
+	g.catchUp(ctx, r, local)
+
+	c, opts := g.client, []client.DoOption{client.OnHeld(func(held *approval.Request) {
+		if held.State == approval.Approved {
+			g.refresh(ctx) // a pause has begun since the proposal
+		}
+		if o.Held != nil {
+			o.Held(held)
+		}
+	})}
+	if o.Retrying != nil {
+		c = c.With(client.WithRetryNotice(o.Retrying))
+	}
+	if o.Lease > 0 {
+		opts = append(opts, client.WithLease(o.Lease))
+	}
+	permit, err := c.Acquire(waiting, call, r, opts...)
+	return conclude(ctx, permit, err)
+}
+
+// conclude turns the end of a wait into an outcome. Once a person has been
+// asked there is no falling back on the cached policy.
+func conclude(ctx context.Context, permit client.Permit, err error) (Outcome, error) {
+	r := permit.Request
+	_, refused := errors.AsType[*client.RefusedError](err)
+	switch {
+	case err == nil:
+		out := Outcome{Status: Allowed, Request: r, Parameters: permit.Parameters, Message: r.Feedback, permit: permit}
+		if permit.Claim.ClaimToken != "" {
+			out.Status, out.ClaimToken, out.Edited = Claimed, permit.Claim.ClaimToken, len(r.Edits) > 0
+		}
+		return out, nil
+	case refused:
+		return Outcome{Request: r, Message: err.Error()}, nil
+	case errors.Is(ctx.Err(), context.Canceled):
+		return failure(r, ctx.Err())
+	case errors.Is(err, client.ErrUnreachable):
+		return Outcome{Status: Unreachable, Request: r, Message: fmt.Sprintf(
+			"Not run: request %s needs a person, and %v. Do other work and try the same call again later.", r.ShortID(), err)}, nil
+	case errors.Is(err, context.DeadlineExceeded):
+		return Outcome{Status: Pending, Request: r, Message: fmt.Sprintf(
+			"Request %s is pending, not run: do other work and try again with the same call.", r.ShortID())}, nil
+	default:
+		return failure(r, err)
+	}
+}
+
+func failure(r *approval.Request, err error) (Outcome, error) {
+	return Outcome{Request: r, Message: fmt.Sprintf("Not run: Fermata could not judge this call: %v.", err)}, err
+}
+
+// Perform runs fn if the outcome lets it, as [client.Client.Perform] does. A
+// result that cannot be delivered is spooled and is no error.
+func (g *Guard) Perform(ctx context.Context, out Outcome, fn client.Func) error {
+	if !out.Runs() {
+		return errors.New(out.Message)
+	}
+	if out.Offline {
+		_, err := fn(ctx, out.Parameters)
+		return err
+	}
+	var own error
+	_, err := g.patient().Perform(ctx, out.permit, func(ctx context.Context, parameters json.RawMessage) (output any, err error) {
+		output, own = fn(ctx, parameters)
+		return output, own
+	})
+	if lost, ok := errors.AsType[*client.UnreportedError](err); ok && errors.Is(lost.Cause, client.ErrUnreachable) {
+		if g.spool(entry{RequestID: lost.RequestID, Report: &lost.Report}) == nil {
+			return own
+		}
+	}
+	return err
+}
+
+// Report sends the result of a call that ran elsewhere, such as in an agent's
+// host. If the gate cannot be reached, the result is spooled.
+func (g *Guard) Report(ctx context.Context, requestID string, report approval.Report) error {
+	err := g.hung()
+	if err == nil {
+		_, err = g.hasty().Report(ctx, requestID, report)
+	}
+	if errors.Is(err, client.ErrUnreachable) {
+		return g.spool(entry{RequestID: requestID, Report: &report})
+	}
+	return err
+}
+
+// hasty returns a client for exchanges that the call can do without.
+func (g *Guard) hasty() *client.Client {
+	return g.client.With(client.WithRetry(0), client.WithTimeout(g.limits.quick), client.WithBreaker(0, 0))
+}
+
+// patient returns a client for those that it cannot.
+func (g *Guard) patient() *client.Client {
+	return g.client.With(client.WithRetry(g.limits.retry), client.WithTimeout(g.limits.attempt), client.WithBreaker(0, 0))
+}
