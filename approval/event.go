@@ -87,6 +87,7 @@ const (
 	EventPrincipalRevoked    = "principal.revoked"
 	EventPrincipalOffboarded = "principal.offboarded"
 
+	EventLogStarted   = "log.started"
 	EventPolicyLoaded = "policy.loaded"
 	EventPruned       = "retention.pruned"
 )

@@ -102,3 +102,12 @@ func (p *Policy) observe(j Judgement) Judgement {
 	}
 	return j
 }
+
+// Memory returns how many fates of like calls trust and sampling look back on.
+// It is zero if both are off.
+func (p *Policy) Memory() int {
+	if slices.ContainsFunc(p.rules, func(r *rule) bool { return r.Sample != nil }) {
+		return max(p.settings.Trust.After, 1)
+	}
+	return p.settings.Trust.After
+}

@@ -1,0 +1,65 @@
+package gate
+
+import (
+	"context"
+	"encoding/binary"
+
+	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/lifecycle"
+	"github.com/fermata-gate/fermata/internal/policy"
+)
+
+// weigh adjusts a judgement for what became of like calls. It also returns the
+// id of their last run, if its outcome is unknown.
+func (v *view) weigh(ctx context.Context, agent, execution string, j policy.Judgement) (_ policy.Judgement, unknown string, err error) {
+	var past policy.Past
+	if v.policy.NeedsPast(j) {
+		if past, err = v.past(ctx, agent, execution, j.Like); err != nil {
+			return j, "", err
+		}
+	}
+	return v.policy.Weigh(j, past, v.now), past.Unknown, nil
+}
+
+func (v *view) past(ctx context.Context, agent, execution, like string) (past policy.Past, err error) {
+	runs, err := v.db.Precedents(ctx, agent, like, true, 1)
+	if err != nil {
+		return past, err
+	}
+	for _, last := range runs {
+		switch last.Fate {
+		case lifecycle.Lost:
+			past.Unknown = last.RequestID
+		case lifecycle.Failed:
+			r, err := v.db.Request(ctx, last.RequestID)
+			if err != nil {
+				return past, err
+			}
+			past.FailedAt = r.Result.At
+		}
+	}
+
+	grants, err := v.db.GrantsFor(ctx, agent, like, v.now)
+	if err != nil {
+		return past, err
+	}
+	for _, g := range grants {
+		if g.Scope == approval.Remember || g.ExecutionID == execution {
+			past.Grants = append(past.Grants, policy.Granted{By: g.GrantedBy, Panel: g.Panel})
+		}
+	}
+
+	depth := v.policy.Memory()
+	if depth == 0 {
+		return past, nil
+	}
+	fates, err := v.db.Precedents(ctx, agent, like, false, depth)
+	for past.Streak < len(fates) && fates[past.Streak].Fate == lifecycle.Succeeded {
+		past.Streak++
+	}
+	past.Setback = len(fates) > 0 && past.Streak == 0
+	// The draw is keyed on likeness, so respelling a call does not redraw it.
+	lot := v.g.opts.Signer.Secret("sampling " + agent + " " + like)
+	past.Draw = float64(binary.BigEndian.Uint32(lot)) / (1 << 32)
+	return past, err
+}

@@ -1,0 +1,77 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"strconv"
+	"strings"
+)
+
+// A where collects the conditions of a query and their arguments.
+type where struct {
+	conditions []string
+	args       []any
+}
+
+// add appends a condition, in which each ? stands for the next of args.
+func (w *where) add(condition string, args ...any) {
+	for _, arg := range args {
+		condition = strings.Replace(condition, "?", w.arg(arg), 1)
+	}
+	w.conditions = append(w.conditions, condition)
+}
+
+// addIf appends a condition on value, unless that is the zero value.
+func addIf[T comparable](w *where, condition string, value T) {
+	if null(value) != nil {
+		w.add(condition, value)
+	}
+}
+
+// arg adds an argument and returns its placeholder.
+func (w *where) arg(v any) string {
+	w.args = append(w.args, v)
+	return "$" + strconv.Itoa(len(w.args))
+}
+
+func (w *where) String() string {
+	if len(w.conditions) == 0 {
+		return ""
+	}
+	return " WHERE " + strings.Join(w.conditions, " AND ")
+}
+
+// A Range selects part of a list, newest first.
+type Range struct {
+	// Before is the position where the last page ended, or 0 for the start.
+	Before int64
+	Limit  int
+}
+
+// maxPageBytes ends a page early, so that a list of huge calls stays bounded.
+const maxPageBytes = 16 << 20
+
+// page returns the docs of one page of a table that has the columns seq and
+// doc, and the position where the next page starts, or 0.
+func page[T any](ctx context.Context, r Reader, table string, w where, span Range) (items []T, next int64, err error) {
+	addIf(&w, "seq < ?", span.Before)
+	query := "SELECT seq, doc FROM " + table + w.String() + " ORDER BY seq DESC LIMIT " + w.arg(span.Limit+1)
+	var seq int64
+	var size int
+	err = r.each(ctx, func(rows *sql.Rows) (bool, error) {
+		if len(items) == span.Limit || size > maxPageBytes {
+			next = seq
+			return false, nil
+		}
+		var text string
+		if err := rows.Scan(&seq, &text); err != nil {
+			return false, err
+		}
+		size += len(text)
+		var item T
+		err := doc{&item}.Scan(text)
+		items = append(items, item)
+		return true, err
+	}, query, w.args...)
+	return items, next, err
+}

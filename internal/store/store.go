@@ -1,0 +1,104 @@
+// Package store keeps the gate's state and its log in SQLite or PostgreSQL.
+//
+// Both run the same SQL. All changes go through [Store.Update], which holds
+// the log's lock, so they happen in one order on any number of replicas.
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// ErrNotFound is the error of a look-up that matches nothing.
+var ErrNotFound = errors.New("not found")
+
+// Options says which database to open.
+type Options struct {
+	// URL is a PostgreSQL connection string. If it is empty, Path names a SQLite file.
+	URL  string
+	Path string
+	// Clock replaces the machine's clock, or on PostgreSQL the database's.
+	Clock func() time.Time
+	Log   *slog.Logger
+}
+
+// A Store is an open database. Its [Reader] sees what has been committed.
+type Store struct {
+	Reader
+	engine *engine
+	clock  func() time.Time
+	// skew is how far the database's clock is ahead of this machine's.
+	skew atomic.Int64
+	log  *slog.Logger
+	hub  hub
+
+	jobs    chan *job
+	closing context.Context
+	stop    context.CancelFunc
+	workers sync.WaitGroup
+}
+
+// An engine is what differs between the databases.
+type engine struct {
+	postgres bool
+	// writes lends the writer its one connection; reads serves everyone else.
+	writes, reads *sql.DB
+	// begin starts a transaction, and lockHead takes the log's lock and returns
+	// the head with the database's time, or 0 to use the machine's.
+	begin, lockHead, saveHead string
+	// timeout bounds a transaction, where the database may stop answering.
+	timeout time.Duration
+	// listen calls changed whenever another process may have committed.
+	listen  func(ctx context.Context, changed func()) error
+	release func() error
+}
+
+// Open opens the database, creating or migrating it as needed.
+func Open(ctx context.Context, o Options) (*Store, error) {
+	open := openSQLite
+	if o.URL != "" {
+		open = openPostgres
+	}
+	e, err := open(ctx, o)
+	if err != nil {
+		return nil, err
+	}
+	s := &Store{engine: e, clock: o.Clock, log: o.Log, jobs: make(chan *job)}
+	s.Reader = Reader{&statements{on: e.reads}}
+	if s.log == nil {
+		s.log = slog.New(slog.DiscardHandler)
+	}
+	s.closing, s.stop = context.WithCancel(context.Background())
+	if err := migrate(ctx, e); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	head, err := s.Head(ctx)
+	if err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	s.workers.Go(s.write)
+	if e.listen != nil {
+		s.follow(head.Position)
+	}
+	return s, nil
+}
+
+// Close finishes the transaction under way and refuses further ones.
+func (s *Store) Close() error {
+	s.stop()
+	s.workers.Wait()
+	return errors.Join(s.engine.reads.Close(), s.engine.writes.Close(), s.engine.release())
+}
+
+// Now estimates the time that a transaction would see.
+func (s *Store) Now() time.Time {
+	if s.clock != nil {
+		return s.clock().UTC().Truncate(time.Microsecond)
+	}
+	return time.Now().Add(time.Duration(s.skew.Load())).UTC().Truncate(time.Microsecond)
+}

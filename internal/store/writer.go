@@ -1,0 +1,210 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"slices"
+	"time"
+
+	"github.com/fermata-gate/fermata/internal/audit"
+)
+
+const maxBatch = 256
+
+// A Tx is one change in progress. It sees its own writes and those of the
+// changes before it in the batch. Its methods take the context that
+// [Store.Update] passes, which outlives any one caller's.
+type Tx struct {
+	Reader
+	// Now is the time at which the log's lock was taken.
+	Now time.Time
+
+	head   audit.Head
+	epoch  string
+	writes int
+	topics []string
+}
+
+// exec runs a statement that writes.
+func (tx *Tx) exec(ctx context.Context, query string, args ...any) error {
+	_, err := tx.count(ctx, query, args...)
+	return err
+}
+
+// count is exec, and also returns how many rows changed.
+func (tx *Tx) count(ctx context.Context, query string, args ...any) (int64, error) {
+	tx.writes++
+	return tx.db.exec(ctx, query, args...)
+}
+
+type job struct {
+	fn   func(context.Context, *Tx) error
+	err  error
+	done chan struct{}
+}
+
+// Update runs fn with the log's lock held, and returns once what it wrote is
+// durable. If fn returns an error, nothing that it wrote is kept. After any
+// other error the change may or may not have been made.
+//
+// Changes that arrive together share one commit. If one of them fails after
+// writing, the others are run again without it, so fn must have no effect
+// outside tx except to set its results. It must not wait for anything.
+func (s *Store) Update(ctx context.Context, fn func(context.Context, *Tx) error) error {
+	j := &job{fn: fn, done: make(chan struct{})}
+	select {
+	case s.jobs <- j:
+		<-j.done // even if ctx ends: fn may be using the caller's variables
+		return j.err
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-s.closing.Done():
+		return errors.New("the store is closed")
+	}
+}
+
+// write is the one goroutine that changes the database.
+func (s *Store) write() {
+	w := &writer{Store: s}
+	defer w.disconnect()
+	for {
+		select {
+		case <-s.closing.Done():
+			return
+		case j := <-s.jobs:
+			for batch := s.gather(j); len(batch) > 0; {
+				batch = w.commit(batch)
+			}
+		}
+	}
+}
+
+// gather adds the jobs that queued up during the last commit. It never waits
+// for more, so a lone change pays nothing for batching.
+func (s *Store) gather(first *job) []*job {
+	batch := []*job{first}
+	for len(batch) < maxBatch {
+		select {
+		case j := <-s.jobs:
+			batch = append(batch, j)
+		default:
+			return batch
+		}
+	}
+	return batch
+}
+
+type writer struct {
+	*Store
+	conn *sql.Conn
+	db   *statements
+}
+
+// commit runs a batch in one transaction, and returns the jobs that must be run again.
+func (w *writer) commit(batch []*job) (again []*job) {
+	ctx := context.Background()
+	if w.engine.timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, w.engine.timeout)
+		defer cancel()
+	}
+	tx, err := w.begin(ctx)
+	if err != nil {
+		// The connection may have died while it was idle.
+		w.disconnect()
+		tx, err = w.begin(ctx)
+	}
+	for i := 0; err == nil && i < len(batch); i++ {
+		j, before := batch[i], tx.writes
+		j.err = run(ctx, j, tx)
+		if _, spoilt := errors.AsType[dbError](j.err); spoilt || j.err != nil && tx.writes > before {
+			w.rollback(ctx)
+			close(j.done)
+			return slices.Delete(batch, i, i+1)
+		}
+	}
+	if err == nil {
+		err = w.finish(ctx, tx)
+	}
+	if err != nil {
+		w.disconnect()
+	} else {
+		w.hub.publish(tx.topics)
+	}
+	// Refusals waited for the commit too: they may rest on a neighbour's write.
+	for _, j := range batch {
+		if err != nil {
+			j.err = err
+		}
+		close(j.done)
+	}
+	return nil
+}
+
+func run(ctx context.Context, j *job, tx *Tx) (err error) {
+	defer func() {
+		if p := recover(); p != nil {
+			err = fmt.Errorf("panic in a transaction: %v\n%s", p, debug.Stack())
+		}
+	}()
+	return j.fn(ctx, tx)
+}
+
+func (w *writer) begin(ctx context.Context) (*Tx, error) {
+	if w.conn == nil {
+		conn, err := w.engine.writes.Conn(ctx)
+		if err != nil {
+			return nil, dbError{err}
+		}
+		w.conn, w.db = conn, &statements{on: conn}
+	}
+	if _, err := w.db.exec(ctx, w.engine.begin); err != nil {
+		return nil, err
+	}
+	var micros int64
+	tx, err := one(ctx, Reader{w.db}, func(tx *Tx) []any {
+		return []any{&tx.head.Position, &tx.head.Hash, &tx.epoch, &micros}
+	}, w.engine.lockHead)
+	if err != nil {
+		return nil, err
+	}
+	tx.Reader, tx.Now = Reader{w.db}, w.Now()
+	if micros != 0 && w.clock == nil {
+		tx.Now = time.UnixMicro(micros).UTC()
+		w.skew.Store(int64(time.Until(tx.Now)))
+	}
+	return &tx, nil
+}
+
+func (w *writer) finish(ctx context.Context, tx *Tx) error {
+	// On PostgreSQL even a batch that only read must write. It may acknowledge
+	// the retry of a change that never reached the standby, and only a commit
+	// of its own waits for the standby to catch up.
+	if tx.writes > 0 || w.engine.postgres {
+		if err := tx.exec(ctx, w.engine.saveHead, tx.head.Position, tx.head.Hash, tx.epoch); err != nil {
+			return err
+		}
+	}
+	_, err := w.db.exec(ctx, `COMMIT`)
+	return err
+}
+
+func (w *writer) rollback(ctx context.Context) {
+	if _, err := w.conn.ExecContext(ctx, `ROLLBACK`); err != nil {
+		w.disconnect()
+	}
+}
+
+// disconnect drops the connection, and with it any open transaction.
+func (w *writer) disconnect() {
+	if w.conn == nil {
+		return
+	}
+	w.db.close()
+	_ = w.conn.Raw(func(any) error { return driver.ErrBadConn }) // keeps it out of the pool
+	w.conn = nil
+}
