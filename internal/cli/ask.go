@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/wire"
 )
 
 func (a *app) askCommand() *cobra.Command {
@@ -36,7 +37,7 @@ cannot be reached.`,
 			if strings.TrimSpace(action) == "" {
 				return usageErrorf("the action is empty")
 			}
-			p.call.Parameters = textParameters("action", action)
+			p.call.Parameters = wire.Member("action", action)
 			g, err := a.guard()
 			if err != nil {
 				return err

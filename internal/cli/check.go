@@ -23,6 +23,8 @@ import (
 	"github.com/fermata-gate/fermata/internal/wire"
 )
 
+const observeOnlyWarning = "OBSERVE ONLY: these settings record verdicts and do not enforce them."
+
 // A verdictRecord is what check prints as JSON.
 type verdictRecord struct {
 	ID          json.RawMessage      `json:"id,omitzero"`
@@ -76,7 +78,7 @@ code is then 1.`,
 		return nil
 	}
 	cmd.RunE = func(_ *cobra.Command, args []string) (err error) {
-		if k.policy, _, err = loadPolicy(*settings); err != nil {
+		if k.policy, err = loadPolicy(*settings); err != nil {
 			return err
 		}
 		k.base.Workspace = checkWorkspace(*cwd, *home)
@@ -98,9 +100,9 @@ code is then 1.`,
 				return fmt.Errorf("with --tool, TEXT must be a JSON object: %w", err)
 			}
 		case *sql:
-			call.Action.ToolName, call.Parameters = approval.ToolSQL, textParameters("query", string(text))
+			call.Action.ToolName, call.Parameters = approval.ToolSQL, wire.Member("query", string(text))
 		default:
-			call.Action.ToolName, call.Parameters = approval.ToolShell, textParameters("command", string(text))
+			call.Action.ToolName, call.Parameters = approval.ToolShell, wire.Member("command", string(text))
 		}
 		j := k.judge(&call)
 		if *asJSON {
@@ -116,23 +118,27 @@ func settingsFlag(cmd *cobra.Command) *string {
 	return cmd.Flags().String("config", "", "the settings `FILE` (default: the one that serve reads)")
 }
 
-// loadPolicy compiles the settings at path or else the user's own, and returns
-// the path that it read. With no such file, that is empty and the policy is the default.
-func loadPolicy(path string) (*policy.Policy, string, error) {
+// loadSettings reads the file at path or else the user's own, and returns the
+// path that it read. With no such file, that is empty and the settings are the defaults.
+func loadSettings(path string) (*config.File, string, error) {
 	if dirs, err := config.DefaultDirs(); path == "" && err == nil {
 		if _, err := os.Stat(dirs.SettingsFile()); !errors.Is(err, fs.ErrNotExist) {
 			path = dirs.SettingsFile()
 		}
 	}
-	file := new(config.File)
-	if path != "" {
-		var err error
-		if file, err = config.Load(path); err != nil {
-			return nil, path, err
-		}
+	if path == "" {
+		return new(config.File), "", nil
 	}
-	p, err := policy.Compile(file.Policy)
-	return p, path, err
+	file, err := config.Load(path)
+	return file, path, err
+}
+
+func loadPolicy(path string) (*policy.Policy, error) {
+	file, _, err := loadSettings(path)
+	if err != nil {
+		return nil, err
+	}
+	return policy.Compile(file.Policy)
 }
 
 func checkWorkspace(cwd, home string) approval.Workspace {
@@ -184,7 +190,7 @@ func (a *app) explain(j policy.Judgement, observeOnly bool) {
 		}
 	}
 	if observeOnly {
-		s.styled("Warning", s.warn("OBSERVE ONLY: these settings record verdicts and do not enforce them."))
+		s.styled("Warning", s.warn(observeOnlyWarning))
 	}
 	fmt.Fprint(a.stdout, s.String())
 }
@@ -246,9 +252,9 @@ func (k *checker) line(line []byte) (verdictRecord, error) {
 	case row.Input == nil:
 		return verdictRecord{}, errors.New(`"input" is missing`)
 	case call.Action.ToolName == approval.ToolShell:
-		call.Parameters = textParameters("command", *row.Input)
+		call.Parameters = wire.Member("command", *row.Input)
 	case call.Action.ToolName == approval.ToolSQL:
-		call.Parameters = textParameters("query", *row.Input)
+		call.Parameters = wire.Member("query", *row.Input)
 	default:
 		return verdictRecord{}, fmt.Errorf("unknown tool %.40q: use shell or sql", row.Tool)
 	}

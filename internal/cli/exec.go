@@ -61,7 +61,7 @@ func (a *app) exec(ctx context.Context, p *proposal, argv []string) error {
 	if err != nil {
 		return err
 	}
-	p.call.Parameters = textParameters("command", command)
+	p.call.Parameters = wire.Member("command", command)
 	g, err := a.guard()
 	if err != nil {
 		return err

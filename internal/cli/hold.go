@@ -15,7 +15,6 @@ import (
 	"github.com/fermata-gate/fermata/client"
 	"github.com/fermata-gate/fermata/internal/guard"
 	"github.com/fermata-gate/fermata/internal/redact"
-	"github.com/fermata-gate/fermata/internal/wire"
 )
 
 // exitInterrupted is what a shell reports for a command that Ctrl-C ended.
@@ -41,12 +40,6 @@ func (p *proposal) addFlags(cmd *cobra.Command) {
 	f.StringVar(&p.call.ExecutionID, "execution", "", "the `ID` of the run that this is part of (default $FERMATA_EXECUTION_ID)")
 	f.StringVar(&p.call.ContextWindow.Reasoning, "reason", "", "why, for the approver")
 	f.StringToStringVar(&p.call.Labels, "label", nil, "a `NAME=VALUE` for rules to read; repeat for more")
-}
-
-// textParameters returns the parameters of a tool that takes one string.
-func textParameters(name, value string) []byte {
-	data, _ := wire.Marshal(map[string]string{name: value}) // strings always encode
-	return data
 }
 
 // hold puts a proposal to the gate, and tells the person at the terminal while

@@ -40,6 +40,7 @@ func (a *app) commands() []commandGroup {
 		}},
 		{"Policy", []*cobra.Command{
 			a.checkCommand(),
+			a.policyCommand(),
 		}},
 		{"Operate", []*cobra.Command{
 			a.pauseCommand(),
