@@ -19,6 +19,7 @@ import (
 func (a *app) commands() []commandGroup {
 	return []commandGroup{
 		{"Set up", []*cobra.Command{
+			a.serveCommand(),
 			a.versionCommand(),
 		}},
 		{"Gate an agent or a script", []*cobra.Command{

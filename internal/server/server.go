@@ -1,0 +1,166 @@
+// Package server wires the store, the gate and its doors together, and starts
+// and stops them.
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/fermata-gate/fermata/internal/api"
+	"github.com/fermata-gate/fermata/internal/config"
+	"github.com/fermata-gate/fermata/internal/gate"
+	"github.com/fermata-gate/fermata/internal/risk"
+	"github.com/fermata-gate/fermata/internal/store"
+)
+
+// The files in the data folder.
+const (
+	DatabaseFile   = "fermata.db"
+	SigningKeyFile = "signing.key"
+)
+
+// Options configure a server. Only DataDir is required.
+type Options struct {
+	Listen  string
+	DataDir string
+	// DB is a PostgreSQL URL. Without one, SQLite in DataDir is used.
+	DB string
+	// ConfigFile is watched for changes. With ConfigOptional it may be absent.
+	// Without settings, the policy that the database has stays in force.
+	ConfigFile     string
+	ConfigOptional bool
+	SigningKeyFile string
+	// AdminToken, if set, becomes the token of the admin "admin".
+	AdminToken string
+	// Clock replaces the real one, for tests.
+	Clock func() time.Time
+	Log   *slog.Logger
+}
+
+// A Server is a running gate.
+type Server struct {
+	// URL reaches the server from this machine.
+	URL  string
+	Gate *gate.Gate
+	// AdminToken and AgentToken are those that this start made, if it was the first.
+	AdminToken, AgentToken string
+
+	opts     Options
+	log      *slog.Logger
+	store    *store.Store
+	http     *http.Server
+	settings atomic.Pointer[config.File]
+	stop     context.CancelFunc
+	workers  sync.WaitGroup
+}
+
+// Start returns once the server is answering. The checks that need no data
+// come first, so that a start which fails on them changes nothing.
+func Start(ctx context.Context, o Options) (*Server, error) {
+	o.SigningKeyFile = cmp.Or(o.SigningKeyFile, filepath.Join(o.DataDir, SigningKeyFile))
+	s := &Server{opts: o, log: cmp.Or(o.Log, slog.New(slog.DiscardHandler))}
+	stamp := s.settingsStamp()
+	settings, err := s.readSettings()
+	if err != nil {
+		return nil, err
+	}
+	s.settings.Store(cmp.Or(settings, &config.File{}))
+	listener, err := net.Listen("tcp", cmp.Or(o.Listen, config.DefaultListen))
+	if err != nil {
+		return nil, fmt.Errorf("cannot listen (choose another address with --listen): %w", err)
+	}
+	address := localAddress(listener)
+	s.URL = "http://" + address
+	if err := s.open(ctx, settings, address); err != nil {
+		if s.store != nil {
+			err = errors.Join(err, s.store.Close())
+		}
+		return nil, errors.Join(err, listener.Close())
+	}
+
+	ctx, s.stop = context.WithCancel(context.WithoutCancel(ctx))
+	s.workers.Go(func() { s.Gate.Run(ctx) })
+	s.workers.Go(func() { s.watchSettings(ctx, stamp) })
+	s.serve(listener)
+	return s, nil
+}
+
+// open brings up the store and the gate.
+func (s *Server) open(ctx context.Context, settings *config.File, address string) (err error) {
+	o := s.opts
+	if err := os.MkdirAll(o.DataDir, 0o700); err != nil {
+		return fmt.Errorf("the data folder: %w", err)
+	}
+	s.store, err = store.Open(ctx, store.Options{URL: o.DB, Path: filepath.Join(o.DataDir, DatabaseFile), Clock: o.Clock, Log: s.log})
+	if err != nil {
+		return err
+	}
+	signer, err := s.signer(ctx)
+	if err != nil {
+		return err
+	}
+	own := risk.Own{Addresses: []string{address}}
+	for _, path := range []string{o.DataDir, o.ConfigFile, o.SigningKeyFile} {
+		if abs, err := filepath.Abs(path); path != "" && err == nil {
+			own.Paths = append(own.Paths, abs)
+		}
+	}
+	s.Gate, err = gate.New(ctx, gate.Options{Store: s.store, Signer: signer, Own: own, Log: s.log})
+	if err != nil {
+		return err
+	}
+	if err := s.apply(ctx, settings); err != nil {
+		return err
+	}
+	return s.bootstrap(ctx)
+}
+
+func (s *Server) serve(listener net.Listener) {
+	mux := http.NewServeMux()
+	api.Register(mux, api.Options{Gate: s.Gate, Log: s.log})
+	s.http = &http.Server{
+		Handler:           mux,
+		ReadHeaderTimeout: 10 * time.Second,
+		IdleTimeout:       2 * time.Minute,
+		MaxHeaderBytes:    64 << 10,
+		ErrorLog:          slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
+	}
+	s.workers.Go(func() {
+		if err := s.http.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			s.log.Error("no longer serving", "error", err)
+		}
+	})
+}
+
+// localAddress returns where this machine can reach a listener.
+func localAddress(l net.Listener) string {
+	a := l.Addr().(*net.TCPAddr)
+	if a.IP.IsUnspecified() {
+		return "127.0.0.1:" + strconv.Itoa(a.Port)
+	}
+	return a.String()
+}
+
+// Close lets calls under way finish, and stops. Whatever is pending stays so.
+func (s *Server) Close() error {
+	s.Gate.Drain()
+	s.stop()
+	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+	defer cancel()
+	if s.http.Shutdown(ctx) != nil {
+		_ = s.http.Close() // every call is safe to retry
+	}
+	s.workers.Wait()
+	return s.store.Close()
+}
