@@ -46,11 +46,16 @@ func New(t testing.TB, settingsYAML string, options ...func(*server.Options)) *G
 	}
 	g.AdminToken = g.Options.AdminToken
 	g.writeSettings(settingsYAML)
-	t.Cleanup(g.Stop)
+	g.start()
+	return g
+}
+
+func (g *Gate) start() {
+	g.t.Helper()
+	g.t.Cleanup(g.Stop)
 	g.Restart()
 	g.URL = g.Server.URL
 	_, g.Options.Listen, _ = strings.Cut(g.URL, "://")
-	return g
 }
 
 // Stop stops the server, if it is running.
