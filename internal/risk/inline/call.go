@@ -176,7 +176,7 @@ func (r *reader) evaluates(function string, args value) bool {
 		r.act(Eval, args.arg(0))
 		return true
 	}
-	if !r.spend(16 * len(code)) {
+	if !r.spend(2 * len(code)) {
 		return true
 	}
 	tokens, ok := lex(code, r.language)

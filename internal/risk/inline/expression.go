@@ -133,7 +133,7 @@ func (r *reader) extend(a, b value) value {
 		}
 		return v.items
 	}
-	r.spend(len(a.items) + len(b.items))
+	r.spend(4 * (len(a.items) + len(b.items)))
 	return value{items: slices.Concat(items(a), items(b))}
 }
 
@@ -168,7 +168,7 @@ func (r *reader) operand(c *cursor) value {
 		case t.is("[") && (r.language < Ruby || t.start == c.peek(-1).end), t.is("{") && r.language == Perl && strings.HasPrefix(first.text, "$"):
 			v, method = r.index(v, c.take()), ""
 			continue
-		case r.language >= Ruby && c.peek(-1).kind == name && v.ref != "" && isLetter(first.text[0]) && startsValue(t):
+		case r.language >= Ruby && c.peek(-1).kind == name && v.ref != "" && first.kind == name && isLetter(first.text[0]) && startsValue(t):
 			called, args = true, r.bareArguments(c)
 		}
 		if !called {
@@ -217,6 +217,7 @@ func (r *reader) bareArguments(c *cursor) value {
 	return args
 }
 
+// nested runs read one level deeper, within the limit.
 func (r *reader) nested(read func() value) value {
 	defer func() { r.depth-- }()
 	if r.depth++; r.depth > maxDepth {

@@ -71,11 +71,11 @@ func Read(code string, l Language) []Act {
 	var known map[string]value
 	for range maxPasses {
 		r = &reader{
-			language: l, code: code, budget: 1<<20 + 64*len(code),
+			language: l, code: code, budget: 1<<18 + 8*len(code),
 			names: map[string]value{}, seen: map[Act]bool{}, known: known, calls: map[string]value{},
 		}
 		r.sequence(tokens)
-		if known = r.calls; len(known) == 0 {
+		if known = r.calls; len(known) == 0 || r.budget < 0 {
 			break
 		}
 	}

@@ -107,7 +107,7 @@ func (r *reader) spend(n int) bool {
 
 // either returns a value that may be a or b.
 func (r *reader) either(a, b value) value {
-	if !r.spend(1 + len(a.texts) + len(b.texts) + len(a.items) + len(b.items)) {
+	if !r.spend(1 + len(a.texts) + len(b.texts) + 4*(len(a.items)+len(b.items))) {
 		return value{}
 	}
 	v := value{ref: a.ref, isPath: a.isPath || b.isPath, many: a.many || b.many}
@@ -131,7 +131,7 @@ func (r *reader) either(a, b value) value {
 	v.items = slices.Clone(a.items)
 	for i, it := range b.items {
 		if it.key == v.items[i].key {
-			v.items[i].value = r.either(v.items[i].value, it.value)
+			v.items[i].value = r.nested(func() value { return r.either(v.items[i].value, it.value) })
 		} else {
 			v.items = append(v.items, it)
 		}
