@@ -201,7 +201,7 @@ func BenchmarkJSON(b *testing.B) {
 
 // BenchmarkRepeated shows that the rate holds for a megabyte of near misses.
 func BenchmarkRepeated(b *testing.B) {
-	for _, unit := range []string{"key:", "eyJ.", "token=a1b ", "cookie:a=;", "a://b:", "curl -u -u", "-----BEGIN PRIVATE KEY", "token:'a1#"} {
+	for _, unit := range []string{"key:", "eyJ.", "token=a1b ", "cookie:a=;", "a://b:", "curl.-u.", "-----BEGIN PRIVATE KEY", "token:'a1#"} {
 		text := strings.Repeat(unit, 1<<20/len(unit))
 		b.Run(unit, func(b *testing.B) {
 			b.SetBytes(int64(len(text)))

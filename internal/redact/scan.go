@@ -138,7 +138,7 @@ func (s *scanner) token(i int) bool {
 func (s *scanner) passwordOption(start, end int) bool {
 	w := s.text[start:end]
 	switch flag := s.passwordFlag; {
-	case flag == "-u" && (w == "--user" || w == "--proxy-user" || w[len(w)-1] == 'u' && s.at(start+1) != '-'):
+	case flag == "-u" && !isInert(s.at(end)) && (w == "--user" || w == "--proxy-user" || w[len(w)-1] == 'u' && s.at(start+1) != '-'):
 		i, quoted := s.quote(s.skip(end+1, isBlank))
 		user := s.skip(i, func(c byte) bool { return c != ':' && (isInert(c) || c == '$') })
 		if s.at(user) == ':' {

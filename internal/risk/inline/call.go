@@ -165,7 +165,7 @@ func (r *reader) evaluates(function string, args value) bool {
 		args = value{}
 	default:
 		// A function of a powerful module, chosen at run time.
-		module, name, _ := cutLast(function, ".")
+		module, name := cutLast(function, ".")
 		if name != unknown || !slices.Contains([]string{"os", "shutil", "subprocess", "fs", "child_process", unknown}, module) {
 			return false
 		}

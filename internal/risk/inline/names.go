@@ -116,8 +116,9 @@ func (r *reader) compute(function string, args value) (value, bool) {
 		return r.apply(first, quote), true
 	case "os.path.expandvars":
 		return r.apply(first, func(s string) string {
-			if s = strings.Replace(strings.Replace(s, "${HOME}", "~", 1), "$HOME", "~", 1); strings.Contains(s, "$") {
-				return s[:strings.Index(s, "$")] + unknown
+			s = strings.Replace(strings.Replace(s, "${HOME}", "~", 1), "$HOME", "~", 1)
+			if before, _, found := strings.Cut(s, "$"); found {
+				return before + unknown
 			}
 			return s
 		}), true

@@ -246,7 +246,9 @@ const own = "def "
 
 // define binds a function's parameters to all that it is called with.
 func (r *reader) define(function string, parameters []token) {
-	r.names[function] = value{ref: own + function}
+	if len(parameters) == 0 || !parameters[0].is("self", "cls") { // a method hides no function
+		r.names[function] = value{ref: own + function}
+	}
 	args, mark, position := r.known[own+function], len(r.shadowed), 0
 	for c := (&cursor{ts: parameters}); c.i < len(parameters); position++ {
 		rest := c.accept("*", "...")

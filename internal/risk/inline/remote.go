@@ -83,7 +83,7 @@ func (r *reader) send(method, url value) {
 
 // request reads the calls of HTTP clients.
 func (r *reader) request(function string, c call) bool {
-	_, verb, _ := cutLast(function, ".")
+	_, verb := cutLast(function, ".")
 	url := c.args.arg(0, "url")
 	if given, ok := c.args.option("url", "uri"); ok {
 		url = given
@@ -135,7 +135,7 @@ func answered(ref string) bool {
 
 // service reads the clients of clouds and data stores by the verbs in their methods.
 func (r *reader) service(function string, c call) {
-	_, method, _ := cutLast(function, ".")
+	_, method := cutLast(function, ".")
 	library, lower := root(function), strings.ToLower(strings.ReplaceAll(method, "_", ""))
 	starts := func(verbs ...string) bool {
 		return slices.ContainsFunc(verbs, func(verb string) bool { return strings.HasPrefix(lower, verb) })

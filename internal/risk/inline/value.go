@@ -207,7 +207,7 @@ func within(dir, name string) string {
 }
 
 func parent(p string) string {
-	dir, last, _ := cutLast(strings.TrimSuffix(p, "/"), "/")
+	dir, last := cutLast(strings.TrimSuffix(p, "/"), "/")
 	switch {
 	case p == unknown:
 		return p
@@ -222,11 +222,11 @@ func parent(p string) string {
 }
 
 // cutLast is strings.Cut at the last sep. Without one, all of s is after it.
-func cutLast(s, sep string) (before, after string, found bool) {
+func cutLast(s, sep string) (before, after string) {
 	if i := strings.LastIndex(s, sep); i >= 0 {
-		return s[:i], s[i+len(sep):], true
+		return s[:i], s[i+len(sep):]
 	}
-	return "", s, false
+	return "", s
 }
 
 // matches returns the paths that a glob finds.

@@ -256,15 +256,15 @@ func (l *lexer) clientCommand() token {
 		end = l.until(i, "\n")
 	case l.dialect == SQLite, l.dialect == MySQL && isLetter(l.at(end)):
 		return l.plain(invalid, end)
-	case l.dialect == MySQL && strings.Contains(`\g \G \c \q`, name), name == `\;`:
+	case l.dialect == MySQL && strings.IndexByte("gGcq", name[len(name)-1]) >= 0, name == `\;`:
 		return l.plain(terminator, end)
 	case l.dialect == MySQL && name == `\N`:
 		return l.emit(word, "null", end)
-	case l.dialect == MySQL && strings.Contains(`\! \. \T \P`, name):
+	case l.dialect == MySQL && strings.IndexByte("!.TP", name[len(name)-1]) >= 0:
 		return l.lineCommand()
 	case l.dialect == MySQL && name == `\u`:
 		end = l.until(end, "\n;\\")
-	case l.dialect == MySQL && !strings.Contains(`\W \w \n \t \p \h \s`, name):
+	case l.dialect == MySQL && strings.IndexByte("Wwntphs", name[len(name)-1]) < 0:
 		return l.plain(invalid, end)
 	case l.dialect == MySQL, name == `\\`:
 	case name == `\!`, strings.HasPrefix(l.lower[i:], `\copy`):

@@ -55,11 +55,12 @@ func (r *reader) merge(ts tokens) {
 	if on, when := ts.find("on"), ts.find("when"); 0 < on && on < when {
 		all = broad(ts[on+1:when], table)
 	}
-	if ts.phrase("then", "delete") > 0 {
+	switch {
+	case ts.phrase("then", "delete") > 0:
 		r.write(approval.Delete, "sql.delete", table, all)
-	} else if all {
+	case all:
 		r.write(approval.WriteModify, "sql.update", table, true)
-	} else {
+	default:
 		r.write(approval.WriteModify, "sql.upsert", table, false)
 	}
 }

@@ -25,7 +25,7 @@ func (r *reader) scan(ts tokens, runs bool) {
 		defined     map[string]bool // by the statement's own WITH
 		pending     string          // the one being defined, which still means a table
 	)
-	for i := 0; i < len(ts); i++ {
+	for i := range ts {
 		if len(r.found)-r.first > maxEffects {
 			r.opaque("sql.unreadable")
 			return
