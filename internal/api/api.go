@@ -17,13 +17,15 @@ import (
 
 // Options are the API's parts.
 type Options struct {
-	Gate *gate.Gate
-	Log  *slog.Logger
+	Gate       *gate.Gate
+	Log        *slog.Logger
+	Operations Operations
 }
 
 type api struct {
 	gate *gate.Gate
 	log  *slog.Logger
+	ops  Operations
 }
 
 // routes lists every route that needs a token.
@@ -34,13 +36,14 @@ func (a *api) routes() []*route {
 		a.principalRoutes(),
 		a.policyRoutes(),
 		a.logRoutes(),
+		a.operationRoutes(),
 	)
 }
 
 // Register adds the API to mux: everything under /v1, the health checks and
 // the OpenAPI document.
 func Register(mux *http.ServeMux, o Options) {
-	a := &api{gate: o.Gate, log: o.Log}
+	a := &api{gate: o.Gate, log: o.Log, ops: o.Operations}
 	routes, methods := a.routes(), map[string][]string{}
 	for _, rt := range routes {
 		mux.Handle(rt.method+" "+rt.path, a.authenticated(rt.handle))
@@ -59,6 +62,7 @@ func Register(mux *http.ServeMux, o Options) {
 
 	document := sync.OnceValue(func() any { return openAPI(routes) })
 	mux.Handle("GET /openapi.json", a.open(func(x *exchange) error { return x.reply(document()) }))
+	mux.Handle("GET /metrics", a.metrics())
 	mux.Handle("GET /healthz", a.open(func(x *exchange) error { return x.reply(health{"ok"}) }))
 	mux.Handle("GET /readyz", a.open(func(x *exchange) error {
 		ctx, cancel := context.WithTimeout(x.ctx, readyTimeout)
@@ -78,6 +82,9 @@ type health struct {
 func (a *api) open(serve func(*exchange) error) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		x := &exchange{w: w, r: r, ctx: r.Context(), status: http.StatusOK}
+		if strings.HasPrefix(r.URL.Path, "/v1/") {
+			defer func() { a.ops.Monitor.Answered(x.status) }()
+		}
 		err := serve(x)
 		if err == nil || x.ctx.Err() != nil {
 			return
@@ -93,13 +100,21 @@ func (a *api) open(serve func(*exchange) error) http.HandlerFunc {
 	}
 }
 
+func bearer(r *http.Request) (token string, ok bool) {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return "", false
+	}
+	return strings.TrimSpace(token), true
+}
+
 func (a *api) authenticated(serve func(*exchange) error) http.HandlerFunc {
 	return a.open(func(x *exchange) (err error) {
-		scheme, token, _ := strings.Cut(x.r.Header.Get("Authorization"), " ")
-		if !strings.EqualFold(scheme, "Bearer") {
+		token, ok := bearer(x.r)
+		if !ok {
 			return approval.ErrUnauthenticated.Errorf("send a token as `Authorization: Bearer TOKEN`")
 		}
-		if x.caller, err = a.gate.Authenticate(x.ctx, strings.TrimSpace(token)); err != nil {
+		if x.caller, err = a.gate.Authenticate(x.ctx, token); err != nil {
 			return err
 		}
 		return serve(x)

@@ -49,6 +49,8 @@ func (a *app) commands() []commandGroup {
 			a.executionsCommand(),
 			a.principalCommand(),
 			a.auditCommand(),
+			a.onCallCommand(),
+			a.pruneCommand(),
 		}},
 	}
 }

@@ -5,6 +5,7 @@ package config
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/fermata-gate/fermata/internal/oncall"
 	"github.com/fermata-gate/fermata/internal/policy"
@@ -16,6 +17,7 @@ type File struct {
 	Policy    policy.Settings            `json:",inline"`
 	OnCall    map[string]oncall.Schedule `json:"oncall,omitempty"`
 	Retention Retention                  `json:"retention,omitzero"`
+	Metrics   Metrics                    `json:"metrics,omitzero"`
 
 	// Unresolved is set if a ${…} reference had no value. The server refuses
 	// such settings; commands that need only the policy can go on.
@@ -52,6 +54,12 @@ func (f *File) validate() error {
 	}
 	if _, err := policy.Compile(f.Policy); err != nil {
 		return err
+	}
+	if err := f.Metrics.validate(); err != nil && f.Unresolved == nil {
+		return err
+	}
+	if age := f.Retention.Parameters.Or(time.Second); age < time.Second {
+		return wire.FieldErrorf("/retention/parameters", "must be a second or more")
 	}
 	for _, name := range slices.Sorted(maps.Keys(f.OnCall)) {
 		if err := f.OnCall[name].Validate("/oncall/" + name); err != nil {

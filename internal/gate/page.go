@@ -37,8 +37,14 @@ func pageOf[S, T any](items []S, next int64, show func(*S) T) approval.Page[T] {
 	for i := range items {
 		page.Items = append(page.Items, show(&items[i]))
 	}
-	if next != 0 {
-		page.Next = strconv.FormatInt(next, 10)
-	}
+	page.Next = cursor(next)
 	return page
+}
+
+// cursor names the position where a list continues, or is empty at its end.
+func cursor(next int64) string {
+	if next == 0 {
+		return ""
+	}
+	return strconv.FormatInt(next, 10)
 }

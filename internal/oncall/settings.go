@@ -3,8 +3,10 @@ package oncall
 
 import (
 	"net/url"
+	"strconv"
 	"time"
 
+	"github.com/fermata-gate/fermata/internal/policy"
 	"github.com/fermata-gate/fermata/internal/wire"
 )
 
@@ -43,7 +45,7 @@ func (s Schedule) Validate(at string) error {
 		if service.Schedule == "" || service.Token == "" {
 			return wire.FieldErrorf(at+key, "needs `schedule` and `token`")
 		}
-		if u, err := url.Parse(service.URL); service.URL != "" && (err != nil || u.Host == "") {
+		if u, err := url.Parse(service.URL); service.URL != "" && (err != nil || u.Host == "" || u.Scheme != "https" && u.Scheme != "http") {
 			return wire.FieldErrorf(at+key+"/url", "is not a web address")
 		}
 	}
@@ -56,7 +58,23 @@ func (s Schedule) Validate(at string) error {
 	if sources != 1 {
 		return wire.FieldErrorf(at, "needs exactly one of `pagerduty`, `opsgenie` and `rota`")
 	}
+	for i, selector := range s.Fallback {
+		if _, nested := policy.Schedule(selector); nested {
+			return wire.FieldErrorf(at+"/fallback/"+strconv.Itoa(i), "must be a name or a group, which no look-up can fail to find")
+		}
+	}
 	return nil
+}
+
+func (s Schedule) source() string {
+	switch {
+	case s.PagerDuty != nil:
+		return "pagerduty"
+	case s.Opsgenie != nil:
+		return "opsgenie"
+	default:
+		return "rota"
+	}
 }
 
 // at returns who has the duty at t. Before Start, nobody has.

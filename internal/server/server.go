@@ -20,6 +20,8 @@ import (
 	"github.com/fermata-gate/fermata/internal/api"
 	"github.com/fermata-gate/fermata/internal/config"
 	"github.com/fermata-gate/fermata/internal/gate"
+	"github.com/fermata-gate/fermata/internal/monitor"
+	"github.com/fermata-gate/fermata/internal/oncall"
 	"github.com/fermata-gate/fermata/internal/risk"
 	"github.com/fermata-gate/fermata/internal/store"
 )
@@ -59,6 +61,9 @@ type Server struct {
 	opts     Options
 	log      *slog.Logger
 	store    *store.Store
+	onCall   *oncall.Board
+	monitor  *monitor.Monitor
+	pruneNow chan struct{}
 	http     *http.Server
 	settings atomic.Pointer[config.File]
 	stop     context.CancelFunc
@@ -70,6 +75,7 @@ type Server struct {
 func Start(ctx context.Context, o Options) (*Server, error) {
 	o.SigningKeyFile = cmp.Or(o.SigningKeyFile, filepath.Join(o.DataDir, SigningKeyFile))
 	s := &Server{opts: o, log: cmp.Or(o.Log, slog.New(slog.DiscardHandler))}
+	s.onCall, s.pruneNow = oncall.NewBoard(s.log), make(chan struct{}, 1)
 	stamp := s.settingsStamp()
 	settings, err := s.readSettings()
 	if err != nil {
@@ -91,6 +97,8 @@ func Start(ctx context.Context, o Options) (*Server, error) {
 
 	ctx, s.stop = context.WithCancel(context.WithoutCancel(ctx))
 	s.workers.Go(func() { s.Gate.Run(ctx) })
+	s.workers.Go(func() { s.onCall.Run(ctx) })
+	s.workers.Go(func() { s.enforceRetention(ctx) })
 	s.workers.Go(func() { s.watchSettings(ctx, stamp) })
 	s.serve(listener)
 	return s, nil
@@ -116,8 +124,11 @@ func (s *Server) open(ctx context.Context, settings *config.File, address string
 			own.Paths = append(own.Paths, abs)
 		}
 	}
-	s.Gate, err = gate.New(ctx, gate.Options{Store: s.store, Signer: signer, Own: own, Log: s.log})
+	s.Gate, err = gate.New(ctx, gate.Options{Store: s.store, Signer: signer, Own: own, OnCall: s.onCall.Shift, Log: s.log})
 	if err != nil {
+		return err
+	}
+	if s.monitor, err = monitor.New(ctx, s.Gate, s.store, s.onCall); err != nil {
 		return err
 	}
 	if err := s.apply(ctx, settings); err != nil {
@@ -128,7 +139,10 @@ func (s *Server) open(ctx context.Context, settings *config.File, address string
 
 func (s *Server) serve(listener net.Listener) {
 	mux := http.NewServeMux()
-	api.Register(mux, api.Options{Gate: s.Gate, Log: s.log})
+	api.Register(mux, api.Options{Gate: s.Gate, Log: s.log, Operations: api.Operations{
+		Monitor: s.monitor, OnCall: s.onCall, Retention: s.retention,
+		MetricsToken: func() string { return s.settings.Load().Metrics.Token },
+	}})
 	s.http = &http.Server{
 		Handler:           mux,
 		ReadHeaderTimeout: 10 * time.Second,

@@ -42,11 +42,16 @@ func (s *Server) apply(ctx context.Context, f *config.File) error {
 	if f == nil {
 		return nil
 	}
+	s.onCall.Load(ctx, f.OnCall) // first, since the policy may name a new schedule
 	version, err := s.Gate.LoadPolicy(ctx, f.Policy)
 	if err != nil {
 		return err
 	}
 	s.settings.Store(f)
+	select {
+	case s.pruneNow <- struct{}{}:
+	default:
+	}
 	s.log.Info("settings loaded", "file", s.opts.ConfigFile, "policy_version", version)
 	if f.Policy.ObserveOnly {
 		s.log.Warn("OBSERVE ONLY: risky calls are recorded and then allowed")

@@ -68,7 +68,7 @@ func (tx *Tx) SaveRequest(ctx context.Context, r Request, position int64) error 
 	}
 	if r.Version != 0 {
 		n, err := tx.count(ctx, `UPDATE requests SET last_seq = $1, state = $3, risk = $4, like_key = $5,
-			join_key = $6, fate = $7, due = $8, doc = $9 WHERE id = $2 AND last_seq = $10`, append(args, r.Version)...)
+			join_key = $6, fate = $7, due = $8, doc = $9, pruned = 0 WHERE id = $2 AND last_seq = $10`, append(args, r.Version)...)
 		if err == nil && n != 1 {
 			return fmt.Errorf("request %s changed while it was being updated", r.ID)
 		}
