@@ -37,6 +37,7 @@ func (a *api) routes() []*route {
 		a.policyRoutes(),
 		a.logRoutes(),
 		a.operationRoutes(),
+		a.consoleRoutes(),
 	)
 }
 

@@ -15,6 +15,7 @@ import (
 // File is the settings file. The zero value is the default settings.
 type File struct {
 	Policy    policy.Settings            `json:",inline"`
+	Web       Web                        `json:",inline"`
 	OnCall    map[string]oncall.Schedule `json:"oncall,omitempty"`
 	Retention Retention                  `json:"retention,omitzero"`
 	Metrics   Metrics                    `json:"metrics,omitzero"`
@@ -60,6 +61,9 @@ func (f *File) validate() error {
 	}
 	if age := f.Retention.Parameters.Or(time.Second); age < time.Second {
 		return wire.FieldErrorf("/retention/parameters", "must be a second or more")
+	}
+	if err := f.Web.validate(); err != nil {
+		return err
 	}
 	for _, name := range slices.Sorted(maps.Keys(f.OnCall)) {
 		if err := f.OnCall[name].Validate("/oncall/" + name); err != nil {

@@ -28,6 +28,8 @@ type Options struct {
 	Signer *audit.Signer
 	// Own names this server's files and addresses, which no agent may touch.
 	Own risk.Own
+	// PublicURL returns where people reach the console.
+	PublicURL func() string
 	// OnCall returns a schedule's shift at a time. It is called inside
 	// transactions, so it must not wait.
 	OnCall func(schedule string, at time.Time) policy.Shift

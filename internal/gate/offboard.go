@@ -68,6 +68,9 @@ func (t *txn) dismiss(ctx context.Context, p *store.Principal, successor string)
 			return 0, err
 		}
 	}
+	if err := t.tx.RemovePasses(ctx, p.Name); err != nil {
+		return 0, err
+	}
 	p.TokenHash, p.RevokedAt = "", t.now
 	if successor == "" {
 		return 0, t.putPrincipal(ctx, approval.EventPrincipalRevoked, *p)

@@ -117,6 +117,9 @@ func (g *Gate) RotateToken(ctx context.Context, c Caller, name string) (m approv
 }
 
 func (t *txn) setToken(ctx context.Context, p store.Principal, token string) (approval.Member, error) {
+	if err := t.forgetSignIns(ctx, p.Name); err != nil {
+		return approval.Member{}, err
+	}
 	p.Token, p.TokenHash, p.RevokedAt = token, hashToken(token), time.Time{}
 	return p.Member, t.putPrincipal(ctx, approval.EventPrincipalRotated, p)
 }

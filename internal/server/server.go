@@ -88,6 +88,9 @@ func Start(ctx context.Context, o Options) (*Server, error) {
 	}
 	address := localAddress(listener)
 	s.URL = "http://" + address
+	if listener, err = s.secure(listener); err != nil {
+		return nil, errors.Join(err, listener.Close())
+	}
 	if err := s.open(ctx, settings, address); err != nil {
 		if s.store != nil {
 			err = errors.Join(err, s.store.Close())
@@ -118,13 +121,13 @@ func (s *Server) open(ctx context.Context, settings *config.File, address string
 	if err != nil {
 		return err
 	}
-	own := risk.Own{Addresses: []string{address}}
+	own := risk.Own{Addresses: []string{address, s.publicURL()}}
 	for _, path := range []string{o.DataDir, o.ConfigFile, o.SigningKeyFile} {
 		if abs, err := filepath.Abs(path); path != "" && err == nil {
 			own.Paths = append(own.Paths, abs)
 		}
 	}
-	s.Gate, err = gate.New(ctx, gate.Options{Store: s.store, Signer: signer, Own: own, OnCall: s.onCall.Shift, Log: s.log})
+	s.Gate, err = gate.New(ctx, gate.Options{Store: s.store, Signer: signer, Own: own, PublicURL: s.publicURL, OnCall: s.onCall.Shift, Log: s.log})
 	if err != nil {
 		return err
 	}
