@@ -22,6 +22,8 @@ require (
 	pgregory.net/rapid v1.3.0
 )
 
+require go.yaml.in/yaml/v3 v3.0.6 // indirect
+
 require (
 	charm.land/bubbletea/v2 v2.2.0 // indirect
 	github.com/aymanbagabas/go-udiff v0.4.2 // indirect

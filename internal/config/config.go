@@ -14,8 +14,8 @@ import (
 
 // File is the settings file. The zero value is the default settings.
 type File struct {
-	Policy    policy.Settings            `json:",inline"`
-	Web       Web                        `json:",inline"`
+	Policy    policy.Settings            `json:",embed"`
+	Web       Web                        `json:",embed"`
 	OnCall    map[string]oncall.Schedule `json:"oncall,omitempty"`
 	Retention Retention                  `json:"retention,omitzero"`
 	Metrics   Metrics                    `json:"metrics,omitzero"`

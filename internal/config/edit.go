@@ -1,12 +1,14 @@
 package config
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
+	"reflect"
 
-	"github.com/goccy/go-yaml"
+	"go.yaml.in/yaml/v3"
 )
 
 // SetSolo lets one person approve critical calls.
@@ -15,8 +17,8 @@ func SetSolo(path string) error {
 }
 
 // Edit replaces the value under keys in the settings at path by change(old),
-// creating the file and the keys if need be. Other keys keep their order and
-// their comments. A file that cannot be parsed is left alone.
+// creating the file and the keys if need be. Everything else keeps its order
+// and its comments. A file that cannot be parsed is left alone.
 func Edit(path string, change func(old any) any, keys ...string) error {
 	text, err := readText(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -26,39 +28,69 @@ func Edit(path string, change func(old any) any, keys ...string) error {
 	if err != nil {
 		return err
 	}
-	var root yaml.MapSlice
-	comments := yaml.CommentMap{}
-	var out []byte
+	var out bytes.Buffer
 	if doc.root == nil {
-		out = text // comments alone, which have no key to stay with
-	} else if err := yaml.UnmarshalWithOptions(text, &root, yaml.UseOrderedMap(), yaml.CommentToMap(comments)); err != nil {
-		return doc.Locate(err)
+		doc.root = &yaml.Node{Kind: yaml.DocumentNode, Content: []*yaml.Node{{Kind: yaml.MappingNode}}}
+		if len(text) > 0 { // comments alone, which have no key to stay with
+			out.Write(append(text, '\n'))
+		}
 	}
-	body, err := yaml.MarshalWithOptions(set(root, keys, change), yaml.WithComment(comments),
-		yaml.IndentSequence(true), yaml.UseLiteralStyleIfMultiline(true))
+	enc := yaml.NewEncoder(&out)
+	enc.SetIndent(2)
+	if err = set(doc.root.Content[0], keys, change); err == nil {
+		err = errors.Join(enc.Encode(doc.root), enc.Close())
+	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
-	}
-	if len(out) > 0 {
-		out = append(out, '\n')
 	}
 	perm := fs.FileMode(0o600)
 	if info, err := os.Stat(path); err == nil {
 		perm = info.Mode().Perm()
 	}
-	return WriteFile(path, append(out, body...), perm)
+	return WriteFile(path, out.Bytes(), perm)
 }
 
-func set(v any, keys []string, change func(any) any) any {
-	if len(keys) == 0 {
-		return change(v)
+func set(n *yaml.Node, keys []string, change func(any) any) error {
+	if n.Anchor != "" || n.Kind == yaml.AliasNode {
+		return fmt.Errorf("line %d is shared through an anchor; make this change by hand", n.Line)
 	}
-	m, _ := v.(yaml.MapSlice)
-	for i := range m {
-		if m[i].Key == keys[0] {
-			m[i].Value = set(m[i].Value, keys[1:], change)
-			return m
+	if len(keys) == 0 {
+		return replace(n, change(valueOf(n)))
+	}
+	if n.ShortTag() == "!!null" {
+		n.Kind, n.Tag, n.Value = yaml.MappingNode, "", ""
+	}
+	if n.Kind != yaml.MappingNode {
+		return fmt.Errorf("line %d should hold keys, such as %s", n.Line, keys[0])
+	}
+	_, value := child(n, keys[0])
+	if value == nil {
+		value = &yaml.Node{}
+		n.Content = append(n.Content, &yaml.Node{Kind: yaml.ScalarNode, Value: keys[0]}, value)
+	}
+	return set(value, keys[1:], change)
+}
+
+// replace makes n hold v. The items of a list that stay the same stay as written.
+func replace(n *yaml.Node, v any) error {
+	var fresh yaml.Node
+	if err := fresh.Encode(v); err != nil {
+		return err
+	}
+	if n.Kind == yaml.SequenceNode && fresh.Kind == yaml.SequenceNode {
+		for i := range min(len(n.Content), len(fresh.Content)) {
+			if reflect.DeepEqual(valueOf(n.Content[i]), valueOf(fresh.Content[i])) {
+				fresh.Content[i] = n.Content[i]
+			}
 		}
 	}
-	return append(m, yaml.MapItem{Key: keys[0], Value: set(nil, keys[1:], change)})
+	fresh.LineComment = n.LineComment
+	*n = fresh
+	return nil
+}
+
+// valueOf decodes part of a document that has already decoded as a whole.
+func valueOf(n *yaml.Node) (v any) {
+	_ = n.Decode(&v)
+	return v
 }
