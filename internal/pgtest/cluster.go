@@ -44,10 +44,7 @@ func Pair(t testing.TB) (primary, standby *Cluster, url string) {
 	})
 	Exec(t, primary.URL(), `ALTER SYSTEM SET synchronous_standby_names = '*'`)
 	Exec(t, primary.URL(), `SELECT pg_reload_conf()`)
-	Exec(t, primary.URL(), `SET statement_timeout = '30s'; DO $$ BEGIN
-		WHILE NOT EXISTS (SELECT FROM pg_stat_replication WHERE sync_state = 'sync') LOOP
-			PERFORM pg_sleep(0.02), pg_stat_clear_snapshot();
-		END LOOP; END $$`)
+	Await(t, primary.URL(), `EXISTS (SELECT FROM pg_stat_replication WHERE sync_state = 'sync')`)
 	return primary, standby, address("postgres", standby, primary)
 }
 

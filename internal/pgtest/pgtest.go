@@ -47,6 +47,14 @@ func Exec(t testing.TB, url, statement string) int64 {
 	return tag.RowsAffected()
 }
 
+// Await returns once a condition, in SQL, holds.
+func Await(t testing.TB, url, condition string) {
+	t.Helper()
+	Exec(t, url, `SET statement_timeout = '60s'; DO $$ BEGIN
+		WHILE NOT (`+condition+`) LOOP PERFORM pg_sleep(0.02), pg_stat_clear_snapshot(); END LOOP;
+	END $$`)
+}
+
 func address(database string, clusters ...*Cluster) string {
 	var hosts []string
 	for _, c := range clusters {

@@ -22,8 +22,10 @@ func (tx *Tx) Append(ctx context.Context, e approval.Event) (int64, error) {
 }
 
 // Head returns the end of the committed log.
-func (s *Store) Head(ctx context.Context) (audit.Head, error) {
-	return one(ctx, s.Reader, func(h *audit.Head) []any { return []any{&h.Position, &h.Hash} },
+func (s *Store) Head(ctx context.Context) (audit.Head, error) { return s.head(ctx) }
+
+func (r Reader) head(ctx context.Context) (audit.Head, error) {
+	return one(ctx, r, func(h *audit.Head) []any { return []any{&h.Position, &h.Hash} },
 		`SELECT seq, hash FROM log_head`)
 }
 

@@ -5,10 +5,10 @@ import (
 	"database/sql"
 	"embed"
 	"fmt"
+	"math"
 	"strings"
 
 	"github.com/pressly/goose/v3"
-	"github.com/pressly/goose/v3/lock"
 )
 
 // Migrations are written for PostgreSQL, in SQL that SQLite shares. Once
@@ -17,34 +17,55 @@ import (
 //go:embed migrations/*.sql
 var migrationFiles embed.FS
 
-func migrate(ctx context.Context, e *engine) error {
-	dialect, options := goose.DialectSQLite3, []goose.ProviderOption{goose.WithDisableGlobalRegistry(true)}
+// newest, as a format to migrate to, is the last that this version knows.
+const newest = math.MaxInt64
+
+// migrate brings a database up to a format, which is a migration's number.
+func migrate(ctx context.Context, e *engine, to int64) error {
+	dialect := goose.DialectSQLite3
 	// INTEGER PRIMARY KEY, spelt just so, saves SQLite an index.
 	types := strings.NewReplacer("BIGINT", "INTEGER", "BYTEA", "BLOB")
 	if e.postgres {
-		locker, err := lock.NewPostgresSessionLocker(lock.WithLockTimeout(1, 300))
+		dialect, types = goose.DialectPostgres, strings.NewReplacer()
+		unlock, err := lockMigrations(ctx, e.writes)
 		if err != nil {
 			return err
 		}
-		dialect, types = goose.DialectPostgres, strings.NewReplacer()
-		options = append(options, goose.WithSessionLocker(locker))
+		defer unlock()
 	}
 	migrations, err := readMigrations(types)
 	if err != nil {
 		return err
 	}
-	provider, err := goose.NewProvider(dialect, e.writes, nil, append(options, goose.WithGoMigrations(migrations...))...)
+	db := &statements{on: e.writes}
+	defer db.close()
+	format, err := e.format(ctx, Reader{db})
 	if err != nil {
 		return err
 	}
-	if _, err := provider.Up(ctx); err != nil {
+	known := migrations[len(migrations)-1].Version
+	if to != newest {
+		format = max(format, to)
+	}
+	if format > known {
+		return fmt.Errorf("the database is from a newer version of Fermata (its format is %d, and this version knows %d); upgrade Fermata", format, known)
+	}
+	provider, err := goose.NewProvider(dialect, e.writes, nil, goose.WithDisableGlobalRegistry(true), goose.WithGoMigrations(migrations...))
+	if err == nil {
+		_, err = provider.UpTo(ctx, to)
+	}
+	if err != nil {
 		return fmt.Errorf("migrate the database: %w", err)
 	}
-	version, err := provider.GetDBVersion(ctx)
-	if known := migrations[len(migrations)-1].Version; err == nil && version > known {
-		return fmt.Errorf("the database is from a newer version of Fermata (its format is %d, and this version knows %d); upgrade Fermata", version, known)
+	return nil
+}
+
+// format returns the last migration that a database has had, or 0. It changes nothing.
+func (e *engine) format(ctx context.Context, r Reader) (int64, error) {
+	if n, err := one(ctx, r, plain[int], e.countTable, goose.DefaultTablename); err != nil || n == 0 {
+		return 0, err
 	}
-	return err
+	return one(ctx, r, plain[int64], `SELECT coalesce(max(version_id), 0) FROM `+goose.DefaultTablename)
 }
 
 func readMigrations(types *strings.Replacer) ([]*goose.Migration, error) {

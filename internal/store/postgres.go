@@ -3,6 +3,7 @@ package store
 import (
 	"cmp"
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"time"
@@ -26,7 +27,7 @@ func openPostgres(ctx context.Context, o Options) (*engine, error) {
 	config.RuntimeParams["idle_in_transaction_session_timeout"] = "10s"
 	config.RuntimeParams["application_name"] = cmp.Or(config.RuntimeParams["application_name"], "fermata")
 
-	writes, reads := stdlib.OpenDB(*config), stdlib.OpenDB(*config)
+	writes, reads := stdlib.OpenDB(*config, stdlib.OptionAfterConnect(commitDurably)), stdlib.OpenDB(*config)
 	reads.SetMaxOpenConns(8)
 	reads.SetMaxIdleConns(8)
 	if err := writes.PingContext(ctx); err != nil {
@@ -39,9 +40,10 @@ func openPostgres(ctx context.Context, o Options) (*engine, error) {
 		// The subquery makes the clock be read after the wait for the lock.
 		lockHead: `SELECT seq, hash, epoch, (extract(epoch FROM clock_timestamp()) * 1000000)::bigint
 			FROM (SELECT * FROM log_head FOR UPDATE) AS head`,
-		saveHead: `UPDATE log_head SET seq = $1, hash = $2, epoch = $3 RETURNING pg_notify('fermata', '')`,
-		listen:   func(ctx context.Context, changed func()) error { return listen(ctx, config, changed) },
-		release:  func() error { return nil },
+		saveHead:   `UPDATE log_head SET seq = $1, hash = $2, epoch = $3 RETURNING pg_notify('fermata', '')`,
+		countTable: `SELECT count(to_regclass($1))`,
+		listen:     func(ctx context.Context, changed func()) error { return listen(ctx, config, changed) },
+		release:    func() error { return nil },
 	}, nil
 }
 
@@ -55,7 +57,41 @@ func listen(ctx context.Context, config *pgx.ConnConfig, changed func()) error {
 	_, err = conn.Exec(ctx, `LISTEN fermata`)
 	for err == nil {
 		changed()
-		_, err = conn.WaitForNotification(ctx)
+		err = awaitNotification(ctx, conn)
 	}
 	return err
+}
+
+// awaitNotification also returns after a silence, having checked that the
+// server is still there: one that has vanished sends no error.
+func awaitNotification(ctx context.Context, conn *pgx.Conn) error {
+	const silence = 15 * time.Second
+	waiting, cancel := context.WithTimeout(ctx, silence)
+	defer cancel()
+	if _, err := conn.WaitForNotification(waiting); !pgconn.Timeout(err) {
+		return err
+	}
+	pinging, cancel := context.WithTimeout(ctx, silence)
+	defer cancel()
+	return conn.Ping(pinging)
+}
+
+// commitDurably overrides a server that would acknowledge commits before they reach its disk.
+func commitDurably(ctx context.Context, conn *pgx.Conn) error {
+	_, err := conn.Exec(ctx, `SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`)
+	return err
+}
+
+// lockMigrations makes replicas that start together migrate one after another.
+func lockMigrations(ctx context.Context, db *sql.DB) (unlock func(), err error) {
+	conn, err := db.Conn(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// The number spells "fermata". The lock lasts as long as the connection.
+	if _, err := conn.ExecContext(ctx, `SELECT pg_advisory_lock(x'6665726d617461'::bigint)`); err != nil {
+		discard(conn)
+		return nil, fmt.Errorf("wait for other replicas' migrations: %w", err)
+	}
+	return func() { discard(conn) }, nil
 }

@@ -6,6 +6,8 @@ import (
 	"database/sql/driver"
 	"fmt"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/fermata-gate/fermata/internal/wire"
 )
@@ -20,6 +22,10 @@ type statements struct {
 		PrepareContext(context.Context, string) (*sql.Stmt, error)
 	}
 	cache sync.Map
+	// timeout, if set, bounds each query.
+	timeout time.Duration
+	// failures counts errors from the database, whatever their callers made of them.
+	failures atomic.Int64
 }
 
 func (s *statements) prepare(ctx context.Context, query string) (*sql.Stmt, error) {
@@ -28,7 +34,7 @@ func (s *statements) prepare(ctx context.Context, query string) (*sql.Stmt, erro
 	}
 	stmt, err := s.on.PrepareContext(ctx, query)
 	if err != nil {
-		return nil, dbError{err}
+		return nil, s.failed(err)
 	}
 	if first, raced := s.cache.LoadOrStore(query, stmt); raced {
 		return first.(*sql.Stmt), stmt.Close()
@@ -50,26 +56,31 @@ func (s *statements) exec(ctx context.Context, query string, args ...any) (int64
 	}
 	result, err := stmt.ExecContext(ctx, args...)
 	if err != nil {
-		return 0, dbError{err}
+		return 0, s.failed(err)
 	}
 	return result.RowsAffected()
 }
 
-// A dbError came from the database, and may have spoilt the transaction.
-type dbError struct{ error }
-
-func (e dbError) Error() string { return "database: " + e.error.Error() }
-func (e dbError) Unwrap() error { return e.error }
+// failed notes an error from the database, which may have spoilt the transaction.
+func (s *statements) failed(err error) error {
+	s.failures.Add(1)
+	return fmt.Errorf("database: %w", err)
+}
 
 // each calls row for the rows of a query, until it returns false.
 func (r Reader) each(ctx context.Context, row func(*sql.Rows) (more bool, err error), query string, args ...any) error {
+	if r.db.timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, r.db.timeout)
+		defer cancel()
+	}
 	stmt, err := r.db.prepare(ctx, query)
 	if err != nil {
 		return err
 	}
 	rows, err := stmt.QueryContext(ctx, args...)
 	if err != nil {
-		return dbError{err}
+		return r.db.failed(err)
 	}
 	defer rows.Close()
 	for rows.Next() {
@@ -78,7 +89,7 @@ func (r Reader) each(ctx context.Context, row func(*sql.Rows) (more bool, err er
 		}
 	}
 	if err := rows.Err(); err != nil {
-		return dbError{err}
+		return r.db.failed(err)
 	}
 	return nil
 }

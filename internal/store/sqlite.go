@@ -14,31 +14,51 @@ import (
 )
 
 func openSQLite(_ context.Context, o Options) (*engine, error) {
-	// Waiters are woken in memory, so a second server on the same file would
-	// serve stale answers. The system drops the lock however the process ends.
-	lock := flock.New(o.Path + ".lock")
-	if locked, err := lock.TryLock(); err != nil {
-		return nil, fmt.Errorf("lock the database: %w", err)
-	} else if !locked {
-		return nil, fmt.Errorf("another Fermata server is already using %s", filepath.Dir(o.Path))
+	unlock, err := lockSQLite(o.Path)
+	if err != nil {
+		return nil, err
 	}
 	// Held calls keep their secrets, and SQLite would create the file readable by all.
 	f, err := os.OpenFile(o.Path, os.O_CREATE|os.O_RDWR, 0o600)
 	if err == nil {
 		err = f.Close()
 	}
-	writes, err2 := sqliteDB(o.Path, "journal_mode(WAL)", "synchronous(FULL)", "fullfsync(1)", "secure_delete(FAST)", "cache_size(-16000)")
-	reads, err3 := sqliteDB(o.Path, "query_only(1)")
-	if err = errors.Join(err, err2, err3); err != nil {
-		return nil, errors.Join(err, lock.Unlock())
+	e, err2 := sqliteEngine(o.Path, "journal_mode(WAL)", "secure_delete(FAST)")
+	if err = errors.Join(err, err2); err != nil {
+		return nil, errors.Join(err, unlock())
+	}
+	e.release = unlock
+	return e, nil
+}
+
+// lockSQLite keeps a second server off a file: waiters are woken in memory, so
+// it would serve stale answers. The system drops the lock however the process ends.
+func lockSQLite(path string) (unlock func() error, err error) {
+	lock := flock.New(path + ".lock")
+	if locked, err := lock.TryLock(); err != nil {
+		return nil, fmt.Errorf("lock the database: %w", err)
+	} else if !locked {
+		return nil, fmt.Errorf("another Fermata server is already using %s", filepath.Dir(path))
+	}
+	return lock.Unlock, nil
+}
+
+// sqliteEngine takes no lock, and touches the file only when it is first used.
+// The pragmas are for its writer.
+func sqliteEngine(path string, pragmas ...string) (*engine, error) {
+	writes, err := sqliteDB(path, append(pragmas, "synchronous(FULL)", "fullfsync(1)", "cache_size(-16000)")...)
+	reads, err2 := sqliteDB(path, "query_only(1)")
+	if err = errors.Join(err, err2); err != nil {
+		return nil, err
 	}
 	reads.SetMaxOpenConns(4)
 	reads.SetMaxIdleConns(4)
 	return &engine{
-		writes: writes, reads: reads, release: lock.Unlock,
-		begin:    `BEGIN IMMEDIATE`,
-		lockHead: `SELECT seq, hash, epoch, 0 FROM log_head`,
-		saveHead: `UPDATE log_head SET seq = $1, hash = $2, epoch = $3`,
+		writes: writes, reads: reads, release: func() error { return nil },
+		begin:      `BEGIN IMMEDIATE`,
+		lockHead:   `SELECT seq, hash, epoch, 0 FROM log_head`,
+		saveHead:   `UPDATE log_head SET seq = $1, hash = $2, epoch = $3`,
+		countTable: `SELECT count(*) FROM sqlite_master WHERE name = $1`,
 	}, nil
 }
 

@@ -51,12 +51,16 @@ type engine struct {
 	// begin starts a transaction, and lockHead takes the log's lock and returns
 	// the head with the database's time, or 0 to use the machine's.
 	begin, lockHead, saveHead string
-	// timeout bounds a transaction, where the database may stop answering.
+	// countTable counts the tables of a name.
+	countTable string
+	// timeout bounds a transaction or a query, where the database may stop answering.
 	timeout time.Duration
 	// listen calls changed whenever another process may have committed.
 	listen  func(ctx context.Context, changed func()) error
 	release func() error
 }
+
+func (e *engine) close() error { return errors.Join(e.reads.Close(), e.writes.Close(), e.release()) }
 
 // Open opens the database, creating or migrating it as needed.
 func Open(ctx context.Context, o Options) (*Store, error) {
@@ -69,12 +73,12 @@ func Open(ctx context.Context, o Options) (*Store, error) {
 		return nil, err
 	}
 	s := &Store{engine: e, clock: o.Clock, log: o.Log, jobs: make(chan *job)}
-	s.Reader = Reader{&statements{on: e.reads}}
+	s.Reader = Reader{&statements{on: e.reads, timeout: e.timeout}}
 	if s.log == nil {
 		s.log = slog.New(slog.DiscardHandler)
 	}
 	s.closing, s.stop = context.WithCancel(context.Background())
-	if err := migrate(ctx, e); err != nil {
+	if err := migrate(ctx, e, newest); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	head, err := s.Head(ctx)
@@ -92,7 +96,7 @@ func Open(ctx context.Context, o Options) (*Store, error) {
 func (s *Store) Close() error {
 	s.stop()
 	s.workers.Wait()
-	return errors.Join(s.engine.reads.Close(), s.engine.writes.Close(), s.engine.release())
+	return s.engine.close()
 }
 
 // Now estimates the time that a transaction would see.

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"database/sql/driver"
@@ -119,9 +120,10 @@ func (w *writer) commit(batch []*job) (again []*job) {
 		tx, err = w.begin(ctx)
 	}
 	for i := 0; err == nil && i < len(batch); i++ {
-		j, before := batch[i], tx.writes
+		j, writes, failures := batch[i], tx.writes, w.db.failures.Load()
 		j.err = run(ctx, j, tx)
-		if _, spoilt := errors.AsType[dbError](j.err); spoilt || j.err != nil && tx.writes > before {
+		if w.db.failures.Load() > failures || j.err != nil && tx.writes > writes {
+			j.err = cmp.Or(j.err, errors.New("a change went on after an error from the database"))
 			w.rollback(ctx)
 			close(j.done)
 			return slices.Delete(batch, i, i+1)
@@ -158,7 +160,7 @@ func (w *writer) begin(ctx context.Context) (*Tx, error) {
 	if w.conn == nil {
 		conn, err := w.engine.writes.Conn(ctx)
 		if err != nil {
-			return nil, dbError{err}
+			return nil, fmt.Errorf("database: %w", err)
 		}
 		w.conn, w.db = conn, &statements{on: conn}
 	}
@@ -205,6 +207,9 @@ func (w *writer) disconnect() {
 		return
 	}
 	w.db.close()
-	_ = w.conn.Raw(func(any) error { return driver.ErrBadConn }) // keeps it out of the pool
+	discard(w.conn)
 	w.conn = nil
 }
+
+// discard closes a connection instead of returning it to the pool.
+func discard(conn *sql.Conn) { _ = conn.Raw(func(any) error { return driver.ErrBadConn }) }
