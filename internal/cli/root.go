@@ -51,6 +51,9 @@ func (a *app) commands() []commandGroup {
 			a.auditCommand(),
 			a.onCallCommand(),
 			a.pruneCommand(),
+			a.backupCommand(),
+			a.restoreCommand(),
+			a.migrateCommand(),
 		}},
 	}
 }

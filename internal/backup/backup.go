@@ -1,0 +1,105 @@
+// Package backup copies a gate's data and its signing key: into a backup, back
+// out of one, or from SQLite into PostgreSQL.
+//
+// A backup is a folder laid out like a data folder, with SQLite in it whichever
+// database it came from. So all three are the same copy.
+package backup
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/fermata-gate/fermata/internal/audit"
+	"github.com/fermata-gate/fermata/internal/config"
+	"github.com/fermata-gate/fermata/internal/server"
+	"github.com/fermata-gate/fermata/internal/store"
+)
+
+// A Site is where a gate keeps its data, in the terms of [server.Options].
+type Site struct {
+	DataDir, DB, SigningKeyFile string
+}
+
+func (s Site) database() store.Options {
+	return store.Options{URL: s.DB, Path: filepath.Join(s.DataDir, server.DatabaseFile)}
+}
+
+// KeyFile returns the path of the site's signing key.
+func (s Site) KeyFile() string {
+	return cmp.Or(s.SigningKeyFile, filepath.Join(s.DataDir, server.SigningKeyFile))
+}
+
+// A Report says what was copied.
+type Report struct {
+	// Events is the length of the log, all of which has been verified.
+	Events int64
+	// Open counts the requests that are pending or approved.
+	Open int
+}
+
+// Create backs a site up into dir, which must be new or empty. A server may be running.
+func Create(ctx context.Context, from Site, dir string) (Report, error) {
+	if entries, _ := os.ReadDir(dir); len(entries) > 0 {
+		return Report{}, fmt.Errorf("%s is not empty; name a new folder for each backup", dir)
+	}
+	to := Site{DataDir: dir}
+	report, err := transfer(ctx, from, to, false)
+	_ = os.Remove(to.database().Path + ".lock") // no server runs here
+	return report, err
+}
+
+// Restore copies the backup in dir to a site that holds no data.
+func Restore(ctx context.Context, dir string, to Site) (Report, error) {
+	return transfer(ctx, Site{DataDir: dir}, to, false)
+}
+
+// Migrate copies a site's SQLite file into its PostgreSQL database. It refuses
+// while a server uses the file, as what that did next would be left behind.
+func Migrate(ctx context.Context, site Site) (Report, error) {
+	from := site
+	from.DB = ""
+	return transfer(ctx, from, site, true)
+}
+
+func transfer(ctx context.Context, from, to Site, alone bool) (Report, error) {
+	snapshot, err := store.OpenSnapshot(ctx, from.database(), alone)
+	if err != nil {
+		return Report{}, err
+	}
+	defer snapshot.Close()
+	key, err := readKey(from.KeyFile(), snapshot.VerifierKey)
+	if err != nil {
+		return Report{}, err
+	}
+	if err := os.MkdirAll(to.DataDir, 0o700); err != nil {
+		return Report{}, err
+	}
+	// The key goes first, since a database without it cannot be served.
+	err = snapshot.CopyTo(ctx, to.database(), func() error {
+		_, err := readKey(to.KeyFile(), snapshot.VerifierKey)
+		if errors.Is(err, fs.ErrNotExist) {
+			return config.WriteFile(to.KeyFile(), key, 0o600)
+		} else if err != nil {
+			return fmt.Errorf("%w, and a key is never overwritten", err)
+		}
+		return nil
+	})
+	return Report{Events: snapshot.Head.Position, Open: snapshot.Open}, err
+}
+
+// readKey returns a key file's contents, if it has the key of this log.
+func readKey(path, verifierKey string) ([]byte, error) {
+	key, err := os.ReadFile(path)
+	if err != nil {
+		return nil, fmt.Errorf("the signing key: %w", err)
+	}
+	if signer, err := audit.NewSigner(string(key)); err != nil || signer.VerifierKey() != verifierKey {
+		return nil, fmt.Errorf("%s is not the signing key of this log", path)
+	}
+	return key, nil
+}

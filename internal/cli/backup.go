@@ -1,0 +1,94 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fermata-gate/fermata/internal/backup"
+	"github.com/fermata-gate/fermata/internal/config"
+)
+
+// onSite makes cmd work on a gate's data directly, which it finds as `serve` does.
+func (a *app) onSite(cmd *cobra.Command, run func(ctx context.Context, site backup.Site, args []string) error) *cobra.Command {
+	var site backup.Site
+	cmd.Flags().StringVar(&site.DataDir, "data", "", "the gate's data `folder`, as for serve")
+	cmd.Flags().StringVar(&site.DB, "db", "", "the gate's PostgreSQL `URL` (or set FERMATA_DB)")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		site.DB, site.SigningKeyFile = cmp.Or(site.DB, a.getenv("FERMATA_DB")), a.getenv("FERMATA_SIGNING_KEY_FILE")
+		if site.DataDir == "" {
+			dirs, err := config.DefaultDirs()
+			if err != nil {
+				return fmt.Errorf("%w; without a home folder, give --data", err)
+			}
+			site.DataDir = dirs.Data
+		}
+		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM) // to remove a half-made copy
+		defer stop()
+		return run(ctx, site, args)
+	}
+	return cmd
+}
+
+func (a *app) backupCommand() *cobra.Command {
+	return a.onSite(&cobra.Command{
+		Use:   "backup FOLDER",
+		Short: "Copy the gate's data and signing key into a new folder",
+		Long: `Copy the gate's data and signing key into a new folder, and verify the log.
+
+The copy is of one moment, and the gate may keep running. It holds the signing
+key and the parameters of held calls, secrets included: keep it private.`,
+		Args: cobra.ExactArgs(1),
+	}, func(ctx context.Context, site backup.Site, args []string) error {
+		r, err := backup.Create(ctx, site, args[0])
+		if err == nil {
+			fmt.Fprintf(a.stdout, "Backed up to %s. The log verifies: %s.\n", oneLine(args[0]), count(r.Events, "event"))
+		}
+		return err
+	})
+}
+
+func (a *app) restoreCommand() *cobra.Command {
+	return a.onSite(&cobra.Command{
+		Use:   "restore FOLDER",
+		Short: "Restore a backup into a new data folder or an empty database",
+		Long: `Restore a backup into a new data folder or an empty PostgreSQL database,
+whichever it came from, and verify the log. Existing data is never overwritten.`,
+		Args: cobra.ExactArgs(1),
+	}, func(ctx context.Context, site backup.Site, args []string) error {
+		r, err := backup.Restore(ctx, args[0], site)
+		if err != nil {
+			return err
+		}
+		fmt.Fprintf(a.stdout, "Restored, with the signing key in %s. The log verifies: %s.\n", oneLine(site.KeyFile()), count(r.Events, "event"))
+		fmt.Fprintln(a.stdout, "Tokens and grants that were revoked after the backup work again: revoke them once more.")
+		if r.Open > 0 {
+			fmt.Fprintf(a.stdout, "The backup has %s pending or approved, which may have run since. Check before agents reconnect.\n", count(r.Open, "request"))
+		}
+		return nil
+	})
+}
+
+func (a *app) migrateCommand() *cobra.Command {
+	return a.onSite(&cobra.Command{
+		Use:   "migrate --db URL",
+		Short: "Copy a stopped gate from SQLite into an empty PostgreSQL database",
+		Args:  cobra.NoArgs,
+	}, func(ctx context.Context, site backup.Site, _ []string) error {
+		if site.DB == "" {
+			return usageErrorf("name the PostgreSQL database with --db or FERMATA_DB")
+		}
+		r, err := backup.Migrate(ctx, site)
+		if err == nil {
+			fmt.Fprintf(a.stdout, "Copied into PostgreSQL. The log verifies: %s.\n"+
+				"From now on, serve with --db and the key in %s. The SQLite file is still there; serving from both could run a call twice.\n",
+				count(r.Events, "event"), oneLine(site.KeyFile()))
+		}
+		return err
+	})
+}
