@@ -16,6 +16,7 @@ const (
 	ToolWriteFile   = "write_file"   // path, content
 	ToolEditFile    = "edit_file"    // path, old_string, new_string
 	ToolDeleteFile  = "delete_file"  // path
+	ToolApplyPatch  = "apply_patch"  // patch, in the "*** Begin Patch" format
 	ToolSearchFiles = "search_files" // path, pattern, glob; all optional
 	ToolWebSearch   = "web_search"   // query
 	ToolAgentStep   = "agent_step"   // to-do lists, plans, questions, starting a sub-agent

@@ -37,7 +37,7 @@ func (s *survey) tool() {
 	if s.tools.match(name) || s.tools.match(ownName(name)) {
 		s.add(discloses, "effect.read_sensitive", name)
 	}
-	if !s.builtIn(name, p) {
+	if !s.several(name, p) && !s.builtIn(name, p) {
 		s.add(hides, "effect.bad_parameters", name)
 	}
 }
@@ -77,6 +77,8 @@ func (s *survey) builtIn(name string, p parameters) (ok bool) {
 			s.guardRead(s.places.Resolve(s.resolve(dir).Path, glob))
 		}
 		return dirOK && globOK
+	case approval.ToolApplyPatch:
+		return s.patch(p)
 	case approval.ToolWebSearch:
 		if text, ok = p.text("query"); ok {
 			s.add(reads, "effect.web_search", text)
