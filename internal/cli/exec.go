@@ -62,6 +62,9 @@ func (a *app) exec(ctx context.Context, p *proposal, argv []string) error {
 		return err
 	}
 	p.call.Parameters = wire.Member("command", command)
+	if a.alreadyApproved(ctx, p.call) {
+		return a.runApproved(ctx, argv, command)
+	}
 	g, err := a.guard()
 	if err != nil {
 		return err

@@ -20,11 +20,14 @@ func (a *app) commands() []commandGroup {
 	return []commandGroup{
 		{"Set up", []*cobra.Command{
 			a.serveCommand(),
+			a.initCommand(),
+			a.doctorCommand(),
 			a.versionCommand(),
 		}},
 		{"Gate an agent or a script", []*cobra.Command{
 			a.execCommand(),
 			a.askCommand(),
+			a.hookCommand(),
 		}},
 		{"Decide", []*cobra.Command{
 			a.listCommand(),

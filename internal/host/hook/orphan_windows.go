@@ -1,0 +1,24 @@
+package hook
+
+import (
+	"errors"
+	"os"
+
+	"golang.org/x/sys/windows"
+)
+
+// WatchHost returns a function for [Options.Orphaned]. It checks that the
+// hook's parent is running, and that somebody still reads the answer.
+func WatchHost() func() bool {
+	parent, err := windows.OpenProcess(windows.SYNCHRONIZE, false, uint32(os.Getppid()))
+	return func() bool {
+		if err == nil {
+			if state, _ := windows.WaitForSingleObject(parent, 0); state == windows.WAIT_OBJECT_0 {
+				return true
+			}
+		}
+		var n uint32
+		err := windows.WriteFile(windows.Stdout, nil, &n, nil)
+		return errors.Is(err, windows.ERROR_NO_DATA) || errors.Is(err, windows.ERROR_BROKEN_PIPE)
+	}
+}
