@@ -52,6 +52,7 @@ func (a *app) commands() []commandGroup {
 			a.executionsCommand(),
 			a.principalCommand(),
 			a.auditCommand(),
+			a.benchCommand(),
 			a.onCallCommand(),
 			a.pruneCommand(),
 			a.backupCommand(),

@@ -15,7 +15,7 @@ import (
 	"github.com/fermata-gate/fermata/internal/gate"
 )
 
-func start(t *testing.T, o Options) *Server {
+func start(t testing.TB, o Options) *Server {
 	t.Helper()
 	o.Listen = "127.0.0.1:0"
 	s, err := Start(t.Context(), o)
