@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"slices"
 	"syscall"
 	"time"
@@ -58,6 +59,9 @@ func (a *app) serve(ctx context.Context, o server.Options, quiet bool) error {
 		o.ConfigFile, o.ConfigOptional = dirs.SettingsFile(), true
 	}
 
+	if a.getenv("GOGC") == "" {
+		debug.SetGCPercent(400) // the live heap is a few megabytes, so by default the collector hardly rests
+	}
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	signal.Ignore(syscall.SIGPIPE) // the gate outlives whoever was reading its output

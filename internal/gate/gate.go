@@ -84,11 +84,10 @@ type txn struct {
 
 // read authorises an operation that changes nothing.
 func (g *Gate) read(ctx context.Context, c Caller, who audience) (*view, error) {
-	r, err := g.committed(ctx)
+	v, err := g.present(ctx)
 	if err != nil {
 		return nil, err
 	}
-	v := &view{regime: r, g: g, db: g.store.Reader, now: g.store.Now()}
 	return v, v.admit(c, who)
 }
 
@@ -152,7 +151,7 @@ func found(err error) (bool, error) {
 
 // Ready reports whether the gate can reach its database.
 func (g *Gate) Ready(ctx context.Context) error {
-	_, err := g.committed(ctx)
+	_, err := g.store.Head(ctx)
 	return err
 }
 

@@ -24,11 +24,21 @@ type regime struct {
 
 // committed returns the regime as last committed by any replica.
 func (g *Gate) committed(ctx context.Context) (*regime, error) {
-	epoch, err := g.store.Epoch(ctx)
+	v, err := g.present(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return g.regimeAt(ctx, g.store.Reader, epoch)
+	return v.regime, nil
+}
+
+// present returns a view of what is committed, with no caller yet.
+func (g *Gate) present(ctx context.Context) (*view, error) {
+	db, epoch, err := g.store.Present(ctx)
+	if err != nil {
+		return nil, err
+	}
+	r, err := g.regimeAt(ctx, db, epoch)
+	return &view{regime: r, g: g, db: db, now: g.store.Now()}, err
 }
 
 // regimeAt returns the regime of an epoch that was just read through db.

@@ -67,7 +67,7 @@ func (e *engine) longTransaction(ctx context.Context, db *sql.DB, o *sql.TxOptio
 			_ = tx.Rollback()
 		}
 	}
-	return tx, Reader{&statements{on: tx}}, err
+	return tx, Reader{db: &statements{on: tx}}, err
 }
 
 func (s *Snapshot) describe(ctx context.Context) (err error) {
@@ -105,7 +105,7 @@ func (s *Snapshot) CopyTo(ctx context.Context, o Options, ready func() error) er
 		return err
 	}
 	defer e.close()
-	if err := s.checkVacant(ctx, e, Reader{&statements{on: e.reads}}); err != nil {
+	if err := s.checkVacant(ctx, e, Reader{db: &statements{on: e.reads}}); err != nil {
 		return err
 	}
 	return s.fill(ctx, e, ready)

@@ -2,6 +2,9 @@ package store
 
 import (
 	"context"
+	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/audit"
@@ -9,7 +12,7 @@ import (
 
 // Append adds an event to the log and returns its position. Once the
 // transaction commits, it wakes those who wait on its subject.
-func (tx *Tx) Append(ctx context.Context, e approval.Event) (int64, error) {
+func (tx *Tx) Append(_ context.Context, e approval.Event) (int64, error) {
 	e.Time = tx.Now
 	line, head, err := audit.Seal(e, tx.head)
 	if err != nil {
@@ -17,8 +20,23 @@ func (tx *Tx) Append(ctx context.Context, e approval.Event) (int64, error) {
 	}
 	topic := e.Subject.RequestID
 	tx.head, tx.topics = head, append(tx.topics, topic)
-	return head.Position, tx.exec(ctx, `INSERT INTO events VALUES ($1, $2, $3, $4)`,
-		head.Position, topic, e.Subject.Agent, string(line))
+	tx.events = append(tx.events, head.Position, topic, e.Subject.Agent, string(line))
+	tx.writes++
+	return head.Position, nil
+}
+
+func (tx *Tx) insertEvents(ctx context.Context) error {
+	const columns, rows = 4, 16
+	for args := range slices.Chunk(tx.events, columns*rows) {
+		var values []string
+		for n := 1; n < len(args); n += columns {
+			values = append(values, fmt.Sprintf("($%d, $%d, $%d, $%d)", n, n+1, n+2, n+3))
+		}
+		if err := tx.exec(ctx, "INSERT INTO events VALUES "+strings.Join(values, ", "), args...); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Head returns the end of the committed log.

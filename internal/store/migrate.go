@@ -26,7 +26,7 @@ func migrate(ctx context.Context, e *engine, to int64) error {
 	// INTEGER PRIMARY KEY, spelt just so, saves SQLite an index.
 	types := strings.NewReplacer("BIGINT", "INTEGER", "BYTEA", "BLOB")
 	if e.postgres {
-		dialect, types = goose.DialectPostgres, strings.NewReplacer()
+		dialect, types = goose.DialectPostgres, strings.NewReplacer("-- PostgreSQL only: ", "")
 		unlock, err := lockMigrations(ctx, e.writes)
 		if err != nil {
 			return err
@@ -39,7 +39,7 @@ func migrate(ctx context.Context, e *engine, to int64) error {
 	}
 	db := &statements{on: e.writes}
 	defer db.close()
-	format, err := e.format(ctx, Reader{db})
+	format, err := e.format(ctx, Reader{db: db})
 	if err != nil {
 		return err
 	}

@@ -13,7 +13,11 @@ import (
 )
 
 // A Reader answers queries, inside a transaction or outside.
-type Reader struct{ db *statements }
+type Reader struct {
+	db *statements
+	// known, if set, returns a request without a query, or nil.
+	known func(id string) *Request
+}
 
 // statements prepares each query once. Queries are constants, or are put
 // together from a few, so the cache stays small.

@@ -29,10 +29,15 @@ type Principal struct {
 	TokenHash string
 }
 
-// Epoch identifies the committed [Regime]. Epochs are random rather than
-// counted, so one that was rolled back can never come round again.
-func (s *Store) Epoch(ctx context.Context) (string, error) {
-	return one(ctx, s.Reader, plain[string], `SELECT epoch FROM log_head`)
+// Present returns a reader that sees at least all that has been acknowledged so
+// far, and the epoch, which identifies the [Regime]. Epochs are random rather
+// than counted, so one that was rolled back can never come round again.
+func (s *Store) Present(ctx context.Context) (r Reader, epoch string, err error) {
+	position, epoch, sure := s.recent.end()
+	if !sure || s.engine.postgres {
+		epoch, err = one(ctx, s.Reader, func(epoch *string) []any { return []any{epoch, &position} }, `SELECT epoch, seq FROM log_head`)
+	}
+	return Reader{db: s.db, known: func(id string) *Request { return s.recent.request(id, position) }}, epoch, err
 }
 
 // Epoch identifies the [Regime] that the transaction sees.

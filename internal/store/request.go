@@ -27,8 +27,14 @@ func (r Reader) RequestID(ctx context.Context, prefix, agent string) (string, er
 	return r.completeID(ctx, "requests", prefix, agent)
 }
 
-// Request returns the request with this whole id.
+// Request returns the request with this whole id. Its slices and maps may be
+// shared, and must not be written to.
 func (r Reader) Request(ctx context.Context, id string) (Request, error) {
+	if r.known != nil {
+		if known := r.known(id); known != nil {
+			return *known, nil
+		}
+	}
 	return one(ctx, r, requestColumns, selectRequest+`WHERE id = $1`, id)
 }
 
@@ -62,9 +68,18 @@ func (tx *Tx) SaveRequest(ctx context.Context, r Request, position int64) error 
 	if r.State.Open() || r.State == approval.Rejected || len(r.Edits) > 0 {
 		join = joinKey(r.Agent, r.ExecutionID, r.Origin)
 	}
+	kept := &Request{Request: r.Kept(), Version: position}
+	text, err := wire.Marshal(&kept.Request)
+	if err != nil {
+		return err
+	}
+	if len(text) > maxRecentBytes {
+		kept = nil
+	}
+	tx.saved[r.ID] = kept
 	args := []any{
 		position, r.ID, string(r.State), int64(r.RiskLevel), r.Like,
-		null(join), null(string(r.Fate())), null(micros(r.Due())), doc{r.Kept()}, r.Summary,
+		null(join), null(string(r.Fate())), null(micros(r.Due())), string(text), r.Summary,
 	}
 	if r.Version != 0 {
 		n, err := tx.count(ctx, `UPDATE requests SET last_seq = $1, state = $3, risk = $4, like_key = $5,

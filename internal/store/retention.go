@@ -19,6 +19,7 @@ func (r Reader) Unpruned(ctx context.Context, before time.Time, span Range) ([]l
 // it leaves alone one that is pruned already, or that changed after the event
 // at position. The request keeps its place among like calls.
 func (tx *Tx) SavePruned(ctx context.Context, r lifecycle.Request, position int64) (bool, error) {
+	tx.saved[r.ID] = nil
 	n, err := tx.count(ctx, `UPDATE requests SET pruned = 1, doc = $1 WHERE id = $2 AND pruned = 0 AND last_seq <= $3`,
 		doc{r.Pruned()}, r.ID, position)
 	return n > 0, err

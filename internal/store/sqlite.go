@@ -23,7 +23,7 @@ func openSQLite(_ context.Context, o Options) (*engine, error) {
 	if err == nil {
 		err = f.Close()
 	}
-	e, err2 := sqliteEngine(o.Path, "journal_mode(WAL)", "secure_delete(FAST)")
+	e, err2 := sqliteEngine(o.Path, "journal_mode(WAL)", "secure_delete(FAST)", "wal_autocheckpoint(4000)")
 	if err = errors.Join(err, err2); err != nil {
 		return nil, errors.Join(err, unlock())
 	}

@@ -33,9 +33,10 @@ type Store struct {
 	engine *engine
 	clock  func() time.Time
 	// skew is how far the database's clock is ahead of this machine's.
-	skew atomic.Int64
-	log  *slog.Logger
-	hub  hub
+	skew   atomic.Int64
+	log    *slog.Logger
+	hub    hub
+	recent recent
 
 	jobs    chan *job
 	closing context.Context
@@ -73,7 +74,7 @@ func Open(ctx context.Context, o Options) (*Store, error) {
 		return nil, err
 	}
 	s := &Store{engine: e, clock: o.Clock, log: o.Log, jobs: make(chan *job)}
-	s.Reader = Reader{&statements{on: e.reads, timeout: e.timeout}}
+	s.Reader = Reader{db: &statements{on: e.reads, timeout: e.timeout}}
 	if s.log == nil {
 		s.log = slog.New(slog.DiscardHandler)
 	}

@@ -253,7 +253,7 @@ func TestCommitsAreDurableWhateverTheServersDefault(t *testing.T) {
 func TestAQueryThatGetsNoAnswerEnds(t *testing.T) {
 	t.Parallel()
 	s := open(t, Options{URL: pgtest.URL(t)})
-	impatient := Reader{&statements{on: s.engine.reads, timeout: 20 * time.Millisecond}}
+	impatient := Reader{db: &statements{on: s.engine.reads, timeout: 20 * time.Millisecond}}
 	if _, err := one(t.Context(), impatient, plain[string], `SELECT pg_sleep(60)::text`); !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("got %v", err)
 	}

@@ -29,7 +29,7 @@ func tablesOf(ctx context.Context, format int64) ([]table, error) {
 	}
 	var columns string
 	var tables []table
-	err = Reader{&statements{on: e.writes}}.each(ctx, func(rows *sql.Rows) (bool, error) {
+	err = Reader{db: &statements{on: e.writes}}.each(ctx, func(rows *sql.Rows) (bool, error) {
 		var t table
 		err := rows.Scan(&t.name, &columns)
 		t.columns = strings.Split(columns, ",")

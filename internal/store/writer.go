@@ -17,7 +17,8 @@ import (
 const maxBatch = 256
 
 // A Tx is one change in progress. It sees its own writes and those of the
-// changes before it in the batch. Its methods take the context that
+// changes before it in the batch, but not their events.
+// Its methods take the context that
 // [Store.Update] passes, which outlives any one caller's.
 type Tx struct {
 	Reader
@@ -28,6 +29,10 @@ type Tx struct {
 	epoch  string
 	writes int
 	topics []string
+	// events holds the rows of the appended events, which are inserted together.
+	events []any
+	// saved has the requests that were written. Nil means "ask the database".
+	saved map[string]*Request
 }
 
 // exec runs a statement that writes.
@@ -134,7 +139,9 @@ func (w *writer) commit(batch []*job) (again []*job) {
 	}
 	if err != nil {
 		w.disconnect()
+		w.recent.doubt()
 	} else {
+		w.recent.committed(tx)
 		w.hub.publish(tx.topics)
 	}
 	// Refusals waited for the commit too: they may rest on a neighbour's write.
@@ -168,13 +175,20 @@ func (w *writer) begin(ctx context.Context) (*Tx, error) {
 		return nil, err
 	}
 	var micros int64
-	tx, err := one(ctx, Reader{w.db}, func(tx *Tx) []any {
+	tx, err := one(ctx, Reader{db: w.db}, func(tx *Tx) []any {
 		return []any{&tx.head.Position, &tx.head.Hash, &tx.epoch, &micros}
 	}, w.engine.lockHead)
 	if err != nil {
 		return nil, err
 	}
-	tx.Reader, tx.Now = Reader{w.db}, w.Now()
+	w.recent.begin(tx.head)
+	tx.Now, tx.saved = w.Now(), map[string]*Request{}
+	tx.Reader = Reader{db: w.db, known: func(id string) *Request {
+		if r, written := tx.saved[id]; written {
+			return r
+		}
+		return w.recent.request(id, 0)
+	}}
 	if micros != 0 && w.clock == nil {
 		tx.Now = time.UnixMicro(micros).UTC()
 		w.skew.Store(int64(time.Until(tx.Now)))
@@ -183,6 +197,9 @@ func (w *writer) begin(ctx context.Context) (*Tx, error) {
 }
 
 func (w *writer) finish(ctx context.Context, tx *Tx) error {
+	if err := tx.insertEvents(ctx); err != nil {
+		return err
+	}
 	// On PostgreSQL even a batch that only read must write. It may acknowledge
 	// the retry of a change that never reached the standby, and only a commit
 	// of its own waits for the standby to catch up.

@@ -58,15 +58,16 @@ func TestChangesThatArriveDuringACommitShareTheNext(t *testing.T) {
 func TestABatchIsOneCommit(t *testing.T) {
 	eachDatabase(t, func(t *testing.T, o Options) {
 		s := open(t, o)
-		var inside, outside []Entry
-		must(t, errors.Join(together(s, note("a"), func(ctx context.Context, tx *Tx) (err error) {
-			if inside, err = tx.Entries(ctx, 0, 10); err == nil {
-				outside, err = s.Entries(ctx, 0, 10)
+		var inside, outside []string
+		write := func(ctx context.Context, tx *Tx) error { return tx.AddExecution(ctx, "bot", "run", 1) }
+		must(t, errors.Join(together(s, note("a"), write, func(ctx context.Context, tx *Tx) (err error) {
+			if inside, err = tx.ExecutionAgents(ctx, "run"); err == nil {
+				outside, err = s.ExecutionAgents(ctx, "run")
 			}
 			return err
 		}, note("b"))...))
 		if got := topics(t, s); len(inside) != 1 || len(outside) != 0 || len(got) != 2 {
-			t.Errorf("midway the batch saw %d events and others saw %d; then there were %v", len(inside), len(outside), got)
+			t.Errorf("midway the batch saw %d rows and others saw %d; then there were %v", len(inside), len(outside), got)
 		}
 	})
 }

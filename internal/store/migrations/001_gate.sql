@@ -46,6 +46,8 @@ CREATE TABLE requests (
     pruned        BIGINT NOT NULL DEFAULT 0,
     doc           TEXT NOT NULL
 );
+-- A usual request is just over the size at which PostgreSQL would compress it at every step.
+-- PostgreSQL only: ALTER TABLE requests SET (toast_tuple_target = 8160);
 CREATE INDEX requests_by_state ON requests (state, seq);
 CREATE INDEX requests_by_agent ON requests (agent, seq);
 CREATE INDEX requests_by_execution ON requests (execution_id, seq);
