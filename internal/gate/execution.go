@@ -132,7 +132,7 @@ func (t *txn) setPause(ctx context.Context, agent, execution string, paused bool
 			return nil
 		}
 		w, call := t.world(r.Agent, r.ExecutionID), r.Proposed()
-		j, _, err := t.weigh(ctx, r.Agent, r.ExecutionID, w.Judge(&call))
+		j, _, err := t.weigh(ctx, r.Agent, r.ExecutionID, w.Judge(&call), store.Prior{Precedents: true, Grants: true})
 		if err == nil {
 			_, err = t.record(ctx, r.Version, r.Resume(j, w))
 		}

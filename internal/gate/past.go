@@ -7,13 +7,14 @@ import (
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/lifecycle"
 	"github.com/fermata-gate/fermata/internal/policy"
+	"github.com/fermata-gate/fermata/internal/store"
 )
 
 // weigh adjusts a judgement for what became of like calls. It also returns the
 // id of their last run, if its outcome is unknown.
-func (v *view) weigh(ctx context.Context, agent, execution string, j policy.Judgement) (_ policy.Judgement, unknown string, err error) {
+func (v *view) weigh(ctx context.Context, agent, execution string, j policy.Judgement, prior store.Prior) (_ policy.Judgement, unknown string, err error) {
 	var past policy.Past
-	if v.policy.NeedsPast(j) {
+	if v.policy.NeedsPast(j) && (prior.Precedents || prior.Grants || v.policy.Memory() > 0) {
 		if past, err = v.past(ctx, agent, execution, j.Like); err != nil {
 			return j, "", err
 		}

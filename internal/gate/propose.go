@@ -61,14 +61,23 @@ func (t *txn) propose(ctx context.Context, p proposal) (r store.Request, created
 			return r, false, err
 		}
 	}
-	r, err = t.earlier(ctx, p)
-	if ok, err := found(err); err != nil {
+	prior, err := t.db.Prior(ctx, t.me.Name, p.Call.ExecutionID, p.digest, p.Judgement.Like)
+	if err != nil {
 		return r, false, err
-	} else if ok {
+	}
+	// Nothing that went before can help a call that is now denied.
+	if prior.Earlier && p.Judgement.Verdict != approval.Deny {
+		if r, err = t.earlier(ctx, p); err != nil {
+			return r, false, err
+		}
 		p.Earlier = &r.Request
+		// Moving it on may have ended a claim's lease, or a wait.
+		if prior, err = t.db.Prior(ctx, t.me.Name, p.Call.ExecutionID, p.digest, p.Judgement.Like); err != nil {
+			return r, false, err
+		}
 	}
 	if created = p.Earlier == nil || !r.Answers(&p.Call, t.now); created {
-		r, err = t.start(ctx, p.Proposal)
+		r, err = t.start(ctx, p.Proposal, prior)
 	} else if key != "" {
 		err = t.log(ctx, approval.Event{Type: approval.EventRepeated, Subject: r.Subject()})
 	}
@@ -103,9 +112,6 @@ func (t *txn) byKey(ctx context.Context, name, digest string) (store.Request, er
 
 // earlier returns the request that bears on a repeat of the call.
 func (t *txn) earlier(ctx context.Context, p proposal) (store.Request, error) {
-	if p.Judgement.Verdict == approval.Deny {
-		return store.Request{}, store.ErrNotFound // nothing that went before can help it
-	}
 	r, err := t.db.Earlier(ctx, t.me.Name, p.Call.ExecutionID, p.digest, p.Call.IdempotencyKey == "")
 	if err != nil {
 		return r, err
@@ -114,23 +120,17 @@ func (t *txn) earlier(ctx context.Context, p proposal) (store.Request, error) {
 }
 
 // start creates a request.
-func (t *txn) start(ctx context.Context, p lifecycle.Proposal) (store.Request, error) {
+func (t *txn) start(ctx context.Context, p lifecycle.Proposal, prior store.Prior) (store.Request, error) {
 	var err error
-	if p.Judgement, p.Unknown, err = t.weigh(ctx, p.Agent.Name, p.Call.ExecutionID, p.Judgement); err != nil {
+	if p.Judgement, p.Unknown, err = t.weigh(ctx, p.Agent.Name, p.Call.ExecutionID, p.Judgement, prior); err != nil {
 		return store.Request{}, err
 	}
 	change, err := lifecycle.Propose(p, t.world(p.Agent.Name, p.Call.ExecutionID))
 	if err != nil {
 		return store.Request{}, err
 	}
-	if change.State == approval.Pending {
-		n, err := t.db.CountRequests(ctx, store.Filter{State: approval.Pending, Agent: p.Agent.Name})
-		if err != nil {
-			return store.Request{}, err
-		}
-		if n >= t.policy.PendingPerAgent() {
-			return store.Request{}, approval.ErrTooMany.Errorf("%s has %d pending requests, which is the limit; wait for decisions or cancel some", p.Agent.Name, n)
-		}
+	if change.State == approval.Pending && prior.Pending >= t.policy.PendingPerAgent() {
+		return store.Request{}, approval.ErrTooMany.Errorf("%s has %d pending requests, which is the limit; wait for decisions or cancel some", p.Agent.Name, prior.Pending)
 	}
 	return t.record(ctx, 0, change)
 }

@@ -123,8 +123,9 @@ func TestADamagedLogIsNotCopied(t *testing.T) {
 		`DELETE FROM events WHERE seq = 3`:                     "recorded as its end",
 	} {
 		from := sqliteFile(t)
-		must(t, errors.Join(together(open(t, from), note("a"), note("b"), note("c"),
-			func(ctx context.Context, tx *Tx) error { return tx.exec(ctx, damage) })...))
+		s := open(t, from)
+		must(t, errors.Join(together(s, note("a"), note("b"), note("c"))...))
+		must(t, s.Update(t.Context(), func(ctx context.Context, tx *Tx) error { return tx.exec(ctx, damage) }))
 		wantError(t, snapshot(t, from).CopyTo(t.Context(), sqliteFile(t), goOn), want)
 	}
 }

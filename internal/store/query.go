@@ -30,9 +30,15 @@ type statements struct {
 	timeout time.Duration
 	// failures counts errors from the database, whatever their callers made of them.
 	failures atomic.Int64
+	// pipeline, if set, holds writes that must run before any other statement.
+	pipeline *pipeline
 }
 
+// prepare returns a statement that is ready to run next.
 func (s *statements) prepare(ctx context.Context, query string) (*sql.Stmt, error) {
+	if err := s.pipeline.flush(ctx); err != nil {
+		return nil, s.failed(err)
+	}
 	if stmt, ok := s.cache.Load(query); ok {
 		return stmt.(*sql.Stmt), nil
 	}

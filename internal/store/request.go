@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/fermata-gate/fermata/approval"
@@ -82,12 +81,8 @@ func (tx *Tx) SaveRequest(ctx context.Context, r Request, position int64) error 
 		null(join), null(string(r.Fate())), null(micros(r.Due())), string(text), r.Summary,
 	}
 	if r.Version != 0 {
-		n, err := tx.count(ctx, `UPDATE requests SET last_seq = $1, state = $3, risk = $4, like_key = $5,
+		return tx.swap(ctx, `UPDATE requests SET last_seq = $1, state = $3, risk = $4, like_key = $5,
 			join_key = $6, fate = $7, due = $8, doc = $9, summary = $10, pruned = 0 WHERE id = $2 AND last_seq = $11`, append(args, r.Version)...)
-		if err == nil && n != 1 {
-			return fmt.Errorf("request %s changed while it was being updated", r.ID)
-		}
-		return err
 	}
 	if err := tx.exec(ctx, `INSERT INTO requests (seq, last_seq, id, state, risk, like_key, join_key, fate, due, doc, summary,
 		agent, execution_id, reopened_from, created_at) VALUES ($1, $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)`,

@@ -37,6 +37,8 @@ type Store struct {
 	log    *slog.Logger
 	hub    hub
 	recent recent
+	// published is the position up to which waiters have been woken.
+	published atomic.Int64
 
 	jobs    chan *job
 	closing context.Context

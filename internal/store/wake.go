@@ -67,6 +67,7 @@ func signal(wake chan<- struct{}) {
 // follow wakes this replica's waiters for what any replica commits after position.
 // Notifications only say when to look, so losing one costs at most a poll.
 func (s *Store) follow(position int64) {
+	s.published.Store(position)
 	ctx, changed := s.closing, make(chan struct{}, 1)
 	s.workers.Go(func() {
 		for ctx.Err() == nil {
@@ -78,11 +79,12 @@ func (s *Store) follow(position int64) {
 	})
 	s.workers.Go(func() {
 		for pause(ctx, changed, pollInterval) {
+			after := s.published.Load() // past this replica's own commits
 			var seq int64
 			topics, err := all(ctx, s.Reader, func(topic *string) []any { return []any{&seq, topic} },
-				`SELECT seq, topic FROM events WHERE seq > $1 ORDER BY seq LIMIT 10000`, position)
+				`SELECT seq, topic FROM events WHERE seq > $1 AND seq <= $1 + 10000 ORDER BY seq`, after)
 			if err == nil {
-				position = max(position, seq)
+				s.published.CompareAndSwap(after, max(after, seq))
 				s.hub.publish(topics)
 			}
 		}

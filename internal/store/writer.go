@@ -10,42 +10,9 @@ import (
 	"runtime/debug"
 	"slices"
 	"time"
-
-	"github.com/fermata-gate/fermata/internal/audit"
 )
 
 const maxBatch = 256
-
-// A Tx is one change in progress. It sees its own writes and those of the
-// changes before it in the batch, but not their events.
-// Its methods take the context that
-// [Store.Update] passes, which outlives any one caller's.
-type Tx struct {
-	Reader
-	// Now is the time at which the log's lock was taken.
-	Now time.Time
-
-	head   audit.Head
-	epoch  string
-	writes int
-	topics []string
-	// events holds the rows of the appended events, which are inserted together.
-	events []any
-	// saved has the requests that were written. Nil means "ask the database".
-	saved map[string]*Request
-}
-
-// exec runs a statement that writes.
-func (tx *Tx) exec(ctx context.Context, query string, args ...any) error {
-	_, err := tx.count(ctx, query, args...)
-	return err
-}
-
-// count is exec, and also returns how many rows changed.
-func (tx *Tx) count(ctx context.Context, query string, args ...any) (int64, error) {
-	tx.writes++
-	return tx.db.exec(ctx, query, args...)
-}
 
 type job struct {
 	fn   func(context.Context, *Tx) error
@@ -82,9 +49,7 @@ func (s *Store) write() {
 		case <-s.closing.Done():
 			return
 		case j := <-s.jobs:
-			for batch := s.gather(j); len(batch) > 0; {
-				batch = w.commit(batch)
-			}
+			w.settle(s.gather(j))
 		}
 	}
 }
@@ -110,8 +75,15 @@ type writer struct {
 	db   *statements
 }
 
+// settle gives every job of a batch its answer.
+func (w *writer) settle(batch []*job) {
+	for pipelined := w.engine.postgres; len(batch) > 0; pipelined = false {
+		batch = w.commit(batch, pipelined)
+	}
+}
+
 // commit runs a batch in one transaction, and returns the jobs that must be run again.
-func (w *writer) commit(batch []*job) (again []*job) {
+func (w *writer) commit(batch []*job, pipelined bool) (again []*job) {
 	ctx := context.Background()
 	if w.engine.timeout > 0 {
 		var cancel context.CancelFunc
@@ -124,24 +96,36 @@ func (w *writer) commit(batch []*job) (again []*job) {
 		w.disconnect()
 		tx, err = w.begin(ctx)
 	}
+	if err == nil && pipelined {
+		w.db.pipeline = &pipeline{conn: w.conn}
+	}
 	for i := 0; err == nil && i < len(batch); i++ {
 		j, writes, failures := batch[i], tx.writes, w.db.failures.Load()
 		j.err = run(ctx, j, tx)
 		if w.db.failures.Load() > failures || j.err != nil && tx.writes > writes {
 			j.err = cmp.Or(j.err, errors.New("a change went on after an error from the database"))
-			w.rollback(ctx)
+			if w.rollback(ctx); pipelined {
+				return batch
+			}
 			close(j.done)
 			return slices.Delete(batch, i, i+1)
 		}
 	}
 	if err == nil {
-		err = w.finish(ctx, tx)
+		if err = w.finish(ctx, tx); err != nil && pipelined {
+			w.rollback(ctx)
+			return batch
+		}
+	}
+	if err == nil {
+		_, err = w.db.exec(ctx, `COMMIT`)
 	}
 	if err != nil {
 		w.disconnect()
 		w.recent.doubt()
 	} else {
 		w.recent.committed(tx)
+		w.published.CompareAndSwap(tx.head.Position-int64(len(tx.topics)), tx.head.Position)
 		w.hub.publish(tx.topics)
 	}
 	// Refusals waited for the commit too: they may rest on a neighbour's write.
@@ -196,6 +180,7 @@ func (w *writer) begin(ctx context.Context) (*Tx, error) {
 	return &tx, nil
 }
 
+// finish writes all that is left before the commit.
 func (w *writer) finish(ctx context.Context, tx *Tx) error {
 	if err := tx.insertEvents(ctx); err != nil {
 		return err
@@ -208,11 +193,13 @@ func (w *writer) finish(ctx context.Context, tx *Tx) error {
 			return err
 		}
 	}
-	_, err := w.db.exec(ctx, `COMMIT`)
+	err := w.db.pipeline.flush(ctx)
+	w.db.pipeline = nil
 	return err
 }
 
 func (w *writer) rollback(ctx context.Context) {
+	w.db.pipeline = nil
 	if _, err := w.conn.ExecContext(ctx, `ROLLBACK`); err != nil {
 		w.disconnect()
 	}

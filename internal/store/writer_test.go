@@ -21,9 +21,7 @@ func together(s *Store, changes ...change) (errs []error) {
 	}
 	w := &writer{Store: s}
 	defer w.disconnect()
-	for batch := slices.Clone(jobs); len(batch) > 0; {
-		batch = w.commit(batch)
-	}
+	w.settle(slices.Clone(jobs))
 	for _, j := range jobs {
 		<-j.done
 		errs = append(errs, j.err)

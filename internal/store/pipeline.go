@@ -1,0 +1,53 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/stdlib"
+)
+
+// errStale is the failure of a compare-and-set.
+var errStale = errors.New("a record changed while it was being updated")
+
+// A pipeline holds a transaction's writes back until something needs their
+// effect, and then sends them to PostgreSQL in one round trip. Round trips
+// under the log's lock are what bounds the rate of all replicas together.
+//
+// The price is that an error may show during a later change than its cause, so
+// the writer runs a batch that fails again without a pipeline.
+type pipeline struct {
+	conn   *sql.Conn
+	queued pgx.Batch
+}
+
+// add queues a write. With exactlyOne, it fails unless it changes one row.
+func (p *pipeline) add(exactlyOne bool, query string, args []any) (err error) {
+	values := make([]any, len(args))
+	for i, arg := range args {
+		if values[i], err = driver.DefaultParameterConverter.ConvertValue(arg); err != nil {
+			return err
+		}
+	}
+	p.queued.Queue(query, values...).Exec(func(tag pgconn.CommandTag) error {
+		if exactlyOne && tag.RowsAffected() != 1 {
+			return errStale
+		}
+		return nil
+	})
+	return nil
+}
+
+// flush sends what is queued. A nil pipeline has nothing.
+func (p *pipeline) flush(ctx context.Context) error {
+	if p == nil || p.queued.Len() == 0 {
+		return nil
+	}
+	batch := p.queued
+	p.queued = pgx.Batch{}
+	return p.conn.Raw(func(conn any) error { return conn.(*stdlib.Conn).Conn().SendBatch(ctx, &batch).Close() })
+}
