@@ -9,7 +9,7 @@ import (
 	"github.com/fermata-gate/fermata/internal/store"
 )
 
-// Present, as a position, is the end of the log at the time of asking.
+// Present is the position of the end of the log at the time of asking.
 const Present = -1
 
 // Follow calls send with the events after a position that the caller may see,

@@ -40,7 +40,7 @@ func (g *Gate) Principals(ctx context.Context, c Caller, p Paging) (approval.Pag
 		return approval.Page[approval.Member]{}, err
 	}
 	span, err := p.span()
-	rest := v.Regime.Principals[min(span.Before, int64(len(v.Regime.Principals))):]
+	rest := v.Principals[min(span.Before, int64(len(v.Principals))):]
 	var next int64
 	if len(rest) > span.Limit {
 		rest, next = rest[:span.Limit], span.Before+int64(span.Limit)

@@ -13,6 +13,9 @@ import (
 // wrong person, is refused and leaves an event that says so.
 func (r Request) Decide(by string, d approval.Decision, w World) (Change, error) {
 	c := r.Advance(w)
+	if !edits(d) {
+		d.Parameters = nil
+	}
 	if err := CheckDecision(d); err != nil {
 		return c, err
 	}
@@ -41,23 +44,25 @@ func (r Request) DecideInBatch(by string, d approval.Decision, w World) (Change,
 
 // CheckDecision refuses a decision that makes no sense for any request.
 func CheckDecision(d approval.Decision) error {
-	edits := d.Parameters != nil
 	switch {
 	case !slices.Contains(d.Decision.Names(), string(d.Decision)):
 		return approval.ErrInvalid.Errorf("decision is required: approved, rejected, skip or modified")
-	case d.Decision == approval.Modify && !edits:
+	case d.Decision == approval.Modify && !edits(d):
 		return approval.ErrInvalid.Errorf("the decision modified needs parameters")
-	case edits && (d.Decision == approval.Reject || d.Decision == approval.Skip):
+	case edits(d) && (d.Decision == approval.Reject || d.Decision == approval.Skip):
 		return approval.ErrInvalid.Errorf("parameters go with approved or modified, not with %s", d.Decision)
 	case d.Decision != approval.Approve && d.Scope != "" && d.Scope != approval.Once:
 		return approval.ErrInvalid.Errorf("only an approval can have the scope %s", d.Scope)
 	case d.Revision < 0:
 		return approval.ErrInvalid.Errorf("revision counts from 1")
-	case edits:
+	case edits(d):
 		return cmp.Or(checkParameters(d.Parameters), checkReason(d.Reason))
 	}
 	return checkReason(d.Reason)
 }
+
+// edits reports whether d has parameters. Null means none, as for any other key.
+func edits(d approval.Decision) bool { return d.Parameters != nil && string(d.Parameters) != "null" }
 
 // repeats reports whether d is a retry of a decision that already took effect.
 func (c *Change) repeats(by string, d approval.Decision) bool {
