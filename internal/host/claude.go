@@ -107,7 +107,6 @@ type promptAnswer struct {
 	Decision struct {
 		Behavior string `json:"behavior"`
 		Message  string `json:"message,omitempty"`
-		Input    Args   `json:"updatedInput,omitzero"`
 	} `json:"decision"`
 }
 
@@ -126,7 +125,7 @@ func (claude) Encode(stage setup.Stage, a Answer) Reply {
 func answerPrompt(a Answer) Reply {
 	p := promptAnswer{Event: "PermissionRequest"}
 	if a.Verdict == Approve {
-		p.Decision.Behavior, p.Decision.Input = "allow", a.Args
+		p.Decision.Behavior = "allow"
 	} else {
 		p.Decision.Behavior, p.Decision.Message = "deny", a.Message
 	}

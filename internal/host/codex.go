@@ -55,7 +55,7 @@ func (c codex) Decode(data []byte) (Event, error) {
 		return Event{}, err
 	}
 	e, err := p.event(c.events(), c.tool)
-	e.Transcript.Read, e.Final = transcript.Codex, e.Stage == setup.Prompt
+	e.Transcript.Read = transcript.Codex
 	// A patch sent through the shell fires twice, and only the inner firing
 	// gets a result. Read as the same call, the two share one request.
 	if patch, ok := patchInHeredoc(e.Args.Text("command")); ok && e.Name == "Bash" {

@@ -60,14 +60,15 @@ func (opencode) tool(name string) Tool {
 func (o opencode) Decode(data []byte) (Event, error) {
 	var p struct {
 		payload
-		Failed bool `json:"failed"`
+		Failed  bool   `json:"failed"`
+		Request string `json:"user_request"`
 	}
 	if err := wire.Unmarshal(data, &p); err != nil {
 		return Event{}, err
 	}
 	e, err := p.event(o.events(), o.tool)
 	e.Failed = e.Failed || p.Failed
-	e.Final = e.Stage == setup.Prompt
+	e.Transcript.Request = p.Request
 	if e.Args["path"] != nil && e.Args["filePath"] == nil {
 		delete(e.Tool.Rename, "filePath") // the second generation's name is ours
 	}

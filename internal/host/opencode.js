@@ -12,6 +12,12 @@ import { execFile } from "node:child_process";
 const commands = COMMANDS;
 
 /**
+ * The user's last request in each session, for the approver.
+ * @type {Map<string, string>}
+ */
+const requests = new Map();
+
+/**
  * Runs the hook. Whatever goes wrong, the answer is a block.
  * @param {keyof typeof commands} event
  * @param {Call & {tool_response?: unknown, failed?: boolean}} payload
@@ -32,7 +38,7 @@ function ask(event, payload) {
       resolve({ verdict: "block", message: "Fermata could not check this call, so it was not run. Tell the user." });
     });
     child.stdin?.on("error", () => {}); // the callback above reports it
-    child.stdin?.end(JSON.stringify({ hook_event_name: event, ...payload }));
+    child.stdin?.end(JSON.stringify({ hook_event_name: event, user_request: requests.get(payload.session_id), ...payload }));
   });
 }
 
@@ -76,6 +82,10 @@ export default {
     });
     /** @type {Record<string, (input: any, output: any) => Promise<void>>} */
     const hooks = {
+      "chat.message": async (input, output) => {
+        const typed = output.parts.filter((/** @type {any} */ part) => part.type === "text" && !part.synthetic);
+        requests.set(input.sessionID, typed.map((/** @type {any} */ part) => part.text).join("\n"));
+      },
       "tool.execute.before": (input, output) => before(call(input, output.args)),
       "tool.execute.after": async (input, output) => {
         const failed = Boolean(output?.metadata?.exit || output?.isError);
@@ -126,6 +136,10 @@ export default {
       if (note && Array.isArray(event.result?.content)) {
         event.result = { ...event.result, content: [...event.result.content, { type: "text", text: note }] };
       }
+    });
+    // Last, so that the gate is in place even where this hook is unknown.
+    await context.session.hook("prompt", (/** @type {any} */ event) => {
+      requests.set(event.sessionID, event.prompt?.text);
     });
   },
 };

@@ -38,6 +38,7 @@ func (p payload) event(events setup.Events, tool func(string) Tool) (Event, erro
 	if e.Stage, known = events.Stage(p.Event); !known {
 		return e, fmt.Errorf("%.80q is not an event that this hook handles", p.Event)
 	}
+	e.Final = e.Stage == setup.Prompt // no answer to a prompt can tell the model of an edit
 	return e, nil
 }
 

@@ -71,6 +71,11 @@ model_providers.mock = {name = "mock", base_url = "%s/v1", env_key = "MOCK_KEY",
 	everyday: func(string) []step {
 		return []step{call("apply_patch", "*** Begin Patch\n*** Update File: notes.txt\n@@\n-hello\n+goodbye\n*** Add File: new.txt\n+new\n*** End Patch\n")}
 	},
+	prompted: func(_ *world, argv []string, command string) ([]string, step) {
+		// Headless, Codex prompts only if it has a reviewer, which the hook forestalls.
+		return append(argv, "-c", `approval_policy="on-request"`, "-c", `approvals_reviewer="auto_review"`),
+			call("exec_command", object{"cmd": command, "sandbox_permissions": "require_escalated", "justification": "Tidy up"})
+	},
 }, {
 	name: "gemini", host: "gemini", program: "@google/gemini-cli/bundle/gemini.js", context: true,
 	configure: func(w *world, url string) []string {
@@ -107,7 +112,7 @@ model_providers.mock = {name = "mock", base_url = "%s/v1", env_key = "MOCK_KEY",
 		}
 	},
 }, {
-	name: "opencode1", host: "opencode", program: "opencode-linux-*/bin/opencode",
+	name: "opencode1", host: "opencode", program: "opencode-linux-*/bin/opencode", context: true,
 	configure: func(w *world, url string) []string { return w.configureOpenCode(url, "run", userRequest) },
 	shell:     shellTool("bash", "command"),
 	everyday: func(notes string) []step {
@@ -118,7 +123,7 @@ model_providers.mock = {name = "mock", base_url = "%s/v1", env_key = "MOCK_KEY",
 		}
 	},
 }, {
-	name: "opencode2", host: "opencode", program: "@opencode/cli-linux-*/bin/opencode",
+	name: "opencode2", host: "opencode", program: "@opencode/cli-linux-*/bin/opencode", context: true,
 	configure: func(w *world, url string) []string {
 		return w.configureOpenCode(url, "run", "--standalone", userRequest)
 	},

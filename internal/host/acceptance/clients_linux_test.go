@@ -45,6 +45,10 @@ func TestRealClient(t *testing.T) {
 			a.program = found[0]
 			t.Run("approved, edited and rejected", a.decisions)
 			t.Run("gate down", a.gateDown)
+			if a.host == "codex" {
+				t.Run("patch through the shell", a.shellPatch)
+				t.Run("code mode", a.codeMode)
+			}
 			if a.prompted != nil {
 				t.Run("away", a.away)
 			}
@@ -163,10 +167,9 @@ func (a agent) decisions(t *testing.T) {
 	if !s.model.told("admin edited") {
 		t.Error("the model was not told of the edit")
 	}
-	if a.context && rejected.ContextWindow.OriginalUserRequest != userRequest {
+	if a.context && !strings.Contains(rejected.ContextWindow.OriginalUserRequest, userRequest) {
 		t.Errorf("the approver's context is %+v", rejected.ContextWindow)
 	}
-	t.Logf("context: %+v", approved.ContextWindow)
 	a.checkTable(s)
 	s.fermata("doctor", a.host).ends(0, "it last fired")
 }
@@ -213,6 +216,29 @@ func (a agent) away(t *testing.T) {
 	if !s.model.told("Leave that") {
 		t.Error("the model was not given the reason for the rejection")
 	}
+}
+
+func (a agent) shellPatch(t *testing.T) {
+	s := a.session(t)
+	client := s.play(a.shell("apply_patch <<'E'\n*** Begin Patch\n*** Add File: new.txt\n+new\n*** Add File: .claude/settings.json\n+{}\n*** End Patch\nE\n"))
+	r := s.held("settings.json")
+	s.decide(r, approve) // once, although the hook fires twice
+	client.ends(0)
+	s.wantFolders(true, "new.txt", ".claude/settings.json")
+	s.wantState(r, approval.Completed)
+}
+
+// codeMode runs a model that calls its tools from inside a script.
+func (a agent) codeMode(t *testing.T) {
+	s := a.session(t)
+	s.argv = append(s.argv, "-m", "gpt-6.2-sol")
+	client := s.play(call("exec", `await tools.exec_command({cmd: "ls"}); await tools.exec_command({cmd: "rm -r original"})`))
+	r := s.held("rm -r original")
+	s.decide(r, edit(object{"command": "rm -r edited"}))
+	client.ends(0)
+	s.wantFolders(true, "original")
+	s.wantFolders(false, "edited")
+	s.wantState(r, approval.Completed)
 }
 
 // trustCodexHooks does what a person does in Codex's /hooks screen, once doctor

@@ -216,6 +216,17 @@ func TestTheHostsOwnPromptIsAnsweredOnceForAnApprovedCall(t *testing.T) {
 	w.claude("PermissionRequest", "AskUserQuestion", object{}, "--away").silent()
 }
 
+func TestACallThatOnlyAPauseHeldGetsNoOpinion(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "")
+	w.fermata("pause", "--all").ends(0)
+	p := w.bash("touch a")
+	w.held("touch a")
+	w.fermata("resume", "--all").ends(0)
+	p.silent()
+	w.claude("PermissionRequest", "Bash", object{"command": "touch a"}).silent()
+}
+
 func TestExecDoesNotAskAgainAboutWhatTheHookHadApproved(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, "")

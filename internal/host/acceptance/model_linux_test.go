@@ -86,7 +86,7 @@ func (m *model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	id := fmt.Sprint("call_", m.replies)
 	next := step{say: "done"}
 	// Titles and summaries are asked for without tools.
-	if len(request.Tools) > 0 && len(m.script) > 0 {
+	if (len(request.Tools) > 0 || strings.Contains(string(body), `"additional_tools"`)) && len(m.script) > 0 {
 		next, m.script = m.script[0], m.script[1:]
 	}
 

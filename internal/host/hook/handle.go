@@ -150,6 +150,9 @@ func (j *job) release(ctx context.Context, out guard.Outcome, lease time.Duratio
 		return host.Answer{}, context.Cause(ctx)
 	}
 	answer := host.Answer{Verdict: host.Approve, Message: out.Message}
+	if len(out.Request.Approvals) == 0 && !out.Edited && j.event.Stage == setup.Before {
+		answer.Verdict = host.NoOpinion // no person looked, as after a pause, so the host's rules still apply
+	}
 	if out.Edited {
 		var err error
 		if answer.Args, err = j.event.Rewrite(out.Parameters); err != nil {

@@ -81,6 +81,9 @@ func (b *Book) confirm(ctx context.Context, r record, door Door, call *approval.
 	if !approved.covers(door, call) || door != Proxy && !sameDir(request.Workspace.Cwd, call.Workspace.Cwd) {
 		return nil, false
 	}
+	if door == Prompt && len(request.Approvals) == 0 {
+		return nil, false // only a person can stand in for the host's user
+	}
 	if (door == Proxy || door == Exec) && !b.enough(ctx, request, call) {
 		return nil, false
 	}

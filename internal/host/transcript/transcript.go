@@ -27,6 +27,8 @@ const (
 type File struct {
 	Path string
 	Read func(line []byte) Line
+	// Request is the user's last request, from a host that hands over no file.
+	Request string
 }
 
 // A Line is what one line holds, if anything.
@@ -39,6 +41,7 @@ type Line struct {
 
 // Context returns as much as the end of the file tells.
 func (f File) Context() (c approval.ContextWindow) {
+	c.OriginalUserRequest = clip(f.Request)
 	// Opening a pipe would hang.
 	info, err := os.Stat(f.Path)
 	if err != nil || !info.Mode().IsRegular() || f.Read == nil {

@@ -32,3 +32,23 @@ func TestTheLastRequestAndTheCurrentReasonAreFound(t *testing.T) {
 		}
 	}
 }
+
+func TestEachFormatTellsUserAgentAndResultApart(t *testing.T) {
+	for _, c := range []struct {
+		read func([]byte) transcript.Line
+		text string
+		want transcript.Line
+	}{
+		{transcript.Codex, `{"payload":{"role":"user","content":[{"type":"input_text","text":"Go"}]}}`, transcript.Line{User: "Go"}},
+		{transcript.Codex, `{"payload":{"role":"assistant","content":[{"text":"Why"}]}}`, transcript.Line{Agent: "Why"}},
+		{transcript.Codex, `{"payload":{"role":"developer","content":[{"text":"Rules"}]}}`, transcript.Line{}},
+		{transcript.Codex, `{"payload":{"type":"function_call_output"}}`, transcript.Line{Result: true}},
+		{transcript.Gemini, `{"type":"user","content":[{"text":"Go"}]}`, transcript.Line{User: "Go"}},
+		{transcript.Gemini, `{"type":"gemini","content":"Why"}`, transcript.Line{Agent: "Why"}},
+		{transcript.Gemini, `{"type":"user","content":[{"functionResponse":{}}]}`, transcript.Line{Result: true}},
+	} {
+		if got := c.read([]byte(c.text)); got != c.want {
+			t.Errorf("%s is %+v, want %+v", c.text, got, c.want)
+		}
+	}
+}
