@@ -30,6 +30,7 @@ func (a *app) commands() []commandGroup {
 			a.hookCommand(),
 		}},
 		{"Decide", []*cobra.Command{
+			a.loginCommand(),
 			a.listCommand(),
 			a.showCommand(),
 			a.approveCommand(),

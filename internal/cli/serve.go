@@ -77,6 +77,9 @@ func (a *app) serve(ctx context.Context, o server.Options, quiet bool) error {
 	if s.AdminToken != "" {
 		fmt.Fprintf(a.stdout, "Saved your credentials in %s\nNext: `fermata init` gates your coding agent; `fermata exec -- COMMAND` gates one command.\n", dirs.CredentialsFile())
 	}
+	if err := a.announceConsole(ctx, s.Gate, s.AgentToken != ""); err != nil {
+		return err
+	}
 	for ; !quiet && ctx.Err() == nil; sleep(ctx, time.Second) {
 		if err := a.announceHeld(ctx, s.Gate); err != nil && ctx.Err() == nil {
 			o.Log.Warn("cannot print held calls; trying again", "error", err)

@@ -42,6 +42,8 @@ type Gate struct {
 	store  *store.Store
 	cached atomic.Pointer[regime]
 
+	waiters *waiters
+
 	draining chan struct{}
 	drain    sync.Once
 }
@@ -49,7 +51,7 @@ type Gate struct {
 // New returns a gate. It refuses a signing key that is not the database's,
 // since checkpoints under two keys could not be told from a forgery.
 func New(ctx context.Context, o Options) (*Gate, error) {
-	g := &Gate{opts: o, store: o.Store, draining: make(chan struct{})}
+	g := &Gate{opts: o, store: o.Store, waiters: newWaiters(), draining: make(chan struct{})}
 	err := g.write(ctx, System, admins, func(ctx context.Context, t *txn) error {
 		switch key, err := t.db.VerifierKey(ctx); {
 		case err != nil || key == o.Signer.VerifierKey():

@@ -44,6 +44,7 @@ func (g *Gate) Wait(ctx context.Context, c Caller, id string, limit time.Duratio
 		}
 		id = r.ID
 	}
+	defer g.noteWait(c, id)()
 	err = g.await(ctx, strings.ToLower(id), limit, func() (done bool, due time.Time, err error) {
 		r, err = g.Request(ctx, c, id)
 		return r.State != approval.Pending, r.Deadline, err

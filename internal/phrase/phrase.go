@@ -45,10 +45,7 @@ func New(key string, args ...string) approval.Message {
 func (l Locale) Say(m approval.Message) string {
 	for _, c := range catalogs {
 		if s, ok := c[m.Key]; ok {
-			if l == Chinese {
-				return fill(s.zh, m.Args)
-			}
-			return fill(s.en, m.Args)
+			return l.fill(s, m.Args)
 		}
 	}
 	return m.Text

@@ -19,6 +19,7 @@ import (
 
 	"github.com/fermata-gate/fermata/internal/api"
 	"github.com/fermata-gate/fermata/internal/config"
+	"github.com/fermata-gate/fermata/internal/console"
 	"github.com/fermata-gate/fermata/internal/gate"
 	"github.com/fermata-gate/fermata/internal/monitor"
 	"github.com/fermata-gate/fermata/internal/oncall"
@@ -100,6 +101,7 @@ func Start(ctx context.Context, o Options) (*Server, error) {
 
 	ctx, s.stop = context.WithCancel(context.WithoutCancel(ctx))
 	s.workers.Go(func() { s.Gate.Run(ctx) })
+	s.workers.Go(func() { s.Gate.ShareWaits(ctx) })
 	s.workers.Go(func() { s.onCall.Run(ctx) })
 	s.workers.Go(func() { s.enforceRetention(ctx) })
 	s.workers.Go(func() { s.watchSettings(ctx, stamp) })
@@ -146,6 +148,7 @@ func (s *Server) serve(listener net.Listener) {
 		Monitor: s.monitor, OnCall: s.onCall, Retention: s.retention,
 		MetricsToken: func() string { return s.settings.Load().Metrics.Token },
 	}})
+	console.Register(mux, console.Options{Gate: s.Gate, Log: s.log, Settings: func() config.Web { return s.settings.Load().Web }})
 	s.http = &http.Server{
 		Handler:           mux,
 		ReadHeaderTimeout: 10 * time.Second,

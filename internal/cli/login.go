@@ -1,0 +1,59 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/client"
+	"github.com/fermata-gate/fermata/internal/gate"
+)
+
+func (a *app) loginCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "login [PERSON]",
+		Short: "Print a one-time link that signs you in to the console",
+		Long: `Print a one-time link that signs you in to the console.
+
+An admin can name another person, to invite them. Whoever opens the link first
+is signed in as that person, so send it to them alone.`,
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	asJSON := jsonFlag(cmd)
+	cmd.RunE = a.asPerson(func(ctx context.Context, c *client.Client, args []string) error {
+		var order approval.LinkOrder
+		if len(args) > 0 {
+			order.Name = args[0]
+		}
+		link, err := c.SignInLink(ctx, order)
+		if err != nil {
+			return err
+		}
+		if *asJSON {
+			return a.printJSON(link)
+		}
+		// Standard output has the link alone, for $(…).
+		fmt.Fprintf(a.stderr, "This link signs %s in once, within %s:\n", oneLine(link.Name), span(time.Until(link.ExpiresAt).Round(time.Minute)))
+		fmt.Fprintln(a.stdout, oneLine(link.URL))
+		return nil
+	})
+	return cmd
+}
+
+// announceConsole says where the console is. With signIn, it prints a link that
+// signs the admin in, which is for a first start only: output may go to a log.
+func (a *app) announceConsole(ctx context.Context, g *gate.Gate, signIn bool) error {
+	if !signIn {
+		fmt.Fprintf(a.stdout, "The console is at %s; `fermata login` signs you in.\n", g.PublicURL())
+		return nil
+	}
+	link, err := g.SignInLink(ctx, gate.System, approval.LinkOrder{Name: gate.AdminName})
+	if err == nil {
+		fmt.Fprintf(a.stdout, "Open the console with this one-time link (`fermata login` makes another):\n  %s\n", link.URL)
+	}
+	return err
+}

@@ -1,0 +1,156 @@
+package console
+
+import (
+	"cmp"
+	"html/template"
+	"net/http"
+	"slices"
+	"strconv"
+
+	"github.com/fermata-gate/fermata/approval"
+)
+
+func (c *console) requestSection() section {
+	return section{name: "inbox", routes: routes{
+		"GET /requests/{id}":            c.request,
+		"POST /requests/{id}":           c.decide,
+		"GET /requests/{id}/edit":       c.editor,
+		"POST /requests/{id}/edit":      c.edit,
+		"POST /requests/{id}/hand-over": c.handOver,
+		"POST /requests/{id}/cancel":    c.cancel,
+		"POST /requests/{id}/reopen":    c.reopen,
+	}}
+}
+
+func requestPage(id string) string { return "/requests/" + template.URLQueryEscaper(id) }
+
+// A panel returns a further card for a request's page, usually from
+// [visit.execute], or nothing.
+type panel func(*visit, *approval.Request) (template.HTML, error)
+
+type requestView struct {
+	*approval.Request
+	Blocks    []block
+	Revisions []revision
+	Panels    []template.HTML
+	// Mine is true if the request waits for the reader, and Voted if they have approved it.
+	Mine, Voted bool
+	// AgentWaits is true if the agent is waiting for the answer now.
+	AgentWaits bool
+	Colleagues []string
+	// Draft is the reason that the reader typed before a refusal.
+	Draft string
+}
+
+// Critical reports whether an approval needs a confirmation.
+func (r requestView) Critical() bool { return r.RiskLevel == approval.Critical }
+
+// Editable reports whether the agent accepts edits.
+func (r requestView) Editable() bool { return r.ModificationAllowed == nil || *r.ModificationAllowed }
+
+// Reopenable reports whether the request can be put to people again.
+func (r requestView) Reopenable() bool {
+	return r.State == approval.TimedOut || r.State == approval.Rejected || r.State == approval.Unknown
+}
+
+// Awaited lists who can still decide.
+func (r requestView) Awaited() []string {
+	return slices.DeleteFunc(slices.Clone(r.Assignees), func(name string) bool { return !r.Awaits(name) })
+}
+
+// Ahead lists the steps of escalation that are still to come.
+func (r requestView) Ahead() []string {
+	return r.EscalationChain[min(r.EscalationLevel, len(r.EscalationChain)):]
+}
+
+// HasStory reports whether the agent said anything about the call.
+func (r requestView) HasStory() bool {
+	c := r.ContextWindow
+	return len(r.DelegationChain)+len(c.RelevantToolOutputs) > 0 || r.ProposedBy != approval.AgentLabel{} ||
+		cmp.Or(c.OriginalUserRequest, c.ConversationSnippet, c.Reasoning, c.RiskJustification, r.Action.Description, r.ParamSummary) != ""
+}
+
+func (c *console) request(v *visit) error {
+	r, err := c.gate.Request(v.ctx, v.caller, v.id())
+	if err != nil {
+		return err
+	}
+	me := v.me().Name
+	page := requestView{
+		Request: &r, Blocks: blocksOf(&r.Call, r.Effects), Revisions: revisionsOf(&r), Draft: v.field("reason"),
+		Mine: r.Awaits(me), Voted: slices.ContainsFunc(r.Approvals, func(vote approval.Vote) bool { return vote.By == me }),
+	}
+	if r.State != approval.Pending {
+		v.section = "history"
+	} else if page.AgentWaits, err = c.gate.AgentWaiting(v.ctx, v.caller, &r); err != nil {
+		return err
+	} else if page.Colleagues, err = v.colleagues(me); err != nil {
+		return err
+	}
+	for _, p := range c.panels() {
+		card, err := p(v, &r)
+		if err != nil {
+			return err
+		}
+		page.Panels = append(page.Panels, card)
+	}
+	v.url = requestPage(r.ID)
+	return v.render("request", "request.title", page, r.ShortID())
+}
+
+// shownRevision returns the revision that the form's page showed.
+func (v *visit) shownRevision() (int, error) {
+	n, err := strconv.Atoi(v.field("revision"))
+	if err != nil || n < 1 {
+		return 0, approval.ErrInvalid.Errorf("a decision must name the revision that was shown")
+	}
+	return n, nil
+}
+
+func (c *console) decide(v *visit) error {
+	r, err := c.vote(v)
+	if err != nil {
+		v.explain(err)
+		return c.request(v) // as it is now, with what they typed
+	}
+	if r.State == approval.Pending {
+		return v.finish(requestPage(r.ID), nil, "done.voted", strconv.Itoa(len(r.Approvals)), strconv.Itoa(r.Quorum))
+	}
+	return v.finish(requestPage(r.ID), nil, "done."+string(r.State.Outcome()))
+}
+
+func (c *console) vote(v *visit) (r approval.Request, err error) {
+	d := approval.Decision{Reason: v.field("reason")}
+	d.Revision, err = v.shownRevision()
+	if err = cmp.Or(err, choose(&d.Decision, v.field("decision"))); err != nil {
+		return r, err
+	}
+	if d.Decision == approval.Approve {
+		// A form that offered no scope must not get the default, which may be a grant.
+		if err := choose(&d.Scope, cmp.Or(v.field("scope"), string(approval.Once))); err != nil {
+			return r, err
+		}
+		if r, err = c.gate.Request(v.ctx, v.caller, v.id()); err != nil {
+			return r, err
+		}
+		if r.State == approval.Pending && r.Revision == d.Revision && r.RiskLevel == approval.Critical && v.field("confirm") == "" {
+			return r, refusal{http.StatusBadRequest, "error.unconfirmed"}
+		}
+	}
+	return c.gate.Decide(v.ctx, v.caller, v.id(), d)
+}
+
+func (c *console) handOver(v *visit) error {
+	_, err := c.gate.HandOver(v.ctx, v.caller, v.id(), approval.HandOver{To: v.field("to"), Reason: v.field("why")})
+	return v.finish(requestPage(v.id()), err, "done.handed_over", v.field("to"))
+}
+
+func (c *console) cancel(v *visit) error {
+	_, err := c.gate.Cancel(v.ctx, v.caller, v.id())
+	return v.finish(requestPage(v.id()), err, "done.cancelled")
+}
+
+func (c *console) reopen(v *visit) error {
+	r, err := c.gate.Reopen(v.ctx, v.caller, v.id())
+	return v.finish(requestPage(cmp.Or(r.ID, v.id())), err, "done.reopened")
+}

@@ -1,0 +1,102 @@
+// Keeps the page current. A pulse only says that something changed; the page is
+// then fetched again, so there is one way of rendering it.
+if (app.now) {
+  const stampOf = (page) => $("[data-stamp]", page)?.dataset.stamp;
+  // As the server sent them: the page's own copies change as times tick.
+  const sent = new Map($$("[data-live]").map((region) => [region.id, null]));
+  const markup = (region) => region.outerHTML.replace(/<time\b[^>]*?(datetime="[^"]*")[^>]*>[^<]*/g, "$1");
+  for (const id of sent.keys()) sent.set(id, markup(document.getElementById(id)));
+
+  // swap replaces a region, keeping what was typed, ticked, opened and focused in it.
+  const swap = (old, fresh) => {
+    const focused = old.contains(document.activeElement) && document.activeElement.id;
+    for (const field of $$(":is(input, textarea, select, details)[id]", old)) {
+      const twin = $("#" + CSS.escape(field.id), fresh);
+      if (!twin) continue;
+      if (field.matches("details")) twin.open = field.open;
+      else if (field.matches("[type=checkbox], [type=radio]")) twin.checked = field.checked;
+      else twin.value = field.value;
+    }
+    old.replaceWith(fresh);
+    if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
+  };
+
+  const update = async () => {
+    const response = await fetch(app.url, { headers: { "X-Live": "1" } });
+    if (response.redirected) return location.assign(response.url);
+    if (!response.ok) throw new Error(response.statusText);
+    const page = new DOMParser().parseFromString(await response.text(), "text/html");
+    // What is being decided never changes under the reader's hand. The form
+    // keeps naming the revision that they saw, which the gate will refuse.
+    const stale = stampOf(page) !== stampOf(document);
+    $("#stale").hidden = !stale;
+    for (const fresh of $$(stale ? "#alarms" : "[data-live]", page)) {
+      const old = document.getElementById(fresh.id);
+      const html = markup(fresh);
+      if (!old || sent.get(fresh.id) === html) continue;
+      sent.set(fresh.id, html);
+      swap(old, fresh);
+    }
+    document.dispatchEvent(new Event("rendered"));
+  };
+
+  let busy = false;
+  let again = false;
+  const refresh = async () => {
+    again = busy;
+    if (busy || document.hidden || !app.url || $("[data-still]")) return;
+    busy = true;
+    const started = Date.now();
+    $("#offline").hidden = await update().then(() => true, () => false);
+    // A page that is slow to make is asked for less often.
+    setTimeout(() => ((busy = false), again && refresh()), Math.max(300, 3 * (Date.now() - started)));
+  };
+  document.addEventListener("visibilitychange", refresh);
+  setInterval(refresh, 5000); // an agent's coming and going is no event
+
+  const show = ({ pending }) => {
+    document.title = (pending ? `(${pending}) ` : "") + document.title.replace(/^\(\d+\) /, "");
+    for (const count of $$("[data-count]")) Object.assign(count, { textContent: pending, hidden: !pending });
+    refresh();
+  };
+
+  const notifying = () => window.Notification?.permission === "granted" && localStorage.notify === "on";
+  const notify = ({ id, title, body }) => {
+    new Notification(title, { body, tag: id }).onclick = () => open(`/requests/${id}`);
+  };
+  const bell = $("#notify");
+  if (bell && window.Notification && isSecureContext) {
+    Object.assign(bell, { hidden: false, ariaPressed: notifying() });
+    bell.onclick = async () => {
+      localStorage.notify = !notifying() && (await Notification.requestPermission()) === "granted" ? "on" : "off";
+      bell.ariaPressed = notifying();
+    };
+  }
+
+  // A browser allows six connections to a host, so tabs share one stream. Where
+  // they cannot (plain HTTP to another machine), only a visible tab keeps one.
+  const tabs = new BroadcastChannel("pulses");
+  tabs.onmessage = (message) => show(message.data);
+  let stream;
+  const listen = () => {
+    stream?.close();
+    if (!navigator.locks && document.hidden) return;
+    stream = new EventSource("/live");
+    stream.onmessage = (message) => {
+      const pulse = JSON.parse(message.data);
+      tabs.postMessage(pulse);
+      show(pulse);
+      if (notifying()) pulse.asks.forEach(notify);
+    };
+    stream.onerror = ({ target }) => {
+      refresh();
+      if (target.readyState === EventSource.CLOSED) setTimeout(listen, 5000);
+    };
+  };
+  if (navigator.locks) {
+    navigator.locks.request("pulses", () => new Promise(listen)); // held until this tab closes
+  } else {
+    listen();
+    document.addEventListener("visibilitychange", listen);
+  }
+}
