@@ -200,9 +200,9 @@ func scopeLines(r *approval.Request) []string {
 func scopeMeaning(scope approval.Scope) string {
 	switch scope {
 	case approval.Session:
-		return "also this agent's calls with the same effects, in this execution"
+		return "any call of this agent with the same effects, in this execution"
 	case approval.Remember:
-		return "also this agent's calls with the same effects, for 30 days"
+		return "any call of this agent with the same effects, for 30 days"
 	default:
 		return "this call only"
 	}
