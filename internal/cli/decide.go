@@ -183,33 +183,21 @@ func (a *app) printChange(r *approval.Request, err error, asJSON bool) error {
 }
 
 func (a *app) cancelCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:               "cancel ID",
-		Short:             "Withdraw a request that has not been claimed",
-		Args:              cobra.ExactArgs(1),
-		ValidArgsFunction: a.completeIDs(approval.Pending, approval.Approved),
-	}
-	asJSON := jsonFlag(cmd)
-	cmd.RunE = a.asPerson(func(ctx context.Context, c *client.Client, args []string) error {
-		r, err := c.Cancel(ctx, args[0])
-		return a.printChange(r, err, *asJSON)
-	})
-	return cmd
+	return a.changeCommand("cancel ID", "Withdraw a request that has not been claimed",
+		(*client.Client).Cancel, approval.Pending, approval.Approved)
 }
 
 func (a *app) reopenCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:               "reopen ID",
-		Short:             "Ask again about a timed-out, rejected or unknown request",
-		Args:              cobra.ExactArgs(1),
-		ValidArgsFunction: a.completeIDs(approval.TimedOut, approval.Unknown, approval.Rejected),
-	}
+	return a.changeCommand("reopen ID", "Ask again, as a new request, about one that timed out, was rejected or is unknown",
+		(*client.Client).Reopen, approval.TimedOut, approval.Unknown, approval.Rejected)
+}
+
+// changeCommand returns a command that applies change to a request in one of the states.
+func (a *app) changeCommand(use, short string, change func(*client.Client, context.Context, string) (*approval.Request, error), states ...approval.State) *cobra.Command {
+	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.ExactArgs(1), ValidArgsFunction: a.completeIDs(states...)}
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = a.asPerson(func(ctx context.Context, c *client.Client, args []string) error {
-		r, err := c.Reopen(ctx, args[0])
-		if err == nil && !*asJSON {
-			fmt.Fprintf(a.stdout, "Reopened as %s.\n", oneLine(r.ID))
-		}
+		r, err := change(c, ctx, args[0])
 		return a.printChange(r, err, *asJSON)
 	})
 	return cmd
