@@ -59,14 +59,17 @@ func (c *Cluster) Promote() error { return c.run("pg_ctl", "promote", "-D", "dat
 
 // programs is the folder of the server's programs, which Debian keeps off the PATH.
 var programs = sync.OnceValue(func() string {
-	found, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb")
-	if path, err := exec.LookPath("initdb"); err == nil {
-		found = append(found, path)
+	if found, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb"); len(found) > 0 {
+		return filepath.Dir(found[len(found)-1])
 	}
-	if len(found) == 0 {
+	path, err := exec.LookPath("initdb")
+	if err == nil {
+		path, err = filepath.EvalSymlinks(path) // the others may have no links beside it
+	}
+	if err != nil {
 		return ""
 	}
-	return filepath.Dir(found[len(found)-1])
+	return filepath.Dir(path)
 })
 
 func require(t testing.TB) {

@@ -144,7 +144,9 @@ func TestCommitsNotifyOtherReplicas(t *testing.T) {
 	must(t, b.Update(ctx, note("a")))
 	woken(t, changed)
 	stop()
-	<-ended
+	if err := <-ended; !errors.Is(err, context.Canceled) {
+		t.Errorf("listening ended with %v", err)
+	}
 }
 
 func TestAReplicaIsWokenThoughItsConnectionsAreKilled(t *testing.T) {
