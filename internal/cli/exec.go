@@ -85,17 +85,20 @@ func (a *app) exec(ctx context.Context, p *proposal, argv []string) error {
 		if err != nil {
 			result.Error = err.Error()
 		} else if result.ExitCode != 0 {
-			err = &exitError{code: result.ExitCode}
+			err = errNonZero
 		}
 		return result, err
 	})
 	if lost, ok := errors.AsType[*client.UnreportedError](err); ok {
-		err = lost
-	} else if _, own := errors.AsType[*exitError](err); own || err == nil {
-		return err
+		return &exitError{result.ExitCode, lost}
+	}
+	if errors.Is(err, errNonZero) {
+		err = nil // the command has spoken for itself
 	}
 	return &exitError{result.ExitCode, err}
 }
+
+var errNonZero = errors.New("the command failed")
 
 // earlierRun answers for a key whose command has already run, or returns refusal.
 func (a *app) earlierRun(out guard.Outcome, refusal error) error {

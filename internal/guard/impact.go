@@ -56,11 +56,12 @@ func impact(ctx context.Context, effects []approval.Effect, budget time.Duration
 	for len(facts) <= maxFacts && ctx.Err() == nil {
 		select {
 		case fact, more := <-found:
-			if !more && work.Err() == nil {
+			switch {
+			case !more && work.Err() == nil:
 				return facts
-			} else if !more {
+			case !more:
 				stop()
-			} else if !slices.ContainsFunc(facts, func(m approval.Message) bool { return m.Text == fact.Text }) {
+			case !slices.ContainsFunc(facts, func(m approval.Message) bool { return m.Text == fact.Text }):
 				facts = append(facts, fact)
 			}
 		case <-ctx.Done():
