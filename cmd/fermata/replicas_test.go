@@ -79,7 +79,9 @@ func (f *fleet) insist(replica int, try func(replica int) (*approval.Request, er
 // other, and claimed on both at once. Each step fails if what was acknowledged
 // before it has been lost.
 func (f *fleet) run(key string, first int) error {
-	r, err := f.insist(first, func(i int) (*approval.Request, error) { return f.bot[i].Propose(f.ctx, gatetest.Ask(key, approval.High)) })
+	r, err := f.insist(first, func(i int) (*approval.Request, error) {
+		return f.bot[i].Propose(f.ctx, gatetest.Ask(key, approval.High))
+	})
 	if err != nil {
 		return fmt.Errorf("propose: %w", err)
 	}
