@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/phrase"
 	"github.com/fermata-gate/fermata/internal/risk/place"
+	"github.com/fermata-gate/fermata/internal/risk/shell"
 	"github.com/fermata-gate/fermata/internal/risk/word"
 	"github.com/fermata-gate/fermata/internal/wire"
 )
@@ -24,6 +26,13 @@ type survey struct {
 	scene
 	call *approval.Call
 
+	walker *shell.Walker
+	// written holds what the call has put in files, in case it goes on to run them.
+	written map[string]string
+	// lastRead is the file whose content a [word.Stored] stands for.
+	lastRead string
+	repo     repository
+
 	effects   []approval.Effect // the riskiest so far, in falling order
 	highest   approval.Environment
 	like      []byte // all that sets this call apart from others
@@ -37,7 +46,9 @@ type scene struct {
 	dir    string
 	env    approval.Environment
 	source string
+	outer  string // the outermost piece around source, which alone is sure to be in the call as written
 	host   string // another machine or a container; empty for this one
+	far    bool   // changes are made on another machine, and so cannot be undone from here
 }
 
 // A finding is an effect before its scene is known.
@@ -75,21 +86,30 @@ func (s *survey) add(f finding, key, target string, args ...string) {
 	if len(args) == 0 {
 		args = []string{target}
 	}
+	s.record(f, target, approval.Message{Key: key, Args: args})
+}
+
+func (s *survey) record(f finding, target string, sentence approval.Message) {
+	key, args := sentence.Key, sentence.Args
+	if s.far && f.action != approval.Read && f.action != approval.WriteNew {
+		f.irreversible = true
+	}
 	e := approval.Effect{
 		Action:       f.action,
-		Target:       shown(target),
 		Environment:  s.env,
 		BlastRadius:  max(approval.Single, f.radius, s.call.BlastRadius),
 		Irreversible: f.irreversible,
 		Opaque:       f.opaque,
 		Sentence:     approval.Message{Key: key},
-		Source:       sourceOf(s.source),
 	}
 	e.RiskLevel = max(level(&e), f.atLeast)
 	s.highest = max(s.highest, s.env)
 	s.distinguish(key, string(e.Action), e.RiskLevel.String(), s.host, target)
 	s.distinguish(args...)
-	if f.opaque {
+	if s.walker != nil {
+		s.walker.Spend(len(target))
+	}
+	if f.opaque || !word.Known(target) {
 		s.blind = true
 	}
 
@@ -98,6 +118,10 @@ func (s *survey) add(f finding, key, target string, args ...string) {
 	})
 	if at == maxEffects {
 		return
+	}
+	e.Target, e.Source = shown(target), sourceOf(s.source)
+	if s.outer != "" && !strings.Contains(word.Clip(s.outer, 16*maxText), e.Source) {
+		e.Source = sourceOf(s.outer)
 	}
 	for _, arg := range args {
 		e.Sentence.Args = append(e.Sentence.Args, shown(arg))

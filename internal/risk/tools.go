@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/risk/shell"
 	"github.com/fermata-gate/fermata/internal/risk/word"
 	"github.com/fermata-gate/fermata/internal/wire"
 )
@@ -49,12 +50,12 @@ func (s *survey) builtIn(name string, p parameters) (ok bool) {
 	case approval.ToolShell:
 		if text, ok = p.text("command"); ok {
 			s.otherParameters(p, "command")
-			s.script(text)
+			s.script(text, shell.Command{})
 		}
 	case approval.ToolSQL:
 		if text, ok = p.text("query"); ok {
 			s.otherParameters(p, "query")
-			s.query(text)
+			s.query(text, database{})
 		}
 	case approval.ToolHTTP:
 		method, hasMethod := p.text("method")
@@ -207,7 +208,7 @@ func (s *survey) anyTool(name string, p parameters) {
 			method = arg.value
 		}
 	}
-	if all := word.Split(name); slices.Contains(all, "fermata") && decidingCommands.HasAny(all) {
+	if all := word.Split(name); slices.Contains(all, "fermata") && word.List("approve reject skip edit reopen decide decision").HasAny(all) {
 		s.forbid("effect.gate_command", name)
 	}
 
@@ -221,10 +222,10 @@ func (s *survey) anyTool(name string, p parameters) {
 		switch {
 		case arg.value == "":
 		case queryKeys.Has(arg.key) && isSQL(arg, words):
-			s.query(arg.value)
+			s.query(arg.value, database{})
 			settled = settled || runs
 		case commandKeys.Has(arg.key):
-			s.script(arg.value)
+			s.script(arg.value, shell.Command{})
 			settled = settled || runs
 		case pathKeys.Has(arg.key):
 			s.pathArgument(arg, r, words, onFiles)

@@ -103,3 +103,8 @@ func namesSecret(words []string) bool {
 	}
 	return false
 }
+
+func isVerb(w string) bool {
+	_, ok := readVerb(w)
+	return ok || deleteVerbs.Has(w) || accessVerbs.Has(w)
+}

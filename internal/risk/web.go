@@ -108,6 +108,8 @@ func (s *survey) request(method, rawURL, body string) {
 		s.forbid("effect.gate_api", target)
 	case secretRoutes.Matches(route):
 		s.add(discloses, "effect.read_secret", target)
+	case safe && !a.local() && !s.internal(a) && (holdsSecret(rawURL) || holdsSecret(body)):
+		s.add(discloses, "effect.send_secret", target)
 	case safe, method == "POST" && (queryRoutes.Matches(route) || asksGraphQL(route, body)):
 		s.add(reads, "effect.fetch", target)
 	case a.local() && s.host == "" && !dataPorts.Has(a.port):

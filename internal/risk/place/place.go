@@ -61,6 +61,7 @@ type Map struct {
 	guarded Guarded
 	// workInTemp holds the top temporary folders that the workspace lives in.
 	workInTemp []string
+	disposable bool
 }
 
 // NewMap returns the map of a workspace.
@@ -86,6 +87,14 @@ func NewMap(w approval.Workspace, g Guarded) *Map {
 
 // Elsewhere returns the map of another machine, of which nothing is known.
 func (m *Map) Elsewhere() *Map { return &Map{Cwd: "~", Home: "~", guarded: m.guarded} }
+
+// Mounted returns the map of a container that has the project at root.
+func (m *Map) Mounted(root string) *Map {
+	return &Map{Cwd: root, Home: "~", Root: root, guarded: m.guarded}
+}
+
+// Disposable returns the map of a fresh container, in which nothing is worth keeping.
+func (m *Map) Disposable() *Map { return &Map{Cwd: Temp, Home: Temp, disposable: true} }
 
 // AtOrAboveHome reports whether p is a home folder or holds one.
 func (m *Map) AtOrAboveHome(p string) bool {
@@ -127,7 +136,7 @@ func (m *Map) Join(dir, name string) string {
 // Resolve returns the place of name as seen from the folder dir.
 func (m *Map) Resolve(dir, name string) Place {
 	p := Place{Path: m.Join(dir, name), in: m}
-	wild := word.Fill(p.Path, func(string) string { return "*" })
+	wild := word.Pattern(p.Path)
 	p.folded = strings.Split(strings.ToLower(wild), "/")
 	p.Zone = m.zone(wild)
 	if word.StartsUnknown(p.Path) {
@@ -137,6 +146,15 @@ func (m *Map) Resolve(dir, name string) Place {
 }
 
 func (m *Map) zone(p string) Zone {
+	switch {
+	case strings.HasPrefix(p, "/dev/") && !strings.HasPrefix(p, "/dev/shm/"), strings.HasPrefix(p, "/proc/self/fd/"):
+		if streams.Matches(p) {
+			return Stream
+		}
+		return Device
+	case m.disposable, strings.HasPrefix(p, Temp):
+		return Scratch
+	}
 	if rest, ok := under(p, m.Root); ok {
 		return inside(rest, Project)
 	}
@@ -155,17 +173,8 @@ func (m *Map) zone(p string) Zone {
 		}
 		return Outside
 	}
-	if strings.HasPrefix(p, Temp) {
-		return Scratch
-	}
 	if rest, ok := inTemp(p); ok {
 		return m.tempZone(rest)
-	}
-	switch {
-	case streams.Matches(p):
-		return Stream
-	case strings.HasPrefix(p, "/dev/"):
-		return Device
 	}
 	return Outside
 }

@@ -12,6 +12,10 @@ const (
 
 	// Gap is any text at all, such as the output of a program.
 	Gap = gapStart + gapEnd
+	// Number is a count, process id or date: unknown, but never a path.
+	Number = gapStart + "%" + gapEnd
+	// Stored is the content of a file that was there before the call.
+	Stored = gapStart + "+" + gapEnd
 )
 
 // Variable returns the gap for a variable that the call does not set.
@@ -20,8 +24,15 @@ func Variable(name string) string { return gapStart + name + gapEnd }
 // Known reports whether s has no gap.
 func Known(s string) bool { return !strings.Contains(s, gapStart) }
 
-// StartsUnknown reports whether s starts with a gap.
-func StartsUnknown(s string) bool { return strings.HasPrefix(s, gapStart) }
+// StartsUnknown reports whether s starts with a gap that could be a path.
+func StartsUnknown(s string) bool {
+	return strings.HasPrefix(s, gapStart) && !strings.HasPrefix(s, Number)
+}
+
+// Pattern returns s with a wildcard for each gap, and a digit for each number.
+func Pattern(s string) string {
+	return Fill(strings.ReplaceAll(s, Number, "0"), func(string) string { return "*" })
+}
 
 // Fill replaces each gap of s by with(name). Only a variable's gap has a name.
 func Fill(s string, with func(name string) string) string {
@@ -39,7 +50,7 @@ func Fill(s string, with func(name string) string) string {
 		if !closed {
 			return b.String() + with("") + rest
 		}
-		b.WriteString(with(name))
+		b.WriteString(with(strings.Trim(name, "%+")))
 		s = after
 	}
 }
@@ -64,4 +75,10 @@ func Variables(s string) []string {
 		return ""
 	})
 	return names
+}
+
+// AfterGap returns what follows the gap that s lies within.
+func AfterGap(s string) string {
+	_, after, _ := strings.Cut(s, gapEnd)
+	return after
 }

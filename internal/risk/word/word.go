@@ -91,3 +91,17 @@ func Clip(s string, n int) string {
 	}
 	return strings.ToValidUTF8(s[:n], "") + "…"
 }
+
+// SecretVariable reports whether a variable's name says that it holds a credential.
+func SecretVariable(name string) bool {
+	const (
+		secret  List = "token secret secrets password passwd pass passphrase pgpassword credentials apikey pat"
+		keyKind List = "api access private secret signing encryption master auth license deploy ssh service stripe openai"
+		about   List = "file path dir url uri name id count len length limit ttl type region arn header"
+	)
+	words := Split(name)
+	if len(words) == 0 || about.Has(words[len(words)-1]) || name == "PASS" || name == "pass" {
+		return false
+	}
+	return secret.HasAny(words) || words[len(words)-1] == "key" && keyKind.HasAny(words)
+}
