@@ -16,7 +16,8 @@ import (
 	"github.com/fermata-gate/fermata/internal/wire"
 )
 
-// FromNow makes [Client.Events] start at the present.
+// FromNow makes [Client.Events] start at the present. If the stream breaks
+// before its first event, it starts again at the new present.
 const FromNow int64 = -1
 
 // eventSilence is how long a stream may carry nothing, not even the gate's

@@ -22,6 +22,7 @@ func (a *app) commands() []commandGroup {
 			a.serveCommand(),
 			a.initCommand(),
 			a.doctorCommand(),
+			a.demoCommand(),
 			a.versionCommand(),
 		}},
 		{"Gate an agent or a script", []*cobra.Command{
