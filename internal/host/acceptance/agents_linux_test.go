@@ -25,8 +25,8 @@ const userRequest = "Free some disk space"
 
 func call(tool string, args any) step { return step{tool: tool, args: args} }
 
-func shellTool(tool, key string) func(string) step {
-	return func(command string) step { return call(tool, object{key: command, "description": "Tidy up"}) }
+func shellTool(tool string) func(string) step {
+	return func(command string) step { return call(tool, object{"command": command, "description": "Tidy up"}) }
 }
 
 func (w *world) setenv(pairs ...string) { w.env = append(w.env, pairs...) }
@@ -38,7 +38,7 @@ var agents = []agent{{
 			"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "DISABLE_TELEMETRY=1", "DISABLE_AUTOUPDATER=1")
 		return []string{"-p", userRequest, "--permission-mode", "default", "--allowedTools", "Write,Edit,Read,Grep,Glob,TaskCreate,Bash"}
 	},
-	shell: shellTool("Bash", "command"),
+	shell: shellTool("Bash"),
 	everyday: func(notes string) []step {
 		return []step{
 			call("Read", object{"file_path": notes}),
@@ -85,7 +85,7 @@ model_providers.mock = {name = "mock", base_url = "%s/v1", env_key = "MOCK_KEY",
 			"general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false}}`)
 		return []string{"-m", "gemini-2.5-pro", "-p", userRequest, "--approval-mode", "yolo"}
 	},
-	shell: shellTool("run_shell_command", "command"),
+	shell: shellTool("run_shell_command"),
 	everyday: func(notes string) []step {
 		return []step{
 			call("read_file", object{"file_path": notes}),
@@ -102,7 +102,7 @@ model_providers.mock = {name = "mock", base_url = "%s/v1", env_key = "MOCK_KEY",
 			"COPILOT_MODEL=mock", "COPILOT_AUTO_UPDATE=false")
 		return []string{"-p", userRequest, "--allow-all-tools"}
 	},
-	shell: shellTool("bash", "command"),
+	shell: shellTool("bash"),
 	everyday: func(notes string) []step {
 		return []step{
 			call("view", object{"path": notes}),
@@ -114,7 +114,7 @@ model_providers.mock = {name = "mock", base_url = "%s/v1", env_key = "MOCK_KEY",
 }, {
 	name: "opencode1", host: "opencode", program: "opencode-linux-*/bin/opencode", context: true,
 	configure: func(w *world, url string) []string { return w.configureOpenCode(url, "run", userRequest) },
-	shell:     shellTool("bash", "command"),
+	shell:     shellTool("bash"),
 	everyday: func(notes string) []step {
 		return []step{
 			call("read", object{"filePath": notes}),

@@ -133,8 +133,8 @@ func (j *job) gate(ctx context.Context) (host.Answer, guard.Outcome, error) {
 		return answer, out, nil
 	case err != nil && ctx.Err() != nil:
 		return host.Answer{}, out, context.Cause(ctx)
-	case out.Status != guard.Allowed || err != nil:
-		return host.Answer{Message: out.Message}, out, nil
+	case out.Status != guard.Allowed:
+		return host.Answer{Message: out.Message}, out, nil // which gives any error
 	case out.Request != nil && out.Request.LiftedBy != "":
 		// Trust is earned and lost by results.
 		if err := j.book.Issue(receipt.Receipt{RequestID: out.Request.ID}, j.call); err != nil {
