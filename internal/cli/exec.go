@@ -167,8 +167,11 @@ func (a *app) supervise(ctx context.Context, child *exec.Cmd) (int, error) {
 	} else if err != nil {
 		return exitCannotRun, err
 	}
-	done := make(chan error, 1)
-	go func() { done <- child.Wait() }()
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		_ = child.Wait() // ProcessState says how it ended
+	}()
 	for {
 		select {
 		case s := <-signals:
