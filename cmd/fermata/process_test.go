@@ -20,14 +20,15 @@ import (
 
 // A user has a home folder with a project in it, and runs real processes there.
 type user struct {
-	t    *testing.T
-	home string
-	env  []string
+	t       *testing.T
+	home    string
+	program string
+	env     []string
 }
 
 func newUser(t *testing.T) *user {
 	t.Parallel()
-	u := &user{t: t, home: t.TempDir()}
+	u := &user{t: t, home: t.TempDir(), program: "fermata"}
 	u.env = []string{"HOME=" + u.home, "TMPDIR=" + t.TempDir(), "PATH=" + os.Getenv("PATH"), "GORACE=" + os.Getenv("GORACE"), "GOCOVERDIR=" + os.Getenv("GOCOVERDIR")}
 	u.write("project/README", "")
 	return u
@@ -66,7 +67,7 @@ func (u *user) start(args ...string) *process { return u.startWith(nil, args...)
 
 func (u *user) startWith(stdin *os.File, args ...string) *process {
 	u.t.Helper()
-	p := &process{Cmd: exec.Command("fermata", args...), t: u.t, written: make(chan struct{}, 1), ended: make(chan struct{})}
+	p := &process{Cmd: exec.Command(u.program, args...), t: u.t, written: make(chan struct{}, 1), ended: make(chan struct{})}
 	p.Dir, p.Env, p.Stdout, p.Stderr = filepath.Join(u.home, "project"), u.env, p, p
 	if stdin != nil {
 		p.Stdin = stdin
