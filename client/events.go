@@ -16,8 +16,7 @@ import (
 	"github.com/fermata-gate/fermata/internal/wire"
 )
 
-// FromNow makes [Client.Events] start at the present. If the stream breaks
-// before its first event, it starts again at the new present.
+// FromNow makes [Client.Events] start at the present.
 const FromNow int64 = -1
 
 // eventSilence is how long a stream may carry nothing, not even the gate's
@@ -80,6 +79,9 @@ func (c *Client) follow(ctx context.Context, position *int64, yield func(approva
 			if id, err = strconv.ParseInt(strings.TrimSpace(value), 10, 64); err != nil {
 				return fmt.Errorf("reading an event's id: %w", err)
 			}
+		case field == "" && id < 0: // the opening comment says where the present is
+			_, _ = fmt.Sscanf(value, " after %d", &id)
+			*position = id
 		case field == "data":
 			data += value + "\n"
 		case line == "": // only now is the event whole

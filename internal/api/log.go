@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/fermata-gate/fermata/approval"
-	"github.com/fermata-gate/fermata/internal/gate"
 	"github.com/fermata-gate/fermata/internal/store"
 	"github.com/fermata-gate/fermata/internal/wire"
 )
@@ -29,7 +28,10 @@ func (a *api) logRoutes() []*route {
 }
 
 func (a *api) events(x *exchange) error {
-	after := int64(gate.Present)
+	after, err := a.gate.Position(x.ctx)
+	if err != nil {
+		return err
+	}
 	if last := x.r.Header.Get("Last-Event-ID"); last != "" {
 		position, err := strconv.ParseUint(last, 10, 63)
 		if err != nil {
@@ -41,6 +43,9 @@ func (a *api) events(x *exchange) error {
 	var sent time.Time
 	return a.gate.Follow(x.ctx, x.caller, after, func(entries []store.Entry) error {
 		var b bytes.Buffer
+		if sent.IsZero() {
+			fmt.Fprintf(&b, ": after %d\n\n", after) // where to resume if no event comes first
+		}
 		for _, entry := range entries {
 			var e struct {
 				Type string `json:"type"`

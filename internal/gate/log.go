@@ -12,6 +12,12 @@ import (
 // Present is the position of the end of the log at the time of asking.
 const Present = -1
 
+// Position returns where the log ends.
+func (g *Gate) Position(ctx context.Context) (int64, error) {
+	head, err := g.store.Head(ctx)
+	return head.Position, err
+}
+
 // Follow calls send with the events after a position that the caller may see,
 // and then with new ones as they commit. It calls send once as soon as the
 // stream is established and again every few seconds, perhaps with no events.
@@ -20,11 +26,10 @@ func (g *Gate) Follow(ctx context.Context, c Caller, after int64, send func([]st
 	wake, cancel := g.store.Subscribe(store.AnyEvent)
 	defer cancel()
 	if after == Present {
-		head, err := g.store.Head(ctx)
-		if err != nil {
+		var err error
+		if after, err = g.Position(ctx); err != nil {
 			return err
 		}
-		after = head.Position
 	}
 	for {
 		v, err := g.read(ctx, c, anyone)

@@ -2,13 +2,17 @@ package gate_test
 
 import (
 	"bytes"
+	"context"
 	"database/sql"
 	"errors"
 	"fmt"
+	"net/http"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/client"
 	"github.com/fermata-gate/fermata/internal/audit"
 	"github.com/fermata-gate/fermata/internal/server"
 )
@@ -73,4 +77,32 @@ func TestTheEventStreamResumes(t *testing.T) {
 			t.Errorf("got %v", types)
 		}
 	})
+}
+
+func TestAStreamFromNowMissesNothingAcrossARestart(t *testing.T) {
+	t.Parallel()
+	s := newStory(t, "")
+	var missed *approval.Request
+	watcher := s.as("ana").With(client.WithHTTPClient(&http.Client{Transport: afterOpening(func() {
+		if missed == nil {
+			s.Restart()
+			missed = s.hold(high())
+		}
+	})}))
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	for e, err := range watcher.Events(ctx, client.FromNow) {
+		if err != nil || e.Subject.RequestID != missed.ID {
+			t.Errorf("got %+v, %v", e, err)
+		}
+		break
+	}
+}
+
+// afterOpening runs once each answer has begun.
+type afterOpening func()
+
+func (f afterOpening) RoundTrip(r *http.Request) (*http.Response, error) {
+	defer f()
+	return http.DefaultTransport.RoundTrip(r)
 }
