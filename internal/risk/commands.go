@@ -131,7 +131,8 @@ func (s *survey) command(c shell.Command) (out string) {
 	s.walk().Nest(func() {
 		defer s.leave(s.scene)
 		r := run{s, program.Read(c.Args), c}
-		s.walker.Spend(8 * len(c.Args))
+		s.walker.Spend(8*len(c.Args) + len(c.Stdin) + len(s.dir))
+		s.distinguish(c.Args[0])
 		if r.Does != program.Removes { // whose effects say all there is to say
 			s.distinguish(c.Args...)
 			s.distinguish(s.dir)

@@ -8,7 +8,12 @@ import (
 	"github.com/fermata-gate/fermata/internal/risk/word"
 )
 
-func (s *survey) resolve(name string) place.Place { return s.places.Resolve(s.dir, name) }
+func (s *survey) resolve(name string) place.Place {
+	if s.walker != nil && !s.walker.Spend(len(s.dir)) {
+		name = word.Gap // the call is already opaque, and the rest of it must cost little
+	}
+	return s.places.Resolve(s.dir, name)
+}
 
 // label names a place, and its machine if that is not this one.
 func (s *survey) label(p place.Place) string {

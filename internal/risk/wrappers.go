@@ -56,6 +56,8 @@ func (r run) wrapped() string {
 	switch {
 	case r.Name == "env" && r.Has("-S --split-string"):
 		return r.runScript(r.Value("-S --split-string")+` "$@"`, append([]string{"env"}, tail...)...)
+	case r.Name == "sudo" && r.Has("-e --edit"):
+		return r.runArgs(append([]string{"sudoedit"}, tail...))
 	case len(tail) > 0:
 		return r.runArgs(tail)
 	case r.Name == "env":

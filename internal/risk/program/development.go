@@ -46,7 +46,7 @@ func development() []Program {
 			Names: "uv poetry pdm hatch pipenv pipx rye flit pixi maturin conda mamba micromamba", Chdir: "--directory",
 			Valued: "--with --python -p -n --name --project --extra --group --package --env-file --spec",
 			Rules: []Rule{
-				{"publish|upload", Publishes}, {"run -m", Builds}, {"run", Runs}, {"tool run", Runs}, {lookups, Inspects}, {"pip|env " + lookups, Inspects},
+				{"publish|upload", Publishes}, {"run", Runs}, {"tool run", Runs}, {lookups, Inspects}, {"pip|env " + lookups, Inspects},
 			}, Else: Builds,
 		},
 		{Names: "uvx", Valued: "--from --with --python -p", Else: Runs},

@@ -37,7 +37,7 @@ func files() []Program {
 		{Names: "touch", Valued: "-d -t -r", Else: Creates},
 		{Names: "tee sponge", Else: Overwrites},
 		{Names: "truncate fallocate", Valued: "-s -r -l --size", Else: Overwrites},
-		{Names: "dos2unix unix2dos strip vi vim nvim nano ed ex emacs sd rename setfacl", Valued: "-c -m", Else: Formats},
+		{Names: "sudoedit dos2unix unix2dos strip vi vim nvim nano ed ex emacs sd rename setfacl", Valued: "-c -m", Else: Formats},
 		{Names: "gzip gunzip bzip2 bunzip2 xz unxz zstd unzstd pigz", Rules: []Rule{{"-c|--stdout|-l|-t", Shows}}, Else: Formats},
 		{Names: "patch", Valued: "-p -i", Chdir: "-d", Output: "-o", Else: Builds},
 		{Names: "split csplit", Else: Builds},

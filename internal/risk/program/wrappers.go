@@ -3,12 +3,10 @@ package program
 // wrappers run other commands or code.
 func wrappers() []Program {
 	return []Program{
-		{Names: "sudo doas pkexec run0", Valued: "-u -g -h -p -C -U -r -t -T --user --group", Chdir: "-D --chdir", Rules: []Rule{
-			{"-e|--edit", Overwrites},
-		}, Else: Runs},
+		{Names: "sudo doas pkexec run0", Valued: "-u -g -h -p -C -U -r -t -T --user --group", Chdir: "-D --chdir", Else: Runs},
 		{Names: "su runuser", Valued: "-c -s -u -g --command", Rules: []Rule{{"-c|--command", RunsText}, {"-u", Runs}}, Else: Unclear},
 		{Names: "env", Valued: "-u -S --unset --split-string", Chdir: "-C --chdir", Else: Runs},
-		{Names: "command", Rules: []Rule{{"-v|-V", Computes}}, Else: Runs},
+		{Names: "command", Rules: []Rule{{"!-v|-V", Runs}}, Else: Computes},
 		{Names: "nohup setsid builtin busybox toybox unbuffer caffeinate chronic cross-env proxychains torsocks valgrind nocorrect " +
 			"noglob fakeroot eatmydata catchsegv dbus-run-session shx bunx pnpx c8 nyc", Else: Runs},
 		{Names: "exec", Valued: "-a", Else: Runs},
@@ -35,7 +33,7 @@ func wrappers() []Program {
 		{
 			Names: "ssh autossh mosh", Remote: true,
 			Valued: "-i -p -l -o -F -J -L -R -D -b -c -E -e -m -O -S -W -w",
-			Rules:  []Rule{{"-G|-V|-Q", Inspects}, {"*", RunsOver}}, Else: Inspects,
+			Rules:  []Rule{{"* !-G", RunsOver}}, Else: Inspects,
 		},
 		{Names: "sh bash zsh dash ksh ash fish csh tcsh", Valued: "-o -O --rcfile --init-file", Else: Shell},
 		{Names: "at batch", Rules: []Rule{{"-l", Inspects}}, Else: Administers},
