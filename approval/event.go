@@ -23,6 +23,7 @@ type Event struct {
 // Subject is what an event is about.
 type Subject struct {
 	RequestID   string `json:"request_id,omitempty"`
+	ReviewID    string `json:"review_id,omitempty"`
 	ExecutionID string `json:"execution_id,omitempty"`
 	Agent       string `json:"agent,omitempty"`
 	Tool        string `json:"tool,omitempty"`

@@ -9,6 +9,8 @@ type Execution struct {
 	State ExecutionState `json:"state"`
 	// Pending lists the ids of its requests that wait for a person.
 	Pending []string `json:"pending"`
+	// Reviews lists the ids of the reviews that it waits for.
+	Reviews []string `json:"reviews,omitempty"`
 }
 
 // ExecutionState is where an execution stands.

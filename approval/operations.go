@@ -30,5 +30,6 @@ type Pruning struct {
 // Pruned is what one batch did. Next is empty after the last.
 type Pruned struct {
 	Requests int    `json:"requests"`
+	Reviews  int    `json:"reviews,omitzero"`
 	Next     string `json:"next"`
 }

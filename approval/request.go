@@ -68,6 +68,8 @@ type Request struct {
 	Result    *Result   `json:"result,omitzero"`
 	// Undo is how the agent's attempt to roll back went.
 	Undo *Result `json:"undo,omitzero"`
+	// ReviewID is the review that the result opened.
+	ReviewID string `json:"review_id,omitempty"`
 
 	ReopenedFrom string `json:"reopened_from,omitempty"`
 	// Abridged is true when only part of the call was kept: it was large and
@@ -124,6 +126,12 @@ type Report struct {
 	OK *bool `json:"ok"`
 	// Output is any JSON.
 	Output json.RawMessage `json:"output,omitzero"`
+
+	// RequiresReview opens a review of Files along with a call's result. Its
+	// Title defaults to the call's summary.
+	RequiresReview bool         `json:"requires_review,omitzero"`
+	Files          []FileChange `json:"files,omitempty"`
+	Title          string       `json:"title,omitempty"`
 }
 
 // A Result is a [Report] as the request keeps it.

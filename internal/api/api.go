@@ -33,6 +33,7 @@ func (a *api) routes() []*route {
 	return slices.Concat(
 		a.requestRoutes(),
 		a.executionRoutes(),
+		a.reviewRoutes(),
 		a.principalRoutes(),
 		a.policyRoutes(),
 		a.logRoutes(),

@@ -61,10 +61,13 @@ func (v *view) findExecution(ctx context.Context, id, agent string) (approval.Ex
 // describe fills in where an execution stands.
 func (v *view) describe(ctx context.Context, e *approval.Execution) (err error) {
 	e.Pending, err = v.db.RequestIDs(ctx, store.Filter{State: approval.Pending, Agent: e.Agent, ExecutionID: e.ID})
+	if err == nil {
+		e.Reviews, err = v.db.HoldingReviews(ctx, e.Agent, e.ID)
+	}
 	switch {
 	case v.pausedBy(e.Agent, e.ID) != "":
 		e.State = approval.Paused
-	case len(e.Pending) > 0:
+	case len(e.Pending)+len(e.Reviews) > 0:
 		e.State = approval.WaitingForReview
 	default:
 		e.State = approval.Running
@@ -73,7 +76,8 @@ func (v *view) describe(ctx context.Context, e *approval.Execution) (err error) 
 }
 
 // PauseExecution pauses or resumes an execution. While it is paused, its new
-// calls are held and its claims fail.
+// calls are held and its claims fail. Resuming also releases it from a partly
+// decided review.
 func (g *Gate) PauseExecution(ctx context.Context, c Caller, id, agent string, paused bool) (e approval.Execution, err error) {
 	err = g.write(ctx, c, people, func(ctx context.Context, t *txn) error {
 		if e, err = t.findExecution(ctx, id, agent); err != nil {
@@ -81,6 +85,11 @@ func (g *Gate) PauseExecution(ctx context.Context, c Caller, id, agent string, p
 		}
 		if err := t.setPause(ctx, e.Agent, e.ID, paused); err != nil {
 			return err
+		}
+		if !paused {
+			if err := t.releaseReviews(ctx, e); err != nil {
+				return err
+			}
 		}
 		return t.describe(ctx, &e)
 	})

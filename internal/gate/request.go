@@ -116,6 +116,12 @@ func (g *Gate) Claim(ctx context.Context, c Caller, id string, claim approval.Cl
 
 // Report records the result of a call.
 func (g *Gate) Report(ctx context.Context, c Caller, id string, report approval.Report) (approval.Request, error) {
+	if err := checkOutput(report); err != nil {
+		return approval.Request{}, err
+	}
+	if asksForReview(report) {
+		return g.reportForReview(ctx, c, id, report)
+	}
 	return g.step(ctx, c, agents, id, func(r lifecycle.Request, w lifecycle.World) (lifecycle.Change, error) {
 		return r.Report(report, w)
 	})
@@ -123,6 +129,9 @@ func (g *Gate) Report(ctx context.Context, c Caller, id string, report approval.
 
 // ReportUndo records the result of rolling a call back.
 func (g *Gate) ReportUndo(ctx context.Context, c Caller, id string, report approval.Report) (approval.Request, error) {
+	if asksForReview(report) {
+		return approval.Request{}, approval.ErrInvalid.Errorf("an undo cannot open a review")
+	}
 	return g.step(ctx, c, agents, id, func(r lifecycle.Request, w lifecycle.World) (lifecycle.Change, error) {
 		return r.ReportUndo(report, w)
 	})

@@ -15,9 +15,21 @@ import (
 // pruneBatch is small, so that no decision waits long behind it.
 const pruneBatch = 100
 
-// Prune removes the contents of one batch of finished requests. The log holds
-// no contents, so it verifies as before.
+// Prune removes the contents of one batch of finished requests and reviews. The
+// log holds no contents, so it verifies as before.
 func (g *Gate) Prune(ctx context.Context, c Caller, p approval.Pruning) (approval.Pruned, error) {
+	batch, err := g.pruneRequests(ctx, c, p)
+	if err != nil || batch.Next != "" {
+		return batch, err
+	}
+	batch.Reviews, err = g.pruneReviews(ctx, c, time.Duration(p.OlderThanSecs)*time.Second)
+	if batch.Reviews == reviewPruneBatch {
+		batch.Next = cursor(1) // no request comes before the first event
+	}
+	return batch, err
+}
+
+func (g *Gate) pruneRequests(ctx context.Context, c Caller, p approval.Pruning) (approval.Pruned, error) {
 	v, err := g.read(ctx, c, admins)
 	if err != nil {
 		return approval.Pruned{}, err

@@ -2,6 +2,7 @@ package gate
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -9,10 +10,14 @@ import (
 
 const sweepInterval = 500 * time.Millisecond
 
-// Sweep moves every overdue request on. It only makes things timely: each
-// request is looked at again under the lock, so a decision made in time wins,
+// Sweep moves every overdue request and review on. It only makes things timely:
+// each is looked at again under the lock, so a decision made in time wins,
 // and replicas can sweep at once.
 func (g *Gate) Sweep(ctx context.Context) error {
+	return errors.Join(g.sweepRequests(ctx), g.sweepReviews(ctx))
+}
+
+func (g *Gate) sweepRequests(ctx context.Context) error {
 	for {
 		ids, err := g.store.Overdue(ctx, g.store.Now(), MaxPage)
 		if err != nil {

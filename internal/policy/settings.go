@@ -20,6 +20,7 @@ type Settings struct {
 	AskAt       AskAt                `json:"ask_at,omitzero"`
 	Levels      Levels               `json:"levels,omitzero"`
 	Rules       []Rule               `json:"rules,omitempty"`
+	Reviews     Reviews              `json:"reviews,omitzero"`
 	risk.Settings
 
 	Trust             Trust         `json:"trust,omitzero"`
@@ -131,6 +132,9 @@ func (l *Levels) of(r approval.Risk) (Level, Terms) {
 // eachLevel visits every level and rule with its place in the document. The
 // risk is zero for a rule that sets none.
 func (s *Settings) eachLevel(visit func(at string, l Level, r approval.Risk) error) error {
+	if err := visit("/reviews", Level{Approvers: s.Reviews.Approvers}, 0); err != nil {
+		return err
+	}
 	for _, r := range heldRisks {
 		l, _ := s.Levels.of(r)
 		if err := visit("/levels/"+r.String(), l, r); err != nil {

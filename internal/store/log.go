@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -18,7 +19,7 @@ func (tx *Tx) Append(_ context.Context, e approval.Event) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	topic := e.Subject.RequestID
+	topic := cmp.Or(e.Subject.ReviewID, e.Subject.RequestID)
 	tx.head, tx.topics = head, append(tx.topics, topic)
 	tx.events = append(tx.events, head.Position, topic, e.Subject.Agent, string(line))
 	tx.writes++

@@ -1,0 +1,97 @@
+package review
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/redact"
+)
+
+// Masked returns r with the secrets hidden in what people and the agent wrote.
+func Masked(r approval.Review) approval.Review {
+	r.Title, r.Items, r.Comments, r.LeftOut = redact.String(r.Title), slices.Clone(r.Items), slices.Clone(r.Comments), slices.Clone(r.LeftOut)
+	for i := range r.Items {
+		it := &r.Items[i]
+		it.Feedback, it.Conflict = redact.String(it.Feedback), redact.String(it.Conflict)
+	}
+	for i := range r.Comments {
+		r.Comments[i].Text = redact.String(r.Comments[i].Text)
+	}
+	for i := range r.LeftOut {
+		r.LeftOut[i].Reason = redact.String(r.LeftOut[i].Reason)
+	}
+	return r
+}
+
+// Expand fills in what is derived from a review's contents: each item's diff
+// and each file's result.
+func Expand(r *approval.Review, read func(approval.FileVersion) (string, error), masked bool) error {
+	r.Files, r.Items = slices.Clone(r.Files), slices.Clone(r.Items)
+	items := ByPath(r.Items)
+	for i, frozen := range r.Files {
+		f, err := Thaw(frozen, read)
+		if err != nil {
+			return err
+		}
+		f.Render(items[f.Path], masked)
+		if path, c := f.With(Accepted(items[f.Path])); !c.Absent() {
+			r.Files[i].ResultPath, r.Files[i].Result = path, c.Version()
+		}
+	}
+	return nil
+}
+
+// Label names an item in a few words.
+func Label(it approval.ReviewItem) string {
+	if it.Kind == approval.ItemHunk {
+		return fmt.Sprintf("%s:%d", it.Path, it.Hunk.BaseStart+1)
+	}
+	return fmt.Sprintf("%s (%s)", it.Path, it.Kind)
+}
+
+// maxListed keeps feedback within what a model can be given.
+const maxListed = 100
+
+// Feedback tells the agent's model what became of its edits. It is empty while
+// nothing has.
+func Feedback(r *approval.Review) string {
+	if r.State == approval.ReviewPending && len(r.Comments) == 0 {
+		return ""
+	}
+	t := r.Tally
+	lines := []string{fmt.Sprintf("Changes accepted: %d of %d. Rejected: %d. Undecided: %d.", t.Accepted, t.Items, t.Rejected, t.Items-t.Accepted-t.Rejected)}
+	switch {
+	case r.Expired:
+		lines = append(lines, "The time to decide ran out. That is not a no, but undecided changes do not take effect.")
+	case r.State == approval.ReviewDiscarded:
+		lines = append(lines, "The review was discarded. Apply nothing more from it.")
+	}
+	for _, c := range r.Comments {
+		lines = append(lines, fmt.Sprintf("%s says: %s", c.By, c.Text))
+	}
+	notable := slices.DeleteFunc(slices.Clone(r.Items), func(it approval.ReviewItem) bool {
+		return it.State == approval.ItemAccepted && it.Feedback == "" && it.Conflict == ""
+	})
+	for _, it := range notable[:min(len(notable), maxListed)] {
+		line := fmt.Sprintf("- %s: %s", Label(it), it.State)
+		if it.DecidedBy != "" {
+			line += " by " + it.DecidedBy
+		}
+		if it.Conflict != "" {
+			line += ", but not written (" + it.Conflict + ")"
+		}
+		if it.Feedback != "" {
+			line += ": " + it.Feedback
+		}
+		lines = append(lines, line)
+	}
+	if more := len(notable) - maxListed; more > 0 {
+		lines = append(lines, fmt.Sprintf("- and %d more, among the review's items", more))
+	}
+	if t.Accepted > 0 && t.Accepted < t.Items {
+		lines = append(lines, "The result is a mix of the old and your proposal. Read the files again, and check that they still work.")
+	}
+	return strings.Join(lines, "\n")
+}
