@@ -127,3 +127,16 @@ func splice(lines []string, edits []edit) string {
 	}
 	return strings.Join(append(out, lines[done:]...), "")
 }
+
+// MostlyKept reports whether the file is text, and more than half of its lines stay.
+func (f File) MostlyKept() bool {
+	if !f.Base.regular() || !f.Proposed.regular() || f.Base.Binary() || f.Proposed.Binary() {
+		return false
+	}
+	base, proposed := splitLines(f.Base.Data), splitLines(f.Proposed.Data)
+	kept := len(base)
+	for _, h := range hunks(base, proposed) {
+		kept -= h.BaseEnd - h.BaseStart
+	}
+	return 2*kept > max(len(base), len(proposed))
+}
