@@ -22,6 +22,7 @@ type SignInLink struct {
 // The types of event about signing in.
 const (
 	EventLinkCreated = "session.link_created"
+	EventAccountTied = "session.account_tied"
 	EventSignedIn    = "session.started"
 	EventSignedOut   = "session.ended"
 )

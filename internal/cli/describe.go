@@ -19,6 +19,17 @@ import (
 func (a *app) describe(w io.Writer, r *approval.Request) {
 	s := &sheet{palette: a.palette(w)}
 	s.heading("Request "+oneLine(r.ID), r)
+	s.origin(r)
+	// What runs, and the gate's own findings, stand last: nearest the prompt,
+	// where a long speech by the agent cannot push them off the screen.
+	s.WriteString("\n")
+	s.call(r)
+	s.progress(r)
+	fmt.Fprint(w, s.String())
+}
+
+// origin adds who proposed a call, and what they say of it.
+func (s *sheet) origin(r *approval.Request) {
 	s.field("Agent", r.Agent+prefixed(", calling itself ", agentLabel(r.ProposedBy)))
 	for _, l := range r.DelegationChain {
 		s.field("Sent by", agentLabel(l))
@@ -29,9 +40,10 @@ func (a *app) describe(w io.Writer, r *approval.Request) {
 		s.field("Label", name+"="+r.Labels[name])
 	}
 	s.context(r)
-	// What runs, and the gate's own findings, stand last: nearest the prompt,
-	// where a long speech by the agent cannot push them off the screen.
-	s.WriteString("\n")
+}
+
+// call adds what would run, and what was found out about it.
+func (s *sheet) call(r *approval.Request) {
 	s.field("Tool", r.Action.ToolName)
 	s.field("Folder", r.Workspace.Cwd)
 	s.field("Parameters", parameterLines(r.Parameters)...)
@@ -40,8 +52,6 @@ func (a *app) describe(w io.Writer, r *approval.Request) {
 	}
 	s.edits(r)
 	s.findings(r)
-	s.progress(r)
-	fmt.Fprint(w, s.String())
 }
 
 // announce prints a held request, briefly, with the command that decides it.

@@ -50,10 +50,12 @@ func (a *app) listCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return listing[*approval.Request]{"ID\tSTATE\tRISK\tENV\tAGENT\tAGE\tLEFT\tCALL", requestRow, empty}.print(a, requests, *asJSON)
+		return listing[*approval.Request]{requestHeader, requestRow, empty}.print(a, requests, *asJSON)
 	})
 	return cmd
 }
+
+const requestHeader = "ID\tSTATE\tRISK\tENV\tAGENT\tAGE\tLEFT\tCALL"
 
 func requestRow(r *approval.Request) []string {
 	state, left := string(r.State), ""

@@ -31,6 +31,7 @@ func (a *app) commands() []commandGroup {
 			a.hookCommand(),
 		}},
 		{"Decide", []*cobra.Command{
+			a.inboxCommand(),
 			a.loginCommand(),
 			a.listCommand(),
 			a.showCommand(),

@@ -145,6 +145,9 @@ func blocksOf(call *approval.Call, effects []approval.Effect) []block {
 	if content := find("content"); content >= 0 && call.Action.ToolName == approval.ToolWriteFile {
 		diffs[content] = block{Name: "content", Diff: diff("", fields[content].Text)}
 	}
+	if patch := find("patch"); patch >= 0 && call.Action.ToolName == approval.ToolApplyPatch {
+		diffs[patch] = block{Name: "patch", Diff: patchLines(fields[patch].Text)}
+	}
 	var blocks []block
 	for i, f := range fields {
 		switch {

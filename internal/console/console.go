@@ -7,7 +7,8 @@
 // themselves, and words come from package phrase, as {{t "key" args…}}.
 //
 // An element with an id and the attribute data-live follows the gate: after each
-// change the browser fetches the page again and swaps in those that differ.
+// change the browser fetches the page again and swaps in those that differ. A
+// page with the attribute data-still is not fetched again, but for its frame.
 package console
 
 import (
@@ -27,10 +28,11 @@ type Options struct {
 }
 
 type console struct {
-	gate     *gate.Gate
-	settings func() config.Web
-	log      *slog.Logger
-	failures failures
+	gate      *gate.Gate
+	settings  func() config.Web
+	log       *slog.Logger
+	failures  failures
+	discovery discovery
 }
 
 // A handler serves a page or a form. An error that it returns is shown to the person.
@@ -52,6 +54,14 @@ func (c *console) sections() []section {
 	return []section{
 		c.inboxSection(),
 		c.requestSection(),
+		c.historySection(),
+		c.overviewSection(),
+		c.executionSection(),
+		c.deadLetterSection(),
+		c.grantSection(),
+		c.policySection(),
+		c.auditSection(),
+		c.peopleSection(),
 	}
 }
 
@@ -78,7 +88,7 @@ func Register(mux *http.ServeMux, o Options) {
 	for _, s := range c.sections() {
 		add(s, c.signedIn)
 	}
-	add(section{routes: routes{"GET /live": c.live, "POST /sign-out": c.signOut, "/": notFound}}, c.signedIn)
+	add(section{routes: routes{"GET /live": c.live, "GET /live/frame": bareFrame, "POST /sign-out": c.signOut, "/": notFound}}, c.signedIn)
 	add(section{routes: c.signInRoutes()}, func(h handler) handler { return h })
 	pages.HandleFunc("GET /static/{version}/{name}", serveAsset)
 	mux.Handle("/", c.guard(pages))

@@ -13,7 +13,7 @@ const maxDiffLines = 5000
 
 // A diffLine is one line of the template "diff".
 type diffLine struct {
-	// Kind is added, removed or kept.
+	// Kind is added, removed, kept or, in a patch, caption.
 	Kind   string
 	Pieces []piece
 }
@@ -40,6 +40,26 @@ func diff(before, after string) []diffLine {
 			}
 			lines = append(lines, diffLine{kind, piecesOf(strings.TrimSuffix(line.Content, "\n"), nil)})
 		}
+	}
+	return lines
+}
+
+// patchLines shows a text that is a diff already, or returns nil if it is too long.
+func patchLines(patch string) (lines []diffLine) {
+	if strings.Count(patch, "\n") > maxDiffLines {
+		return nil
+	}
+	for line := range strings.Lines(patch) {
+		kind, text := "caption", line
+		switch line[0] {
+		case '+':
+			kind, text = "added", line[1:]
+		case '-':
+			kind, text = "removed", line[1:]
+		case ' ':
+			kind, text = "kept", line[1:]
+		}
+		lines = append(lines, diffLine{kind, piecesOf(strings.TrimSuffix(text, "\n"), nil)})
 	}
 	return lines
 }

@@ -84,24 +84,8 @@ func (f filter) Active() bool {
 func (v *visit) filter() (f filter, err error) {
 	f.Text, f.Mine = v.query("q"), v.query("mine") != ""
 	f.Words, f.Like, f.Agent, f.ExecutionID = strings.Fields(f.Text), v.query("like"), v.query("agent"), v.query("execution")
-	f.Agents, err = v.names(func(m approval.Member) bool { return !m.Person() })
+	f.Agents, err = v.agents()
 	return f, cmp.Or(err, choose(&f.Risk, v.query("risk")))
-}
-
-// names lists principals for a form to choose from.
-func (v *visit) names(keep func(approval.Member) bool) (names []string, err error) {
-	page, err := v.c.gate.Principals(v.ctx, v.caller, gate.Paging{Limit: gate.MaxPage})
-	for _, m := range page.Items {
-		if keep(m) {
-			names = append(names, m.Name)
-		}
-	}
-	return names, err
-}
-
-// colleagues lists the people with access, but for one.
-func (v *visit) colleagues(except string) ([]string, error) {
-	return v.names(func(m approval.Member) bool { return m.Person() && m.RevokedAt.IsZero() && m.Name != except })
 }
 
 func (c *console) inbox(v *visit) error {

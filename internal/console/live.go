@@ -51,8 +51,7 @@ func (c *console) live(v *visit) error {
 			}
 		}
 		first = false
-		_ = control.SetWriteDeadline(time.Now().Add(transferTimeout))
-		if _, err := fmt.Fprint(v.w, message); err != nil {
+		if _, err := fmt.Fprint(v, message); err != nil {
 			return err
 		}
 		if err := control.Flush(); err != nil || len(entries) == gate.MaxPage {
@@ -66,6 +65,9 @@ func (c *console) live(v *visit) error {
 	})
 	return nil
 }
+
+// bareFrame keeps the warnings current on a page that is not fetched again.
+func bareFrame(v *visit) error { return v.render("nothing", "nav.inbox", nil) }
 
 func (c *console) pulse(v *visit, entries []store.Entry) (string, error) {
 	standing, err := c.gate.Standing(v.ctx, v.caller)

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"html/template"
 	"io"
-	"net/http"
 	"net/url"
 	"strings"
 	"sync"
@@ -120,11 +119,10 @@ func (v *visit) render(name, title string, page any, titleArgs ...string) (err e
 	if err != nil {
 		return err
 	}
-	_ = http.NewResponseController(v.w).SetWriteDeadline(time.Now().Add(transferTimeout))
 	v.w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	v.w.WriteHeader(v.status)
 	// Doing this to the whole page means that no template can forget it.
-	_, _ = io.WriteString(v.w, redact.Visible(string(html))) // a browser that has gone needs nothing
+	_, _ = io.WriteString(v, redact.Visible(string(html))) // a browser that has gone needs nothing
 	return nil
 }
 

@@ -16,8 +16,10 @@ import (
 
 func (c *console) signInRoutes() routes {
 	return routes{
-		"GET /sign-in":  c.signInPage,
-		"POST /sign-in": c.limited(c.redeem),
+		"GET /sign-in":               c.signInPage,
+		"POST /sign-in":              c.limited(c.redeem),
+		"GET /sign-in/oidc":          c.withProvider(c.startSSO),
+		"GET /sign-in/oidc/callback": c.withProvider(c.finishSSO),
 	}
 }
 

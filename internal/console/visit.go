@@ -108,8 +108,18 @@ func choose(into encoding.TextUnmarshaler, text string) error {
 // A pager holds the addresses of a list's first and next page, if they differ from this one's.
 type pager struct{ First, Next string }
 
-func (v *visit) pager(next string) (p pager) {
+// paged is one page of a list, for a template.
+type paged[T any] struct {
+	Items []T
+	Pager pager
+}
+
+// pager keeps the page's query, but for the parameters in drop.
+func (v *visit) pager(next string, drop ...string) (p pager) {
 	query := v.r.URL.Query()
+	for _, name := range drop {
+		query.Del(name)
+	}
 	if query.Has("cursor") {
 		query.Del("cursor")
 		p.First = v.r.URL.Path + "?" + query.Encode()
@@ -119,6 +129,12 @@ func (v *visit) pager(next string) (p pager) {
 		p.Next = v.r.URL.Path + "?" + query.Encode()
 	}
 	return p
+}
+
+// Write implements [io.Writer], giving up on a browser that has stalled.
+func (v *visit) Write(p []byte) (int, error) {
+	_ = http.NewResponseController(v.w).SetWriteDeadline(time.Now().Add(transferTimeout))
+	return v.w.Write(p)
 }
 
 func (v *visit) redirect(to string) error {

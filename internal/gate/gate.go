@@ -42,7 +42,8 @@ type Gate struct {
 	store  *store.Store
 	cached atomic.Pointer[regime]
 
-	waiters *waiters
+	waiters  *waiters
+	pastDays atomic.Pointer[[]Day]
 
 	draining chan struct{}
 	drain    sync.Once

@@ -276,7 +276,8 @@ var consoleWords = sync.OnceValue(func() catalog {
 		"grants.revoke":         {"Revoke", "撤销"},
 		"grants.revoked":        {"The grant is revoked. Calls like that will ask again.", "授权已撤销，同类调用将重新需要审批。"},
 
-		"policy.lead":     {"See what version {1} of the policy says to a call. Nothing runs, and nothing is recorded.", "查看第 {1} 版策略对某个调用的判断。不会执行，也不会记录。"},
+		"policy.lead":     {"See what the policy says to a call. Nothing runs, and nothing is recorded.", "查看策略对某个调用的判断。不会执行，也不会记录。"},
+		"policy.version":  {"version {1}", "第 {1} 版"},
 		"policy.text":     {"A command or a query", "命令或查询"},
 		"policy.tool":     {"Kind", "类型"},
 		"policy.default":  {"The default", "默认"},
@@ -309,7 +310,6 @@ var consoleWords = sync.OnceValue(func() catalog {
 		"people.owner":          {"Owner", "负责人"},
 		"people.owned_by":       {"owned by {1}", "负责人：{1}"},
 		"people.revoked":        {"No access", "已停用"},
-		"people.you":            {"you", "你"},
 		"people.details":        {"Details", "资料"},
 		"people.save":           {"Save", "保存"},
 		"people.saved":          {"Saved.", "已保存。"},

@@ -55,9 +55,10 @@ func (r Reader) Identity(ctx context.Context, issuer, subject string) (string, e
 	return one(ctx, r, plain[string], `SELECT person FROM identities WHERE issuer = $1 AND subject = $2`, issuer, subject)
 }
 
-// AddIdentity ties an account to a person, unless either is already tied.
-func (tx *Tx) AddIdentity(ctx context.Context, issuer, subject, person string) error {
-	return tx.exec(ctx, `INSERT INTO identities VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, issuer, subject, person)
+// AddIdentity ties an account to a person, and reports false if either is tied already.
+func (tx *Tx) AddIdentity(ctx context.Context, issuer, subject, person string) (bool, error) {
+	n, err := tx.count(ctx, `INSERT INTO identities VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, issuer, subject, person)
+	return n > 0, err
 }
 
 // RemoveIdentities unties a person from their accounts.

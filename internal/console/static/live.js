@@ -2,10 +2,9 @@
 // then fetched again, so there is one way of rendering it.
 if (app.now) {
   const stampOf = (page) => $("[data-stamp]", page)?.dataset.stamp;
-  // As the server sent them: the page's own copies change as times tick.
-  const sent = new Map($$("[data-live]").map((region) => [region.id, null]));
+  // A region's markup, without what changes as its times tick.
   const markup = (region) => region.outerHTML.replace(/<time\b[^>]*?(datetime="[^"]*")[^>]*>[^<]*/g, "$1");
-  for (const id of sent.keys()) sent.set(id, markup(document.getElementById(id)));
+  const sent = new Map($$("[data-live]").map((region) => [region.id, markup(region)]));
 
   // swap replaces a region, keeping what was typed, ticked, opened and focused in it.
   const swap = (old, fresh) => {
@@ -22,13 +21,15 @@ if (app.now) {
   };
 
   const update = async () => {
-    const response = await fetch(app.url, { headers: { "X-Live": "1" } });
-    if (response.redirected) return location.assign(response.url);
+    const whole = app.url && !$("[data-still]");
+    const response = await fetch(whole ? app.url : "/live/frame", { headers: { "X-Live": "1" } });
+    // The session has ended. A form's answer stays, since it may show a new token.
+    if (response.redirected) return app.url && location.assign(app.url);
     if (!response.ok) throw new Error(response.statusText);
     const page = new DOMParser().parseFromString(await response.text(), "text/html");
     // What is being decided never changes under the reader's hand. The form
     // keeps naming the revision that they saw, which the gate will refuse.
-    const stale = stampOf(page) !== stampOf(document);
+    const stale = whole && stampOf(page) !== stampOf(document);
     $("#stale").hidden = !stale;
     for (const fresh of $$(stale ? "#alarms" : "[data-live]", page)) {
       const old = document.getElementById(fresh.id);
@@ -44,7 +45,7 @@ if (app.now) {
   let again = false;
   const refresh = async () => {
     again = busy;
-    if (busy || document.hidden || !app.url || $("[data-still]")) return;
+    if (busy || document.hidden) return;
     busy = true;
     const started = Date.now();
     $("#offline").hidden = await update().then(() => true, () => false);

@@ -1,0 +1,62 @@
+package console
+
+import (
+	"slices"
+
+	"github.com/fermata-gate/fermata/approval"
+)
+
+func (c *console) executionSection() section {
+	return section{name: "executions", home: "/executions", routes: routes{
+		"GET /executions":             c.executions,
+		"POST /executions/pause":      c.pause(true),
+		"POST /executions/resume":     c.pause(false),
+		"POST /executions/pause-all":  c.pauseAll(true),
+		"POST /executions/resume-all": c.pauseAll(false),
+	}}
+}
+
+type execution struct {
+	approval.Execution
+	// OwnPause is true if it was paused by itself, and not only with all others.
+	OwnPause bool
+}
+
+func (c *console) executions(v *visit) error {
+	page, err := c.gate.Executions(v.ctx, v.caller, v.paging())
+	if err != nil {
+		return err
+	}
+	pauses, err := c.gate.Pauses(v.ctx, v.caller)
+	if err != nil {
+		return err
+	}
+	var items []execution
+	for _, e := range page.Items {
+		items = append(items, execution{e, slices.ContainsFunc(pauses, func(p approval.Pause) bool {
+			return p.Agent == e.Agent && p.ExecutionID == e.ID
+		})})
+	}
+	return v.render("executions", "nav.executions", paged[execution]{items, v.pager(page.Next)})
+}
+
+func (c *console) pause(paused bool) handler {
+	return func(v *visit) error {
+		_, err := c.gate.PauseExecution(v.ctx, v.caller, v.query("id"), v.query("agent"), paused)
+		return v.finishPause(err, paused)
+	}
+}
+
+func (c *console) pauseAll(paused bool) handler {
+	return func(v *visit) error {
+		_, err := c.gate.PauseAll(v.ctx, v.caller, paused)
+		return v.finishPause(err, paused)
+	}
+}
+
+func (v *visit) finishPause(err error, paused bool) error {
+	if paused {
+		return v.finish("/executions", err, "executions.paused")
+	}
+	return v.finish("/executions", err, "executions.resumed")
+}

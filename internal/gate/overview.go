@@ -1,0 +1,132 @@
+package gate
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/store"
+)
+
+const (
+	overviewDays = 14
+	// overviewSample is how many held requests an overview reads whole.
+	overviewSample = 1000
+	oneDay         = 24 * time.Hour
+)
+
+// An Overview is how the gate has been doing lately.
+type Overview struct {
+	// Days are those of UTC, and end with today.
+	Days []Day
+	// OldestPending is zero if nothing waits.
+	OldestPending time.Time
+
+	// The rest is about the latest Sample held calls of those days.
+	Sample, Escalated, TimedOut int
+	// Waits are the times that people took to decide, the shortest first.
+	Waits []time.Duration
+	// Causes has the most frequent first.
+	Causes []Tally
+}
+
+// A Day counts one day's calls.
+type Day struct {
+	Start time.Time
+	store.Volume
+	// from and to are its positions in the log.
+	from, to int64
+}
+
+// A Cause is why calls were held: a rule, or else a tool's risk in an environment.
+type Cause struct {
+	Rule, Tool  string
+	Risk        approval.Risk
+	Environment approval.Environment
+}
+
+// A Tally is how many calls a cause held.
+type Tally struct {
+	Cause
+	Count int
+}
+
+// Overview sums up the last days. Its cost does not grow with older history.
+func (g *Gate) Overview(ctx context.Context, c Caller) (o Overview, err error) {
+	v, err := g.read(ctx, c, people)
+	if err != nil {
+		return o, err
+	}
+	if o.Days, err = v.days(ctx); err != nil {
+		return o, err
+	}
+	oldest, err := v.db.OldestPending(ctx)
+	if ok, err := found(err); err != nil {
+		return o, err
+	} else if ok {
+		o.OldestPending = oldest
+	}
+	held, err := v.db.LatestHeld(ctx, o.Days[0].from, overviewSample)
+	causes := map[Cause]int{}
+	for i := range held {
+		r := &held[i]
+		if r.EscalationLevel > 0 {
+			o.Escalated++
+		}
+		if r.State == approval.TimedOut {
+			o.TimedOut++
+		}
+		if r.DecidedBy != "" {
+			o.Waits = append(o.Waits, r.DecidedAt.Sub(r.CreatedAt))
+		}
+		if r.Rule != "" {
+			causes[Cause{Rule: r.Rule}]++
+		} else {
+			causes[Cause{Tool: r.Action.ToolName, Risk: r.RiskLevel, Environment: r.Environment}]++
+		}
+	}
+	for cause, n := range causes {
+		o.Causes = append(o.Causes, Tally{cause, n})
+	}
+	slices.SortFunc(o.Causes, func(a, b Tally) int {
+		return cmp.Or(b.Count-a.Count, cmp.Compare(b.Rule, a.Rule), cmp.Compare(b.Risk, a.Risk), cmp.Compare(a.Tool, b.Tool), cmp.Compare(b.Environment, a.Environment))
+	})
+	slices.Sort(o.Waits)
+	o.Sample = len(held)
+	return o, err
+}
+
+// days counts each day's calls. A day that is over is counted only once.
+func (v *view) days(ctx context.Context) (days []Day, err error) {
+	var known, over []Day
+	if p := v.g.pastDays.Load(); p != nil {
+		known = *p
+	}
+	today := v.now.Truncate(oneDay)
+	for start := today.Add(-(overviewDays - 1) * oneDay); !start.After(today); start = start.Add(oneDay) {
+		day := Day{Start: start}
+		if i := slices.IndexFunc(known, func(d Day) bool { return d.Start.Equal(start) }); i >= 0 {
+			day = known[i]
+		} else if err := v.count(ctx, &day); err != nil {
+			return nil, err
+		}
+		if days = append(days, day); v.now.Sub(start) > oneDay+time.Minute { // by when its last commit has landed
+			over = days
+		}
+	}
+	v.g.pastDays.Store(new(slices.Clone(over)))
+	return days, nil
+}
+
+func (v *view) count(ctx context.Context, day *Day) (err error) {
+	if day.from, err = v.g.store.PositionAt(ctx, day.Start); err != nil {
+		return err
+	}
+	if day.to, err = v.g.store.PositionAt(ctx, day.Start.Add(oneDay)); err != nil {
+		return err
+	}
+	day.Volume, err = v.db.Volume(ctx, day.from, day.to)
+	return err
+}

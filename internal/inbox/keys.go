@@ -1,0 +1,174 @@
+package inbox
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	tea "charm.land/bubbletea/v2"
+
+	"github.com/fermata-gate/fermata/approval"
+)
+
+// A question takes a line of text. Every decision ends with one, so that no
+// single key decides anything.
+type question struct {
+	// help stands above the prompt.
+	help   []string
+	prompt string
+	text   string
+	// answer returns nil if the text will not do.
+	answer func(text string) tea.Cmd
+}
+
+func (m *model) press(key tea.KeyPressMsg) tea.Cmd {
+	m.status = ""
+	switch name := key.String(); {
+	case name == "ctrl+c":
+		return tea.Quit
+	case m.question != nil:
+		return m.typeIn(key)
+	case m.open != nil:
+		return m.pressInReading(name)
+	case name == "q":
+		return tea.Quit
+	case len(m.requests) == 0:
+	case name == "enter" || name == "right":
+		m.read(m.requests[m.cursor])
+	default:
+		m.cursor = max(min(m.cursor+m.step(name, len(m.requests)), len(m.requests)-1), 0)
+	}
+	return nil
+}
+
+// step returns how far a key moves among n lines.
+func (m *model) step(key string, n int) int {
+	switch key {
+	case "j", "down":
+		return 1
+	case "k", "up":
+		return -1
+	case "space", "pgdown":
+		return m.room()
+	case "b", "pgup":
+		return -m.room()
+	case "G", "end":
+		return n
+	case "g", "home":
+		return -n
+	}
+	return 0
+}
+
+func (m *model) pressInReading(key string) tea.Cmd {
+	r := m.open.Request
+	switch {
+	case key == "q" || key == "esc" || key == "left":
+		m.open = nil
+	case !slices.Contains([]string{"y", "n", "s", "m", "h"}, key):
+		m.open.top += m.step(key, len(m.open.lines))
+	case !r.Awaits(m.me):
+		m.status = "This request is not waiting for you."
+	case key == "y" && !m.open.seenAll:
+		m.status = "There is more of this call below. Read it first: space scrolls."
+	case key == "y":
+		m.question = m.approval(r)
+	case key == "n":
+		m.question = m.refusal(r, approval.Reject, "Reject, and tell the agent why (optional): ")
+	case key == "s":
+		m.question = m.refusal(r, approval.Skip, "Skip, and tell the agent why (optional): ")
+	case key == "h":
+		m.question = &question{prompt: "Hand over to: ", answer: func(to string) tea.Cmd {
+			return func() tea.Msg { return outcomeOf(m.Client.HandOver(m.ctx, r.ID, approval.HandOver{To: to})) }
+		}}
+	case r.ModificationAllowed != nil && !*r.ModificationAllowed:
+		m.status = "The agent does not accept edits to this call."
+	default:
+		return tea.Exec(interlude(func() error { return m.Edit(m.ctx, r) }), func(err error) tea.Msg { return outcome{err: err} })
+	}
+	return nil
+}
+
+func (m *model) typeIn(key tea.KeyPressMsg) tea.Cmd {
+	q := m.question
+	switch key.String() {
+	case "esc":
+		m.question = nil
+	case "backspace":
+		_, size := utf8.DecodeLastRuneInString(q.text)
+		q.text = q.text[:len(q.text)-size]
+	case "enter":
+		cmd := q.answer(strings.TrimSpace(q.text))
+		if q.text = ""; cmd != nil {
+			m.question = nil
+		}
+		return cmd
+	default:
+		q.text += key.Text
+	}
+	return nil
+}
+
+// approval asks for the scope or, of a critical call, for a deliberate yes.
+func (m *model) approval(r *approval.Request) *question {
+	q, answers := &question{prompt: "Press Enter to approve: "}, map[string]approval.Scope{"": approval.Once}
+	if r.RiskLevel == approval.Critical {
+		q.prompt, answers = "This call is critical. Type yes to approve it: ", map[string]approval.Scope{"yes": approval.Once}
+	} else if len(r.Scopes) > 1 {
+		q.prompt, answers[""] = "Approve with which scope? (Enter for 1) ", r.Scopes[0]
+		for i, scope := range r.Scopes {
+			answers[fmt.Sprint(i+1)] = scope
+			q.help = append(q.help, fmt.Sprintf("%d  %s", i+1, m.Words.Scope(scope)))
+		}
+	}
+	q.answer = func(text string) tea.Cmd {
+		scope, ok := answers[strings.ToLower(text)]
+		if !ok {
+			return nil
+		}
+		return m.decide(r, approval.Decision{Decision: approval.Approve, Scope: scope})
+	}
+	return q
+}
+
+func (m *model) refusal(r *approval.Request, choice approval.Choice, prompt string) *question {
+	return &question{prompt: prompt, answer: func(reason string) tea.Cmd {
+		return m.decide(r, approval.Decision{Decision: choice, Reason: reason})
+	}}
+}
+
+// decide names the revision that was on the screen.
+func (m *model) decide(r *approval.Request, d approval.Decision) tea.Cmd {
+	d.Revision = r.Revision
+	return func() tea.Msg { return outcomeOf(m.Client.Decide(m.ctx, r.ID, d)) }
+}
+
+func outcomeOf(r *approval.Request, err error) outcome { return outcome{r, err} }
+
+func (m *model) conclude(o outcome) {
+	r := o.request
+	switch {
+	case o.err != nil:
+		m.status = o.err.Error()
+		return
+	case r == nil: // an edit, which the next refresh shows
+		return
+	case r.State == approval.Pending:
+		m.status = fmt.Sprintf("%s has %d of %d approvals, and is with %s.", r.ShortID(), len(r.Approvals), r.Quorum, strings.Join(r.Assignees, ", "))
+	default:
+		m.status = fmt.Sprintf("%s is %s.", r.ShortID(), r.State)
+	}
+	if m.open != nil && m.open.ID == r.ID {
+		m.open, m.question = nil, nil
+	}
+}
+
+// An interlude has the terminal to itself. It uses the process's own streams.
+type interlude func() error
+
+func (f interlude) Run() error        { return f() }
+func (interlude) SetStdin(io.Reader)  {}
+func (interlude) SetStdout(io.Writer) {}
+func (interlude) SetStderr(io.Writer) {}
