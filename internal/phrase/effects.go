@@ -18,6 +18,7 @@ var effectSentences = catalog{
 	"effect.bad_parameters":  {"Calls {1} with parameters that are missing or cannot be read.", "调用 {1}，但参数缺失或无法读取。"},
 	"effect.unknown_tool":    {"Calls {1}, whose name and arguments do not say what it does.", "调用 {1}，其名称和参数无法说明它的作用。"},
 	"effect.unparsed":        {"Runs text that could not be parsed: {1}", "运行无法解析的文本：{1}"},
+	"effect.failed":          {"Could not be analysed, because of a fault in Fermata.", "因 Fermata 内部错误而无法分析。"},
 	"effect.too_complex":     {"Is too long or too deeply nested to follow.", "过长或嵌套过深，无法分析。"},
 	"effect.run_unknown":     {"Runs code that cannot be known beforehand: {1}", "运行无法事先得知的代码：{1}"},
 

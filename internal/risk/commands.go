@@ -130,8 +130,14 @@ func (s *survey) command(c shell.Command) (out string) {
 	}
 	s.walk().Nest(func() {
 		defer s.leave(s.scene)
+		if !s.walker.Spend(32*len(c.Args) + len(c.Stdin) + len(s.dir)) {
+			return
+		}
 		r := run{s, program.Read(c.Args), c}
-		s.walker.Spend(8*len(c.Args) + len(c.Stdin) + len(s.dir))
+		// Readers consult the options for each operand.
+		if !s.walker.Spend(len(r.Options) * len(r.Operands)) {
+			return
+		}
 		s.distinguish(c.Args[0])
 		if r.Does != program.Removes { // whose effects say all there is to say
 			s.distinguish(c.Args...)

@@ -237,11 +237,12 @@ func (r run) find() string {
 	} else {
 		selected = r.fdSelection(args)
 	}
+	onlyEmpty := slices.Contains(args, "-empty") && !slices.Contains(args, "-o") && !slices.Contains(args, "!") && !slices.Contains(args, "-not")
 	for i := 0; i < len(args); i++ {
 		switch arg := args[i]; {
 		case arg == "-delete":
 			for _, pattern := range selected {
-				if p := r.resolve(pattern); slices.Contains(args, "-empty") && p.Zone == place.Project {
+				if p := r.resolve(pattern); onlyEmpty && p.Zone == place.Project {
 					r.add(tidies, KeyDeleteFile, r.label(p))
 				} else {
 					r.deleteFile(pattern, path.Base(pattern) == "*")

@@ -18,10 +18,10 @@ func repeated(start, unit, end string) shape {
 	return func(n int) string { return start + strings.Repeat(unit, n/len(unit)) + end }
 }
 
-func nested(open, inside, shut string) shape {
+func nested(open, shut string) shape {
 	return func(n int) string {
 		n /= len(open) + len(shut)
-		return strings.Repeat(open, n) + inside + strings.Repeat(shut, n)
+		return strings.Repeat(open, n) + "ls" + strings.Repeat(shut, n)
 	}
 }
 
@@ -36,11 +36,11 @@ func numbered(format string) shape {
 }
 
 var shapes = map[string]shape{
-	"subshells":     nested("( ", "ls", " )"),
-	"substitutions": nested("echo $(", "ls", ")"),
-	"defaults":      nested("${a:-", "ls", "}"),
-	"conditions":    nested("if a; then ", "ls", "; fi"),
-	"loops":         nested("for a in 1 2 3; do ", "ls", "; done"),
+	"subshells":     nested("( ", " )"),
+	"substitutions": nested("echo $(", ")"),
+	"defaults":      nested("${a:-", "}"),
+	"conditions":    nested("if a; then ", "; fi"),
+	"loops":         nested("for a in 1 2 3; do ", "; done"),
 	"sums":          repeated("echo $((", "1+", "1))"),
 	"chain":         repeated("", "cd a && a=$a. || ", "ls"),
 	"pipeline":      repeated("", "cat | ", "cat"),
@@ -134,6 +134,8 @@ func wellFormed(t *testing.T, a risk.Assessment) {
 			t.Errorf("out of order: %+v", a.Effects)
 		case (e.Opaque || e.Irreversible) && e.RiskLevel < approval.High:
 			t.Errorf("too low: %+v", e)
+		case e.Sentence.Key == "effect.failed":
+			t.Errorf("analysis panicked at %q", e.Source)
 		case e.Sentence.Text == e.Sentence.Key:
 			t.Errorf("no sentence for %s", e.Sentence.Key)
 		case len(e.Target)+len(e.Source)+len(e.Sentence.Text) > 4096, !utf8.ValidString(e.Target + e.Source + e.Sentence.Text):

@@ -126,7 +126,7 @@ func (a *Analyzer) Assess(call *approval.Call, floor approval.Environment) Asses
 		scene:    scene{places: place.NewMap(call.Workspace, a.guarded), env: max(approval.Dev, floor, call.Environment)},
 	}
 	s.dir = s.places.Cwd
-	s.tool()
+	s.safely(s.tool)
 	return s.conclude()
 }
 

@@ -33,9 +33,10 @@ func (r run) sedScript(script string) {
 	// past returns what follows the next unescaped delimiter.
 	past := func(s string, delimiter byte) string {
 		for i := 0; i < len(s); i++ {
-			if s[i] == '\\' {
+			switch s[i] {
+			case '\\':
 				i++
-			} else if s[i] == delimiter {
+			case delimiter:
 				return s[i+1:]
 			}
 		}

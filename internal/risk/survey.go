@@ -169,6 +169,17 @@ func (s *survey) name(target string) {
 	}
 }
 
+// safely makes a fault in the analysis an opaque effect. A hook that crashed
+// instead would be ignored by some hosts, and the call would run.
+func (s *survey) safely(analyse func()) {
+	defer func() {
+		if recover() != nil {
+			s.add(hides, "effect.failed", "")
+		}
+	}()
+	analyse()
+}
+
 func (s *survey) conclude() Assessment {
 	if len(s.effects) == 0 {
 		s.add(reads, "effect.nothing", "")

@@ -44,8 +44,10 @@ func databases() []Program {
 		{Names: "kafka-topics kafka-topics.sh kafka-consumer-groups kafka-consumer-groups.sh kafka-configs kafka-configs.sh kafka-acls kafka-acls.sh",
 			Remote: true, Rules: []Rule{{"--delete*", Destroys}, {"--list|--describe", Inspects}, {"--reset-offsets !--execute", Inspects}}, Else: Changes},
 		{Names: "kafka-delete-records kafka-delete-records.sh", Remote: true, Else: Destroys},
-		{Names: "kafka-console-consumer kafka-console-consumer.sh mosquitto_sub", Remote: true, Else: Inspects},
-		{Names: "kafka-console-producer kafka-console-producer.sh mosquitto_pub", Remote: true, Else: Sends},
+		{Names: "kafka-console-consumer kafka-console-consumer.sh", Remote: true, Else: Inspects},
+		{Names: "kafka-console-producer kafka-console-producer.sh", Remote: true, Else: Sends},
+		{Names: "mosquitto_sub", Remote: true, Else: Inspects}, //nolint:misspell // the program is spelt so
+		{Names: "mosquitto_pub", Remote: true, Else: Sends},    //nolint:misspell // the program is spelt so
 		{Names: "kcat kafkacat", Remote: true, Rules: []Rule{{"-C|-L|-Q", Inspects}}, Else: Sends},
 		{Names: "rabbitmqctl rabbitmqadmin nats rpk pulsar-admin temporal", Remote: true, Valued: "-p -n -s", Else: ByRemoteVerbs},
 		{Names: "celery airflow", Remote: true, Valued: "-A", Else: ByVerbs},
