@@ -147,7 +147,7 @@ type ReviewFile struct {
 
 // A FileVersion identifies a file's content. It is zero for an absent file.
 type FileVersion struct {
-	Mode   FileMode `json:"mode"`
+	Mode   FileMode `json:"mode,omitzero"`
 	Size   int64    `json:"size"`
 	SHA256 string   `json:"sha256"`
 }

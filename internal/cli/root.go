@@ -28,6 +28,7 @@ func (a *app) commands() []commandGroup {
 		{"Gate an agent or a script", []*cobra.Command{
 			a.execCommand(),
 			a.askCommand(),
+			a.shadowCommand(),
 			a.hookCommand(),
 		}},
 		{"Decide", []*cobra.Command{
@@ -39,6 +40,7 @@ func (a *app) commands() []commandGroup {
 			a.rejectCommand(),
 			a.skipCommand(),
 			a.editCommand(),
+			a.reviewCommand(),
 			a.cancelCommand(),
 			a.handOverCommand(),
 			a.reopenCommand(),

@@ -190,6 +190,9 @@ func Propose(changes []approval.FileChange) (*Proposal, error) {
 	return p, nil
 }
 
+// Read returns the bytes of a version, as [Thaw] and [Expand] need them.
+func (p *Proposal) Read(v approval.FileVersion) (string, error) { return p.Contents[v.SHA256], nil }
+
 func (p *Proposal) freeze(c Content) approval.FileVersion {
 	v := c.Version()
 	if !c.Absent() {

@@ -33,7 +33,7 @@ func itemsOf(t fataler, f File) []approval.ReviewItem {
 	if err != nil {
 		t.Fatalf("%v", err)
 	}
-	thawed, _ := Thaw(p.Files[0], func(v approval.FileVersion) (string, error) { return p.Contents[v.SHA256], nil })
+	thawed, _ := Thaw(p.Files[0], p.Read)
 	if thawed != f {
 		t.Fatalf("%+v was frozen as %+v", f, thawed)
 	}

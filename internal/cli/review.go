@@ -1,0 +1,236 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/client"
+	"github.com/fermata-gate/fermata/internal/review"
+)
+
+func (a *app) reviewCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "review [ID]",
+		Short: "Go through an agent's staged edits, hunk by hunk",
+		Long:  "Go through an agent's staged edits, hunk by hunk. With no ID, list the open reviews.\n\n" + reviewKeys,
+		Args:  cobra.MaximumNArgs(1),
+	}
+	all, asJSON := cmd.Flags().BoolP("all", "a", false, "list closed reviews too"), jsonFlag(cmd)
+	cmd.RunE = a.asPerson(func(ctx context.Context, c *client.Client, args []string) error {
+		if len(args) == 0 {
+			return a.listReviews(ctx, c, *all, *asJSON)
+		}
+		r, err := c.Review(ctx, args[0])
+		if err != nil || *asJSON || !r.State.Open() {
+			return a.showReview(r, err, *asJSON)
+		}
+		return a.newPrompt(c).review(ctx, r)
+	})
+	show := &cobra.Command{Use: "show ID", Short: "Show a review with all its diffs", Args: cobra.ExactArgs(1)}
+	showJSON := jsonFlag(show)
+	show.RunE = a.asPerson(func(ctx context.Context, c *client.Client, args []string) error {
+		r, err := c.Review(ctx, args[0])
+		return a.showReview(r, err, *showJSON)
+	})
+	cmd.AddCommand(show, a.decideItemsCommand(approval.AcceptItem, "Accept"), a.decideItemsCommand(approval.RejectItem, "Reject"))
+	return cmd
+}
+
+func (a *app) listReviews(ctx context.Context, c *client.Client, all, asJSON bool) error {
+	var reviews []*approval.Review
+	for r, err := range c.Reviews(ctx, !all) {
+		if err != nil {
+			return err
+		}
+		reviews = append(reviews, r)
+	}
+	return listing[*approval.Review]{"ID\tSTATE\tAGENT\tAGE\tUNDECIDED\tTITLE", func(r *approval.Review) []string {
+		return []string{r.ShortID(), string(r.State), r.Agent, span(time.Since(r.CreatedAt)), fmt.Sprintf("%d of %d", r.Tally.Pending, r.Tally.Items), r.Title}
+	}, "No review is open."}.print(a, reviews, asJSON)
+}
+
+func (a *app) decideItemsCommand(choice approval.ItemChoice, verb string) *cobra.Command {
+	cmd := &cobra.Command{Use: string(choice) + " ID {ITEM... | --rest}", Short: verb + " items of a review", Args: cobra.MinimumNArgs(1)}
+	rest := cmd.Flags().Bool("rest", false, "every item that is still undecided")
+	feedback, asJSON := cmd.Flags().StringP("feedback", "m", "", "what to tell the agent"), jsonFlag(cmd)
+	cmd.RunE = a.asPerson(func(ctx context.Context, c *client.Client, args []string) error {
+		if *rest == (len(args) > 1) {
+			return usageErrorf("name the items by their numbers, or give --rest")
+		}
+		d := decideItems(args[1:], choice, *feedback)
+		if *rest {
+			d = approval.ReviewDecision{Rest: choice, Comment: *feedback}
+		}
+		r, err := c.DecideReview(ctx, args[0], d)
+		switch {
+		case err != nil:
+			return err
+		case *asJSON:
+			return a.printJSON(r)
+		}
+		a.printTally(r)
+		return nil
+	})
+	return cmd
+}
+
+func decideItems(ids []string, choice approval.ItemChoice, feedback string) (d approval.ReviewDecision) {
+	for _, id := range ids {
+		d.Items = append(d.Items, approval.ItemDecision{ID: id, Decision: choice, Feedback: feedback})
+	}
+	return d
+}
+
+func (a *app) showReview(r *approval.Review, err error, asJSON bool) error {
+	switch {
+	case err != nil:
+		return err
+	case asJSON:
+		return a.printJSON(r)
+	}
+	a.printReviewHead(r)
+	for _, it := range r.Items {
+		a.printItem(it, len(r.Items))
+	}
+	a.printTally(r)
+	return nil
+}
+
+func (a *app) printReviewHead(r *approval.Review) {
+	s := &sheet{palette: a.palette(a.stdout)}
+	s.field("Title", r.Title)
+	s.field("Agent", r.Agent)
+	s.field("Changes", count(r.Tally.Items, "item")+" in "+count(r.Tally.Files, "file"))
+	s.field("Left out", noteLines(r.LeftOut)...)
+	if r.State.Open() {
+		s.field("Reviewers", strings.Join(r.Assignees, ", "))
+		s.field("Deadline", stamp(r.Deadline))
+	}
+	for _, c := range r.Comments {
+		s.field("Comment", c.By+": "+c.Text)
+	}
+	if r.Pruned {
+		s.field("Note", "Retention has removed the contents.")
+	}
+	fmt.Fprintf(a.stdout, "%s\n%s", s.bold("Review "+r.ShortID()), s)
+}
+
+func (a *app) printTally(r *approval.Review) {
+	t := r.Tally
+	fmt.Fprintf(a.stdout, "Review %s is %s: %d accepted, %d rejected, %d undecided.\n", r.ShortID(), r.State, t.Accepted, t.Rejected, t.Items-t.Accepted-t.Rejected)
+}
+
+// printItem shows an item's diff, with the changed words in reverse video.
+func (a *app) printItem(it approval.ReviewItem, total int) {
+	p := a.palette(a.stdout)
+	title := fmt.Sprintf("(%s/%d) %s", it.ID, total, review.Label(it))
+	if it.State != approval.ItemPending {
+		title += ": " + string(it.State)
+	}
+	if it.DecidedBy != "" {
+		title += " by " + it.DecidedBy
+	}
+	for _, note := range []string{it.Feedback, it.Conflict} {
+		if note != "" {
+			title += " (" + note + ")"
+		}
+	}
+	var b strings.Builder
+	fmt.Fprintf(&b, "\n%s\n", p.bold(oneLine(title)))
+	for _, row := range review.Rows(it.Diff) {
+		colour := map[review.Sign]string{review.Context: "0", review.Removed: "31", review.Added: "32", review.Heading: "36", review.Remark: "33"}[row.Sign]
+		if row.Sign != review.Heading {
+			b.WriteString(p.paint(colour, string(row.Sign)))
+		}
+		for _, part := range row.Parts {
+			if part.Changed {
+				b.WriteString(p.paint(colour+";7", part.Text))
+			} else {
+				b.WriteString(p.paint(colour, part.Text))
+			}
+		}
+		b.WriteByte('\n')
+	}
+	fmt.Fprint(a.stdout, b.String())
+}
+
+const reviewKeys = `y  accept this change
+n  reject it; what follows on the line is feedback for the agent
+a  accept it and the rest of this file
+d  reject it and the rest of this file, with feedback as for n
+s  skip it for now
+c  comment on the whole review with what follows on the line
+q  quit; what is undecided stays so`
+
+// review asks about each pending item in turn. Each answer is sent at once, so
+// quitting loses none. Only a plain yes accepts.
+func (p *prompt) review(ctx context.Context, r *approval.Review) error {
+	p.printReviewHead(r)
+	defer func() { p.printTally(r) }()
+	for i, shown := 0, -1; i < len(r.Items) && r.State.Open(); {
+		it := r.Items[i]
+		if it.State != approval.ItemPending {
+			i++
+			continue
+		}
+		if shown != i {
+			shown = i
+			p.printItem(it, len(r.Items))
+		}
+		line, err := p.line(ctx, "Accept this change [y,n,a,d,s,c,q,?]? ")
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		var d approval.ReviewDecision
+		key, text, _ := strings.Cut(line, " ")
+		switch key, text = strings.ToLower(key), strings.TrimSpace(text); {
+		case (key == "y" || key == "yes") && text == "":
+			d = decideItems([]string{it.ID}, approval.AcceptItem, "")
+		case key == "n" || key == "no":
+			d = decideItems([]string{it.ID}, approval.RejectItem, text)
+		case key == "a" && text == "":
+			d = decideItems(restOfFile(r.Items[i:]), approval.AcceptItem, "")
+		case key == "d":
+			d = decideItems(restOfFile(r.Items[i:]), approval.RejectItem, text)
+		case key == "c" && text != "":
+			d.Comment = text
+		case key == "s":
+			i++
+			continue
+		case key == "q":
+			return nil
+		default:
+			fmt.Fprintln(p.stdout, reviewKeys)
+			continue
+		}
+		next, err := p.client.DecideReview(ctx, r.ID, d)
+		if errors.Is(err, approval.ErrAlreadyDecided) { // by someone else, meanwhile
+			fmt.Fprintln(p.stdout, p.palette(p.stdout).warn(oneLine(err.Error())))
+			next, err = p.client.Review(ctx, r.ID)
+		}
+		if err != nil {
+			return err
+		}
+		r = next
+	}
+	return nil
+}
+
+// restOfFile returns the ids of the pending items that share the first one's file.
+func restOfFile(items []approval.ReviewItem) (ids []string) {
+	for _, it := range items {
+		if it.Path == items[0].Path && it.State == approval.ItemPending {
+			ids = append(ids, it.ID)
+		}
+	}
+	return ids
+}

@@ -1,0 +1,426 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"os/signal"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/client"
+	"github.com/fermata-gate/fermata/internal/config"
+	"github.com/fermata-gate/fermata/internal/redact"
+	"github.com/fermata-gate/fermata/internal/review"
+	"github.com/fermata-gate/fermata/internal/shadow"
+)
+
+func (a *app) shadowCommand() *cobra.Command {
+	cmd := parentCommand("shadow", "Let an agent edit a copy, and apply only what a person accepts",
+		a.shadowRunCommand(), a.shadowStartCommand(), a.shadowListCommand(), a.shadowStatusCommand(),
+		a.shadowDiffCommand(), a.shadowSubmitCommand(), a.shadowApplyCommand(), a.shadowDiscardCommand())
+	cmd.Long = `Let an agent edit a working copy of a folder, and apply only what a person accepts,
+in the console or with "fermata review".
+
+A working copy is not a sandbox: the agent can still reach everything else.`
+	return cmd
+}
+
+// shelf returns the user's shadows. Work on them that takes long shows its progress.
+func (a *app) shelf() (*shadow.Shelf, error) {
+	dirs, err := config.DefaultDirs()
+	if err != nil {
+		return nil, err
+	}
+	shelf := shadow.NewShelf(dirs)
+	// On a terminal the count stays on one line, for the next message to overwrite.
+	format, every := "fermata: %d files so far\n", 5*time.Second
+	if isTerminal(a.stderr) {
+		format, every = "%d files\r", 200*time.Millisecond
+	}
+	var last time.Time
+	shelf.Progress = func(files int) {
+		if files == 1 {
+			last = time.Now()
+		} else if time.Since(last) > every {
+			last = time.Now()
+			fmt.Fprintf(a.stderr, format, files)
+		}
+	}
+	return shelf, nil
+}
+
+// shadowSubcommand returns a command whose one argument is a shadow's id.
+func (a *app) shadowSubcommand(name, short string, run func(context.Context, *shadow.Shadow) error) *cobra.Command {
+	return &cobra.Command{Use: name + " ID", Short: short, Args: cobra.ExactArgs(1), RunE: func(cmd *cobra.Command, args []string) error {
+		shelf, err := a.shelf()
+		if err != nil {
+			return err
+		}
+		s, err := shelf.Open(args[0])
+		if err != nil {
+			return err
+		}
+		return run(cmd.Context(), s)
+	}}
+}
+
+// say tells the person at the terminal, apart from any output of the command or its agent.
+func (a *app) say(format string, args ...any) {
+	fmt.Fprintf(a.stderr, "fermata: %s\n", oneLine(fmt.Sprintf(format, args...)))
+}
+
+// sayLeftOut lists what a shadow passed over, or the start of a long list.
+func (a *app) sayLeftOut(notes []approval.PathNote) {
+	const most = 20
+	for _, n := range notes[:min(len(notes), most)] {
+		a.say("left out %s: %s", n.Path, n.Reason)
+	}
+	if len(notes) > most {
+		a.say("left out %d more; `fermata shadow status` lists them all", len(notes)-most)
+	}
+}
+
+func (a *app) startShadow(ctx context.Context, dir string) (*shadow.Shadow, error) {
+	shelf, err := a.shelf()
+	if err != nil {
+		return nil, err
+	}
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt) // so that half a copy is removed
+	defer stop()
+	s, err := shelf.Start(ctx, dir)
+	if err == nil {
+		a.sayLeftOut(s.NotCopied)
+	}
+	return s, err
+}
+
+func (a *app) shadowStartCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "start [DIR]", Short: "Make a working copy of a folder", Args: cobra.MaximumNArgs(1)}
+	asJSON := jsonFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		s, err := a.startShadow(cmd.Context(), append(args, ".")[0])
+		switch {
+		case err != nil:
+			return err
+		case *asJSON:
+			return a.printJSON(s.Info)
+		}
+		fmt.Fprintf(a.stdout, "Shadow %s of %s. Work in:\n  %s\nThen: fermata shadow submit %[1]s\n", s.ID, oneLine(s.Root), oneLine(s.Path))
+		return nil
+	}
+	return cmd
+}
+
+func (a *app) shadowListCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "list", Short: "List the working copies", Args: cobra.NoArgs}
+	asJSON := jsonFlag(cmd)
+	cmd.RunE = func(*cobra.Command, []string) error {
+		shelf, err := a.shelf()
+		if err != nil {
+			return err
+		}
+		shadows, err := shelf.List()
+		if err != nil {
+			return err
+		}
+		return listing[shadow.Info]{"ID\tAGE\tREVIEW\tOF\tWORKING COPY", func(s shadow.Info) []string {
+			return []string{s.ID, span(time.Since(s.CreatedAt)), s.ReviewID, s.Root, s.Path}
+		}, "There are no working copies."}.print(a, shadows, *asJSON)
+	}
+	return cmd
+}
+
+func (a *app) shadowStatusCommand() *cobra.Command {
+	var asJSON *bool
+	cmd := a.shadowSubcommand("status", "List what has changed, what is left out, and where the review stands", func(ctx context.Context, s *shadow.Shadow) error {
+		changes, err := s.Changes(ctx, nil)
+		if err != nil {
+			return err
+		}
+		var r *approval.Review
+		if s.ReviewID != "" {
+			var c *client.Client
+			if c, err = a.agentClient(); err == nil {
+				r, err = c.Review(ctx, s.ReviewID)
+			}
+		}
+		if !*asJSON {
+			a.printShadow(s, changes, r)
+			return err // what is known here was worth showing even without the gate
+		}
+		return cmp.Or(a.printJSON(struct {
+			shadow.Info
+			*shadow.Changes
+			Review *approval.Review `json:"review,omitzero"`
+		}{s.Info, changes, r}), err)
+	})
+	asJSON = jsonFlag(cmd)
+	return cmd
+}
+
+func (a *app) printShadow(s *shadow.Shadow, changes *shadow.Changes, r *approval.Review) {
+	out := &sheet{palette: a.palette(a.stdout)}
+	out.field("Of", s.Root)
+	out.field("Copy", s.Path)
+	var lines []string
+	for _, f := range changes.Files {
+		switch {
+		case f.RenamedFrom != "":
+			lines = append(lines, "renamed   "+f.RenamedFrom+" -> "+f.Path)
+		case f.Base.Mode == "":
+			lines = append(lines, "new       "+f.Path)
+		case f.Proposed.Mode == "":
+			lines = append(lines, "deleted   "+f.Path)
+		default:
+			lines = append(lines, "modified  "+f.Path)
+		}
+	}
+	if lines == nil {
+		lines = []string{"none"}
+	}
+	out.field("Changes", lines...)
+	out.field("Not copied", noteLines(s.NotCopied)...)
+	out.field("Left out", noteLines(changes.LeftOut)...)
+	if r != nil {
+		out.field("Review", r.ShortID()+" is "+string(r.State), r.URL, redact.String(r.Feedback))
+	}
+	fmt.Fprintf(a.stdout, "Shadow %s\n%s", s.ID, out)
+}
+
+func noteLines(notes []approval.PathNote) (lines []string) {
+	for _, n := range notes {
+		lines = append(lines, n.Path+": "+n.Reason)
+	}
+	return lines
+}
+
+func withoutFlag(cmd *cobra.Command, without *[]string) {
+	cmd.Flags().StringArrayVar(without, "without", nil, "leave out the changes at or below this `PATH` in the copy; repeat for more")
+}
+
+func (a *app) shadowDiffCommand() *cobra.Command {
+	var without []string
+	cmd := a.shadowSubcommand("diff", "Show the changes as a reviewer would see them", func(ctx context.Context, s *shadow.Shadow) error {
+		changes, err := s.Changes(ctx, without)
+		if err != nil {
+			return err
+		}
+		if a.sayLeftOut(changes.LeftOut); len(changes.Files) == 0 {
+			return nil
+		}
+		files, err := s.Read(changes)
+		if err != nil {
+			return err
+		}
+		p, err := review.Propose(files)
+		if err != nil {
+			return err
+		}
+		r := &approval.Review{Files: p.Files, Items: p.Items}
+		if err := review.Expand(r, p.Read, true); err != nil {
+			return err
+		}
+		for _, it := range r.Items {
+			a.printItem(it, len(r.Items))
+		}
+		return nil
+	})
+	withoutFlag(cmd, &without)
+	return cmd
+}
+
+func submitFlags(cmd *cobra.Command, o *shadow.Options) {
+	cmd.Flags().StringVar(&o.Title, "title", "", "what the changes are for")
+	cmd.Flags().StringVar(&o.ExecutionID, "execution", "", "the `ID` of the run that this is part of (default $FERMATA_EXECUTION_ID)")
+	cmd.Flags().DurationVar(&o.Timeout, "timeout", 0, "end the review if it is not decided within this time")
+	withoutFlag(cmd, &o.Without)
+}
+
+func (a *app) submitShadow(ctx context.Context, c *client.Client, s *shadow.Shadow, o shadow.Options) (*approval.Review, []approval.PathNote, error) {
+	o.ExecutionID = cmp.Or(o.ExecutionID, a.getenv("FERMATA_EXECUTION_ID"))
+	r, leftOut, err := s.Submit(ctx, c, o)
+	if a.sayLeftOut(leftOut); errors.Is(err, approval.ErrTooLarge) {
+		err = fmt.Errorf("%w. Nothing was submitted or lost; to leave a file out, run `fermata shadow submit %s --without PATH`", err, s.ID)
+	}
+	return r, leftOut, err
+}
+
+func (a *app) shadowSubmitCommand() *cobra.Command {
+	var o shadow.Options
+	var asJSON *bool
+	cmd := a.shadowSubcommand("submit", "Put the changes up for review", func(ctx context.Context, s *shadow.Shadow) error {
+		c, err := a.agentClient()
+		if err != nil {
+			return err
+		}
+		r, _, err := a.submitShadow(ctx, c, s, o)
+		switch {
+		case err != nil:
+			return err
+		case *asJSON:
+			return a.printJSON(r)
+		}
+		fmt.Fprintf(a.stdout, "%s\nThen: fermata shadow apply %s --wait\n", oneLine(invitation(r)), s.ID)
+		return nil
+	})
+	submitFlags(cmd, &o)
+	asJSON = jsonFlag(cmd)
+	return cmd
+}
+
+func invitation(r *approval.Review) string {
+	text := fmt.Sprintf("Review %s: %s in %s", r.ShortID(), count(r.Tally.Items, "change"), count(r.Tally.Files, "file"))
+	if !r.State.Open() {
+		return text + ", already " + string(r.State) + "."
+	}
+	return fmt.Sprintf("%s. Decide with `fermata review %s`, or at %s", text, r.ShortID(), r.URL)
+}
+
+func (a *app) shadowApplyCommand() *cobra.Command {
+	var wait, asJSON *bool
+	cmd := a.shadowSubcommand("apply", "Write what has been accepted so far; exit 1 on a conflict", func(ctx context.Context, s *shadow.Shadow) error {
+		c, err := a.agentClient()
+		if err == nil && *wait && s.ReviewID != "" {
+			_, err = c.WaitReview(ctx, s.ReviewID)
+		}
+		if err != nil {
+			return err
+		}
+		r, err := s.Apply(ctx, c)
+		if err != nil {
+			return err
+		}
+		if *asJSON {
+			err = a.printJSON(r)
+		} else {
+			printOutcome(a.stdout, r)
+		}
+		return cmp.Or(err, shortfall(r))
+	})
+	wait, asJSON = cmd.Flags().Bool("wait", false, "first wait until the review is decided"), jsonFlag(cmd)
+	return cmd
+}
+
+func printOutcome(w io.Writer, r *approval.Review) {
+	fmt.Fprintf(w, "Written: %d of %s.\n", len(review.Applied(r.Items)), count(r.Tally.Items, "change"))
+	if r.Feedback != "" {
+		fmt.Fprintln(w, redact.Visible(redact.String(r.Feedback)))
+	}
+}
+
+// shortfall is the error of an apply that could not write all that was accepted.
+func shortfall(r *approval.Review) error {
+	if r.State == approval.ReviewDiscarded {
+		return &exitError{exitRefused, fmt.Errorf("review %s was discarded or has expired, so nothing more is applied", r.ShortID())}
+	}
+	var lines []string
+	for _, it := range r.Items {
+		if it.Conflict != "" {
+			lines = append(lines, fmt.Sprintf("conflict in %s: %s; your version was kept", review.Label(it), it.Conflict))
+		}
+	}
+	if lines == nil {
+		return nil
+	}
+	return errors.New(strings.Join(lines, "\nfermata: "))
+}
+
+func (a *app) shadowDiscardCommand() *cobra.Command {
+	return a.shadowSubcommand("discard", "Remove a working copy, and withdraw its open review", func(ctx context.Context, s *shadow.Shadow) error {
+		err := s.Discard(ctx, a.agentClient)
+		if err == nil {
+			fmt.Fprintf(a.stdout, "Discarded shadow %s.\n", s.ID)
+		}
+		return err
+	})
+}
+
+func (a *app) shadowRunCommand() *cobra.Command {
+	var o shadow.Options
+	cmd := &cobra.Command{
+		Use:   "run [flags] -- COMMAND [ARG...]",
+		Short: "Run an agent in a working copy, wait for the review, and apply what is accepted",
+		Long: `Run an agent in a working copy of this folder, submit what it changed, wait for
+the review, and apply what is accepted. A working copy is not a sandbox.
+
+The exit code is 1 on a conflict, 77 if nothing was accepted, and otherwise the
+agent's. The copy is removed unless it holds something that no person has decided.`,
+		Example: `  fermata shadow run -- claude -p "Add retries to the uploader"`,
+		Args: func(cmd *cobra.Command, argv []string) error {
+			// The gate reads what follows -- as the command, when it judges this one.
+			if cmd.ArgsLenAtDash() != 0 || len(argv) == 0 {
+				return errors.New("put the agent's command after --")
+			}
+			return nil
+		},
+	}
+	submitFlags(cmd, &o)
+	dir := cmd.Flags().String("dir", ".", "the `folder` to copy")
+	keep := cmd.Flags().Bool("keep", false, "keep the working copy in any case")
+	cmd.RunE = func(cmd *cobra.Command, argv []string) error {
+		ctx := cmd.Context()
+		c, err := a.agentClient()
+		if err != nil {
+			return err
+		}
+		s, err := a.startShadow(ctx, *dir)
+		if err != nil {
+			return err
+		}
+		a.say("working in %s", s.Path)
+		child := exec.Command(argv[0], argv[1:]...)
+		child.Dir, child.Stdin, child.Stdout, child.Stderr = s.Path, a.stdin, a.stdout, a.stderr
+		code, err := a.supervise(ctx, child)
+		if err != nil {
+			return &exitError{code, errors.Join(err, s.Discard(ctx, a.agentClient))}
+		}
+		o.Title = cmp.Or(o.Title, redact.Line(redact.String(strings.Join(argv, " ")), 200))
+		spent, err := a.reviewShadow(ctx, c, s, o)
+		if spent && !*keep {
+			err = cmp.Or(err, s.Discard(ctx, a.agentClient))
+		} else {
+			a.say("the working copy is kept; see `fermata shadow status %s`", s.ID)
+		}
+		if err == nil && code != 0 {
+			return &exitError{code: code}
+		}
+		return err
+	}
+	return cmd
+}
+
+// reviewShadow takes a shadow from its submission to its apply. It is spent if
+// removing it would lose nothing but what a person rejected.
+func (a *app) reviewShadow(ctx context.Context, c *client.Client, s *shadow.Shadow, o shadow.Options) (spent bool, err error) {
+	r, leftOut, err := a.submitShadow(ctx, c, s, o)
+	if errors.Is(err, shadow.ErrNoChanges) {
+		a.say("%v", err)
+		return len(leftOut) == 0, nil
+	} else if err != nil {
+		return false, err
+	}
+	a.say("%s", invitation(r))
+	waiting, stop := signal.NotifyContext(ctx, os.Interrupt)
+	defer stop()
+	if _, err := c.WaitReview(waiting, r.ID); waiting.Err() != nil {
+		return false, &exitError{exitInterrupted, fmt.Errorf("the review stays open; go on with `fermata shadow apply %s --wait`", s.ID)}
+	} else if err != nil {
+		return false, err
+	}
+	if r, err = s.Apply(ctx, c); err != nil {
+		return false, err
+	}
+	printOutcome(a.stderr, r)
+	if err = shortfall(r); err == nil && r.Tally.Accepted == 0 {
+		err = &exitError{code: exitRefused}
+	}
+	return r.State == approval.ReviewApplied && !r.Expired && len(leftOut) == 0, err
+}

@@ -1,0 +1,137 @@
+package shadow
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/fermata-gate/fermata/internal/wire"
+)
+
+// Start makes a working copy of a folder as it is now, committed or not.
+func (sh *Shelf) Start(ctx context.Context, dir string) (*Shadow, error) {
+	root, err := filepath.Abs(dir)
+	if err == nil {
+		root, err = filepath.EvalSymlinks(root)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if info, err := os.Stat(root); err != nil || !info.IsDir() {
+		return nil, fmt.Errorf("%s is not a folder", dir)
+	}
+	if parent := filepath.Dir(root); parent == root || slices.ContainsFunc(sh.own, func(own string) bool { return within(own, root) }) {
+		return nil, fmt.Errorf("%s is not a project: it is the whole disk, or among Fermata's own files", dir)
+	}
+	id := strings.ToLower(rand.Text()[:10])
+	s := &Shadow{shelf: sh, record: record{Outer: readOuterRules(root), Info: Info{
+		ID: id, Root: root, Path: filepath.Join(sh.copies, id, filepath.Base(root)), CreatedAt: time.Now().UTC(),
+	}}}
+	if err := s.copy(ctx); err != nil {
+		return nil, errors.Join(fmt.Errorf("copying %s: %w", dir, err), s.remove())
+	}
+	return s, nil
+}
+
+func within(dir, path string) bool {
+	if real, err := filepath.EvalSymlinks(dir); err == nil {
+		dir = real
+	}
+	rel, err := filepath.Rel(dir, path)
+	return err == nil && filepath.IsLocal(rel)
+}
+
+// copy fills the working copy. The owner may change the original at any time, so
+// the base is kept too: in one file, since making files is what takes the time.
+func (s *Shadow) copy(ctx context.Context) error {
+	if err := errors.Join(os.MkdirAll(s.file(""), 0o700), os.MkdirAll(filepath.Dir(s.Path), 0o700)); err != nil {
+		return err
+	}
+	pack, err := os.OpenFile(s.file(packFile), os.O_WRONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	defer pack.Close()
+	if err := s.shareHistory(ctx); err != nil {
+		return err
+	}
+	var packed atomic.Int64
+	w := &walk{Shadow: s, top: s.Root, tracked: among(func(yield func(string) bool) {
+		names, _ := git(ctx, s.Root, "ls-files", "-z") // without Git, nothing is tracked
+		strings.SplitSeq(names, "\x00")(yield)
+	})}
+	w.folder = func(path string, _ bool) error { return os.MkdirAll(filepath.Join(s.Path, path), 0o777) }
+	w.file = func(path string, link bool, buffer *[]byte) (entry, error) {
+		e, err := copyFile(w.at(path), filepath.Join(s.Path, path), link, buffer)
+		if err == nil && e.reviewable() {
+			e.Offset = packed.Add(e.Size) - e.Size
+			_, err = pack.WriteAt(*buffer, e.Offset)
+		}
+		return e, err
+	}
+	if err := w.run(ctx); err != nil {
+		return err
+	}
+	s.first, s.NotCopied = w.found, w.leftOut
+	manifest, err := wire.Marshal(s.first)
+	if err = errors.Join(err, pack.Sync(), s.keep(manifestFile, string(manifest))); err != nil {
+		return err
+	}
+	return s.save()
+}
+
+// copyFile copies a file or a link, with its permissions and time. It leaves the
+// content in buffer, as [readFile] does.
+func copyFile(from, to string, link bool, buffer *[]byte) (entry, error) {
+	if link {
+		e, err := readLink(from, buffer)
+		if err == nil {
+			err = os.Symlink(string(*buffer), to)
+		}
+		return e, err
+	}
+	in, info, err := openFile(from)
+	if err != nil {
+		return entry{}, err
+	}
+	defer in.Close()
+	out, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, info.Mode().Perm())
+	if err != nil {
+		return entry{}, err
+	}
+	e, err := readFile(in, info, buffer, out)
+	return e, errors.Join(err, out.Close(), os.Chtimes(to, time.Time{}, info.ModTime()))
+}
+
+// shareHistory gives the copy of a repository one of its own, which borrows the
+// original's objects. Agents expect git diff and git log to work, and some will
+// not start without. It has no remote, so nothing done there reaches the original.
+func (s *Shadow) shareHistory(ctx context.Context) error {
+	if _, err := os.Lstat(filepath.Join(s.Root, ".git")); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if _, err := git(ctx, s.Root, "clone", "--quiet", "--shared", "--no-checkout", "--template=", "--origin=origin", "--", s.Root, s.Path); err == nil {
+		if _, err := git(ctx, s.Path, "remote", "remove", "origin"); err == nil {
+			_, _ = git(ctx, s.Path, "read-tree", "HEAD") // fails only before the first commit
+			return nil
+		}
+	}
+	return os.RemoveAll(s.Path) // the files are all that a review needs
+}
+
+// git runs a command that starts none of the programs that a repository's settings can name.
+func git(ctx context.Context, dir string, args ...string) (string, error) {
+	cmd := exec.CommandContext(ctx, "git", append([]string{"-C", dir, "-c", "core.hooksPath=" + os.DevNull, "-c", "core.fsmonitor="}, args...)...)
+	cmd.Env = slices.DeleteFunc(os.Environ(), func(pair string) bool { return strings.HasPrefix(pair, "GIT_") })
+	out, err := cmd.Output()
+	return string(out), err
+}
