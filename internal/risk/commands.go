@@ -190,6 +190,9 @@ func (r run) read() string {
 	case program.Inert:
 		r.add(reads, "effect.nothing", "")
 		return ""
+	case program.SetsUp:
+		r.add(reads, "effect.verb_read", r.line())
+		return ""
 	case program.Reveals:
 		r.add(discloses, "effect.reveal", r.line())
 	case program.RunsTasks:

@@ -152,7 +152,7 @@ func (r run) compute() string {
 		switch {
 		case r.Has("--show-toplevel") && r.places.Root != "" && strings.HasPrefix(r.dir+"/", r.places.Root+"/"):
 			return r.places.Root
-		case r.First() == "ls-files":
+		case r.First() == "ls-files", r.First() == "diff":
 			if len(r.Rest) == 1 && place.Wild(first) {
 				return "./**/" + path.Base(first)
 			}

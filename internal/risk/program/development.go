@@ -46,11 +46,11 @@ func development() []Program {
 			Names: "uv poetry pdm hatch pipenv pipx rye flit pixi maturin conda mamba micromamba", Chdir: "--directory",
 			Valued: "--with --python -p -n --name --project --extra --group --package --env-file --spec",
 			Rules: []Rule{
-				{"publish|upload", Publishes}, {"run", Runs}, {"tool run", Runs}, {lookups, Inspects}, {"pip|env " + lookups, Inspects},
+				{"publish|upload", Publishes}, {"run", Runs}, {"tool run", Runs}, {"shell.*", SetsUp}, {"shell hook", SetsUp}, {lookups, Inspects}, {"pip|env " + lookups, Inspects},
 			}, Else: Builds,
 		},
 		{Names: "uvx", Valued: "--from --with --python -p", Else: Runs},
-		{Names: "mise asdf nvm fnm volta pyenv rbenv rustup corepack sdk", Rules: []Rule{{"exec|x", Runs}, {"run", RunsTasks}}, Else: Builds},
+		{Names: "mise asdf nvm fnm volta pyenv rbenv rustup corepack sdk", Rules: []Rule{{"exec|x", Runs}, {"run", RunsTasks}, {"init|activate|env", SetsUp}}, Else: Builds},
 		{Names: "nix-shell", Valued: "--run --command", Rules: []Rule{{"--run|--command", RunsText}}, Else: Builds},
 		{Names: "bundle bundler", Rules: []Rule{{"exec", Runs}, {lookups, Inspects}}, Else: Builds},
 		{Names: "gem", Rules: []Rule{{"push|yank", Publishes}, {"owner|signin", Grants}, {lookups, Inspects}}, Else: Builds},

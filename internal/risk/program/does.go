@@ -37,6 +37,7 @@ const (
 const (
 	Reveals   Does = settled + iota // prints a secret
 	Inert                           // touches nothing
+	SetsUp                          // prints shell text that only sets up its own variables
 	RunsTasks                       // operands name the project's own tasks
 
 	Lists    // looks at the names of files

@@ -14,6 +14,7 @@ func git() []Program {
 				{"clean", GitClean},
 				{"config", GitConfig},
 				{"rev-parse|ls-files|merge-base|describe", Computes},
+				{"diff --name-only", Computes},
 				{"show|cat-file|blame|diff", Shows},
 				{"grep", Filters},
 				{"stash drop|clear", Discards},

@@ -64,6 +64,7 @@ func infrastructure() []Program {
 			{"--export-secret*|-d|--decrypt", Reveals}, {"--delete*", Destroys}, {"--send-key*", Publishes}, {"--list*|-k|-K|--verify", Inspects},
 		}, Else: Builds},
 		{Names: "ssh-keygen", Valued: "-t -b -C -N -R -F", Output: "-f", Rules: []Rule{{"-l|-y|-F", Inert}}, Else: Builds},
+		{Names: "ssh-agent", Valued: "-a -t", Rules: []Rule{{"*", Unclear}}, Else: SetsUp},
 		{Names: "ssh-add", Rules: []Rule{{"-l|-L", Inspects}}, Else: Grants},
 		{Names: "openssl", OneDash: true, Output: "-out -keyout", Valued: "-in -key -CAkey -signkey -inkey -subj -connect", Rules: []Rule{
 			{"rsa|pkey|ec|pkcs8|pkcs12 -in !-pubout !-pubin !-out !-check !-modulus", Reveals}, {"base64|enc", Shows},

@@ -68,7 +68,7 @@ func system() []Program {
 		}, Else: Builds},
 		{Names: "dpkg rpm pacman", Rules: []Rule{{"-r|-P|-e|-R|--remove|--purge|--erase", Administers}, {"-i|-S|-U|--install !-q", Builds}}, Else: Inspects},
 		{Names: "brew", Rules: []Rule{
-			{"list|ls|info|search|outdated|doctor|deps|config", Inspects}, {"uninstall|remove|rm", Administers},
+			{"list|ls|info|search|outdated|doctor|deps|config", Inspects}, {"uninstall|remove|rm", Administers}, {"shellenv", SetsUp},
 		}, Else: Builds},
 	}
 }
