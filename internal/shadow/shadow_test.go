@@ -40,7 +40,7 @@ func must(t testing.TB, err error) {
 
 func (fs files) writeTo(t testing.TB, dir string) {
 	t.Helper()
-	for name := range fs {
+	for _, name := range slices.Sorted(maps.Keys(fs)) { // a link before what would lie behind it
 		_ = os.RemoveAll(filepath.Join(dir, name)) // fails below what is still a file
 	}
 	for name, content := range fs {
