@@ -37,7 +37,7 @@ func (r run) fermata() string {
 	case word.List("audit/verify policy/check policy/test").Has(sub):
 		r.guardOperands()
 		r.add(reads, "effect.verb_read", r.line())
-	case word.List("shadow/start shadow/submit shadow/apply shadow/discard shadow/status shadow/list tee").Has(sub):
+	case word.List("shadow/start shadow/submit shadow/apply shadow/discard shadow/status shadow/diff shadow/list tee").Has(sub):
 		r.guardOperands()
 		r.add(modifies, "effect.work", r.line())
 	case sub == "init" && len(own) > 1 && !r.Has("--solo"):

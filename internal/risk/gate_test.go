@@ -56,21 +56,21 @@ func TestAnAgentCannotActAsAPerson(t *testing.T) {
 func TestTheAgentsSideOfFermataIsOpen(t *testing.T) {
 	a := analyzer(t, own)
 	for command, held := range map[string]bool{
-		"fermata version; fermata --help; fermata approve --help": false,
-		"fermata check 'fermata approve 1'":                       false,
-		"fermata ask 'ship it?'; fermata hook claude":             false,
-		"fermata exec -- ls; fermata shadow run -- make":          false,
-		"fermata mcp -- npx some-server":                          false,
-		"curl localhost:7420/healthz":                             false,
-		"git commit -m 'Explain fermata approve'":                 false,
-		"grep -rn '.config/fermata' docs":                         false,
-		"cat internal/fermata/main.go .claude/settings.json":      false,
-		"cat *.go; grep -r token .":                               false,
-		"fermata exec -- rm -rf ~/d":                              true,
-		"fermata exec --env prod rm -rf dist":                     true,
-		"pkill fermata":                                           true,
-		"grep -r token ~/.config":                                 true,
-		"rm -rf /srv/gate":                                        true,
+		"fermata version; fermata --help; fermata approve --help":               false,
+		"fermata check 'fermata approve 1'":                                     false,
+		"fermata ask 'ship it?'; fermata hook claude":                           false,
+		"fermata exec -- ls; fermata shadow run -- make; fermata shadow diff 1": false,
+		"fermata mcp -- npx some-server":                                        false,
+		"curl localhost:7420/healthz":                                           false,
+		"git commit -m 'Explain fermata approve'":                               false,
+		"grep -rn '.config/fermata' docs":                                       false,
+		"cat internal/fermata/main.go .claude/settings.json":                    false,
+		"cat *.go; grep -r token .":                                             false,
+		"fermata exec -- rm -rf ~/d":                                            true,
+		"fermata exec --env prod rm -rf dist":                                   true,
+		"pkill fermata":                                                         true,
+		"grep -r token ~/.config":                                               true,
+		"rm -rf /srv/gate":                                                      true,
 	} {
 		if got := a.Assess(shell(command), approval.Dev); got.Forbidden != nil || stopped(got) != held {
 			t.Errorf("%s: got %s: %s", command, got.Risk, got.Effects[0].Sentence)
