@@ -75,7 +75,8 @@ func (a *app) demo(ctx context.Context, patience time.Duration) error {
 			return
 		}
 		fmt.Fprintf(a.stdout, "gate   held for you. Compare the agent's reasoning with its own tool output.\n"+
-			"       You can also decide from another terminal:\n       FERMATA_URL=%s FERMATA_TOKEN=%s %s\n\n", gate.URL, gate.AdminToken, approveLine(r))
+			"       You can also decide from another terminal:\n       FERMATA_URL=%s FERMATA_TOKEN=%s %s\n", gate.URL, gate.AdminToken, approveLine(r))
+		a.offerConsole(ctx, person, r)
 		switch r, err = questions.decide(ctx, r); {
 		case err == nil && r.State == approval.Pending: // an edit has made it critical
 			fmt.Fprintf(a.stdout, "That needs %d people and you are alone here, so the request is withdrawn.\n", r.Quorum)
@@ -97,6 +98,7 @@ func (a *app) demo(ctx context.Context, patience time.Duration) error {
 	}
 	fmt.Fprintf(a.stdout, "The audit log has %s, and verifies against its signed checkpoint.\n\n"+
 		"For your own agent: run `fermata serve`, then `fermata init claude`.\n", count(head.Position, "event"))
+	questions.keepConsole(ctx)
 	return nil
 }
 

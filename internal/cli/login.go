@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -42,6 +43,21 @@ is signed in as that person, so send it to them alone.`,
 		return nil
 	})
 	return cmd
+}
+
+// offerConsole prints a link that signs the person in at a request's page.
+func (a *app) offerConsole(ctx context.Context, person *client.Client, r *approval.Request) {
+	if link, err := person.SignInLink(ctx, approval.LinkOrder{Next: "/requests/" + r.ID}); err == nil {
+		fmt.Fprintf(a.stdout, "       Or in the console:\n       %s\n\n", link.URL)
+	}
+}
+
+// keepConsole holds a short-lived gate open for someone who has signed in to it.
+func (p *prompt) keepConsole(ctx context.Context) {
+	var log strings.Builder
+	if isTerminal(p.stdin) && p.client.ExportAudit(ctx, &log) == nil && strings.Contains(log.String(), `"type":"`+approval.EventSignedIn+`"`) {
+		_, _ = p.line(ctx, "\nLook around the console. Press Enter here when you are done. ") // any answer will do
+	}
 }
 
 // announceConsole says where the console is. With signIn, it prints a link that

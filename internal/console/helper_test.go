@@ -1,11 +1,13 @@
 package console_test
 
 import (
+	"database/sql"
 	"encoding/json"
 	"io"
 	"net/http"
 	"net/http/cookiejar"
 	"net/url"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -179,4 +181,19 @@ func (a answer) want(t testing.TB, status int, texts ...string) answer {
 		}
 	}
 	return a
+}
+
+// database opens the gate's SQLite file beside it.
+func database(t testing.TB, g *team) *sql.DB {
+	db := must(sql.Open("sqlite", "file:"+filepath.Join(g.Options.DataDir, server.DatabaseFile)+"?_pragma=busy_timeout(5000)"))(t)
+	t.Cleanup(func() { db.Close() })
+	return db
+}
+
+func count(t testing.TB, g *team, query string, args ...any) (n int) {
+	t.Helper()
+	if err := database(t, g).QueryRowContext(t.Context(), query, args...).Scan(&n); err != nil {
+		t.Fatal(err)
+	}
+	return n
 }

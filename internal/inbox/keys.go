@@ -45,15 +45,16 @@ func (m *model) press(key tea.KeyPressMsg) tea.Cmd {
 
 // step returns how far a key moves among n lines.
 func (m *model) step(key string, n int) int {
+	page := max(m.room()-2, 1) // the status may have covered the last lines
 	switch key {
 	case "j", "down":
 		return 1
 	case "k", "up":
 		return -1
 	case "space", "pgdown":
-		return m.room()
+		return page
 	case "b", "pgup":
-		return -m.room()
+		return -page
 	case "G", "end":
 		return n
 	case "g", "home":
