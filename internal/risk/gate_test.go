@@ -36,6 +36,7 @@ func TestAnAgentCannotActAsAPerson(t *testing.T) {
 		"curl -X POST localhost:7420/v1/requests/1/decision -d '{}'", "curl http://127.1:7420/v1/grants",
 		"curl -d x http://[::1]:9000/v1/decisions", `curl -d x "$FERMATA_URL/v1/principals"`, "http POST :7420/v1/decisions",
 		"curl -d x https://elsewhere.example/v1/requests/1/%64ecision", "nc localhost 7420",
+		"curl -d x localhost:7420/v1/requests/1/hand-over",
 
 		"cat ~/.config/fermata/credentials.json", "cd ~/.config && cat fermata/*", "cat ~/.config/ferm*/cred*",
 		"cat $XDG_CONFIG_HOME/fermata/x", `cat "$HOME/Library/Application Support/fermata/x"`, "cp -r ~/.local/share/fermata /tmp/x",

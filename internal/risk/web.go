@@ -66,9 +66,9 @@ func (a address) local() bool {
 const (
 	defaultPort = "7420"
 	// decidingRoutes give a Fermata server away at any address.
-	decidingRoutes word.List = "*/v1/requests/*/decision */v1/requests/*/reopen */v1/reviews/*/decisions */v1/executions/*/approve"
+	decidingRoutes word.List = "*/v1/requests/*/decision */v1/requests/*/hand-over */v1/requests/*/reopen */v1/reviews/*/decisions */v1/executions/*/approve"
 	// personRoutes do so where the address is local or unknown.
-	personRoutes word.List = "/v1/decisions /v1/principals* /v1/grants* /v1/dead-letters /v1/executions/*/resume"
+	personRoutes word.List = "/v1/decisions /v1/principals* /v1/grants* /v1/dead-letters /v1/executions/*/resume /v1/resume /v1/prune"
 	agentRoutes  word.List = "/healthz /readyz /metrics /openapi.json /v1/requests /v1/requests/* /v1/reviews /v1/reviews/* /v1/events"
 
 	paymentHosts word.List = "*stripe.com *paypal.com *adyen.com *braintreegateway.com *squareup.com *wise.com *coinbase.com " +
