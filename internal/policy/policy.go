@@ -166,5 +166,5 @@ func Reads(call *approval.Call) bool {
 	}
 	j := p.Judge(call, approval.Principal{})
 	return j.Verdict == approval.Allow && j.Risk == approval.Auto &&
-		!slices.ContainsFunc(j.Effects, func(e approval.Effect) bool { return e.Action != approval.Read })
+		!slices.ContainsFunc(j.All, func(e approval.Effect) bool { return e.Action != approval.Read })
 }

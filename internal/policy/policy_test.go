@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -73,6 +74,41 @@ func TestVerdicts(t *testing.T) {
 				t.Errorf("got %s at %s (%s), want %s at %s", j.Verdict, j.Risk, j.Why, c.want, c.risk)
 			}
 		})
+	}
+}
+
+// padded returns a command of forty steps, each from format, and then last.
+func padded(format, last string) *approval.Call {
+	var steps []string
+	for i := range 40 {
+		steps = append(steps, fmt.Sprintf(format, i))
+	}
+	return call("shell", `{"command":"`+strings.Join(append(steps, last), "; ")+`"}`)
+}
+
+func TestRulesSeeEveryEffectWhole(t *testing.T) {
+	p := mustCompile(t, `{"rules":[
+		{"name":"scratch","when":"all(effects, .target startsWith '/srv/scratch/' && .risk <= 'high')","then":"allow"},
+		{"name":"ledgers","when":"any(effects, .target endsWith '.ledger')","then":"deny"}]}`)
+	declared := padded("rm -rf /srv/scratch/%d", "rm -rf /srv/scratch/x")
+	declared.RiskLevel = approval.Critical
+	for name, c := range map[string]struct {
+		call *approval.Call
+		want approval.Verdict
+	}{
+		"all are allowed":       {padded("rm -rf /srv/scratch/%d", "rm -rf /srv/scratch/x"), approval.Allow},
+		"the last is not":       {padded("rm -rf /srv/scratch/%d", "rm -rf /srv/data"), approval.Ask},
+		"it declares more":      {declared, approval.Ask},
+		"the last is denied":    {padded("rm -f a%d.txt", "cat 2026.ledger"), approval.Deny},
+		"a long one is denied":  {call("read_file", `{"path":"`+strings.Repeat("deep/", 200)+`2026.ledger"}`), approval.Deny},
+		"length alone is quiet": {padded("rm -f a%d.txt", "cat b.txt"), approval.Allow},
+	} {
+		if j := p.Judge(c.call, bot); j.Verdict != c.want {
+			t.Errorf("%s: got %s (%s), want %s", name, j.Verdict, j.Why, c.want)
+		}
+	}
+	if !Reads(padded("cat a%d.txt", "ls")) || Reads(padded("cat a%d.txt", "mkdir new")) {
+		t.Error("Reads does not go by the last step")
 	}
 }
 

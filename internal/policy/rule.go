@@ -113,12 +113,17 @@ func factsOf(call *approval.Call, agent approval.Principal, a risk.Assessment) (
 		Execution:   call.ExecutionID,
 		Workspace:   workspaceFacts(call.Workspace),
 	}
-	for _, e := range a.Effects {
+	var top int
+	for i, e := range a.All {
 		f.Effects = append(f.Effects, effectFacts{
 			string(e.Action), e.Target, e.Environment.String(), e.BlastRadius.String(),
 			e.Irreversible, e.Opaque, e.RiskLevel.String(),
 		})
+		if e.RiskLevel > a.All[top].RiskLevel {
+			top = i
+		}
 	}
+	f.Effects[top].Risk = f.Risk // which includes what the call declared
 	dec := json.NewDecoder(bytes.NewReader(call.Parameters))
 	dec.UseNumber()
 	err := dec.Decode(&f.Parameters)

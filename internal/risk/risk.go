@@ -53,7 +53,10 @@ type Own struct {
 type Assessment struct {
 	// Effects is never empty and has the highest risk first. It is capped in
 	// number and length; Risk and Like cover what was left out.
-	Effects     []approval.Effect
+	Effects []approval.Effect
+	// All is every effect as found, with its whole target and no sentence. It
+	// is for judging; Effects is for showing.
+	All         []approval.Effect
 	Risk        approval.Risk
 	Environment approval.Environment
 	// Like is the same for calls that a grant may treat alike, given the same agent.

@@ -34,6 +34,7 @@ type survey struct {
 	repo     repository
 
 	effects   []approval.Effect // the riskiest so far, in falling order
+	all       []approval.Effect
 	highest   approval.Environment
 	like      []byte // all that sets this call apart from others
 	blind     bool   // analysis could not see some part, so the parameters set it apart too
@@ -112,6 +113,8 @@ func (s *survey) record(f finding, target string, sentence approval.Message) {
 	if f.opaque || !word.Known(target) {
 		s.blind = true
 	}
+	e.Target = word.Show(target)
+	s.all = append(s.all, e)
 
 	at, _ := slices.BinarySearchFunc(s.effects, e.RiskLevel, func(have approval.Effect, r approval.Risk) int {
 		return cmp.Or(cmp.Compare(r, have.RiskLevel), -1)
@@ -194,6 +197,7 @@ func (s *survey) conclude() Assessment {
 	}
 	return Assessment{
 		Effects:     s.effects,
+		All:         s.all,
 		Risk:        s.effects[0].RiskLevel,
 		Environment: s.highest,
 		Like:        wire.Digest(s.call.Action.ToolName, s.highest.String(), s.effects[0].RiskLevel.String(), string(s.like)),
