@@ -19,6 +19,7 @@ func (t *txn) log(ctx context.Context, e approval.Event) error {
 // append is log, and also returns the event's position.
 func (t *txn) append(ctx context.Context, e approval.Event) (int64, error) {
 	e.Actor = cmp.Or(e.Actor, t.actor)
+	e.Subject.ExecutionID, e.Subject.Tool = redact.Name(e.Subject.ExecutionID), redact.Name(e.Subject.Tool)
 	return t.tx.Append(ctx, e)
 }
 

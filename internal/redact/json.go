@@ -59,6 +59,9 @@ func rewrite(raw []byte, change func(value, key string) string) []byte {
 			if key = written; escaped {
 				key = strings.Clone(value)
 			}
+			if !oneOf(key, "value") {
+				previous = "" // one member says nothing about the next
+			}
 			continue
 		}
 		name := key
@@ -124,6 +127,8 @@ type maskedString struct {
 // offsets of its counterpart in source, which differs in string values only.
 func maskedStrings(shown, source []byte) ([]maskedString, error) {
 	var found []maskedString
+	// Each place spells out its path, which a long key would make quadratic.
+	budget := 16*len(shown) + 1<<20
 	dec, twin := jsontext.NewDecoder(bytes.NewReader(shown)), jsontext.NewDecoder(bytes.NewReader(source))
 	for {
 		from := int(twin.InputOffset())
@@ -142,6 +147,9 @@ func maskedStrings(shown, source []byte) ([]maskedString, error) {
 		if text := tok.String(); strings.Contains(text, Mask) {
 			parent, n := dec.StackIndex(dec.StackDepth())
 			at := place{dec.StackPointer(), parent == '{' && n%2 == 1, text}
+			if budget -= len(at.path); budget < 0 {
+				return nil, errors.New("too many masked values under long keys")
+			}
 			found = append(found, maskedString{at, from + bytes.IndexByte(source[from:], '"'), int(twin.InputOffset())})
 		}
 	}

@@ -18,6 +18,14 @@ func String(s string) string {
 	return cover(s, find(s, ""))
 }
 
+// Name masks an identifier, such as an execution's or a tool's. People and
+// programs look things up by it, so only what is a secret by its own shape
+// goes: "secrets:delete" stays.
+func Name(s string) string {
+	names := scanner{text: s, shapesOnly: true}
+	return cover(s, names.scan())
+}
+
 // A span is the place of a secret in a text.
 type span struct {
 	start, end int

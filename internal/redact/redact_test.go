@@ -2,6 +2,7 @@ package redact
 
 import (
 	"encoding/json"
+	"fmt"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -81,6 +82,8 @@ func TestJSONChangesOnlySecrets(t *testing.T) {
 		`{"headers":{"Authorization":["Bearer «abc»"],"Cookie":"a=«b12»"},"clientSecret":"«x-1»"}`,
 		`{"command":"echo \"hi\"\nTOKEN=«abc123» make","pass\u0077ord":"«two» «words»"}`,
 		`{"args":["--password","«hunter»","db"],"env":[{"name":"API_TOKEN","value":"«abc»"},"plain"]}`,
+		`{"note":"--password","query":"DROP TABLE users"}`,
+		`{"flag":"--force","password":"«hunter2»","options":[{"name":"--token","value":"«abc»"}]}`,
 		`{"token":"$(reboot)","secret":"rm -rf /","key":"backups/2024/a1B2c3D4e5F6.tar"}`,
 	} {
 		raw, want := unmark(marked)
@@ -154,6 +157,40 @@ func TestRequestShowsASecretNowhere(t *testing.T) {
 	}
 	if after, _ := json.Marshal(r); string(after) != string(before) {
 		t.Errorf("the original changed: %s", after)
+	}
+}
+
+func TestALongSecretIsMaskedWhereItRecurs(t *testing.T) {
+	secret := strings.Repeat("q7", 300)
+	var r approval.Request
+	r.Parameters, r.Reason = []byte(`{"password":"`+secret+`"}`), "it is "+secret
+	if got := Request(r).Reason; strings.ReplaceAll(got, Mask, "") != "it is " {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestAnEditOfManyMasksUnderAHugeKeyIsRefused(t *testing.T) {
+	original := []byte(`{"` + strings.Repeat("k", 20_000) + `":[` + strings.Repeat(`"`+Mask+`",`, 2000) + `1]}`)
+	if _, err := Restore([]byte(`{}`), original); err == nil || !strings.Contains(err.Error(), "too many") {
+		t.Errorf("got %v", err)
+	}
+}
+
+// BenchmarkAwkwardRequests should show the same speed at both sizes.
+func BenchmarkAwkwardRequests(b *testing.B) {
+	for _, n := range []int{50_000, 400_000} {
+		a := strings.Repeat("a", n)
+		for name, call := range map[string]approval.Call{
+			"key":    {Parameters: []byte(`{"` + strings.Repeat("_", n) + `d":[` + strings.Repeat(`"",`, n/20) + `1]}`)},
+			"secret": {Parameters: []byte(`{"password":"` + a + `1"}`), ParamSummary: a + a},
+		} {
+			b.Run(fmt.Sprint(name, "/", n), func(b *testing.B) {
+				b.SetBytes(int64(n))
+				for b.Loop() {
+					Request(approval.Request{Call: call})
+				}
+			})
+		}
 	}
 }
 

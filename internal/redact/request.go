@@ -24,6 +24,9 @@ func Request(r approval.Request) approval.Request {
 	v.prepare(r.Parameters)
 
 	r.Checkpoint = nil
+	for _, name := range []*string{&r.Action.ToolName, &r.ExecutionID, &r.IdempotencyKey, &r.CallID} {
+		*name = Name(*name)
+	}
 	c := &r.ContextWindow
 	for _, text := range []*string{
 		&r.Action.Description, &r.ParamSummary, &r.DelegatedBy, &r.Reason, &r.Feedback,
@@ -70,12 +73,15 @@ type view struct {
 
 // learn masks parameters and notes their secrets.
 func (v *view) learn(raw []byte) []byte {
-	const shortest = 6 // anything shorter recurs by chance
+	const (
+		shortest = 6   // anything shorter recurs by chance
+		longest  = 128 // the search reads this far ahead from every byte, so longer ones go in pieces
+	)
 	return rewrite(raw, func(value, key string) string {
 		spans := find(value, key)
 		for _, sp := range spans {
-			if sp.end-sp.start >= shortest {
-				v.secrets = append(v.secrets, strings.Clone(value[sp.start:sp.end]))
+			for i := sp.start; sp.end-i >= shortest; i += longest {
+				v.secrets = append(v.secrets, strings.Clone(value[i:min(i+longest, sp.end)]))
 			}
 		}
 		return cover(value, spans)

@@ -9,6 +9,8 @@ import (
 type scanner struct {
 	text  string
 	spans []span
+	// shapesOnly is true if no word makes a secret of the value after it.
+	shapesOnly bool
 	// Values and tokens are looked for only past what earlier tries have read,
 	// which keeps the pass linear.
 	valuesFrom, tokensFrom int
@@ -27,6 +29,11 @@ func find(text, name string) []span {
 	if h := hintOf(name); h != ordinary {
 		s.field(h)
 	}
+	return s.scan()
+}
+
+func (s *scanner) scan() []span {
+	text := s.text
 	for i := s.covered(); i < len(text); i = max(i, s.covered()) {
 		switch c := text[i]; {
 		case isWord(c):
@@ -93,7 +100,7 @@ func (s *scanner) mask(start, end int, variable string) {
 // word looks at one word and at what it introduces.
 func (s *scanner) word(start, end int) {
 	w := s.text[start:end]
-	if s.token(start) || (w[0] == '-' || s.at(start-1) == '\\') && s.token(start+1) {
+	if s.token(start) || (w[0] == '-' || s.at(start-1) == '\\') && s.token(start+1) || s.shapesOnly {
 		return
 	}
 	switch w {

@@ -138,6 +138,7 @@ func hintOf(name string) hint {
 	if len(name) < 3 {
 		return ordinary
 	}
+	name = name[max(0, len(name)-64):] // one key can stand over any number of values
 	last := name[len(name)-1] | 0x20
 	for k := range endings {
 		e := &endings[k]
