@@ -161,6 +161,26 @@ func TestAnEditIsJudgedAgain(t *testing.T) {
 	})
 }
 
+func TestSilenceDoesNotApproveAnEditWhoseOwnTermsDeny(t *testing.T) {
+	tell(t, `
+levels: {low: {on_timeout: approve}}
+rules: [{name: never-by-silence, when: 'parameters.text == "bye"', on_timeout: deny}]
+`, func(_ *testing.T, s *story) {
+		r := s.hold(low())
+		s.must(s.decide("ana", r, approval.Decision{Decision: approval.Modify, Parameters: []byte(object("text", "bye"))}))
+		s.Advance(24 * time.Hour)
+		s.is(r, approval.TimedOut)
+	})
+}
+
+func TestAnEditToALowerRiskStillNeedsThatRisksQuorum(t *testing.T) {
+	tell(t, "levels: {high: {quorum: 2}, critical: {quorum: 1}}", func(_ *testing.T, s *story) {
+		r := s.hold(with(call("sql", object("query", "DROP TABLE users")), func(c *approval.Call) { c.Environment = approval.Prod }))
+		edit := approval.Decision{Decision: approval.Approve, Parameters: []byte(object("query", "UPDATE users SET name = 'x' WHERE id = 7"))}
+		s.is(s.must(s.decide("ana", r, edit)), approval.Pending)
+	})
+}
+
 func TestTheAgentLearnsOfAnEdit(t *testing.T) {
 	tell(t, "", func(t *testing.T, s *story) {
 		mail := call("send_email", `{"to":"all@example.com","thread":9007199254740993}`)
@@ -214,6 +234,25 @@ func TestSecretsReachOnlyTheAgent(t *testing.T) {
 		if strings.Contains(public, token) || strings.Contains(public, password) {
 			t.Errorf("a secret is in %s", public)
 		}
+	})
+}
+
+func TestATokenInANameIsMasked(t *testing.T) {
+	tell(t, "", func(t *testing.T, s *story) {
+		token := "ghp_" + strings.Repeat("a1B2c3", 6)
+		r := s.hold(with(call("frobnicate:"+token, "{}"), func(c *approval.Call) {
+			c.ExecutionID, c.IdempotencyKey, c.CallID = "run:"+token, token, token
+		}))
+		s.mentions(r.ExecutionID, token)
+		s.must(s.decide("ana", r, approval.Decision{Decision: approval.Approve, Scope: approval.Session}))
+		const session = "session-key:8f14e45fceea167a5a36dedd4bea2543"
+		s.hold(with(call("secrets:delete_all", "{}"), func(c *approval.Call) { c.ExecutionID = session }))
+
+		public := text(t, s.is(r, approval.Approved)) + string(s.export())
+		if strings.Contains(public, token) {
+			t.Errorf("the token is in %s", public)
+		}
+		s.mentions(public, session, "secrets:delete_all")
 	})
 }
 

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/policy"
 	"github.com/fermata-gate/fermata/internal/redact"
 	"github.com/fermata-gate/fermata/internal/wire"
 )
@@ -39,13 +40,15 @@ func (c *Change) edit(by string, d approval.Decision) *approval.Problem {
 	c.Edits = plus(c.Edits, approval.Edit{
 		Revision: c.Revision, By: by, At: c.world.Now, Reason: d.Reason, Changed: changed, Before: before,
 	})
-	// The same people go on deciding, unless the edit made it others' business.
+	// The same people go on deciding, unless the edit made it others' business
+	// or the new call's own terms are stricter.
 	samePanel := j.Terms.Panel() == c.Panel && j.Risk == c.RiskLevel || j.Risk < c.RiskLevel && j.Rule == ""
+	stricter := j.Terms.Quorum > c.Quorum || c.Terms.OnTimeout == policy.TimeoutApprove && j.Terms.OnTimeout != policy.TimeoutApprove
 	previous := c.Digest
 	c.Parameters, c.Approvals, c.LastEdit, c.OnlyPaused = parameters, nil, editKey(by, d), false
 	c.Impact, c.ParamSummary = nil, "" // both were about the old parameters
 	c.adopt(j)
-	if samePanel {
+	if samePanel && !stricter {
 		c.Reason = c.Why.Text
 		c.openWindow()
 	} else {
