@@ -70,6 +70,9 @@ func (f *File) validate() error {
 			return err
 		}
 	}
+	if len(f.OnCall) == 0 {
+		return nil // no name can be a misspelling yet; doctor reports each as nobody
+	}
 	return f.Policy.EachSelector(func(at, selector string) error {
 		name, ok := policy.Schedule(selector)
 		if _, defined := f.OnCall[name]; ok && !defined {

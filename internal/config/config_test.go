@@ -69,6 +69,13 @@ func TestAFileAsPeopleSaveItMeansTheSame(t *testing.T) {
 	}
 }
 
+func TestAChainMayNameAScheduleBeforeAnyIsSetUp(t *testing.T) {
+	f := load(t, write(t, "levels: {high: {escalation: [lead, oncall:sre]}}"))
+	if diff := cmp.Diff([]string{"lead", "oncall:sre"}, f.Policy.Levels.High.Escalation); diff != "" {
+		t.Error(diff)
+	}
+}
+
 func TestAMistakeNamesItsLine(t *testing.T) {
 	for _, c := range [][3]string{
 		{"    ttl: 4h ", "    tll: 4h ", ":5: levels.high.tll: unknown key"},
