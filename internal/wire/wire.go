@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"io"
 	"reflect"
+	"strconv"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -88,6 +89,8 @@ func explain(err error) error {
 		return err
 	case errors.Is(e.Err, json.ErrUnknownName):
 		return FieldErrorf(string(e.JSONPointer), "unknown key")
+	case errors.Is(e.Err, strconv.ErrSyntax):
+		return FieldErrorf(string(e.JSONPointer), "expected a whole number, with no point or exponent")
 	case e.Err != nil:
 		return &FieldError{Pointer: string(e.JSONPointer), Err: e.Err}
 	default:
