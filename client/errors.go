@@ -22,6 +22,11 @@ var (
 // the gate no longer counts on its result.
 var ErrClaimLost = errors.New("the claim on the approval was lost")
 
+// ErrOutcomeUnknown is for a function to return when it cannot tell whether the
+// call took effect. Nothing is reported or undone, so the request becomes
+// unknown when its lease ends.
+var ErrOutcomeUnknown = errors.New("the outcome of the call is unknown")
+
 // A RefusedError says that the call did not run because of what became of its
 // request. Its text is the request's Feedback, meant for the agent's model.
 type RefusedError struct {

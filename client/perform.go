@@ -39,6 +39,9 @@ func (c *Client) Perform(ctx context.Context, p Permit, fn Func, opts ...DoOptio
 		stopRenewing()
 		renewer.Wait()
 		stop(nil)
+		if r = p.Request; errors.Is(err, ErrOutcomeUnknown) {
+			return
+		}
 		failed := err != nil
 		var unreported error
 		if r, unreported = c.finish(ctx, p, newReport(output, err)); unreported != nil {

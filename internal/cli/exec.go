@@ -145,11 +145,16 @@ func (a *app) child(argv []string, proposed string, approved json.RawMessage, fe
 	}
 	child := exec.Command(argv[0], argv[1:]...)
 	child.Stdin, child.Stdout, child.Stderr = a.stdin, a.stdout, a.stderr
-	child.Env = slices.DeleteFunc(os.Environ(), func(pair string) bool {
+	child.Env = childEnv()
+	return child, nil
+}
+
+// childEnv returns this process's environment without the gate's tokens.
+func childEnv() []string {
+	return slices.DeleteFunc(os.Environ(), func(pair string) bool {
 		name, _, _ := strings.Cut(pair, "=")
 		return strings.EqualFold(name, "FERMATA_TOKEN") || strings.EqualFold(name, "FERMATA_ADMIN_TOKEN")
 	})
-	return child, nil
 }
 
 // supervise runs child to its end, passing signals on, and returns its exit

@@ -30,6 +30,7 @@ func (a *app) commands() []commandGroup {
 			a.askCommand(),
 			a.shadowCommand(),
 			a.hookCommand(),
+			a.mcpCommand(),
 		}},
 		{"Decide", []*cobra.Command{
 			a.inboxCommand(),

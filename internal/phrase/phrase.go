@@ -31,6 +31,7 @@ var catalogs = []catalog{
 	gateSentences,
 	impactSentences,
 	sqlSentences,
+	mcpSentences,
 	effectSentences,
 }
 

@@ -22,6 +22,8 @@ type Settings struct {
 	// InternalHosts are host names, with * for any text, that may be sent
 	// anything but a destructive call.
 	InternalHosts []string `json:"internal_hosts,omitempty" yaml:"internal_hosts,omitempty"`
+	// TrustedMCPServers names the MCP servers whose annotations may lower risk.
+	TrustedMCPServers []string `json:"trusted_mcp_servers,omitempty" yaml:"trusted_mcp_servers,omitempty"`
 	// Own is filled in by the server.
 	Own Own `json:"own,omitzero" yaml:"-"`
 }
@@ -70,6 +72,7 @@ type Analyzer struct {
 	staging, prod patterns
 	tables, tools patterns
 	internalHosts patterns
+	trusted       patterns
 	guarded       place.Guarded
 	addresses     []address
 }
@@ -92,6 +95,7 @@ func New(s Settings) (*Analyzer, error) {
 		{"sensitive.tools", s.Sensitive.Tools, &a.tools},
 		{"sensitive.paths", s.Sensitive.Paths, new(patterns)},
 		{"internal_hosts", s.InternalHosts, &a.internalHosts},
+		{"trusted_mcp_servers", s.TrustedMCPServers, &a.trusted},
 	} {
 		if len(list.given) > 0 {
 			*list.into = nil

@@ -213,6 +213,7 @@ func (s *survey) anyTool(name string, p parameters) {
 	}
 
 	r, told := readWords(words)
+	r, told = s.annotated(name, r, told)
 	runs := !told && runVerbs.HasAny(words)
 	fetches := (!told || r.finding == reads) && word.List("http request fetch curl").HasAny(words)
 	onFiles := told && word.List("file files directory dir folder").HasAny(words) && p["repo"] == nil && p["bucket"] == nil

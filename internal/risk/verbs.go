@@ -10,7 +10,7 @@ import (
 const (
 	readVerbs word.List = "get list ls read show view describe search find fetch query select lookup look count check inspect status " +
 		"info help version cat head tail grep glob diff compare browse retrieve scan validate verify lint explain preview plan print " +
-		"whoami ping logs history stat stats watch think summarize analyze calculate resolve exists"
+		"whoami ping logs history stat stats watch think summarize analyze calculate resolve exists tree"
 	createVerbs word.List = "create add new insert make mkdir append open draft init generate register clone fork"
 	modifyVerbs word.List = "update edit modify set put patch write save replace rename move change alter assign mark close reopen " +
 		"enable start upsert configure fix format commit copy archive toggle"
