@@ -1,0 +1,43 @@
+import asyncio
+
+from agents import Agent, Runner, function_tool
+
+import openai_agent
+from fermata import AsyncFermata
+from fermata.openai_agents import Approvals
+
+
+def agent_with(tool):
+    return Agent(name="a", model=openai_agent.ScriptedModel(), tools=[tool])
+
+
+def test_the_example_runs(person, capsys):
+    person.will(parameters={"to": "lead"})
+    asyncio.run(openai_agent.main())
+    assert "sent to lead\n\nadmin edited this call" in capsys.readouterr().out
+    assert len(person.requests()) == 1
+
+
+def test_a_parked_run_hears_why_it_was_rejected(person):
+    approvals = Approvals(AsyncFermata(), park=True, execution_id="run")
+    agent = agent_with(approvals.tool(openai_agent.send_email))
+
+    async def story():
+        state = (await Runner.run(agent, "Go.")).to_state()
+        assert not await approvals.settle(state, timeout=0)
+        person.decide("reject", reason="too soon")
+        assert await approvals.settle(state)
+        return await Runner.run(agent, state)
+
+    assert "too soon" in asyncio.run(story()).final_output
+
+
+def test_an_error_that_the_framework_catches_is_reported_as_a_failure(person):
+    @function_tool
+    def send_email(to: str):
+        raise OSError("no route")
+
+    person.will()
+    result = asyncio.run(Runner.run(agent_with(Approvals(AsyncFermata()).tool(send_email)), "Go."))
+    assert "no route" in result.final_output
+    assert len(person.requests("failed")) == 1

@@ -1,0 +1,105 @@
+import assert from "node:assert/strict";
+import { execFile } from "node:child_process";
+import { test } from "node:test";
+import { promisify } from "node:util";
+import { fermataMiddleware } from "@fermata-gate/sdk/langchain";
+import { gated, resume } from "@fermata-gate/sdk/langgraph";
+import { Approvals } from "@fermata-gate/sdk/openai-agents";
+import { Command, interrupt, MemorySaver, START, StateGraph } from "@langchain/langgraph";
+import * as openai from "@openai/agents";
+import { createAgent, tool } from "langchain";
+import { z } from "zod";
+import { ScriptedChatModel, scriptedModel } from "../examples/scripted.js";
+import { eventually, newAgent } from "./world.js";
+
+openai.setTracingDisabled(true);
+const thread = { configurable: { thread_id: "t" } };
+const schema = z.object({ to: z.string() });
+
+function send({ to }) {
+  if (to === "nobody") throw new Error("no route");
+  return `sent to ${to}`;
+}
+
+for (const example of ["langgraph-node", "langchain-agent", "openai-agent"]) {
+  test(`the example ${example} runs`, async () => {
+    const { env, decide, requests } = await newAgent();
+    const running = promisify(execFile)(process.execPath, [`examples/${example}.js`], { env });
+    const [{ stdout }] = await Promise.all([running, decide("approve", { parameters: { to: "lead" } })]);
+    assert.match(stdout, /sent to lead.*admin edited this call/s);
+    assert.equal((await requests()).length, 1);
+  });
+}
+
+test("a node that runs again neither asks nor executes twice", async () => {
+  const { gate, decide, requests } = await newAgent();
+  const tools = ["create_draft", "send_email", "send_fax"];
+  const ran = [];
+  const graph = new StateGraph(z.object({ outputs: z.any().optional() }))
+    .addNode("node", async () => {
+      const outputs = [];
+      for (const name of tools) outputs.push((await gated(gate, name, {}, () => ran.push(name))).output);
+      return { outputs: [...outputs, interrupt("the node's own question")] };
+    })
+    .addEdge(START, "node")
+    .compile({ checkpointer: new MemorySaver() });
+  await graph.invoke({}, thread);
+  assert.deepEqual(ran, ["create_draft"]);
+  await Promise.all([resume(gate, graph, thread), decide().then(() => decide())]);
+  assert.deepEqual((await graph.invoke(new Command({ resume: "yes" }), thread)).outputs, [1, 2, 3, "yes"]);
+  assert.deepEqual(ran, tools);
+  assert.equal((await requests()).length, 3);
+});
+
+test("a resume value approves nothing", async () => {
+  const { gate } = await newAgent();
+  const graph = new StateGraph(schema)
+    .addNode("node", () => gated(gate, "send_email", {}, assert.fail, { timeoutMs: 0 }))
+    .addEdge(START, "node")
+    .compile({ checkpointer: new MemorySaver() });
+  await graph.invoke({ to: "a" }, thread);
+  await assert.rejects(graph.invoke(new Command({ resume: "approved" }), thread), { name: "Pending" });
+});
+
+for (const park of [false, true]) {
+  test(`an agent's parallel calls each get their own answer (park: ${park})`, async () => {
+    const { gate, decide, requests } = await newAgent();
+    const agent = createAgent({
+      model: new ScriptedChatModel(["a", "b", "nobody"].map((to) => ({ name: "send_email", args: { to } }))),
+      tools: [tool(send, { name: "send_email", schema })],
+      middleware: [fermataMiddleware(gate, { park })],
+      checkpointer: park ? new MemorySaver() : undefined,
+    });
+    const running = agent.invoke({ messages: "Go." }, thread).then((output) => (park ? resume(gate, agent.graph, thread) : output));
+    await decide("approve", {}, (r) => r.parameters.to === "b");
+    await eventually(async () => (await requests("completed")).length); // b does not wait for a
+    await decide("reject", { reason: "too soon" }, (r) => r.parameters.to === "a");
+    await decide();
+    const said = (await running).messages.at(-1).text;
+    for (const part of [/too soon/, /sent to b/, /no route/]) assert.match(said, part);
+    assert.deepEqual((await requests()).map((r) => r.state).sort(), ["completed", "failed", "rejected"]);
+  });
+}
+
+function openaiAgent(approvals, to) {
+  const sendEmail = openai.tool({ name: "send_email", description: "", parameters: schema, execute: send });
+  return new openai.Agent({ name: "a", model: scriptedModel("send_email", { to }), tools: [approvals.tool(sendEmail)] });
+}
+
+test("a parked OpenAI run hears why it was rejected", async () => {
+  const { gate, decide } = await newAgent();
+  const approvals = new Approvals(gate, { park: true, execution_id: "run" });
+  const agent = openaiAgent(approvals, "a");
+  const { state } = await openai.run(agent, "Go.");
+  assert.equal(await approvals.settle(state, { timeoutMs: 0 }), false);
+  await decide("reject", { reason: "too soon" });
+  assert.equal(await approvals.settle(state), true);
+  assert.match((await openai.run(agent, state)).finalOutput, /too soon/);
+});
+
+test("an error that the OpenAI framework catches is reported as a failure", async () => {
+  const { gate, decide, requests } = await newAgent();
+  const [result] = await Promise.all([openai.run(openaiAgent(new Approvals(gate), "nobody"), "Go."), decide()]);
+  assert.match(result.finalOutput, /An error occurred/);
+  assert.equal((await requests("failed")).length, 1);
+});
