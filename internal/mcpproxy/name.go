@@ -20,13 +20,18 @@ func foreign(r rune) bool {
 // the name of one that is trusted.
 func NameOf(words ...string) string {
 	launchers := strings.Fields("npx npm pnpm yarn bun bunx deno node uv uvx pipx python python3 go docker env run exec dlx")
+	generic := strings.Fields(". .. index main server cli dist build src lib bin")
 	for _, word := range words {
-		name, _, _ := strings.Cut(path.Base(strings.ReplaceAll(word, `\`, "/")), "@")
-		if slices.Contains([]string{".js", ".mjs", ".ts", ".py", ".exe", ".cmd"}, path.Ext(name)) {
-			name = strings.TrimSuffix(name, path.Ext(name))
-		}
-		if ValidName(name) && !strings.HasPrefix(word, "-") && !slices.Contains(launchers, name) {
-			return name
+		for _, part := range slices.Backward(strings.Split(strings.ReplaceAll(word, `\`, "/"), "/")) {
+			name, _, _ := strings.Cut(part, "@")
+			if slices.Contains([]string{".js", ".mjs", ".ts", ".py", ".exe", ".cmd"}, path.Ext(name)) {
+				name = strings.TrimSuffix(name, path.Ext(name))
+			}
+			if strings.HasPrefix(word, "-") || slices.Contains(launchers, name) || !ValidName(name) {
+				break
+			} else if !slices.Contains(generic, name) {
+				return name
+			}
 		}
 	}
 	return "server"

@@ -197,6 +197,7 @@ func TestAStreamThatTheServerClosesEarlyIsResumed(t *testing.T) {
 func TestAServerIsNamedAfterWhatIsLaunched(t *testing.T) {
 	for command, want := range map[string]string{
 		"npx -y @modelcontextprotocol/server-filesystem@1.2 /srv": "server-filesystem",
+		"/usr/bin/node /opt/notes/dist/index.js":                  "notes",
 		"python3 /opt/billing.py":                                 "billing",
 		"docker run -i --rm ghcr.io/acme/crm":                     "crm",
 		"crm.example.com":                                         "crm.example.com",

@@ -4,11 +4,20 @@ import { defineConfig, globalIgnores } from "eslint/config";
 import globals from "globals";
 import typescript from "typescript-eslint";
 
+const base = "internal/console/static/base.js";
+
 export default defineConfig(
   globalIgnores([".cache/", "**/dist/", "**/testdata/"]),
   js.configs.recommended,
   { ignores: ["internal/console/**"], languageOptions: { globals: globals.node } },
-  { files: ["internal/console/**"], languageOptions: { globals: globals.browser } },
+  { files: ["internal/console/**"], languageOptions: { sourceType: "script", globals: globals.browser } },
+  // The console's scripts share what base.js declares.
+  { files: [base], rules: { "no-unused-vars": ["error", { vars: "local" }] } },
+  {
+    files: ["internal/console/static/*.js"],
+    ignores: [base],
+    languageOptions: { globals: { $: "readonly", $$: "readonly", app: "readonly", on: "readonly", afterRender: "readonly" } },
+  },
   // `fermata init` fills this in.
   { files: ["internal/host/opencode.js"], languageOptions: { globals: { COMMANDS: "readonly" } } },
   {

@@ -11,7 +11,7 @@ import { ScriptedChatModel } from "./scripted.js";
 const gate = new Fermata();
 const agent = createAgent({
   model: new ScriptedChatModel([{ name: "send_email", args: { to: "all@example.com" } }]),
-  tools: [tool(({ to }) => `sent to ${to}`, { name: "send_email", schema: z.object({ to: z.string() }) })],
+  tools: [tool((/** @type {{to: string}} */ { to }) => `sent to ${to}`, { name: "send_email", schema: z.object({ to: z.string() }) })],
   middleware: [fermataMiddleware(gate, { park: true })],
   checkpointer: new MemorySaver(),
 });

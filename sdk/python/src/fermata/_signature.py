@@ -22,7 +22,9 @@ def split(
         raise TypeError(f"the argument {clash.pop()} is given in two ways")
 
     def call(approved: Json) -> Any:
-        left, positional, keywords = dict(approved), [], {}
+        left = dict(approved)
+        positional: list[Any] = []
+        keywords: Json = {}
         for name, p in signature.parameters.items():
             if p.kind is p.VAR_KEYWORD:
                 keywords.update(hidden.get(name, {}))
