@@ -251,10 +251,12 @@ func TestAGateIsRestoredFromItsBackupAndThenMovedToPostgreSQL(t *testing.T) {
 	server.signal(syscall.SIGKILL).exits(-1)
 
 	u.start("restore", saved).exits(1).says("never overwritten")
-	u.start("restore", saved, "--data", restored).exits(0).says("1 request pending or approved")
+	u.start("restore", saved, "--data", restored).exits(0).says("(?s)The gate is paused.*1 request pending or approved")
 	u.run("migrate", "--data", restored, "--db", db)
 	u.start("serve", "--listen", address, "--data", restored, "--db", db).says("fermata approve " + id)
 	u.run("approve", id)
+	u.wantFile("project/done", false)
+	u.run("resume", "--all")
 	agent.exits(0)
 	u.wantFile("project/done", true)
 }

@@ -13,9 +13,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
+	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/audit"
 	"github.com/fermata-gate/fermata/internal/config"
+	"github.com/fermata-gate/fermata/internal/lifecycle"
 	"github.com/fermata-gate/fermata/internal/server"
 	"github.com/fermata-gate/fermata/internal/store"
 )
@@ -48,14 +51,15 @@ func Create(ctx context.Context, from Site, dir string) (Report, error) {
 		return Report{}, fmt.Errorf("%s is not empty; name a new folder for each backup", dir)
 	}
 	to := Site{DataDir: dir}
-	report, err := transfer(ctx, from, to, false)
+	report, err := transfer(ctx, from, to, transferOptions{})
 	_ = os.Remove(to.database().Path + ".lock") // no server runs here
 	return report, err
 }
 
-// Restore copies the backup in dir to a site that holds no data.
+// Restore copies the backup in dir to a site that holds no data, and leaves
+// it paused: an approval that has been used since the backup is open again.
 func Restore(ctx context.Context, dir string, to Site) (Report, error) {
-	return transfer(ctx, Site{DataDir: dir}, to, false)
+	return transfer(ctx, Site{DataDir: dir}, to, transferOptions{paused: true})
 }
 
 // Migrate copies a site's SQLite file into its PostgreSQL database. It refuses
@@ -63,11 +67,16 @@ func Restore(ctx context.Context, dir string, to Site) (Report, error) {
 func Migrate(ctx context.Context, site Site) (Report, error) {
 	from := site
 	from.DB = ""
-	return transfer(ctx, from, site, true)
+	return transfer(ctx, from, site, transferOptions{alone: true})
 }
 
-func transfer(ctx context.Context, from, to Site, alone bool) (Report, error) {
-	snapshot, err := store.OpenSnapshot(ctx, from.database(), alone)
+type transferOptions struct {
+	// alone keeps servers off the source, and paused starts the copy with the kill switch on.
+	alone, paused bool
+}
+
+func transfer(ctx context.Context, from, to Site, o transferOptions) (Report, error) {
+	snapshot, err := store.OpenSnapshot(ctx, from.database(), o.alone)
 	if err != nil {
 		return Report{}, err
 	}
@@ -80,7 +89,12 @@ func transfer(ctx context.Context, from, to Site, alone bool) (Report, error) {
 		return Report{}, err
 	}
 	// The key goes first, since a database without it cannot be served.
-	err = snapshot.CopyTo(ctx, to.database(), func() error {
+	err = snapshot.CopyTo(ctx, to.database(), func(tx *store.Tx) error {
+		if o.paused {
+			if err := pause(ctx, tx); err != nil {
+				return err
+			}
+		}
 		_, err := readKey(to.KeyFile(), snapshot.VerifierKey)
 		if errors.Is(err, fs.ErrNotExist) {
 			return config.WriteFile(to.KeyFile(), key, 0o600)
@@ -90,6 +104,22 @@ func transfer(ctx context.Context, from, to Site, alone bool) (Report, error) {
 		return nil
 	})
 	return Report{Events: snapshot.Head.Position, Open: snapshot.Open}, err
+}
+
+// pause turns the kill switch on. It is part of the copy's transaction, so that
+// no crash can leave a restored gate running.
+func pause(ctx context.Context, tx *store.Tx) error {
+	regime, err := tx.Regime(ctx)
+	if err != nil || slices.ContainsFunc(regime.Pauses, func(p approval.Pause) bool { return p.ExecutionID == "" }) {
+		return err
+	}
+	if err := tx.AddPause(ctx, approval.Pause{By: lifecycle.System.Name, Since: tx.Now}); err != nil {
+		return err
+	}
+	_, err = tx.Append(ctx, approval.Event{
+		Type: approval.EventPaused, Actor: lifecycle.System, Detail: map[string]string{"reason": "restored from a backup"},
+	})
+	return err
 }
 
 // readKey returns a key file's contents, if it has the key of this log.

@@ -56,7 +56,7 @@ func newOriginal(t *testing.T, options ...func(*server.Options)) *original {
 }
 
 // goesOnAt checks that a gate served from site takes up where the original was.
-func (o *original) goesOnAt(t *testing.T, site backup.Site) {
+func (o *original) goesOnAt(t *testing.T, site backup.Site, paused bool) {
 	t.Helper()
 	g := gatetest.New(t, "", func(s *server.Options) {
 		s.DataDir, s.DB, s.SigningKeyFile = site.DataDir, site.DB, site.SigningKeyFile
@@ -68,8 +68,19 @@ func (o *original) goesOnAt(t *testing.T, site backup.Site) {
 	if _, err := bot.Claim(ctx, o.claimed, approval.Claim{ClaimToken: "a second claim's token"}); !errors.Is(err, approval.ErrAlreadyClaimed) {
 		t.Errorf("a second claim got %v", err)
 	}
+	claim := approval.Claim{ClaimToken: "the held call's token"}
+	if paused {
+		if _, err := bot.Claim(ctx, o.held, claim); !errors.Is(err, approval.ErrPaused) {
+			t.Errorf("a claim before the gate was resumed got %v", err)
+		}
+		must(0, ana.Send(ctx, "POST", "/v1/resume", nil, nil))
+	}
+	must(bot.Claim(ctx, o.held, claim))
 	var log bytes.Buffer
 	must(0, ana.ExportAudit(ctx, &log))
+	if n := strings.Count(log.String(), approval.EventPaused); (n == 1) != paused {
+		t.Errorf("the log has %d pauses", n)
+	}
 	must(audit.Verify(&log, o.checkpoint))
 }
 
@@ -87,7 +98,7 @@ func TestABackupOfARunningGateRestoresIntoEitherDatabase(t *testing.T) {
 			db(&options)
 			to := backup.Site{DataDir: filepath.Join(t.TempDir(), "new"), DB: options.DB, SigningKeyFile: filepath.Join(t.TempDir(), "key")}
 			must(backup.Restore(t.Context(), dir, to))
-			o.goesOnAt(t, to)
+			o.goesOnAt(t, to, true)
 		})
 		files := must(os.ReadDir(dir))
 		for _, f := range files {
@@ -96,6 +107,15 @@ func TestABackupOfARunningGateRestoresIntoEitherDatabase(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestAGateThatWasPausedIsRestoredWithThatOnePause(t *testing.T) {
+	t.Parallel()
+	o, dir, to := newOriginal(t), t.TempDir(), backup.Site{DataDir: t.TempDir()}
+	must(0, client.New(o.URL, o.anaToken).Send(t.Context(), "POST", "/v1/pause", nil, nil))
+	must(backup.Create(t.Context(), o.site, dir))
+	must(backup.Restore(t.Context(), dir, to))
+	o.goesOnAt(t, to, true)
 }
 
 func TestARestoreOverwritesNothing(t *testing.T) {
@@ -114,7 +134,7 @@ func TestARestoreOverwritesNothing(t *testing.T) {
 		if _, err := os.Stat(filepath.Join(keyOnly.DataDir, server.DatabaseFile)); err == nil {
 			t.Error("a database was restored without its key")
 		}
-		other.goesOnAt(t, other.site)
+		other.goesOnAt(t, other.site, false)
 	})
 }
 
@@ -153,5 +173,5 @@ func TestMigrationTakesAStoppedGateIntoPostgreSQL(t *testing.T) {
 	o.Stop()
 	must(backup.Migrate(t.Context(), o.site))
 	must(0, os.Remove(filepath.Join(o.site.DataDir, server.DatabaseFile)))
-	o.goesOnAt(t, o.site)
+	o.goesOnAt(t, o.site, false)
 }

@@ -58,7 +58,10 @@ func (a *app) restoreCommand() *cobra.Command {
 		Use:   "restore FOLDER",
 		Short: "Restore a backup into a new data folder or an empty database",
 		Long: `Restore a backup into a new data folder or an empty PostgreSQL database,
-whichever it came from, and verify the log. Existing data is never overwritten.`,
+whichever it came from, and verify the log. Existing data is never overwritten.
+
+The restored gate is paused, since an approval that was used after the backup
+could be used again. Check what is open, then run "fermata resume --all".`,
 		Args: cobra.ExactArgs(1),
 	}, func(ctx context.Context, site backup.Site, args []string) error {
 		r, err := backup.Restore(ctx, args[0], site)
@@ -66,9 +69,10 @@ whichever it came from, and verify the log. Existing data is never overwritten.`
 			return err
 		}
 		fmt.Fprintf(a.stdout, "Restored, with the signing key in %s. The log verifies: %s.\n", oneLine(site.KeyFile()), count(r.Events, "event"))
-		fmt.Fprintln(a.stdout, "Tokens and grants that were revoked after the backup work again: revoke them once more.")
+		fmt.Fprintln(a.stdout, "The gate is paused, because a restore turns back time. Start it, and before `fermata resume --all`:")
+		fmt.Fprintln(a.stdout, "  - Revoke again the tokens and grants that were revoked after the backup.")
 		if r.Open > 0 {
-			fmt.Fprintf(a.stdout, "The backup has %s pending or approved, which may have run since. Check before agents reconnect.\n", count(r.Open, "request"))
+			fmt.Fprintf(a.stdout, "  - Check the %s pending or approved (`fermata list`, `fermata list --state approved`), and cancel any that ran after the backup.\n", count(r.Open, "request"))
 		}
 		return nil
 	})

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/fermata-gate/fermata/internal/audit"
 )
@@ -93,10 +94,10 @@ func (s *Snapshot) Close() error {
 }
 
 // CopyTo copies every table into a database that holds no data, and verifies
-// the log as it stands there. Then it calls ready, and only if that succeeds
-// does any of the copy appear. The copy keeps the snapshot's format: the next
-// [Open] migrates it.
-func (s *Snapshot) CopyTo(ctx context.Context, o Options, ready func() error) error {
+// the log as it stands there. Then it calls ready, which may change the copy,
+// and only if that succeeds does any of it appear. The copy keeps the
+// snapshot's format: the next [Open] migrates it.
+func (s *Snapshot) CopyTo(ctx context.Context, o Options, ready func(*Tx) error) error {
 	if o.URL == "" {
 		return s.copyToFile(ctx, o.Path, ready)
 	}
@@ -111,7 +112,7 @@ func (s *Snapshot) CopyTo(ctx context.Context, o Options, ready func() error) er
 	return s.fill(ctx, e, ready)
 }
 
-func (s *Snapshot) copyToFile(ctx context.Context, path string, ready func() error) error {
+func (s *Snapshot) copyToFile(ctx context.Context, path string, ready func(*Tx) error) error {
 	unlock, err := lockSQLite(path)
 	if err != nil {
 		return err
@@ -166,7 +167,7 @@ func (s *Snapshot) checkVacant(ctx context.Context, e *engine, db Reader) error 
 	return nil
 }
 
-func (s *Snapshot) fill(ctx context.Context, e *engine, ready func() error) error {
+func (s *Snapshot) fill(ctx context.Context, e *engine, ready func(*Tx) error) error {
 	tables, err := tablesOf(ctx, s.format)
 	if err != nil {
 		return err
@@ -194,10 +195,26 @@ func (s *Snapshot) fill(ctx context.Context, e *engine, ready func() error) erro
 	if err := db.verifyLog(ctx, s.Head); err != nil {
 		return fmt.Errorf("the log does not verify: %w", err)
 	}
-	if err := ready(); err != nil {
+	if err := e.amend(ctx, db, ready); err != nil {
 		return err
 	}
 	return tx.Commit()
+}
+
+// amend runs a change inside a copy's transaction.
+func (e *engine) amend(ctx context.Context, db Reader, change func(*Tx) error) error {
+	tx, err := one(ctx, db, func(tx *Tx) []any { return []any{&tx.head.Position, &tx.head.Hash, &tx.epoch, new(int64)} }, e.lockHead)
+	if err != nil {
+		return err
+	}
+	tx.Reader, tx.Now = db, time.Now().UTC().Truncate(time.Microsecond)
+	if err := change(&tx); err != nil {
+		return err
+	}
+	if err := tx.insertEvents(ctx); err != nil {
+		return err
+	}
+	return tx.exec(ctx, e.saveHead, tx.head.Position, tx.head.Hash, tx.epoch)
 }
 
 // verifyLog checks that the events form a chain that ends at head.

@@ -22,7 +22,7 @@ func snapshot(t *testing.T, o Options) *Snapshot {
 	return s
 }
 
-func goOn() error { return nil }
+func goOn(*Tx) error { return nil }
 
 // dump returns every row of every table.
 func dump(t *testing.T, s *Snapshot) (lines []string) {
@@ -103,7 +103,7 @@ func TestAFailedCopyLeavesNothingAndAFinishedOneIsNeverOverwritten(t *testing.T)
 		from := sqliteFile(t)
 		s := open(t, from)
 		must(t, s.Update(t.Context(), note("a")))
-		wantError(t, snapshot(t, from).CopyTo(t.Context(), to, func() error { return errors.New("not ready") }), "not ready")
+		wantError(t, snapshot(t, from).CopyTo(t.Context(), to, func(*Tx) error { return errors.New("not ready") }), "not ready")
 		must(t, snapshot(t, from).CopyTo(t.Context(), to, goOn))
 		must(t, s.Update(t.Context(), note("b")))
 		if err := snapshot(t, from).CopyTo(t.Context(), to, goOn); !errors.Is(err, ErrOccupied) {
