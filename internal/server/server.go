@@ -4,6 +4,7 @@ package server
 
 import (
 	"cmp"
+	"container/list"
 	"context"
 	"errors"
 	"fmt"
@@ -48,6 +49,8 @@ type Options struct {
 	AdminToken string
 	// Clock replaces the real one, for tests.
 	Clock func() time.Time
+	// Fault fails the database, for tests.
+	Fault store.Fault
 	Log   *slog.Logger
 }
 
@@ -115,7 +118,7 @@ func (s *Server) open(ctx context.Context, settings *config.File, address string
 	if err := os.MkdirAll(o.DataDir, 0o700); err != nil {
 		return fmt.Errorf("the data folder: %w", err)
 	}
-	s.store, err = store.Open(ctx, store.Options{URL: o.DB, Path: filepath.Join(o.DataDir, DatabaseFile), Clock: o.Clock, Log: s.log})
+	s.store, err = store.Open(ctx, store.Options{URL: o.DB, Path: filepath.Join(o.DataDir, DatabaseFile), Clock: o.Clock, Fault: o.Fault, Log: s.log})
 	if err != nil {
 		return err
 	}
@@ -152,6 +155,8 @@ func (s *Server) serve(listener net.Listener) {
 	s.http = &http.Server{
 		Handler:           mux,
 		ReadHeaderTimeout: 10 * time.Second,
+		ReadTimeout:       30 * time.Second, // for a body that no handler reads; it ends no wait
+		ConnState:         (&silent{places: map[net.Conn]*list.Element{}}).track,
 		IdleTimeout:       2 * time.Minute,
 		MaxHeaderBytes:    64 << 10,
 		ErrorLog:          slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),

@@ -23,6 +23,7 @@ var errStale = errors.New("a record changed while it was being updated")
 type pipeline struct {
 	conn   *sql.Conn
 	queued pgx.Batch
+	fault  Fault
 }
 
 // add queues a write. With exactlyOne, it fails unless it changes one row.
@@ -49,5 +50,11 @@ func (p *pipeline) flush(ctx context.Context) error {
 	}
 	batch := p.queued
 	p.queued = pgx.Batch{}
-	return p.conn.Raw(func(conn any) error { return conn.(*stdlib.Conn).Conn().SendBatch(ctx, &batch).Close() })
+	if err := p.fault.at(Pipelined, false); err != nil {
+		return err
+	}
+	if err := p.conn.Raw(func(conn any) error { return conn.(*stdlib.Conn).Conn().SendBatch(ctx, &batch).Close() }); err != nil {
+		return err
+	}
+	return p.fault.at(Pipelined, true)
 }

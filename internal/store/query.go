@@ -32,11 +32,15 @@ type statements struct {
 	failures atomic.Int64
 	// pipeline, if set, holds writes that must run before any other statement.
 	pipeline *pipeline
+	fault    Fault
 }
 
 // prepare returns a statement that is ready to run next.
 func (s *statements) prepare(ctx context.Context, query string) (*sql.Stmt, error) {
 	if err := s.pipeline.flush(ctx); err != nil {
+		return nil, s.failed(err)
+	}
+	if err := s.fault.at(query, false); err != nil {
 		return nil, s.failed(err)
 	}
 	if stmt, ok := s.cache.Load(query); ok {
@@ -65,6 +69,9 @@ func (s *statements) exec(ctx context.Context, query string, args ...any) (int64
 		return 0, err
 	}
 	result, err := stmt.ExecContext(ctx, args...)
+	if err == nil {
+		err = s.fault.at(query, true)
+	}
 	if err != nil {
 		return 0, s.failed(err)
 	}
@@ -93,6 +100,9 @@ func (r Reader) each(ctx context.Context, row func(*sql.Rows) (more bool, err er
 		return r.db.failed(err)
 	}
 	defer rows.Close()
+	if err := r.db.fault.at(query, true); err != nil {
+		return r.db.failed(err)
+	}
 	for rows.Next() {
 		if more, err := row(rows); err != nil || !more {
 			return err

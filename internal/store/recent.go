@@ -23,7 +23,7 @@ type recent struct {
 	head     audit.Head
 	epoch    string
 	requests map[string]*Request
-	// sure is false while a commit may have happened that head does not include.
+	// sure is false after a commit of unknown fate, which head may not include.
 	sure bool
 }
 
@@ -33,6 +33,16 @@ func (c *recent) begin(head audit.Head) {
 	defer c.mu.Unlock()
 	if c.head != head {
 		c.head, c.requests, c.sure = audit.Head{}, nil, false
+	}
+}
+
+// forget drops what a transaction is about to commit. Queries will see that
+// before the writer hears of it, and the cache must not then show the past.
+func (c *recent) forget(tx *Tx) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for id := range tx.saved {
+		delete(c.requests, id)
 	}
 }
 

@@ -25,6 +25,7 @@ type Options struct {
 	// Clock replaces the machine's clock, or on PostgreSQL the database's.
 	Clock func() time.Time
 	Log   *slog.Logger
+	Fault Fault
 }
 
 // A Store is an open database. Its [Reader] sees what has been committed.
@@ -76,7 +77,7 @@ func Open(ctx context.Context, o Options) (*Store, error) {
 		return nil, err
 	}
 	s := &Store{engine: e, clock: o.Clock, log: o.Log, jobs: make(chan *job)}
-	s.Reader = Reader{db: &statements{on: e.reads, timeout: e.timeout}}
+	s.Reader = Reader{db: &statements{on: e.reads, timeout: e.timeout, fault: o.Fault}}
 	if s.log == nil {
 		s.log = slog.New(slog.DiscardHandler)
 	}

@@ -97,7 +97,7 @@ func (w *writer) commit(batch []*job, pipelined bool) (again []*job) {
 		tx, err = w.begin(ctx)
 	}
 	if err == nil && pipelined {
-		w.db.pipeline = &pipeline{conn: w.conn}
+		w.db.pipeline = &pipeline{conn: w.conn, fault: w.db.fault}
 	}
 	for i := 0; err == nil && i < len(batch); i++ {
 		j, writes, failures := batch[i], tx.writes, w.db.failures.Load()
@@ -118,6 +118,7 @@ func (w *writer) commit(batch []*job, pipelined bool) (again []*job) {
 		}
 	}
 	if err == nil {
+		w.recent.forget(tx)
 		_, err = w.db.exec(ctx, `COMMIT`)
 	}
 	if err != nil {
@@ -126,7 +127,9 @@ func (w *writer) commit(batch []*job, pipelined bool) (again []*job) {
 	} else {
 		w.recent.committed(tx)
 		w.published.CompareAndSwap(tx.head.Position-int64(len(tx.topics)), tx.head.Position)
-		w.hub.publish(tx.topics)
+	}
+	if tx != nil {
+		w.hub.publish(tx.topics) // a commit that failed may have landed all the same
 	}
 	// Refusals waited for the commit too: they may rest on a neighbour's write.
 	for _, j := range batch {
@@ -153,7 +156,7 @@ func (w *writer) begin(ctx context.Context) (*Tx, error) {
 		if err != nil {
 			return nil, fmt.Errorf("database: %w", err)
 		}
-		w.conn, w.db = conn, &statements{on: conn}
+		w.conn, w.db = conn, &statements{on: conn, fault: w.Store.db.fault}
 	}
 	if _, err := w.db.exec(ctx, w.engine.begin); err != nil {
 		return nil, err
