@@ -6,7 +6,8 @@
 //
 // Every route is safe to repeat, so every method retries while the gate cannot
 // be reached, and then returns [ErrUnreachable]. What the gate itself refuses
-// comes back as an [*approval.Problem].
+// comes back as an [*approval.Problem], after the same retries if it is a 429
+// with Retry-After.
 package client
 
 import (

@@ -34,12 +34,12 @@ func (c *Client) Events(ctx context.Context, after int64) iter.Seq2[approval.Eve
 		for {
 			before := position
 			err := c.follow(ctx, &position, yield)
-			if errors.Is(err, ErrUnreachable) {
+			if passing(err) {
 				if position != before {
 					b = backoff{}
 				}
 				c.retrying(err)
-				if err = b.sleep(ctx); err == nil {
+				if err = b.sleepAfter(ctx, err); err == nil {
 					continue
 				}
 			}

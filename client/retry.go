@@ -21,18 +21,18 @@ func (c *Client) call(ctx context.Context, attempt func() error) error {
 	return err
 }
 
-// persist repeats attempt while the gate is unreachable. It gives up once
+// persist repeats attempt while its error is passing. It gives up once
 // until has passed and the outage has outlasted the client's patience, so a
 // clock that differs from the gate's never leaves it without retries.
 func (c *Client) persist(ctx context.Context, until time.Time, attempt func() error) error {
 	err := attempt()
 	outage := time.Now()
-	for b := (backoff{}); errors.Is(err, ErrUnreachable); {
+	for b := (backoff{}); passing(err); {
 		if time.Since(outage) >= c.patience && time.Now().After(until) {
 			break
 		}
 		c.retrying(err)
-		if stop := b.sleep(ctx); stop != nil {
+		if stop := b.sleepAfter(ctx, err); stop != nil {
 			return fmt.Errorf("%w (%w)", err, stop)
 		}
 		last := err
@@ -43,6 +43,22 @@ func (c *Client) persist(ctx context.Context, until time.Time, attempt func() er
 	return err
 }
 
+// A busyError is a refusal that says when to try again. It is not
+// [ErrUnreachable]: an agent must not be able to flood its way into whatever
+// its caller does without a gate.
+type busyError struct {
+	error
+	retryAfter time.Duration
+}
+
+func (e *busyError) Unwrap() error { return e.error }
+
+// passing reports whether another attempt may fare better.
+func passing(err error) bool {
+	_, busy := errors.AsType[*busyError](err)
+	return busy || errors.Is(err, ErrUnreachable)
+}
+
 // A backoff sleeps longer each time, with jitter so that the agents of a
 // restarted gate do not all return at once.
 type backoff struct{ ceiling time.Duration }
@@ -50,6 +66,14 @@ type backoff struct{ ceiling time.Duration }
 func (b *backoff) sleep(ctx context.Context) error {
 	b.ceiling = min(max(2*b.ceiling, 50*time.Millisecond), 2*time.Second)
 	return sleep(ctx, b.ceiling/2+rand.N(b.ceiling/2))
+}
+
+// sleepAfter also waits for as long as err asks, up to a few seconds.
+func (b *backoff) sleepAfter(ctx context.Context, err error) error {
+	if busy, ok := errors.AsType[*busyError](err); ok {
+		_ = sleep(ctx, min(busy.retryAfter, 5*time.Second)) // the next sleep reports an ended ctx
+	}
+	return b.sleep(ctx)
 }
 
 func sleep(ctx context.Context, d time.Duration) error {

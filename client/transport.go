@@ -9,6 +9,7 @@ import (
 	"iter"
 	"net/http"
 	"net/url"
+	"strconv"
 	"time"
 
 	"github.com/fermata-gate/fermata/approval"
@@ -151,7 +152,7 @@ func (c *Client) open(ctx context.Context, silence time.Duration, method, path s
 	s.body = resp.Body
 	if resp.StatusCode/100 != 2 {
 		defer s.Close()
-		return nil, c.problem(resp.StatusCode, s)
+		return nil, c.problem(resp, s)
 	}
 	return s, nil
 }
@@ -161,8 +162,8 @@ func (c *Client) unreachable(cause error) error {
 }
 
 // problem reads an error answer, which may be a proxy's and not the gate's.
-func (c *Client) problem(status int, body io.Reader) error {
-	p := new(approval.Problem)
+func (c *Client) problem(resp *http.Response, body io.Reader) error {
+	p, status := new(approval.Problem), resp.StatusCode
 	data, err := io.ReadAll(io.LimitReader(body, 64<<10))
 	if errors.Is(err, ErrUnreachable) {
 		return err
@@ -172,6 +173,9 @@ func (c *Client) problem(status int, body io.Reader) error {
 	}
 	if status >= 500 {
 		return c.unreachable(p)
+	}
+	if secs, err := strconv.ParseUint(resp.Header.Get("Retry-After"), 10, 16); err == nil && status == http.StatusTooManyRequests {
+		return &busyError{p, time.Duration(secs) * time.Second}
 	}
 	return p
 }

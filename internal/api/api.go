@@ -26,6 +26,8 @@ type api struct {
 	gate *gate.Gate
 	log  *slog.Logger
 	ops  Operations
+
+	shares shares
 }
 
 // routes lists every route that needs a token.
@@ -119,6 +121,7 @@ func (a *api) authenticated(serve func(*exchange) error) http.HandlerFunc {
 		if x.caller, err = a.gate.Authenticate(x.ctx, token); err != nil {
 			return err
 		}
+		x.share = a.shares.of(x.caller.Principal().Name)
 		return serve(x)
 	})
 }

@@ -31,6 +31,7 @@ type exchange struct {
 	r      *http.Request
 	query  url.Values
 	caller gate.Caller
+	share  *share
 
 	// status and media are sent with the first write.
 	status  int
@@ -59,6 +60,11 @@ func (x *exchange) send(media string, v any) error {
 	if err != nil {
 		return err
 	}
+	release, err := x.holdAnswer(len(data))
+	if err != nil {
+		return err
+	}
+	defer release()
 	x.media = media
 	x.w.Header().Set("Content-Length", strconv.Itoa(len(data)+1))
 	_, _ = x.Write(append(data, '\n')) // a client that has gone will ask again
@@ -78,17 +84,13 @@ func (x *exchange) decode(v any, limit int64) error {
 	if x.r.ContentLength == 0 {
 		return nil
 	}
-	var body []byte
-	var err error
-	if x.r.ContentLength <= limit {
-		control := http.NewResponseController(x.w)
-		_ = control.SetReadDeadline(time.Now().Add(transferTimeout))
-		if body, err = io.ReadAll(http.MaxBytesReader(x.w, x.r.Body, limit)); err == nil {
-			_ = control.SetReadDeadline(time.Time{})
-		}
-	}
-	if _, over := errors.AsType[*http.MaxBytesError](err); over || x.r.ContentLength > limit {
-		return approval.ErrTooLarge.Errorf("the body is larger than %d MiB", limit>>20)
+	control := http.NewResponseController(x.w)
+	_ = control.SetReadDeadline(time.Now().Add(transferTimeout))
+	body, err := io.ReadAll(http.MaxBytesReader(x.w, x.r.Body, limit))
+	if err == nil {
+		_ = control.SetReadDeadline(time.Time{})
+	} else if _, over := errors.AsType[*http.MaxBytesError](err); over {
+		return tooLarge(limit)
 	}
 	if err == nil && len(body) > 0 {
 		err = wire.Strict(body, v)
@@ -97,6 +99,10 @@ func (x *exchange) decode(v any, limit int64) error {
 		return approval.ErrInvalid.Errorf("the body: %v", err)
 	}
 	return nil
+}
+
+func tooLarge(limit int64) error {
+	return approval.ErrTooLarge.Errorf("the body is larger than %d MiB", limit>>20)
 }
 
 // id returns what the path names: a record by its id, or a principal.

@@ -14,13 +14,14 @@ import (
 )
 
 const (
-	plainText = "text/plain; charset=utf-8"
-	keepAlive = 10 * time.Second
+	plainText   = "text/plain; charset=utf-8"
+	eventStream = "text/event-stream"
+	keepAlive   = 10 * time.Second
 )
 
 func (a *api) logRoutes() []*route {
 	return []*route{
-		stream("GET /v1/events", anyone, "Stream events, from now or from Last-Event-ID", "text/event-stream", a.events),
+		stream("GET /v1/events", anyone, "Stream events, from now or from Last-Event-ID", eventStream, a.events),
 		stream("GET /v1/audit/export", person, "Export the log, an event a line", "application/x-ndjson", a.export),
 		stream("GET /v1/audit/checkpoint", person, "Get a signed note of where the log ends", plainText, a.checkpoint),
 		stream("GET /v1/audit/key", person, "Get the key that verifies checkpoints", plainText, a.verifierKey),

@@ -104,7 +104,7 @@ func (rt *route) handle(x *exchange) (err error) {
 		}
 	}
 	x.status, x.media = rt.statuses[0], rt.media
-	return rt.serve(x)
+	return rt.withinShare(x)
 }
 
 // These fit the gate's methods to [op] and [list], by what they take besides

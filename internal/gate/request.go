@@ -12,7 +12,7 @@ import (
 )
 
 // backstop is how often a waiter looks even though nothing woke it. It covers
-// a commit that landed and yet reported failure.
+// a commit that lands some time after it reported failure.
 const backstop = 5 * time.Second
 
 // Request returns a request, by its id or a unique start of it.
@@ -46,9 +46,15 @@ func (g *Gate) Wait(ctx context.Context, c Caller, id string, limit time.Duratio
 	}
 	defer g.noteWait(c, id)()
 	err = g.await(ctx, strings.ToLower(id), limit, func() (done bool, due time.Time, err error) {
-		r, err = g.Request(ctx, c, id)
-		return r.State != approval.Pending, r.Deadline, err
+		seen, err := g.Request(ctx, c, id)
+		if done = seen.State != approval.Pending || limit == 0; done {
+			r = seen // not before: a parked wait must not hold a copy of a large call
+		}
+		return done, seen.Deadline, err
 	})
+	if err == nil && r.ID == "" {
+		return g.Request(ctx, c, id)
+	}
 	return r, err
 }
 
