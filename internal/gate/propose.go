@@ -42,26 +42,26 @@ func (g *Gate) Propose(ctx context.Context, c Caller, call approval.Call) (_ app
 // A proposal is a call as judged in one epoch.
 type proposal struct {
 	lifecycle.Proposal
-	epoch, digest string
+	epoch string
 }
 
 func judge(r *regime, agent approval.Principal, call approval.Call) proposal {
 	j := r.policy.Judge(&call, agent)
 	return proposal{
-		Proposal: lifecycle.Proposal{ID: store.NewID(), Agent: agent, Call: call, Judgement: j},
-		epoch:    r.epoch, digest: lifecycle.Digest(&call, j.Environment),
+		Proposal: lifecycle.Proposal{ID: store.NewID(), Agent: agent, Call: call, Judgement: j}.Prepared(),
+		epoch:    r.epoch,
 	}
 }
 
 func (t *txn) propose(ctx context.Context, p proposal) (r store.Request, created bool, err error) {
 	key := p.Call.IdempotencyKey
 	if key != "" {
-		r, err := t.byKey(ctx, key, p.digest)
+		r, err := t.byKey(ctx, key, p.Digest)
 		if ok, err := found(err); ok || err != nil {
 			return r, false, err
 		}
 	}
-	prior, err := t.db.Prior(ctx, t.me.Name, p.Call.ExecutionID, p.digest, p.Judgement.Like)
+	prior, err := t.db.Prior(ctx, t.me.Name, p.Call.ExecutionID, p.Digest, p.Judgement.Like)
 	if err != nil {
 		return r, false, err
 	}
@@ -72,7 +72,7 @@ func (t *txn) propose(ctx context.Context, p proposal) (r store.Request, created
 		}
 		p.Earlier = &r.Request
 		// Moving it on may have ended a claim's lease, or a wait.
-		if prior, err = t.db.Prior(ctx, t.me.Name, p.Call.ExecutionID, p.digest, p.Judgement.Like); err != nil {
+		if prior, err = t.db.Prior(ctx, t.me.Name, p.Call.ExecutionID, p.Digest, p.Judgement.Like); err != nil {
 			return r, false, err
 		}
 	}
@@ -82,7 +82,7 @@ func (t *txn) propose(ctx context.Context, p proposal) (r store.Request, created
 		err = t.log(ctx, approval.Event{Type: approval.EventRepeated, Subject: r.Subject()})
 	}
 	if err == nil && key != "" {
-		err = t.tx.AddKey(ctx, t.me.Name, key, store.Key{Digest: p.digest, RequestID: r.ID})
+		err = t.tx.AddKey(ctx, t.me.Name, key, store.Key{Digest: p.Digest, RequestID: r.ID})
 	}
 	return r, created, err
 }
@@ -112,7 +112,7 @@ func (t *txn) byKey(ctx context.Context, name, digest string) (store.Request, er
 
 // earlier returns the request that bears on a repeat of the call.
 func (t *txn) earlier(ctx context.Context, p proposal) (store.Request, error) {
-	r, err := t.db.Earlier(ctx, t.me.Name, p.Call.ExecutionID, p.digest, p.Call.IdempotencyKey == "")
+	r, err := t.db.Earlier(ctx, t.me.Name, p.Call.ExecutionID, p.Digest, p.Call.IdempotencyKey == "")
 	if err != nil {
 		return r, err
 	}

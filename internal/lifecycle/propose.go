@@ -24,6 +24,18 @@ type Proposal struct {
 	Earlier *Request
 	// Unknown is the id of a like call's last run, if that reported no result.
 	Unknown string
+
+	// Digest and summary are filled in by [Proposal.Prepared].
+	Digest, summary string
+}
+
+// Prepared returns p with the work done that grows with the size of the call,
+// for a caller that would rather not do it under a lock.
+func (p Proposal) Prepared() Proposal {
+	if p.Digest == "" {
+		p.Digest, p.summary = Digest(&p.Call, p.Judgement.Environment), summarise(&p.Call)
+	}
+	return p
 }
 
 // Answers reports whether r is also the answer to a new proposal of the same
@@ -115,17 +127,22 @@ func start(p Proposal, w World) Change {
 	call.FallbackOnReject = cmp.Or(call.FallbackOnReject, approval.Notify)
 	call.ModificationAllowed = cmp.Or(call.ModificationAllowed, new(true))
 	c.Call = call
-	c.adopt(p.Judgement)
+	c.adoptPrepared(p.Prepared())
 	c.Origin = c.Digest
 	return c
 }
 
 // adopt takes over a judgement of the current parameters, but for its terms.
 func (c *Change) adopt(j policy.Judgement) {
+	c.adoptPrepared(Proposal{Call: c.Call, Judgement: j}.Prepared())
+}
+
+func (c *Change) adoptPrepared(p Proposal) {
+	j := p.Judgement
 	c.RiskLevel, c.Environment, c.Effects, c.Like = j.Risk, j.Environment, j.Effects, j.Like
 	c.Why, c.Rule, c.Panel, c.Grantable = j.Why, j.Rule, j.Terms.Panel(), j.Grantable()
 	c.PolicyVersion, c.Epoch = c.world.PolicyVersion, c.world.Epoch
-	c.Digest, c.Summary = Digest(&c.Call, j.Environment), summarise(&c.Call)
+	c.Digest, c.Summary = p.Digest, p.summary
 }
 
 // conclude gives a new request its first state.
