@@ -48,6 +48,14 @@ func TestAClaimWithNoResultIsUnknownAndNeverRerunsUnasked(t *testing.T) {
 	})
 }
 
+func TestAGrantCoversNothingFromTheMomentALeaseEnds(t *testing.T) {
+	tell(t, "", func(_ *testing.T, s *story) {
+		s.must(s.claim(s.must(s.decide("ana", s.hold(high()), remember)), "t"))
+		s.Skip(15 * time.Minute)
+		s.hold(high())
+	})
+}
+
 func TestAnUnclaimedApprovalTimesOut(t *testing.T) {
 	tell(t, "", func(_ *testing.T, s *story) {
 		r := s.approve("ana", s.hold(high()))

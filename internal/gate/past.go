@@ -51,6 +51,11 @@ func (v *view) past(ctx context.Context, agent, execution, like string) (past po
 	}
 
 	depth := v.policy.Memory()
+	if past.Unknown == "" && (len(past.Grants) > 0 || depth > 0) {
+		if past.Unknown, err = v.lapsed(ctx, agent, like); err != nil {
+			return past, err
+		}
+	}
 	if depth == 0 {
 		return past, nil
 	}
@@ -63,4 +68,17 @@ func (v *view) past(ctx context.Context, agent, execution, like string) (past po
 	lot := v.g.opts.Signer.Secret("sampling " + agent + " " + like)
 	past.Draw = float64(binary.BigEndian.Uint32(lot)) / (1 << 32)
 	return past, err
+}
+
+// lapsed returns the id of a like call whose lease has ended since the last
+// sweep, if there is one. It is as unknown as the sweep will record it to be.
+func (v *view) lapsed(ctx context.Context, agent, like string) (string, error) {
+	ids, err := v.db.Overdue(ctx, v.now, MaxPage)
+	for _, id := range ids {
+		r, err := v.db.Request(ctx, id)
+		if err != nil || r.State == approval.Executing && r.Agent == agent && r.Like == like {
+			return id, err
+		}
+	}
+	return "", err
 }
