@@ -16,6 +16,15 @@ func BenchmarkPages(b *testing.B) {
 			g := newTeam(b, "")
 			fill(b, g, 10_000, past)
 			u := g.signIn("ana")
+			b.Run("overview-first-after-a-start", func(b *testing.B) {
+				for b.Loop() {
+					b.StopTimer()
+					g.Restart()
+					u.http.CloseIdleConnections()
+					b.StartTimer()
+					u.get("/overview").want(b, http.StatusOK, "10000")
+				}
+			})
 			for _, page := range [][3]string{
 				{"inbox", "/", "10000 waiting"},
 				{"inbox-last-page", "/?cursor=9950", "data-row"},

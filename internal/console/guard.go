@@ -61,6 +61,9 @@ func (c *console) signedIn(next handler) handler {
 		} else if err != nil {
 			return err
 		}
+		if err := v.readForm(maxForm); err != nil {
+			return err
+		}
 		if !v.reads() && subtle.ConstantTimeCompare([]byte(v.field("csrf")), []byte(v.csrf())) != 1 {
 			return refusal{http.StatusForbidden, "error.csrf"}
 		}

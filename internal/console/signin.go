@@ -41,6 +41,9 @@ func (c *console) signInPage(v *visit) error {
 }
 
 func (c *console) redeem(v *visit) error {
+	if err := v.readForm(maxOpenForm); err != nil {
+		return err
+	}
 	session, err := c.gate.Redeem(v.ctx, v.field("secret"))
 	if errors.Is(err, approval.ErrUnauthenticated) {
 		return refusal{http.StatusUnauthorized, "signin.bad_link"}

@@ -46,11 +46,7 @@ type visit struct {
 func (c *console) serve(menu []section, section string, h handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		v := &visit{c: c, ctx: r.Context(), w: w, r: r, locale: localeOf(r), menu: menu, section: section, status: http.StatusOK}
-		err := v.readForm()
-		if err == nil {
-			err = h(v)
-		}
-		if err != nil && v.ctx.Err() == nil {
+		if err := h(v); err != nil && v.ctx.Err() == nil {
 			v.fail(err)
 		}
 	}
@@ -58,13 +54,9 @@ func (c *console) serve(menu []section, section string, h handler) http.HandlerF
 
 func (v *visit) reads() bool { return v.r.Method == http.MethodGet || v.r.Method == http.MethodHead }
 
-func (v *visit) readForm() error {
+func (v *visit) readForm(limit int64) error {
 	if v.reads() {
 		return nil
-	}
-	limit := int64(maxForm)
-	if v.cookie(sessionCookie) == "" {
-		limit = maxOpenForm
 	}
 	control := http.NewResponseController(v.w)
 	_ = control.SetReadDeadline(time.Now().Add(transferTimeout))

@@ -42,8 +42,9 @@ type Gate struct {
 	store  *store.Store
 	cached atomic.Pointer[regime]
 
-	waiters  *waiters
-	pastDays atomic.Pointer[[]Day]
+	waiters *waiters
+	// counted is the days of the last overview.
+	counted atomic.Pointer[[]Day]
 
 	draining chan struct{}
 	drain    sync.Once

@@ -36,8 +36,9 @@ type Overview struct {
 type Day struct {
 	Start time.Time
 	store.Volume
-	// from and to are its positions in the log.
+	// The log's positions [from, to) are counted, and with over they are all of the day's.
 	from, to int64
+	over     bool
 }
 
 // A Cause is why calls were held: a rule, or else a tool's risk in an environment.
@@ -98,10 +99,10 @@ func (g *Gate) Overview(ctx context.Context, c Caller) (o Overview, err error) {
 	return o, err
 }
 
-// days counts each day's calls. A day that is over is counted only once.
+// days counts each day's calls. It goes on from the last count, so only new calls cost anything.
 func (v *view) days(ctx context.Context) (days []Day, err error) {
-	var known, over []Day
-	if p := v.g.pastDays.Load(); p != nil {
+	var known []Day
+	if p := v.g.counted.Load(); p != nil {
 		known = *p
 	}
 	today := v.now.Truncate(oneDay)
@@ -109,24 +110,28 @@ func (v *view) days(ctx context.Context) (days []Day, err error) {
 		day := Day{Start: start}
 		if i := slices.IndexFunc(known, func(d Day) bool { return d.Start.Equal(start) }); i >= 0 {
 			day = known[i]
-		} else if err := v.count(ctx, &day); err != nil {
+		} else if day.from, err = v.g.store.PositionAt(ctx, start); err != nil {
 			return nil, err
 		}
-		if days = append(days, day); v.now.Sub(start) > oneDay+time.Minute { // by when its last commit has landed
-			over = days
+		if !day.over {
+			if err := v.countOn(ctx, &day); err != nil {
+				return nil, err
+			}
 		}
+		days = append(days, day)
 	}
-	v.g.pastDays.Store(new(slices.Clone(over)))
+	v.g.counted.Store(new(slices.Clone(days)))
 	return days, nil
 }
 
-func (v *view) count(ctx context.Context, day *Day) (err error) {
-	if day.from, err = v.g.store.PositionAt(ctx, day.Start); err != nil {
+// countOn adds to a day the calls that have come since it was last counted.
+func (v *view) countOn(ctx context.Context, day *Day) error {
+	to, err := v.g.store.PositionAt(ctx, day.Start.Add(oneDay))
+	if err != nil {
 		return err
 	}
-	if day.to, err = v.g.store.PositionAt(ctx, day.Start.Add(oneDay)); err != nil {
-		return err
-	}
-	day.Volume, err = v.db.Volume(ctx, day.from, day.to)
+	more, err := v.db.Volume(ctx, max(day.from, day.to), to)
+	day.Volume = store.Volume{Allowed: day.Allowed + more.Allowed, Held: day.Held + more.Held, Denied: day.Denied + more.Denied}
+	day.to, day.over = to, v.now.Sub(day.Start) > oneDay+time.Minute // by when its last commit has landed
 	return err
 }

@@ -127,7 +127,7 @@ func TestALongCallMustBeReadToItsEnd(t *testing.T) {
 	s.keys("\r")
 	s.want(id, approval.Pending, 0)
 	s.keys("    ")
-	s.wantText(`\u202e; touch`)
+	s.wantText(`the-end`)
 	s.keys("y\r")
 	s.want(id, approval.Approved, 1)
 }
@@ -175,13 +175,13 @@ func TestHandingOverAndWarnings(t *testing.T) {
 
 func TestWrappingLosesNothing(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		text, width := rapid.StringOfN(rapid.RuneFrom([]rune("a b删é")), 1, 300, -1).Draw(t, "text"), rapid.IntRange(10, 100).Draw(t, "width")
+		text, width := rapid.StringOfN(rapid.RuneFrom([]rune("a b删é")), 1, 3000, -1).Draw(t, "text"), rapid.IntRange(10, 100).Draw(t, "width")
 		var joined string
 		for i, line := range wrap(bold(text), width) {
 			if line = ansi.Strip(line); ansi.StringWidth(line) > width {
 				t.Fatalf("%q is too wide", line)
 			} else if i > 0 {
-				_, line, _ = strings.Cut(line, "↳ ")
+				_, line, _ = strings.Cut(line, "↳")
 			}
 			joined += line
 		}

@@ -134,20 +134,37 @@ func pad(s string, width int) string {
 	return s + strings.Repeat(" ", max(width-ansi.StringWidth(s), 1))
 }
 
-// wrap breaks lines that are too wide, losing nothing. What continues a line is
-// indented and marked, so that an agent's text cannot pass for a field.
+// longLine is where wrapping stops looking for spaces, which costs more the longer a line is.
+const longLine = 2000
+
+// wrap breaks lines that are too wide. It loses nothing, not even the space at a
+// break, which goes to the next line. What continues a line is indented and
+// marked, so that an agent's text cannot pass for a field.
 func wrap(text string, width int) (lines []string) {
-	indent := pad("", min(12, width/4)) + faint("↳ ")
+	indent := pad("", min(13, width/4)) + faint("↳")
+	narrow := max(width-ansi.StringWidth(indent), 2)
 	for line := range strings.Lines(strings.ReplaceAll(text, "\t", "    ")) {
-		line = strings.TrimSuffix(line, "\n")
-		head := ansi.Truncate(line, width, "")
-		if lines = append(lines, head); head == line {
-			continue
+		head, rest := split(strings.TrimSuffix(line, "\n"), max(width, 2))
+		for lines = append(lines, head); rest != "" && len(rest) < longLine; {
+			head, rest = split(rest, narrow)
+			lines = append(lines, indent+head)
 		}
-		rest := ansi.TruncateLeft(line, ansi.StringWidth(head), "")
-		for part := range strings.SplitSeq(ansi.Hardwrap(rest, max(width-ansi.StringWidth(indent), 2), true), "\n") {
-			lines = append(lines, indent+part)
+		for part := range strings.Lines(ansi.Hardwrap(rest, narrow, true)) {
+			lines = append(lines, indent+strings.TrimSuffix(part, "\n"))
 		}
 	}
 	return lines
+}
+
+// split cuts off what fits in width, before a space if there is one near the end.
+func split(line string, width int) (head, rest string) {
+	if ansi.StringWidth(line) <= width {
+		return line, ""
+	}
+	fits := ansi.Strip(ansi.Truncate(line, width, ""))
+	if space := strings.LastIndexByte(fits, ' '); space > len(fits)/2 {
+		fits = fits[:space]
+	}
+	n := max(ansi.StringWidth(fits), 1)
+	return ansi.Truncate(line, n, ""), ansi.TruncateLeft(line, n, "")
 }

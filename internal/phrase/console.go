@@ -255,6 +255,7 @@ var consoleWords = sync.OnceValue(func() catalog {
 		"history.empty_more":    {"Each call that an agent proposes is kept here, held or not. To make one, run:", "智能体提出的每个调用，无论是否被拦下，都会记录在这里。试着运行："},
 		"history.older":         {"There is no match in this stretch of history. The next page looks further back.", "这段历史中没有匹配项，下一页将继续向前查找。"},
 		"dead.lead":             {"Requests whose time ran out. None of them ran.", "已超时的请求，均未执行。"},
+		"dead.unknown":          {"Calls whose outcome is unknown", "结果未知的调用"},
 		"dead.empty":            {"Nothing has timed out", "没有超时的请求"},
 		"dead.empty_more":       {"If nobody decides a request in time, it waits here, and you can ask again.", "无人及时处理的请求会留在这里，你可以重新发起审批。"},
 		"executions.lead":       {"Agents' runs and chat sessions. Pausing one holds all of its new calls.", "智能体的运行与会话。暂停后，其所有新调用都会被拦下。"},

@@ -39,7 +39,7 @@ func (q Query) where() where {
 
 // searchReach is how many positions of the log one page of a search looks
 // through, where no index can help it.
-const searchReach = 200_000
+const searchReach = 100_000
 
 // Search returns a page of requests, newest first, and where the next one
 // starts. A page may be short, or empty, and still have a next.
