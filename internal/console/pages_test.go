@@ -113,6 +113,9 @@ func TestEveryPageIsAccessible(t *testing.T) {
 			tab.WaitText("#verdict mark", "rm -rf ~/Documents")
 		}
 		check(name)
+		if tab.Count("#offline:not([hidden])") > 0 {
+			t.Errorf("%s says that the gate cannot be reached", path)
+		}
 	}
 
 	if err := g.admin.PauseAll(t.Context()); err != nil {
