@@ -60,6 +60,8 @@ type Request struct {
 	// DecidedBy is the person who settled it. A timeout names nobody.
 	DecidedBy string    `json:"decided_by,omitempty"`
 	DecidedAt time.Time `json:"decided_at,omitzero"`
+	// DecidedByModel names the model that settled it in a person's stead.
+	DecidedByModel string `json:"decided_by_model,omitempty"`
 	// Feedback tells the agent's model what happened and what to do next. It
 	// is empty when the call can simply run as proposed.
 	Feedback string `json:"feedback,omitempty"`

@@ -41,6 +41,7 @@ func (a *api) routes() []*route {
 		a.logRoutes(),
 		a.operationRoutes(),
 		a.consoleRoutes(),
+		a.autoReviewRoutes(),
 	)
 }
 

@@ -21,6 +21,16 @@ const (
 	dshSession = "X-Deepseek-Harness-Session-Id"
 )
 
+// The names of the fingerprints.
+const (
+	inSections = "dsh/sections"
+	inMessages = "dsh/messages"
+	guardian   = "codex"
+)
+
+// Captured reports whether name is that of a fingerprint.
+func Captured(name string) bool { return name == inSections || name == inMessages || name == guardian }
+
 func fromGuardian(h http.Header) bool { return h.Get("X-Openai-Subagent") == "guardian" }
 
 // Possible reports whether a request is worth passing to [Recognise]. It is
@@ -56,15 +66,15 @@ func Recognise(h http.Header, body []byte) (call *Call, suspected bool) {
 	first, _, _ := strings.Cut(r.Context.Policy, "\n")
 	switch {
 	case fromGuardian(h) && codexLayout(r):
-		r.Reviewer, c.read, c.explores = "codex", codexVerdict, true
+		r.Reviewer, c.read, c.explores = guardian, codexVerdict, true
 	case first != dshPolicy:
 		return nil, fromGuardian(h)
 	case p.Tools || !onlyUser:
 		return nil, true
 	case dshSections(r):
-		r.Reviewer, r.Session = "dsh/sections", h.Get(dshSession)
+		r.Reviewer, r.Session = inSections, h.Get(dshSession)
 	case dshMessages(r):
-		r.Reviewer, r.Session = "dsh/messages", h.Get(dshSession)
+		r.Reviewer, r.Session = inMessages, h.Get(dshSession)
 	default:
 		return nil, true
 	}

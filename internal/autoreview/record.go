@@ -4,6 +4,7 @@
 package autoreview
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -36,8 +37,8 @@ func conclude(r *approval.AutoReview, reply dialect.Reply, read protocol) {
 	}
 }
 
-// Clean returns r masked and cut to size. A secret found in one part is masked
-// in all, as are the credentials that the call was made with.
+// Clean returns r masked and cut to size. A secret of a tool call is masked
+// wherever it is repeated, as are the credentials that the model was called with.
 func Clean(r approval.AutoReview, credentials ...string) (approval.AutoReview, error) {
 	// These are compared and never free text, and may well look like secrets.
 	id, match, session, link := r.ID, r.Match, r.Session, r.AutoReviewLink
@@ -46,7 +47,7 @@ func Clean(r approval.AutoReview, credentials ...string) (approval.AutoReview, e
 		return approval.AutoReview{}, err
 	}
 	doc = redact.Request(approval.Request{Call: approval.Call{
-		Parameters: doc, ContextWindow: approval.ContextWindow{RelevantToolOutputs: []json.RawMessage{doc}},
+		Parameters: calls(&r), ContextWindow: approval.ContextWindow{RelevantToolOutputs: []json.RawMessage{doc}},
 	}}).ContextWindow.RelevantToolOutputs[0]
 	var masked approval.AutoReview
 	if err := wire.Unmarshal(doc, &masked); err != nil {
@@ -56,6 +57,20 @@ func Clean(r approval.AutoReview, credentials ...string) (approval.AutoReview, e
 	t := trimmer{credentials: credentials}
 	t.record(&masked)
 	return masked, nil
+}
+
+// calls returns the arguments of a record's calls as one JSON list. Only there
+// does a key show that its value is a secret: elsewhere they are JSON in JSON.
+func calls(r *approval.AutoReview) json.RawMessage {
+	list := append([]byte("["), cmp.Or(string(r.Arguments), "null")...)
+	if c := r.Context; c != nil {
+		for _, item := range slices.Concat(c.History, c.Pending) {
+			if isObject([]byte(item.Text)) {
+				list = append(append(list, ','), item.Text...)
+			}
+		}
+	}
+	return append(list, ']')
 }
 
 // The most bytes that a record keeps of each part: under 1 MiB together.

@@ -31,6 +31,7 @@ func (a *app) commands() []commandGroup {
 			a.shadowCommand(),
 			a.hookCommand(),
 			a.mcpCommand(),
+			a.teeCommand(),
 		}},
 		{"Decide", []*cobra.Command{
 			a.inboxCommand(),

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/fermata-gate/fermata/internal/autoreview"
 	"github.com/fermata-gate/fermata/internal/oncall"
 	"github.com/fermata-gate/fermata/internal/policy"
 	"github.com/fermata-gate/fermata/internal/wire"
@@ -19,6 +20,8 @@ type File struct {
 	OnCall    map[string]oncall.Schedule `json:"oncall,omitempty"`
 	Retention Retention                  `json:"retention,omitzero"`
 	Metrics   Metrics                    `json:"metrics,omitzero"`
+
+	AutoReview autoreview.Settings `json:"auto_review,omitzero"`
 
 	// Unresolved is set if a ${…} reference had no value. The server refuses
 	// such settings; commands that need only the policy can go on.
@@ -61,6 +64,9 @@ func (f *File) validate() error {
 	}
 	if age := f.Retention.Parameters.Or(time.Second); age < time.Second {
 		return wire.FieldErrorf("/retention/parameters", "must be a second or more")
+	}
+	if err := f.AutoReview.Validate("/auto_review", f.Unresolved != nil); err != nil {
+		return err
 	}
 	if err := f.Web.validate(); err != nil {
 		return err

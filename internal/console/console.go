@@ -60,6 +60,7 @@ func (c *console) sections() []section {
 		c.deadLetterSection(),
 		c.grantSection(),
 		c.policySection(),
+		c.autoReviewSection(),
 		c.auditSection(),
 		c.peopleSection(),
 	}
@@ -67,7 +68,7 @@ func (c *console) sections() []section {
 
 // panels lists the further cards of the request page.
 func (c *console) panels() []panel {
-	return []panel{}
+	return []panel{c.autoReviewPanel}
 }
 
 // Register adds the console to mux, as all that nothing else serves.

@@ -43,6 +43,7 @@ type Gate struct {
 	cached atomic.Pointer[regime]
 
 	waiters *waiters
+	auto    autoReviews
 	// counted is the days of the last overview.
 	counted atomic.Pointer[[]Day]
 

@@ -36,6 +36,9 @@ func (g *Gate) Propose(ctx context.Context, c Caller, call approval.Call) (_ app
 		}
 		return nil
 	})
+	if err == nil {
+		g.correlate(ctx, &call, &shown)
+	}
 	return shown, created, err
 }
 

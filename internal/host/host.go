@@ -40,6 +40,7 @@ func All() []Host {
 		copilot{},
 		cursor{},
 		opencode{},
+		dsh{},
 	}
 }
 
@@ -83,6 +84,8 @@ type Event struct {
 	Args Args
 	// Final means that the host cannot be handed other arguments.
 	Final bool
+	// Match, if set, lets the gate find the host's own review of the call.
+	Match string
 
 	// Failed and Output say how the call went, once it has run.
 	Failed bool

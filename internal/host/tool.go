@@ -138,6 +138,9 @@ func (e Event) Call() (approval.Call, error) {
 	if e.Tool.Why != "" {
 		call.Action.Description = e.Args.Text(e.Tool.Why)
 	}
+	if e.Match != "" {
+		call.Labels[approval.MatchLabel] = e.Match
+	}
 	if e.Final {
 		call.ModificationAllowed = new(false)
 	}

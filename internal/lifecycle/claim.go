@@ -57,7 +57,7 @@ func (r *Request) heldBy(token string) bool { return r.ClaimDigest == wire.Diges
 func (c *Change) recheck() {
 	call := c.Proposed()
 	j := c.world.Judge(&call)
-	approvedRightly := len(c.Approvals) > 0 || j.Terms.OnTimeout == policy.TimeoutApprove
+	approvedRightly := len(c.Approvals) > 0 || j.Terms.OnTimeout == policy.TimeoutApprove || c.DecidedByModel != "" && c.noStricter(j)
 	switch {
 	case j.Verdict == approval.Deny:
 		c.adopt(j)

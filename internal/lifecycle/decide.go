@@ -85,7 +85,7 @@ func (c *Change) repeats(by string, d approval.Decision) bool {
 }
 
 func (c *Change) decide(by string, d approval.Decision) *approval.Problem {
-	if problem := c.mayDecide(by); problem != nil {
+	if problem := c.mayDecide(by); problem != nil && !c.overrulesModel(by, d) {
 		return problem
 	}
 	unnamed := d.Revision == 0 && (c.Revision == 1 || d.Decision != approval.Approve)
@@ -140,6 +140,8 @@ func (c *Change) settled() *approval.Problem {
 		return approval.ErrAlreadyDecided.Errorf("request %s was %s by the policy", id, c.State)
 	case outcome == approval.Outcome(approval.Approved) && len(c.Approvals) > 0:
 		return approval.ErrAlreadyDecided.Errorf("request %s was already approved by %s", id, list(c.voters()))
+	case c.DecidedByModel != "":
+		return c.settledByModel()
 	case c.DecidedBy != "":
 		return approval.ErrAlreadyDecided.Errorf("request %s was already %s by %s", id, outcome, c.DecidedBy)
 	case c.State != approval.Cancelled && !c.OnlyPaused:

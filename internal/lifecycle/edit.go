@@ -47,6 +47,7 @@ func (c *Change) edit(by string, d approval.Decision) *approval.Problem {
 	previous := c.Digest
 	c.Parameters, c.Approvals, c.LastEdit, c.OnlyPaused = parameters, nil, editKey(by, d), false
 	c.Impact, c.ParamSummary = nil, "" // both were about the old parameters
+	c.forgetOpinion()
 	c.adopt(j)
 	if samePanel && !stricter {
 		c.Reason = c.Why.Text

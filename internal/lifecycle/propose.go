@@ -174,7 +174,7 @@ func (c *Change) hold(t policy.Terms) {
 		t.OnTimeout = policy.TimeoutEscalate
 	}
 	c.State, c.Terms, c.Quorum, c.Seats, c.EscalationLevel = approval.Pending, t, t.Quorum, t.Seats, 0
-	c.DecidedBy, c.DecidedAt, c.ExpiresAt, c.Reason = "", time.Time{}, time.Time{}, c.Why.Text
+	c.DecidedBy, c.DecidedByModel, c.DecidedAt, c.ExpiresAt, c.Reason = "", "", time.Time{}, time.Time{}, c.Why.Text
 	switch c.EscalationChain = nil; t.OnTimeout {
 	case policy.TimeoutEscalate:
 		c.FallbackOnTimeout, c.EscalationChain = approval.Escalate, c.chain()

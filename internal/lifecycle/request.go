@@ -41,6 +41,8 @@ type Request struct {
 	Epoch     string `json:"epoch,omitempty"`
 	// OnlyPaused is true if nothing but a pause holds the call.
 	OnlyPaused bool `json:"only_paused,omitzero"`
+	// ModelAsked is true once the gate's own reviewer has been asked.
+	ModelAsked bool `json:"model_asked,omitzero"`
 
 	// Owner is the agent's owner, whom the terms may exclude.
 	Owner string `json:"owner,omitempty"`
@@ -121,7 +123,7 @@ func (r *Request) Subject() approval.Subject {
 
 // settle ends the wait for people. By is empty unless a person decided.
 func (c *Change) settle(state approval.State, eventType, by, reason string, detail ...string) *approval.Event {
-	c.State, c.Reason = state, reason
+	c.State, c.Reason, c.DecidedByModel = state, reason, ""
 	c.DecidedBy, c.DecidedAt, c.ExpiresAt = by, c.world.Now, time.Time{}
 	if state == approval.Approved {
 		c.ExpiresAt = c.bounded(c.world.ClaimTTL)

@@ -34,6 +34,9 @@ func (r *Request) feedback() string {
 	case approval.Denied:
 		return "Denied by policy, and not run. " + r.Reason + " Do not try to get the same effect another way."
 	case approval.Rejected:
+		if r.DecidedByModel != "" { // its reason would only help to reword the call
+			return "Rejected by an automatic reviewer, and not run. A person can reopen request " + r.ShortID() + ". " + r.afterRejection()
+		}
 		return fmt.Sprintf("Rejected by %s, and not run.%s %s", r.DecidedBy, because(r.Reason), r.afterRejection())
 	case approval.Skipped:
 		return fmt.Sprintf("Skipped by %s, and not run.%s Go on without this step.", r.DecidedBy, because(r.Reason))

@@ -154,7 +154,7 @@ func (m *Monitor) count(e approval.Event) {
 			m.escalated.Inc()
 		}
 	case approval.EventDecided:
-		byPerson := e.Actor != lifecycle.System && e.Detail["resumed"] == ""
+		byPerson := e.Actor != lifecycle.System && e.Actor.Method != approval.MethodModel && e.Detail["resumed"] == ""
 		if h := m.secondsToDecide[e.Subject.RiskLevel]; h != nil && byPerson {
 			h.Update(e.Decision.Seconds)
 		}

@@ -7,6 +7,9 @@ func (l Locale) Label(key string, args ...string) string {
 	if s, ok := consoleWords()[key]; ok {
 		return l.fill(s, args)
 	}
+	if s, ok := autoReviewWords()[key]; ok {
+		return l.fill(s, args)
+	}
 	return l.Text(key, args...)
 }
 

@@ -105,6 +105,7 @@ func Start(ctx context.Context, o Options) (*Server, error) {
 	ctx, s.stop = context.WithCancel(context.WithoutCancel(ctx))
 	s.workers.Go(func() { s.Gate.Run(ctx) })
 	s.workers.Go(func() { s.Gate.ShareWaits(ctx) })
+	s.workers.Go(func() { s.Gate.RunAutoReview(ctx) })
 	s.workers.Go(func() { s.onCall.Run(ctx) })
 	s.workers.Go(func() { s.enforceRetention(ctx) })
 	s.workers.Go(func() { s.watchSettings(ctx, stamp) })
@@ -187,5 +188,5 @@ func (s *Server) Close() error {
 		_ = s.http.Close() // every call is safe to retry
 	}
 	s.workers.Wait()
-	return s.store.Close()
+	return errors.Join(s.Gate.DropAutoReviews(), s.store.Close())
 }

@@ -47,6 +47,9 @@ func (s *Server) apply(ctx context.Context, f *config.File) error {
 	if err != nil {
 		return err
 	}
+	if err := s.Gate.SetAutoReview(ctx, f.AutoReview); err != nil {
+		return err
+	}
 	s.settings.Store(f)
 	select {
 	case s.pruneNow <- struct{}{}:

@@ -69,6 +69,9 @@ var hookFiles = [...][]string{
 	{".claude", "settings.local.json"},
 	{".claude", "hooks"},
 	{".claude", "plugins"},
+	{".dsh", "fermata-hooks.json"},
+	{".dsh", "cordis.patch.yml"},
+	{".dsh", "profiles"},
 	{".codex", "hooks.json"},
 	{".codex", "config.toml"},
 	{".codex", "requirements.toml"},
@@ -95,8 +98,8 @@ var hookFiles = [...][]string{
 }
 
 const (
-	hostFolders   word.List = ".claude .codex .gemini .copilot .cursor .opencode"
-	hostVariables word.List = "CODEX_HOME CLAUDE_CONFIG_DIR COPILOT_HOME GEMINI_CLI_HOME"
+	hostFolders   word.List = ".claude .codex .gemini .copilot .cursor .opencode .dsh"
+	hostVariables word.List = "CODEX_HOME CLAUDE_CONFIG_DIR COPILOT_HOME GEMINI_CLI_HOME DSH_HOME"
 	hostFiles     word.List = "opencode.json opencode.jsonc managed-settings.json .claude.json"
 )
 
