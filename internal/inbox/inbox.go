@@ -60,7 +60,10 @@ func Run(ctx context.Context, o Options) error {
 	defer cancel()
 	changed := make(chan struct{}, 1)
 	go func() {
-		for e := range o.Client.Events(ctx, client.FromNow) { // if it fails, the backstop will say why
+		for e, err := range o.Client.Events(ctx, client.FromNow) {
+			if err != nil {
+				return // the next refresh says why
+			}
 			if e.Type != approval.EventAllowed {
 				select {
 				case changed <- struct{}{}:
