@@ -12,6 +12,7 @@ import (
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/client"
+	"github.com/fermata-gate/fermata/internal/redact"
 	"github.com/fermata-gate/fermata/internal/review"
 )
 
@@ -150,7 +151,7 @@ func (a *app) printItem(it approval.ReviewItem, total int) {
 			b.WriteString(p.paint(colour, string(row.Sign)))
 		}
 		for _, part := range row.Parts {
-			if part.Changed {
+			if part.Text = redact.Visible(part.Text); part.Changed {
 				b.WriteString(p.paint(colour+";7", part.Text))
 			} else {
 				b.WriteString(p.paint(colour, part.Text))

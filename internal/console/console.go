@@ -54,6 +54,7 @@ func (c *console) sections() []section {
 	return []section{
 		c.inboxSection(),
 		c.requestSection(),
+		c.reviewSection(),
 		c.historySection(),
 		c.overviewSection(),
 		c.executionSection(),

@@ -76,6 +76,7 @@ func (g *Gate) startSearch(ctx context.Context, c Caller, q store.Query, p Pagin
 type Standing struct {
 	Now         time.Time
 	Pending     int
+	OpenReviews int
 	ObserveOnly bool
 	// Paused is the pause of every agent, if there is one.
 	Paused *approval.Pause
@@ -90,6 +91,9 @@ func (g *Gate) Standing(ctx context.Context, c Caller) (Standing, error) {
 	s := Standing{Now: v.now, ObserveOnly: v.Policy.Settings.ObserveOnly}
 	if i := slices.IndexFunc(v.Pauses, func(p approval.Pause) bool { return p.ExecutionID == "" }); i >= 0 {
 		s.Paused = new(v.Pauses[i])
+	}
+	if s.OpenReviews, err = v.db.CountOpenReviews(ctx, ""); err != nil {
+		return s, err
 	}
 	s.Pending, err = v.db.CountRequests(ctx, store.Filter{State: approval.Pending})
 	return s, err

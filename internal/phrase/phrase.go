@@ -30,6 +30,7 @@ type sentence struct{ en, zh string }
 var catalogs = []catalog{
 	gateSentences,
 	modelSentences,
+	reviewSentences,
 	impactSentences,
 	sqlSentences,
 	mcpSentences,

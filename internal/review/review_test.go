@@ -13,6 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/redact"
 	"github.com/fermata-gate/fermata/internal/wire"
 )
 
@@ -215,7 +216,7 @@ func screen(items []approval.ReviewItem) string {
 				if p.Changed {
 					p.Text = "[" + p.Text + "]"
 				}
-				b.WriteString(p.Text)
+				b.WriteString(redact.Visible(p.Text))
 			}
 		}
 		b.WriteString("\n")

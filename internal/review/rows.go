@@ -6,7 +6,6 @@ import (
 	"unicode"
 
 	"github.com/fermata-gate/fermata/approval"
-	"github.com/fermata-gate/fermata/internal/redact"
 )
 
 // A Row is one line of an item's diff, ready for a screen.
@@ -14,7 +13,7 @@ type Row struct {
 	Sign Sign
 	// Old and New are line numbers from 1, or 0 where the line is not on that side.
 	Old, New int
-	// Parts hold the text, with nothing invisible left in it.
+	// Parts hold the text, whose invisible characters the screen must escape.
 	Parts []Part
 }
 
@@ -37,7 +36,7 @@ type Part struct {
 	Changed bool
 }
 
-// Rows lays out an item's diff. Carriage returns show as \r, unless every line
+// Rows lays out an item's diff. Carriage returns stay, unless every line
 // ends in CRLF: then none of them is news.
 func Rows(itemDiff string) []Row {
 	var rows []Row
@@ -72,7 +71,6 @@ func Rows(itemDiff string) []Row {
 				*text += " CRLF"
 			}
 		}
-		*text = redact.Visible(*text)
 	}
 	for _, p := range Pairs(rows) {
 		if p.Left != nil && p.Right != nil && p.Left != p.Right {

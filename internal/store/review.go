@@ -29,9 +29,10 @@ func (r Reader) OpenReview(ctx context.Context, agent, execution, digest string,
 		WHERE due IS NOT NULL AND agent = $1 AND execution_id = $2 AND digest = $3 AND due > $4 LIMIT 1`, agent, execution, digest, micros(at))
 }
 
-// CountOpenReviews counts an agent's reviews that wait for people.
+// CountOpenReviews counts the reviews that wait for people, of one agent if that is set.
 func (r Reader) CountOpenReviews(ctx context.Context, agent string) (int, error) {
-	return one(ctx, r, plain[int], `SELECT count(*) FROM reviews WHERE due IS NOT NULL AND agent = $1`, agent)
+	w := ReviewFilter{Open: true, Agent: agent}.where()
+	return one(ctx, r, plain[int], "SELECT count(*) FROM reviews"+w.String(), w.args...)
 }
 
 // HoldingReviews returns the ids of the reviews that keep an execution waiting.
@@ -61,8 +62,7 @@ type ReviewFilter struct {
 	ExecutionID string
 }
 
-// Reviews returns a page of reviews, newest first.
-func (r Reader) Reviews(ctx context.Context, f ReviewFilter, span Range) ([]approval.Review, int64, error) {
+func (f ReviewFilter) where() where {
 	var w where
 	if f.Open {
 		w.add("due IS NOT NULL")
@@ -70,7 +70,12 @@ func (r Reader) Reviews(ctx context.Context, f ReviewFilter, span Range) ([]appr
 	addIf(&w, "state = ?", string(f.State))
 	addIf(&w, "agent = ?", f.Agent)
 	addIf(&w, "execution_id = ?", f.ExecutionID)
-	return page[approval.Review](ctx, r, "reviews", w, span)
+	return w
+}
+
+// Reviews returns a page of reviews, newest first.
+func (r Reader) Reviews(ctx context.Context, f ReviewFilter, span Range) ([]approval.Review, int64, error) {
+	return page[approval.Review](ctx, r, "reviews", f.where(), span)
 }
 
 // ReviewContent returns the bytes of one version of a review's file.
