@@ -56,7 +56,7 @@ func (s *survey) mentionsDeciding(text string) {
 			return
 		}
 		next := word.Split(word.Clip(strings.TrimPrefix(rest, ".exe"), 24))
-		if len(next) > 0 && word.List("approve reject skip edit reopen").Has(next[0]) {
+		if len(next) > 0 && word.List("approve reject skip edit reopen review").Has(next[0]) {
 			s.forbid("effect.gate_command", "fermata "+next[0])
 			return
 		}

@@ -166,7 +166,7 @@ func (r run) handsOn() bool {
 		return false
 	}
 	for i, arg := range r.Args[1:] {
-		if program.Name(arg) == "fermata" && word.List("approve reject skip edit reopen").HasAny(r.Args[i+2:min(i+8, len(r.Args))]) ||
+		if program.Name(arg) == "fermata" && word.List("approve reject skip edit reopen review").HasAny(r.Args[i+2:min(i+8, len(r.Args))]) ||
 			r.Name == "go" && program.Name(strings.TrimSuffix(arg, "/")) == "fermata" {
 			r.runArgs(append([]string{"fermata"}, r.Args[i+2:]...))
 			return true
