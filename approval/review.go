@@ -143,6 +143,9 @@ type ReviewFile struct {
 	// Result is the base plus the items accepted so far, and ResultPath where it is.
 	Result     FileVersion `json:"result,omitzero"`
 	ResultPath string      `json:"result_path,omitempty"`
+	// ResultText or ResultB64 holds the result, if contents were asked for.
+	ResultText *string `json:"result_text,omitzero"`
+	ResultB64  []byte  `json:"result_b64,omitzero"`
 }
 
 // A FileVersion identifies a file's content. It is zero for an absent file.

@@ -34,17 +34,26 @@ func (c *Client) Review(ctx context.Context, id string) (*approval.Review, error
 }
 
 // WaitReview returns a review once it is decided, has expired or was discarded,
-// or a person has let its agent go on. If they already had, it waits for the
-// remaining items. It outlasts what [Client.Wait] does, and gives up as that does.
+// or a person has let its agent go on. It outlasts what [Client.Wait] does, and
+// gives up as that does.
 func (c *Client) WaitReview(ctx context.Context, id string) (*approval.Review, error) {
+	return c.waitReview(ctx, id, false)
+}
+
+// WaitReviewClosed is [Client.WaitReview] for an agent that was released and
+// now wants the remaining items.
+func (c *Client) WaitReviewClosed(ctx context.Context, id string) (*approval.Review, error) {
+	return c.waitReview(ctx, id, true)
+}
+
+func (c *Client) waitReview(ctx context.Context, id string, pastRelease bool) (*approval.Review, error) {
 	r, err := c.Review(ctx, id)
 	if err != nil {
 		return nil, err
 	}
-	released := r.Released
-	for r.State.Open() && r.Released == released {
+	for r.Holds() || r.State.Open() && pastRelease {
 		next, start := new(approval.Review), time.Now()
-		path := reviewPath(r.ID) + "?past_release=" + strconv.FormatBool(released) + "&wait=" + longPoll.String()
+		path := reviewPath(r.ID) + "?past_release=" + strconv.FormatBool(pastRelease) + "&wait=" + longPoll.String()
 		err := c.persist(ctx, r.Deadline, func() error { return c.attempt(ctx, longPoll, http.MethodGet, path, nil, next) })
 		if err == nil && next.State.Open() {
 			err = sleep(ctx, 100*time.Millisecond-time.Since(start)) // a gate that is shutting down answers early

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"net/http"
 	"strconv"
 
@@ -14,7 +15,7 @@ func (a *api) reviewRoutes() []*route {
 	return []*route{
 		op("POST /v1/reviews", agent, "Submit edits for review", a.submitReview).answers(http.StatusCreated, http.StatusOK).carriesFiles(),
 		list("GET /v1/reviews", anyone, "List reviews, newest first", a.reviews).takes("state", "open", "agent", "execution_id"),
-		op("GET /v1/reviews/{id}", anyone, "Get a review, or wait until it is decided or its agent released", a.review).takes("wait", "past_release"),
+		op("GET /v1/reviews/{id}", anyone, "Get a review, or wait until it is decided or its agent released", a.review).takes("wait", "past_release", "contents"),
 		op("POST /v1/reviews/{id}/decisions", person, "Accept or reject items of a review", onID(g.DecideReview)),
 		stream("GET /v1/reviews/{id}/result", anyone, "Get a file: its base plus the accepted items", "application/octet-stream", a.reviewResult).takes("path"),
 		op("POST /v1/reviews/{id}/applied", agent, "Report which accepted items were written", onID(g.ReviewApplied)),
@@ -50,15 +51,13 @@ func (a *api) reviews(x *exchange, p gate.Paging) (page approval.Page[approval.R
 }
 
 func (a *api) review(x *exchange, _ none) (approval.Review, error) {
-	wait, err := x.wait()
-	if err != nil {
+	limit, badLimit := x.wait()
+	pastRelease, badRelease := x.flag("past_release")
+	contents, badContents := x.flag("contents")
+	if err := cmp.Or(badLimit, badRelease, badContents); err != nil {
 		return approval.Review{}, err
 	}
-	pastRelease, err := x.flag("past_release")
-	if err != nil {
-		return approval.Review{}, err
-	}
-	return a.gate.WaitReview(x.ctx, x.caller, x.id(), wait, pastRelease)
+	return a.gate.WaitReview(x.ctx, x.caller, x.id(), gate.ReviewWait{Limit: limit, PastRelease: pastRelease, Contents: contents})
 }
 
 func (a *api) reviewResult(x *exchange) error {

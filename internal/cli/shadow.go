@@ -225,7 +225,7 @@ func (a *app) shadowDiffCommand() *cobra.Command {
 			return err
 		}
 		r := &approval.Review{Files: p.Files, Items: p.Items}
-		if err := review.Expand(r, p.Read, true); err != nil {
+		if err := review.Expand(r, p.Read, review.Showing{Masked: true}); err != nil {
 			return err
 		}
 		for _, it := range r.Items {

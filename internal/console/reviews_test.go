@@ -33,6 +33,7 @@ func Send(ctx context.Context, path string) error {
 		metrics.Failures.Add(1)
 		time.Sleep(time.Second)
 	}
+	metrics.Uploads.Add(1)
 	cleanUp(path)
 	return err
 }
@@ -70,7 +71,9 @@ func TestOfFiveHunksThreeAreAcceptedInTheBrowserWhileTheOwnerEdits(t *testing.T)
 		t.Fatalf("a key alone decided something: %+v", r.Tally)
 	}
 	tab.Leave(func() { tab.Press("\r") })
-	tab.Leave(func() { tab.Press("kkfgood\ra\r") }) // up from the fifth, which came next
+	tab.Press("kkf") // up from the fifth, which came next
+	tab.Fill(":focus", "good")
+	tab.Leave(func() { tab.Press("\ra\r") })
 	tab.WaitText("#review-head", "3 accepted, 1 rejected")
 	tab.Follow(".preview")
 	preview := tab.Text(".result li") + "\n"
@@ -83,14 +86,14 @@ func TestOfFiveHunksThreeAreAcceptedInTheBrowserWhileTheOwnerEdits(t *testing.T)
 	if got := string(must(os.ReadFile(filepath.Join(root, "upload.go")))(t)); got != owners || !strings.Contains(got, "<< try") || !r.Released {
 		t.Fatalf("the file is\n%s\nand the preview was\n%s", got, preview)
 	}
-	if want := "upload.go:11: rejected by ana: far too long\n- upload.go:16: accepted by ana: good\n- upload.go:20: pending"; !strings.Contains(r.Feedback, want) {
+	if want := "upload.go:11: rejected by ana: far too long\n- upload.go:16: accepted by ana: good\n- upload.go:21: pending"; !strings.Contains(r.Feedback, want) {
 		t.Errorf("the agent is told: %s", r.Feedback)
 	}
 	tab.Follow("#accept-5")
 	if must(s.Apply(t.Context(), g.bot))(t); string(must(os.ReadFile(filepath.Join(root, "upload.go")))(t)) != owners {
 		t.Error("the owner's text did not stay")
 	}
-	tab.WaitText("#verdict-5", "Not written: line 20 was changed meanwhile")
+	tab.WaitText("#verdict-5", "Not written: line 21 was changed meanwhile")
 }
 
 func (g *team) submit(files ...approval.FileChange) *approval.Review {

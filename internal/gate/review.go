@@ -21,7 +21,7 @@ func (g *Gate) Review(ctx context.Context, c Caller, id string) (approval.Review
 	if err != nil {
 		return r, err
 	}
-	return v.showReview(ctx, r)
+	return v.showReview(ctx, r, false)
 }
 
 // currentReview loads a review with its deadline applied.
@@ -35,20 +35,29 @@ func (g *Gate) currentReview(ctx context.Context, c Caller, id string) (v *view,
 	return v, r, err
 }
 
-// WaitReview returns a review as soon as it no longer holds its agent or, with
-// pastRelease, is no longer open; or as it is after limit.
-func (g *Gate) WaitReview(ctx context.Context, c Caller, id string, limit time.Duration, pastRelease bool) (approval.Review, error) {
+// A ReviewWait says for what and how long to wait.
+type ReviewWait struct {
+	Limit time.Duration
+	// PastRelease waits for the last item even if the agent was released.
+	PastRelease bool
+	// Contents adds the bytes of each file's result.
+	Contents bool
+}
+
+// WaitReview returns a review as soon as it no longer holds its agent, or as it
+// is when the wait ends.
+func (g *Gate) WaitReview(ctx context.Context, c Caller, id string, w ReviewWait) (approval.Review, error) {
 	v, r, err := g.currentReview(ctx, c, id)
-	if err == nil && limit > 0 {
-		err = g.await(ctx, r.ID, limit, func() (done bool, due time.Time, err error) {
+	if err == nil && w.Limit > 0 {
+		err = g.await(ctx, r.ID, w.Limit, func() (done bool, due time.Time, err error) {
 			v, r, err = g.currentReview(ctx, c, r.ID)
-			return !r.State.Open() || r.Released && !pastRelease, r.Deadline, err
+			return !r.State.Open() || r.Released && !w.PastRelease, r.Deadline, err
 		})
 	}
 	if err != nil {
 		return approval.Review{}, err
 	}
-	return v.showReview(ctx, r)
+	return v.showReview(ctx, r, w.Contents)
 }
 
 // Reviews lists reviews without their files and items, newest first. An agent
@@ -129,7 +138,7 @@ func (g *Gate) changeReview(ctx context.Context, c Caller, who audience, id stri
 	if err != nil {
 		return approval.Review{}, err
 	}
-	return v.showReview(ctx, r)
+	return v.showReview(ctx, r, false)
 }
 
 // stepReview applies the time, and then any step, to a review that the caller
@@ -263,11 +272,11 @@ func reviewPath(id string) string { return "/reviews/" + id }
 
 // showReview returns a review whole for its agent, and masked for everyone
 // else. It reads every file, so it is not for use in a transaction.
-func (v *view) showReview(ctx context.Context, r approval.Review) (approval.Review, error) {
+func (v *view) showReview(ctx context.Context, r approval.Review, contents bool) (approval.Review, error) {
 	r = v.headOfReview(r)
 	if r.Feedback = review.Feedback(&r); r.Pruned {
 		return r, nil
 	}
-	err := review.Expand(&r, v.contents(ctx, r.ID), v.me.Name != r.Agent)
+	err := review.Expand(&r, v.contents(ctx, r.ID), review.Showing{Masked: v.me.Name != r.Agent, Contents: contents})
 	return r, err
 }

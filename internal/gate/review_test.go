@@ -1,6 +1,7 @@
 package gate_test
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -115,7 +116,7 @@ func TestResumingReleasesAnAgentFromAPartlyDecidedReview(t *testing.T) {
 			t.Fatalf("the agent got %+v", r)
 		}
 		s.executionIs(approval.Running)
-		waiting.Go(func() { r, err = s.as("bot").WaitReview(ctx, id) })
+		waiting.Go(func() { r, err = s.as("bot").WaitReviewClosed(ctx, id) })
 		s.review(approval.ReviewDecided)(ana.DecideReview(ctx, id, approval.ReviewDecision{Rest: approval.RejectItem}))
 		waiting.Wait()
 		s.review(approval.ReviewDecided)(r, err)
@@ -204,8 +205,12 @@ func TestPeopleSeeMasksAndTheAgentGetsTheExactBytes(t *testing.T) {
 		s.results(r, "old", "x")
 		s.refused(approval.ErrNotFound)(s.as("bot").ReviewResult(ctx, r.ID, "empty"))
 		shown := s.review(approval.ReviewDecided)(s.as("ana").DecideReview(ctx, r.ID, approval.ReviewDecision{Rest: approval.AcceptItem, Comment: line}))
-		preview, _ := s.as("ana").ReviewResult(ctx, r.ID, "env")
-		if seen := fmt.Sprintf("%+v %s %s", shown, preview, s.export()); strings.Contains(seen, secret) {
+		preview, err := s.as("ana").ReviewResult(ctx, r.ID, "env")
+		var whole []byte
+		if err := errors.Join(err, s.as("ana").Send(ctx, "GET", "/v1/reviews/"+r.ID+"?contents=true", nil, &whole)); err != nil {
+			t.Fatal(err)
+		}
+		if seen := fmt.Sprintf("%+v %s %s %s", shown, preview, whole, s.export()); strings.Contains(seen, secret) {
 			t.Errorf("a person can read the secret in %s", seen)
 		}
 		for path, want := range map[string]string{"env": line, "blob": "\x00\xff", "empty": "", "new": "x"} {

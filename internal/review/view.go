@@ -25,9 +25,15 @@ func Masked(r approval.Review) approval.Review {
 	return r
 }
 
+// A Showing says how a review is shown.
+type Showing struct {
+	// Masked hides secrets, and Contents adds the bytes of each result.
+	Masked, Contents bool
+}
+
 // Expand fills in what is derived from a review's contents: each item's diff
 // and each file's result.
-func Expand(r *approval.Review, read func(approval.FileVersion) (string, error), masked bool) error {
+func Expand(r *approval.Review, read func(approval.FileVersion) (string, error), how Showing) error {
 	r.Files, r.Items = slices.Clone(r.Files), slices.Clone(r.Items)
 	items := ByPath(r.Items)
 	for i, frozen := range r.Files {
@@ -35,10 +41,19 @@ func Expand(r *approval.Review, read func(approval.FileVersion) (string, error),
 		if err != nil {
 			return err
 		}
-		f.Render(items[f.Path], masked)
-		if path, c := f.With(Accepted(items[f.Path])); !c.Absent() {
-			r.Files[i].ResultPath, r.Files[i].Result = path, c.Version()
+		f.Render(items[f.Path], how.Masked)
+		path, c := f.With(Accepted(items[f.Path]))
+		if c.Absent() {
+			continue
 		}
+		shown := &r.Files[i]
+		if shown.ResultPath, shown.Result = path, c.Version(); !how.Contents {
+			continue
+		}
+		if how.Masked {
+			c.Data = redact.String(c.Data)
+		}
+		shown.ResultText, shown.ResultB64 = c.encode()
 	}
 	return nil
 }

@@ -16,7 +16,7 @@ export default defineConfig(
   {
     files: ["internal/console/static/*.js"],
     ignores: [base],
-    languageOptions: { globals: { $: "readonly", $$: "readonly", app: "readonly", on: "readonly", afterRender: "readonly" } },
+    languageOptions: { globals: { $: "readonly", $$: "readonly", app: "readonly", on: "readonly", afterRender: "readonly", prefer: "readonly" } },
   },
   // `fermata init` fills this in.
   { files: ["internal/host/opencode.js"], languageOptions: { globals: { COMMANDS: "readonly" } } },

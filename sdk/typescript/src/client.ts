@@ -3,6 +3,7 @@ import { after, Api, defaultLeaseSecs, newReport, requestPath } from "./api.js";
 import { credentials } from "./credentials.js";
 import { buildCall } from "./details.js";
 import { NotRun } from "./errors.js";
+import { Reviews } from "./reviews.js";
 import { forModel, Run } from "./run.js";
 import type { Action, Claim, Details, Json, Options, Outcome, Request, Steering, Waiting } from "./types.js";
 
@@ -17,10 +18,12 @@ export interface Settings {
 /** One agent's connection to a gate. */
 export class Fermata {
   readonly #api: Api;
+  readonly reviews: Reviews;
 
   constructor(settings: Settings = {}) {
     const { url, token } = credentials(settings.url, settings.token);
     this.#api = new Api(url, token, settings.retryMs ?? 10_000);
+    this.reviews = new Reviews(this.#api);
   }
 
   /** Gates a function, which then throws `NotRun` instead of running unapproved. Only its first argument is shown. */

@@ -10,6 +10,7 @@ from ._async import AsyncFermata
 from ._errors import FermataError, NotRun, Pending, Problem, Refused, Unreachable, Unreported
 from ._options import ContextWindow, Details, Options, details
 from ._records import Claim, Outcome, Request
+from ._reviews import Review
 from ._sync import Fermata
 
 __all__ = [
@@ -26,6 +27,7 @@ __all__ = [
     "Problem",
     "Refused",
     "Request",
+    "Review",
     "Unreachable",
     "Unreported",
     "details",

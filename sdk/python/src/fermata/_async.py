@@ -10,6 +10,7 @@ from ._api import DEFAULT_LEASE, Api, new_report
 from ._errors import NotRun
 from ._options import Details, Options, Steering, build_call
 from ._records import Claim, Json, Outcome, Request, T
+from ._reviews import AsyncReviews
 from ._run import Run
 from ._signature import split
 from ._transport import AsyncTransport, credentials
@@ -25,6 +26,7 @@ class AsyncFermata:
 
     def __init__(self, url: str | None = None, token: str | None = None, *, retry: float = 10) -> None:
         self._api = Api(AsyncTransport(*credentials(url, token)), retry)
+        self.reviews = AsyncReviews(self._api)
 
     def wrap(
         self, name: str | None = None, *, omit: Collection[str] = ("self", "cls"), **options: "Unpack[Options]"

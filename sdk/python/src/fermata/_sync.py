@@ -10,6 +10,7 @@ from ._api import DEFAULT_LEASE, Api, new_report
 from ._errors import NotRun
 from ._options import Details, Options, Steering, build_call
 from ._records import Claim, Json, Outcome, Request, T
+from ._reviews import Reviews
 from ._run import Run
 from ._signature import split
 from ._transport import Transport, block, credentials
@@ -29,6 +30,7 @@ class Fermata:
 
     def __init__(self, url: str | None = None, token: str | None = None, *, retry: float = 10) -> None:
         self._api = Api(Transport(*credentials(url, token)), retry)
+        self.reviews = Reviews(self._api)
 
     def wrap(
         self, name: str | None = None, *, omit: Collection[str] = ("self", "cls"), **options: "Unpack[Options]"

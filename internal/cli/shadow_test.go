@@ -1,0 +1,125 @@
+//go:build unix
+
+package cli
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/client"
+	"github.com/fermata-gate/fermata/internal/gatetest"
+	"github.com/fermata-gate/fermata/internal/shadow"
+	"github.com/fermata-gate/fermata/internal/wire"
+)
+
+// A shadowStory runs commands on a project that has the file "list".
+type shadowStory struct {
+	t                   *testing.T
+	url, bot, ana, root string
+}
+
+func newShadowStory(t *testing.T) *shadowStory {
+	g, home := gatetest.New(t, ""), t.TempDir()
+	for _, name := range []string{"HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME"} {
+		t.Setenv(name, filepath.Join(home, name))
+	}
+	s := &shadowStory{t: t, url: g.URL, bot: g.AddAgent("bot"), ana: g.AddPerson("ana"), root: t.TempDir()}
+	s.write(s.root, "a\nb\nc\nd\ne\n")
+	return s
+}
+
+func (s *shadowStory) write(dir, list string) {
+	if err := os.WriteFile(filepath.Join(dir, "list"), []byte(list), 0o644); err != nil {
+		s.t.Fatal(err)
+	}
+}
+
+func (s *shadowStory) listIs(want string) {
+	s.t.Helper()
+	if got, _ := os.ReadFile(filepath.Join(s.root, "list")); string(got) != want {
+		s.t.Errorf("the list is %q, want %q", got, want)
+	}
+}
+
+// run checks a command's exit code and that it says some things, and returns its standard output.
+func (s *shadowStory) run(token, input string, args []string, code int, says ...string) []byte {
+	s.t.Helper()
+	var stdout, stderr bytes.Buffer
+	env := map[string]string{"FERMATA_URL": s.url, "FERMATA_TOKEN": token}
+	a := &app{stdin: strings.NewReader(input), stdout: &stdout, stderr: &stderr, getenv: func(name string) string { return env[name] }}
+	got := a.run(s.t.Context(), args)
+	said := stdout.String() + stderr.String()
+	for _, text := range append(says, "") {
+		if got != code || !strings.Contains(said, text) {
+			s.t.Errorf("%q: want exit %d and %q, got exit %d and:\n%s", args, code, text, got, said)
+			break
+		}
+	}
+	return stdout.Bytes()
+}
+
+func (s *shadowStory) agent(command string, code int, says ...string) []byte {
+	s.t.Helper()
+	return s.run(s.bot, "", strings.Fields(command), code, says...)
+}
+
+func TestAShadowIsReviewedInTheTerminalAndApplied(t *testing.T) {
+	s := newShadowStory(t)
+	var info shadow.Info
+	var r approval.Review
+	if err := wire.Strict(s.agent("shadow start --json "+s.root, 0), &info); err != nil {
+		t.Fatal(err)
+	}
+	s.agent("shadow submit "+info.ID, 1, "nothing has changed")
+	s.agent("shadow apply "+info.ID, 1, "no review yet")
+	s.write(info.Path, "A\nb\nC\x1b\nd\nE\n")
+	s.agent("shadow status "+info.ID[:4], 0, "modified  list")
+	s.agent("shadow diff "+info.ID, 0, "(2/3) list:3\n@@ -2,3 +2,3 @@\n b\n-c\n+C\\x1b\n")
+	if err := wire.Strict(s.agent("shadow submit --json "+info.ID, 0), &r); err != nil {
+		t.Fatal(err)
+	}
+	s.agent("review accept --rest "+r.ID, 1, "only a person")
+	s.run(s.ana, "", []string{"review"}, 0, r.ShortID(), "3 of 3")
+	s.run(s.ana, "y, if\r\nY\r\nn no escapes\r\ns\r\n", []string{"review", r.ShortID()}, 0, "accept this change", "1 accepted, 1 rejected, 1 undecided")
+	s.agent("shadow apply "+info.ID, 0, "Written: 1 of 3", "rejected by ana: no escapes")
+	s.listIs("A\nb\nc\nd\ne\n")
+
+	s.write(s.root, "A\nb\nc\nd\nmine\n")
+	s.run(s.ana, "", []string{"review", "accept", r.ID, "3"}, 0, "is decided")
+	s.agent("shadow apply --wait "+info.ID, 1, "conflict in list:5")
+	s.listIs("A\nb\nc\nd\nmine\n")
+	s.agent("shadow discard "+info.ID, 0)
+	s.agent("shadow list", 0, "no working copies")
+}
+
+func TestShadowRunWaitsAndAppliesWhatWasAccepted(t *testing.T) {
+	s := newShadowStory(t)
+	s.agent("shadow run true", 2, "after --")
+	s.agent("shadow run --dir "+s.root+" -- true", 0, "nothing has changed")
+	s.agent("shadow run --dir "+s.root+" -- ./absent", 127)
+	for _, round := range []struct {
+		answer, list string
+		code         int
+	}{{"d not now\n", "a\nb\nc\nd\ne\n", 77}, {"a\n", "new\n", 3}} {
+		var running sync.WaitGroup
+		running.Go(func() {
+			s.run(s.bot, "", []string{"shadow", "run", "--dir", s.root, "--", "sh", "-c", "echo new > list; exit 3"}, round.code, "fermata review")
+		})
+		var open *approval.Review
+		for ana := client.New(s.url, s.ana); open == nil && !t.Failed(); {
+			for r := range ana.Reviews(t.Context(), true) {
+				open = r
+			}
+		}
+		s.listIs("a\nb\nc\nd\ne\n")
+		s.run(s.ana, round.answer, []string{"review", open.ID}, 0)
+		running.Wait()
+		s.listIs(round.list)
+	}
+	s.agent("shadow list", 0, "no working copies")
+}
