@@ -172,6 +172,7 @@ func (t *txn) recordReview(ctx context.Context, c *review.Change) (position int6
 	if len(c.Events) == 0 {
 		return 0, nil
 	}
+	c.Assignees = t.reviewers(c.Agent) // whom the events concern
 	for _, e := range c.Events {
 		if e.Type == approval.EventReviewExpired {
 			e.Actor = lifecycle.System
@@ -261,7 +262,7 @@ func (v *view) headOfReview(r approval.Review) approval.Review {
 	if v.me.Name != r.Agent {
 		r = review.Masked(r)
 	}
-	if r.State.Open() {
+	if r.Assignees = nil; r.State.Open() {
 		r.Assignees = v.reviewers(r.Agent)
 	}
 	r.URL = v.g.PublicURL() + reviewPath(r.ID)

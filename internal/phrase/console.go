@@ -132,6 +132,8 @@ var consoleWords = sync.OnceValue(func() catalog {
 
 		"nav.reviews":               {"Reviews", "审阅"},
 		"review.title":              {"Review {1}", "审阅 {1}"},
+		"review.size":               {"Changes: {1} · Files: {2}", "{1} 处改动 · {2} 个文件"},
+		"review.tally":              {"{1} accepted, {2} rejected", "已接受 {1} 处，已拒绝 {2} 处"},
 		"review.lead":               {"Edits that take effect only once a person accepts them.", "只有经人接受后才会生效的修改。"},
 		"review.waiting":            {"Reviews waiting: {1}", "{1} 项审阅待处理"},
 		"review.show_closed":        {"Show closed ones too", "同时显示已结束的"},

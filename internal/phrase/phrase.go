@@ -30,7 +30,6 @@ type sentence struct{ en, zh string }
 var catalogs = []catalog{
 	gateSentences,
 	modelSentences,
-	reviewSentences,
 	impactSentences,
 	sqlSentences,
 	mcpSentences,
