@@ -20,6 +20,7 @@ type File struct {
 	OnCall    map[string]oncall.Schedule `json:"oncall,omitempty"`
 	Retention Retention                  `json:"retention,omitzero"`
 	Metrics   Metrics                    `json:"metrics,omitzero"`
+	Channels  []Channel                  `json:"channels,omitzero"`
 
 	AutoReview autoreview.Settings `json:"auto_review,omitzero"`
 

@@ -41,6 +41,7 @@ type Gate struct {
 	opts   Options
 	store  *store.Store
 	cached atomic.Pointer[regime]
+	router atomic.Pointer[Router]
 
 	waiters *waiters
 	auto    autoReviews

@@ -41,6 +41,9 @@ func (t *txn) record(ctx context.Context, version int64, c lifecycle.Change) (st
 		return r, err
 	}
 	r.Version = position
+	if err := t.queue(ctx, &c, position); err != nil {
+		return r, err
+	}
 	if c.Grant != "" {
 		return r, t.grant(ctx, &c.Request, c.Grant)
 	}

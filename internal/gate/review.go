@@ -177,7 +177,7 @@ func (t *txn) recordReview(ctx context.Context, c *review.Change) (position int6
 		if e.Type == approval.EventReviewExpired {
 			e.Actor = lifecycle.System
 		}
-		if position, err = t.append(ctx, e); err != nil {
+		if position, err = t.logReview(ctx, e, &c.Review); err != nil {
 			return 0, err
 		}
 	}

@@ -31,6 +31,7 @@ var catalogs = []catalog{
 	gateSentences,
 	modelSentences,
 	impactSentences,
+	channelSentences,
 	sqlSentences,
 	mcpSentences,
 	effectSentences,
