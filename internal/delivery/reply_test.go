@@ -1,0 +1,37 @@
+package delivery
+
+import "testing"
+
+func TestRepliesAreReadAsPeopleTypeThem(t *testing.T) {
+	for _, c := range []struct {
+		text string
+		verb verb
+		rest string
+	}{
+		{"~~y", yes, ""},
+		{"  ~ ~ YES\n", yes, ""},
+		{"～～ｙ　abcd2345", yes, "abcd2345"},
+		{"@Fermata\u2005~~y", yes, ""},
+		{"<@U1>~~n Not Today", no, "Not Today"},
+		{"~~y but only staging", yes, "but only staging"},
+		{"~~n，太危险", no, "太危险"},
+		{"~~n太危险", no, "太危险"},
+		{"/approvals@fermata_bot", list, ""},
+		{"/start ABC", link, "ABC"},
+		{"y", chatter, ""},
+		{"~y", chatter, ""},
+		{"/y", chatter, ""},
+		{"~~y?", chatter, ""},
+		{"~~y@all", chatter, ""},
+		{"~~yesterday~~", chatter, ""},
+		{"~~not this~~", chatter, ""},
+		{"do not send ~~y", chatter, ""},
+		{"> ~~y", chatter, ""},
+		{"@", chatter, ""},
+		{"", chatter, ""},
+	} {
+		if v, rest := parse(c.text); v != c.verb || v != chatter && rest != c.rest {
+			t.Errorf("%q: got %d %q, want %d %q", c.text, v, rest, c.verb, c.rest)
+		}
+	}
+}

@@ -1,0 +1,148 @@
+// Package delivery reaches people where they already are. It holds all that
+// the channels share: the routes, the one retry loop, the card, and the one
+// path by which a reply, a click or an approval form becomes a decision.
+//
+// A channel only formats, sends and authenticates. It implements [Service],
+// and whichever of the other interfaces here its service allows.
+package delivery
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+)
+
+// A Kind is a type of channel.
+type Kind struct {
+	Type string
+	Keys []Key
+	// Rooms says what `to` lists. If it is empty the channel has one endpoint,
+	// and addresses nobody.
+	Rooms string
+	// Open checks the settings and returns the service. It contacts nothing.
+	Open func(Settings) (Service, error)
+}
+
+// A Key is one of a kind's own settings.
+type Key struct {
+	Name string
+	// Ask says where to find the value. `channel add` skips a key that has none.
+	Ask              string
+	Required, Secret bool
+}
+
+// Settings are what a service is opened with.
+type Settings struct {
+	Keys map[string]string
+	Now  func() time.Time
+}
+
+// A Service sends cards.
+type Service interface {
+	Traits() Traits
+	// Send returns the service's id for the card. An error is retried unless
+	// it is a permanent [Failure].
+	Send(ctx context.Context, to Address, c Card) (ref string, err error)
+}
+
+// Traits say what a service can do.
+type Traits struct {
+	// Call and Facts are how many bytes of each fit on a card. With no room for
+	// facts, both go ahead of it. Part is the size of a message that goes ahead;
+	// without one, a longer call is cut.
+	Call, Facts, Part int
+	// Chat means that people answer there, and Buttons that they can do so by pressing.
+	Chat, Buttons bool
+	// Silence names the set-up step that is missing when answers do not arrive.
+	Silence string
+	// Events means that a program listens, which is sent events and not cards.
+	Events bool
+	// Mail means that people are reached at their e-mail address.
+	Mail bool
+	// Pages means that a card wakes someone, which only a request may do.
+	Pages bool
+	// Fleeting means that a card is gone once seen, and needs no follow-up.
+	Fleeting bool
+}
+
+// An Address is a room, or else a person's account.
+type Address struct{ Room, Account string }
+
+// An Updater can rewrite a card that it sent. Where a service cannot, or says
+// [errors.ErrUnsupported], the news goes in a short message instead.
+type Updater interface {
+	Update(ctx context.Context, ref string, c Card) error
+}
+
+// A Directory finds the account that has a verified e-mail address, or "".
+type Directory interface {
+	Find(ctx context.Context, email string) (account string, err error)
+}
+
+// A Listener hears from its service over a connection of its own. Listen
+// returns nil when it should be called again at once, and
+// [errors.ErrUnsupported] if the settings choose callbacks instead.
+type Listener interface {
+	Listen(ctx context.Context, in Inbox) error
+}
+
+// A Receiver authenticates a callback and returns the body of the answer.
+type Receiver interface {
+	Receive(r *http.Request, body []byte, in Inbox) ([]byte, error)
+}
+
+// ErrForged is a [Receiver]'s answer to a callback that is not the service's.
+var ErrForged = errors.New("a callback's signature is wrong or too old; check the secret in the settings, and this machine's clock")
+
+// An Inbox takes what a service has authenticated. After an error, the service
+// should not be told that the message arrived.
+type Inbox interface {
+	// Connected says that the service can now be heard.
+	Connected()
+	// Take acts on a message. It returns the answer if the message has Toast,
+	// and otherwise sends it.
+	Take(ctx context.Context, m Message) (toast string, err error)
+	// FormChanged says that a form should be read again.
+	FormChanged(ctx context.Context, ref string) error
+}
+
+// A Message is something that a person wrote or pressed.
+type Message struct {
+	// ID is the same if the message is delivered again.
+	ID string
+	// From is the account, as the service vouches for it. Room is empty in a direct conversation.
+	From, Room string
+	// Text is what was written, or with Pressed, the [Button.Value].
+	Text           string
+	Pressed, Toast bool
+	// ReplyTo is the ref of the message that it answers, if the service says.
+	ReplyTo string
+	// At is when it was sent, if the service says.
+	At time.Time
+}
+
+// A Failure is an error that says whether, and when, to try again.
+type Failure struct {
+	Err       error
+	Permanent bool
+	// After is how long the service asked to be left alone.
+	After time.Duration
+}
+
+func (f *Failure) Error() string { return f.Err.Error() }
+
+func (f *Failure) Unwrap() error { return f.Err }
+
+// Permanentf returns a failure that trying again would not mend.
+func Permanentf(format string, args ...any) error {
+	return &Failure{Err: fmt.Errorf(format, args...), Permanent: true}
+}
+
+func classify(err error) *Failure {
+	if f, ok := errors.AsType[*Failure](err); ok {
+		return f
+	}
+	return &Failure{Err: err}
+}
