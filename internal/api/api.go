@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/delivery"
 	"github.com/fermata-gate/fermata/internal/gate"
 )
 
@@ -20,6 +21,7 @@ type Options struct {
 	Gate       *gate.Gate
 	Log        *slog.Logger
 	Operations Operations
+	Channels   *delivery.Hub
 }
 
 type api struct {
@@ -27,7 +29,8 @@ type api struct {
 	log  *slog.Logger
 	ops  Operations
 
-	shares shares
+	shares   shares
+	channels *delivery.Hub
 }
 
 // routes lists every route that needs a token.
@@ -37,6 +40,7 @@ func (a *api) routes() []*route {
 		a.executionRoutes(),
 		a.reviewRoutes(),
 		a.principalRoutes(),
+		a.channelRoutes(),
 		a.policyRoutes(),
 		a.logRoutes(),
 		a.operationRoutes(),
@@ -48,7 +52,7 @@ func (a *api) routes() []*route {
 // Register adds the API to mux: everything under /v1, the health checks and
 // the OpenAPI document.
 func Register(mux *http.ServeMux, o Options) {
-	a := &api{gate: o.Gate, log: o.Log, ops: o.Operations}
+	a := &api{gate: o.Gate, log: o.Log, ops: o.Operations, channels: o.Channels}
 	routes, methods := a.routes(), map[string][]string{}
 	for _, rt := range routes {
 		mux.Handle(rt.method+" "+rt.path, a.authenticated(rt.handle))

@@ -21,6 +21,7 @@ import (
 	"github.com/fermata-gate/fermata/internal/api"
 	"github.com/fermata-gate/fermata/internal/config"
 	"github.com/fermata-gate/fermata/internal/console"
+	"github.com/fermata-gate/fermata/internal/delivery"
 	"github.com/fermata-gate/fermata/internal/gate"
 	"github.com/fermata-gate/fermata/internal/monitor"
 	"github.com/fermata-gate/fermata/internal/oncall"
@@ -47,6 +48,8 @@ type Options struct {
 	SigningKeyFile string
 	// AdminToken, if set, becomes the token of the admin "admin".
 	AdminToken string
+	// Desktop notifies this machine's desktop while the settings have no `channels`.
+	Desktop bool
 	// Clock replaces the real one, for tests.
 	Clock func() time.Time
 	// Fault fails the database, for tests.
@@ -57,8 +60,9 @@ type Options struct {
 // A Server is a running gate.
 type Server struct {
 	// URL reaches the server from this machine.
-	URL  string
-	Gate *gate.Gate
+	URL      string
+	Gate     *gate.Gate
+	Channels *delivery.Hub
 	// AdminToken and AgentToken are those that this start made, if it was the first.
 	AdminToken, AgentToken string
 
@@ -96,6 +100,9 @@ func Start(ctx context.Context, o Options) (*Server, error) {
 		return nil, errors.Join(err, listener.Close())
 	}
 	if err := s.open(ctx, settings, address); err != nil {
+		if s.Channels != nil {
+			s.Channels.Close()
+		}
 		if s.store != nil {
 			err = errors.Join(err, s.store.Close())
 		}
@@ -140,6 +147,10 @@ func (s *Server) open(ctx context.Context, settings *config.File, address string
 	if s.monitor, err = monitor.New(ctx, s.Gate, s.store, s.onCall); err != nil {
 		return err
 	}
+	s.Channels = delivery.NewHub(s.Gate, s.store, s.log)
+	if err := s.loadChannels(s.settings.Load()); err != nil {
+		return err
+	}
 	if err := s.apply(ctx, settings); err != nil {
 		return err
 	}
@@ -148,10 +159,12 @@ func (s *Server) open(ctx context.Context, settings *config.File, address string
 
 func (s *Server) serve(listener net.Listener) {
 	mux := http.NewServeMux()
-	api.Register(mux, api.Options{Gate: s.Gate, Log: s.log, Operations: api.Operations{
+	api.Register(mux, api.Options{Gate: s.Gate, Channels: s.Channels, Log: s.log, Operations: api.Operations{
 		Monitor: s.monitor, OnCall: s.onCall, Retention: s.retention,
 		MetricsToken: func() string { return s.settings.Load().Metrics.Token },
 	}})
+	mux.Handle("GET /channels/{name}", s.Channels)
+	mux.Handle("POST /channels/{name}", s.Channels)
 	console.Register(mux, console.Options{Gate: s.Gate, Log: s.log, Settings: func() config.Web { return s.settings.Load().Web }})
 	s.http = &http.Server{
 		Handler:           mux,
@@ -188,5 +201,6 @@ func (s *Server) Close() error {
 		_ = s.http.Close() // every call is safe to retry
 	}
 	s.workers.Wait()
+	s.Channels.Close()
 	return errors.Join(s.Gate.DropAutoReviews(), s.store.Close())
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/fermata-gate/fermata/internal/channel"
 	"github.com/fermata-gate/fermata/internal/config"
 )
 
@@ -24,7 +25,10 @@ func (s *Server) readSettings() (*config.File, error) {
 	case err != nil:
 		return nil, err
 	}
-	return f, f.Unresolved
+	if f.Unresolved != nil {
+		return nil, f.Unresolved
+	}
+	return f, channel.Check(s.opts.ConfigFile, f)
 }
 
 // Reload reads the settings file again. If it is bad, nothing changes.
@@ -51,6 +55,9 @@ func (s *Server) apply(ctx context.Context, f *config.File) error {
 		return err
 	}
 	s.settings.Store(f)
+	if err := s.loadChannels(f); err != nil {
+		return err
+	}
 	select {
 	case s.pruneNow <- struct{}{}:
 	default:
