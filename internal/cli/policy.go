@@ -9,6 +9,7 @@ import (
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/client"
+	"github.com/fermata-gate/fermata/internal/channel"
 	"github.com/fermata-gate/fermata/internal/config"
 	"github.com/fermata-gate/fermata/internal/rehearsal"
 )
@@ -40,6 +41,9 @@ func (a *app) policyCheckCommand() *cobra.Command {
 	path := settingsArgument(cmd)
 	cmd.RunE = func(*cobra.Command, []string) error {
 		file, path, err := loadSettings(*path)
+		if err == nil && file.Unresolved == nil {
+			err = channel.Check(path, file)
+		}
 		if err != nil {
 			return err
 		}

@@ -23,6 +23,7 @@ func (a *app) commands() []commandGroup {
 			a.initCommand(),
 			a.doctorCommand(),
 			a.demoCommand(),
+			a.channelCommand(),
 			a.versionCommand(),
 		}},
 		{"Gate an agent or a script", []*cobra.Command{

@@ -58,6 +58,7 @@ func (a *app) serve(ctx context.Context, o server.Options, quiet bool) error {
 	if o.DataDir = cmp.Or(o.DataDir, dirs.Data); o.ConfigFile == "" && err == nil {
 		o.ConfigFile, o.ConfigOptional = dirs.SettingsFile(), true
 	}
+	o.Desktop = o.AdminToken == "" && o.DataDir == dirs.Data && wantsDesktop(o.DataDir)
 
 	if a.getenv("GOGC") == "" {
 		debug.SetGCPercent(400) // the live heap is a few megabytes, so by default the collector hardly rests
