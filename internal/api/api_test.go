@@ -1,7 +1,9 @@
 package api_test
 
 import (
+	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"regexp"
 	"slices"
@@ -176,6 +178,23 @@ func TestBadInputIsNamedAndChangesNothing(t *testing.T) {
 	}
 	if got := send(t, g, bot, "POST /v1/requests", start+`{"a":`+strings.Repeat("[", 62)+strings.Repeat("]", 62)+`,"b":{}}}`); got.status != http.StatusCreated {
 		t.Errorf("64 levels: %+v", got)
+	}
+}
+
+func TestAClientThatWritesBeforeItReadsHearsThatItsBodyIsTooLarge(t *testing.T) {
+	g := gatetest.New(t, "")
+	conn, err := net.Dial("tcp", g.Options.Listen)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close()
+	body := strings.Repeat("x", 4*wire.MaxBody)
+	if _, err := fmt.Fprintf(conn, "POST /v1/requests HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer %s\r\nContent-Length: %d\r\n\r\n%s",
+		g.AddAgent("bot"), len(body), body); err != nil {
+		t.Fatal(err)
+	}
+	if got, err := io.ReadAll(conn); err != nil || !strings.Contains(string(got), "TOO_LARGE") {
+		t.Errorf("got %q, %v", got, err)
 	}
 }
 

@@ -76,7 +76,24 @@ func (x *exchange) fail(p approval.Problem) {
 	if p.Status == http.StatusUnauthorized {
 		x.w.Header().Set("WWW-Authenticate", "Bearer")
 	}
+	if p.Status == http.StatusRequestEntityTooLarge {
+		defer x.linger()()
+	}
 	_ = x.send("application/problem+json", p)
+}
+
+// linger prepares to answer before the body has been read. The function that it
+// returns then throws away, within bounds, what is still coming: many clients
+// write all of a body before they read, and would only see a broken pipe.
+func (x *exchange) linger() func() {
+	control := http.NewResponseController(x.w)
+	_ = control.EnableFullDuplex()
+	x.w.Header().Set("Connection", "close")
+	return func() {
+		_ = control.Flush()
+		_ = control.SetReadDeadline(time.Now().Add(5 * time.Second))
+		_, _ = io.CopyN(io.Discard, x.r.Body, 128<<20)
+	}
 }
 
 // decode reads a body of at most limit bytes into v. No body is an empty object.
