@@ -40,7 +40,15 @@ func (s *Shadow) Changes(ctx context.Context, without []string) (*Changes, error
 		}
 		return nil
 	}
-	w.file = func(p string, link bool, buffer *[]byte) (entry, error) { return identify(w.at(p), link, buffer) }
+	// A file copied in the clock's last tick before the start ended could have
+	// been edited within that tick, so its stamp proves nothing.
+	started := stampOf(s.file(manifestFile)).Changed
+	w.file = func(p string, link bool, buffer *[]byte) (entry, error) {
+		if e := s.first[p]; e.Stamp.Changed != 0 && e.Stamp.Changed < started && e.Stamp == stampOf(w.at(p)) {
+			return e, nil
+		}
+		return identify(w.at(p), link, buffer)
+	}
 	if err := w.run(ctx); err != nil {
 		return nil, err
 	}

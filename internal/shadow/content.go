@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"syscall"
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/review"
@@ -20,11 +21,23 @@ type entry struct {
 	approval.FileVersion
 	// Offset is where the pack has it.
 	Offset int64 `json:"offset,omitzero"`
+	// Stamp is that of its copy.
+	Stamp stamp `json:"stamp,omitzero"`
+}
+
+// A stamp differs once a file has been touched in any way. Size and modification
+// time would not do: a program can keep both.
+type stamp struct {
+	Inode   uint64 `json:"inode"`
+	Changed int64  `json:"changed"`
 }
 
 func (e entry) reviewable() bool { return e.Size <= review.MaxFileSize }
 
 const specialBits = fs.ModeSetuid | fs.ModeSetgid
+
+// noPolling changes nothing for a regular file, but spares four system calls each.
+const noPolling = syscall.O_NONBLOCK
 
 func modeOf(m fs.FileMode) approval.FileMode {
 	if m&0o100 != 0 {
@@ -34,7 +47,7 @@ func modeOf(m fs.FileMode) approval.FileMode {
 }
 
 func openFile(path string) (*os.File, fs.FileInfo, error) {
-	f, err := os.Open(path)
+	f, err := os.OpenFile(path, os.O_RDONLY|noPolling, 0)
 	if err != nil {
 		return nil, nil, unreadable(err)
 	}
@@ -49,9 +62,8 @@ func openFile(path string) (*os.File, fs.FileInfo, error) {
 	return f, info, nil
 }
 
-// readFile identifies a file by its bytes, since times and sizes can stay the
-// same through an edit. It passes them on to out, and leaves them in buffer
-// unless they are too many to review.
+// readFile identifies a file by its bytes. It passes them on to out, and leaves
+// them in buffer unless they are too many to review.
 func readFile(f *os.File, info fs.FileInfo, buffer *[]byte, out io.Writer) (entry, error) {
 	hash, head := sha256.New(), bytes.NewBuffer((*buffer)[:0])
 	head.Grow(int(min(info.Size(), review.MaxFileSize)) + bytes.MinRead)

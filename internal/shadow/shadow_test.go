@@ -309,6 +309,17 @@ func TestAFileCannotReplaceAFolderThatStays(t *testing.T) {
 	s.applies(files{"a": "y"})
 }
 
+func TestAnEditThatKeepsSizeAndTimeIsStillSeen(t *testing.T) {
+	s := newScene(t).of(t, files{"f": "a", "one/g": "1", "two/g": "2"})
+	at := func(name string) string { return filepath.Join(s.Path, name) }
+	before, err := os.Stat(at("f"))
+	must(t, errors.Join(err, os.WriteFile(at("f"), []byte("b"), 0), os.Chtimes(at("f"), before.ModTime(), before.ModTime()),
+		os.Rename(at("one"), at("swap")), os.Rename(at("two"), at("one")), os.Rename(at("swap"), at("two"))))
+	if r := s.propose(nil); len(r.Files) != 3 {
+		t.Errorf("found %+v", r.Files)
+	}
+}
+
 func TestPermissionsAndHardLinks(t *testing.T) {
 	before := files{"linked": "a", "locked": "b", "private": "c", "setuid": "+x d"}
 	s := newScene(t).of(t, before)

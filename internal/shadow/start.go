@@ -52,6 +52,7 @@ func within(dir, path string) bool {
 
 // copy fills the working copy. The owner may change the original at any time, so
 // the base is kept too: in one file, since making files is what takes the time.
+// Like the copy, it is not synced; what is read from it is checked by its hash.
 func (s *Shadow) copy(ctx context.Context) error {
 	if err := errors.Join(os.MkdirAll(s.file(""), 0o700), os.MkdirAll(filepath.Dir(s.Path), 0o700)); err != nil {
 		return err
@@ -71,8 +72,9 @@ func (s *Shadow) copy(ctx context.Context) error {
 	})}
 	w.folder = func(path string, _ bool) error { return os.MkdirAll(filepath.Join(s.Path, path), 0o777) }
 	w.file = func(path string, link bool, buffer *[]byte) (entry, error) {
-		e, err := copyFile(w.at(path), filepath.Join(s.Path, path), link, buffer)
-		if err == nil && e.reviewable() {
+		to := filepath.Join(s.Path, path)
+		e, err := copyFile(w.at(path), to, link, buffer)
+		if e.Stamp = stampOf(to); err == nil && e.reviewable() {
 			e.Offset = packed.Add(e.Size) - e.Size
 			_, err = pack.WriteAt(*buffer, e.Offset)
 		}
@@ -83,7 +85,7 @@ func (s *Shadow) copy(ctx context.Context) error {
 	}
 	s.first, s.NotCopied = w.found, w.leftOut
 	manifest, err := wire.Marshal(s.first)
-	if err = errors.Join(err, pack.Sync(), s.keep(manifestFile, string(manifest))); err != nil {
+	if err = errors.Join(err, s.keep(manifestFile, string(manifest))); err != nil {
 		return err
 	}
 	return s.save()
@@ -104,7 +106,7 @@ func copyFile(from, to string, link bool, buffer *[]byte) (entry, error) {
 		return entry{}, err
 	}
 	defer in.Close()
-	out, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, info.Mode().Perm())
+	out, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL|noPolling, info.Mode().Perm())
 	if err != nil {
 		return entry{}, err
 	}
