@@ -88,10 +88,10 @@ func TestThePanelShowsWhatAReviewerSawThroughTheTee(t *testing.T) {
 	} {
 		tab.WaitText(selector, text)
 	}
+	tab.Screenshot("auto-review")
 	tab.Click("#part-policy summary")
 	tab.WaitText("#part-policy", "REVIEW_POLICY")
 	tab.CheckAccessible()
-	tab.Screenshot("auto-review")
 	tab.Follow("#request")
 	tab.WaitText("#auto-reviews", "Allow")
 	tab.Screenshot("auto-review-request")
@@ -99,7 +99,9 @@ func TestThePanelShowsWhatAReviewerSawThroughTheTee(t *testing.T) {
 
 	tab.Resize(390, 800)
 	tab.Theme("dark")
-	tab.Open("/auto-reviews?execution=plain")
+	tab.Open("/executions")
+	tab.Screenshot("auto-reviews-executions")
+	tab.Follow(`a[href="/auto-reviews?execution=plain"]`)
 	tab.WaitText("#empty", "does not use a reviewer")
 	tab.WaitText("#unlinked", "id_ed25519")
 	tab.CheckAccessible()

@@ -26,7 +26,7 @@ var autoReviewWords = sync.OnceValue(func() catalog {
 			"A call that a reviewer stops never reaches the gate, so the riskiest are often here. They show for every execution.",
 			"被审查模型拦下的调用不会到达网关，因此风险最高的往往在这里。它们在每个执行下都会显示。",
 		},
-		"auto.panel":      {"Opinions only. One from a tee is the agent's own claim.", "仅供参考。来自 tee 的记录属于智能体的自述。"},
+		"auto.panel":      {"One that a tee captured is the agent's own claim.", "由 tee 捕获的记录属于智能体的自述。"},
 		"auto.none":       {"None.", "无。"},
 		"auto.more":       {"Show older ones", "查看更早的记录"},
 		"auto.ambiguous":  {"two candidates, so no link", "有两个候选，故不关联"},

@@ -86,7 +86,7 @@ func (h *History) Replay(candidate policy.Settings) (*Replay, error) {
 			out.Changes = append(out.Changes, Change{From: from, To: to, Why: j.Why, Example: r})
 		}
 		c := &out.Changes[seen[k]]
-		if c.Count++; r.State == approval.Rejected {
+		if c.Count++; r.State == approval.Rejected && r.DecidedByModel == "" {
 			c.Rejected++
 		}
 	}
