@@ -189,7 +189,7 @@ func (g *Guard) Perform(ctx context.Context, out Outcome, fn client.Func) error 
 		output, own = fn(ctx, parameters)
 		return output, own
 	})
-	if lost, ok := errors.AsType[*client.UnreportedError](err); ok && errors.Is(lost.Cause, client.ErrUnreachable) {
+	if lost, ok := errors.AsType[*client.UnreportedError](err); ok && deliverLater(lost.Cause) {
 		if g.spool(entry{RequestID: lost.RequestID, Report: &lost.Report}) == nil {
 			return own
 		}
@@ -198,13 +198,13 @@ func (g *Guard) Perform(ctx context.Context, out Outcome, fn client.Func) error 
 }
 
 // Report sends the result of a call that ran elsewhere, such as in an agent's
-// host. If the gate cannot be reached, the result is spooled.
+// host. If the gate cannot take it now, the result is spooled.
 func (g *Guard) Report(ctx context.Context, requestID string, report approval.Report) error {
 	err := g.hung()
 	if err == nil {
 		_, err = g.hasty().Report(ctx, requestID, report)
 	}
-	if errors.Is(err, client.ErrUnreachable) {
+	if deliverLater(err) {
 		return g.spool(entry{RequestID: requestID, Report: &report})
 	}
 	return err

@@ -97,8 +97,13 @@ func deliver(ctx context.Context, c *client.Client, path string) error {
 	return err
 }
 
+// deliverLater reports whether the gate was only away or busy.
+func deliverLater(err error) bool {
+	return errors.Is(err, client.ErrUnreachable) || errors.Is(err, approval.ErrTooMany)
+}
+
 func hopeless(err error) bool {
 	p, refused := errors.AsType[*approval.Problem](err)
-	passing := errors.Is(err, client.ErrUnreachable) || errors.Is(err, approval.ErrUnauthenticated) || errors.Is(err, approval.ErrTooMany)
+	passing := deliverLater(err) || errors.Is(err, approval.ErrUnauthenticated)
 	return errors.Is(err, errDamaged) || refused && p.Code != "" && !passing
 }
