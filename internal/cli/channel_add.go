@@ -13,8 +13,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/goccy/go-yaml"
 	"github.com/spf13/cobra"
+	"go.yaml.in/yaml/v3"
 	"golang.org/x/term"
 
 	"github.com/fermata-gate/fermata/approval"
@@ -24,8 +24,18 @@ import (
 	"github.com/fermata-gate/fermata/internal/wire"
 )
 
+// A newChannel is an entry of the settings, in the making.
+type newChannel struct {
+	Type   string   `json:"type" yaml:"type"`
+	Name   string   `json:"name" yaml:"name"`
+	Locale string   `json:"locale,omitempty" yaml:"locale,omitempty"`
+	To     []string `json:"to,omitempty" yaml:"to,omitempty,flow"`
+	// Keys has strings for the type's own, and any value for the others.
+	Keys map[string]any `json:",embed" yaml:",inline"`
+}
+
 func (a *app) channelAddCommand() *cobra.Command {
-	var s config.Channel
+	c := newChannel{Keys: map[string]any{}}
 	var path string
 	cmd := &cobra.Command{
 		Use:   "add TYPE [KEY=VALUE…]",
@@ -33,49 +43,78 @@ func (a *app) channelAddCommand() *cobra.Command {
 		Long: `Ask for what a channel needs, write the settings and link your account.
 
 TYPE is slack, feishu, lark, dingtalk, wecom, telegram, mail, webhook, pagerduty
-or desktop. Secrets go into files of their own beside the settings, which only
-you can read; a value such as '${SLACK_TOKEN}' is kept as it is written.`,
+or desktop. KEY=VALUE gives any of its settings, such as min_risk=high.
+
+Secrets go into files of their own beside the settings, which only you can read;
+a value such as '${SLACK_TOKEN}' is kept as it is written.`,
 		Args: cobra.MinimumNArgs(1),
 	}
 	f, wait := cmd.Flags(), patienceFlag(cmd)
-	f.StringVar(&s.Name, "name", "", "the channel's `name` (default: its type)")
-	f.StringVar(&s.Locale, "locale", "", "the `language` of its cards: en or zh")
-	f.StringSliceVar((*[]string)(&s.Route.To), "to", nil, "a `ROOM` that gets every card, instead of each assignee; repeat for more")
+	f.StringVar(&c.Name, "name", "", "the channel's `name` (default: its type)")
+	f.StringVar(&c.Locale, "locale", "", "the `language` of its cards: en or zh")
+	f.StringSliceVar(&c.To, "to", nil, "a `ROOM` that gets every card, instead of each assignee; repeat for more")
 	f.StringVar(&path, "config", "", "the settings `file` (default: fermata.yaml in your user's settings folder)")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		kind, err := delivery.KindOf(channel.Kinds(), args[0])
 		if err != nil {
 			return usageErrorf("%w", err)
 		}
+		if err := c.read(kind, args[1:]); err != nil {
+			return err
+		}
+		var implied []any // what a gate runs while its settings have no channels
 		if path == "" {
 			dirs, err := config.DefaultDirs()
 			if err != nil {
 				return err
 			}
-			path = dirs.SettingsFile()
-		}
-		s.Type, s.Name, s.Keys = kind.Type, cmp.Or(s.Name, kind.Type), map[string]config.Scalar{}
-		if err := checkNameIsFree(path, s.Name); err != nil {
-			return err
-		}
-		for _, arg := range args[1:] {
-			key, value, ok := strings.Cut(arg, "=")
-			if !ok {
-				return usageErrorf("after the type, give settings as KEY=VALUE")
+			if path = dirs.SettingsFile(); c.Type != "desktop" && wantsDesktop(dirs.Data) {
+				implied = []any{map[string]string{"type": "desktop"}}
 			}
-			s.Keys[key] = config.Scalar(value)
 		}
-		if err := a.askKeys(cmd.Context(), kind, &s); err != nil {
+		if err := checkNameIsFree(path, c.Name); err != nil {
 			return err
 		}
-		if err := saveChannel(path, kind, s); err != nil {
+		if err := a.askKeys(cmd.Context(), kind, &c); err != nil {
 			return err
 		}
-		fmt.Fprintf(a.stdout, "Added the channel %s to %s\n", s.Name, path)
-		return a.adoptChannel(cmd.Context(), s.Name, *wait)
+		if err := a.saveChannel(path, kind, c, implied); err != nil {
+			return err
+		}
+		return a.adoptChannel(cmd.Context(), c.Name, *wait)
 	}
 	return cmd
 }
+
+// read takes the settings that are given as KEY=VALUE.
+func (c *newChannel) read(kind delivery.Kind, args []string) error {
+	c.Type = kind.Type
+	for _, arg := range args {
+		key, text, ok := strings.Cut(arg, "=")
+		switch {
+		case !ok || key == "type":
+			return usageErrorf("after the type, give its settings as KEY=VALUE")
+		case key == "name":
+			c.Name = text
+		case key == "locale":
+			c.Locale = text
+		case key == "to":
+			c.To = append(c.To, splitRooms(text)...)
+		case slices.ContainsFunc(kind.Keys, func(k delivery.Key) bool { return k.Name == key }):
+			c.Keys[key] = text
+		default:
+			var value any
+			if yaml.Unmarshal([]byte(text), &value) != nil {
+				value = text
+			}
+			c.Keys[key] = value
+		}
+	}
+	c.Name = cmp.Or(c.Name, kind.Type)
+	return nil
+}
+
+func splitRooms(text string) []string { return strings.Fields(strings.ReplaceAll(text, ",", " ")) }
 
 func checkNameIsFree(path, name string) error {
 	file, err := config.Load(path)
@@ -88,10 +127,10 @@ func checkNameIsFree(path, name string) error {
 }
 
 // askKeys asks for the keys that were not given. Once the input ends, the rest stay empty.
-func (a *app) askKeys(ctx context.Context, kind delivery.Kind, s *config.Channel) error {
+func (a *app) askKeys(ctx context.Context, kind delivery.Kind, c *newChannel) error {
 	p := a.newPrompt(nil)
 	for _, k := range kind.Keys {
-		if _, given := s.Keys[k.Name]; given || k.Ask == "" {
+		if _, given := c.Keys[k.Name]; given || k.Ask == "" {
 			continue
 		}
 		ask := p.line
@@ -104,15 +143,17 @@ func (a *app) askKeys(ctx context.Context, kind delivery.Kind, s *config.Channel
 		} else if err != nil {
 			return err
 		}
-		s.Keys[k.Name] = config.Scalar(value)
+		c.Keys[k.Name] = value
 	}
-	if kind.Rooms != "" && s.Route.To == nil {
-		rooms, err := p.line(ctx, kind.Rooms+" (empty to write to each assignee instead): ")
-		if s.Route.To = strings.Fields(strings.ReplaceAll(rooms, ",", " ")); !errors.Is(err, io.EOF) {
-			return err
-		}
+	if kind.Rooms == "" || c.To != nil {
+		return nil
 	}
-	return nil
+	rooms, err := p.line(ctx, kind.Rooms+" (empty to write to each assignee instead): ")
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	c.To = splitRooms(rooms)
+	return err
 }
 
 // secret is [prompt.line] without an echo.
@@ -128,40 +169,69 @@ func (p *prompt) secret(ctx context.Context, question string) (string, error) {
 	return (&prompt{app: &quiet, in: p.in}).line(ctx, "")
 }
 
-// saveChannel writes nothing unless the channel is fit to run.
-func saveChannel(path string, kind delivery.Kind, s config.Channel) error {
-	reference := func(value config.Scalar) bool { return strings.Contains(string(value), "${") }
-	if _, err := delivery.Open([]delivery.Kind{kind}, []config.Channel{s}, time.Now); err != nil {
-		// What a reference stands for is known only to the gate.
-		e, _ := errors.AsType[*wire.FieldError](err)
-		if key := strings.TrimLeft(strings.TrimPrefix(e.Pointer, "/channels/0"), "/"); !reference(s.Keys[key]) {
-			return errors.New(strings.TrimPrefix(key+": "+e.Err.Error(), ": "))
-		}
+func isReference(value any) bool {
+	text, _ := value.(string)
+	return strings.Contains(text, "${")
+}
+
+// check reads the channel as a gate would. What a reference stands for is known only to the gate.
+func (c *newChannel) check(kind delivery.Kind) error {
+	var settings config.Channel
+	data, err := wire.Marshal(c)
+	if err == nil {
+		err = wire.Strict(data, &settings)
 	}
-	entry := yaml.MapSlice{{Key: "type", Value: s.Type}, {Key: "name", Value: s.Name}}
-	if s.Locale != "" {
-		entry = append(entry, yaml.MapItem{Key: "locale", Value: s.Locale})
+	if err == nil {
+		_, err = delivery.Open([]delivery.Kind{kind}, []config.Channel{settings}, time.Now)
+	}
+	e, ok := errors.AsType[*wire.FieldError](err)
+	if !ok {
+		return err
+	}
+	switch key := strings.TrimPrefix(strings.TrimPrefix(e.Pointer, "/channels/0"), "/"); {
+	case key == "":
+		return e.Err
+	case isReference(c.Keys[key]):
+		return nil
+	default:
+		return fmt.Errorf("%s: %w", key, e.Err)
+	}
+}
+
+// saveChannel writes nothing unless the channel is fit to run. If the settings
+// had no channels, the implied ones are written out so that they go on.
+func (a *app) saveChannel(path string, kind delivery.Kind, c newChannel, implied []any) error {
+	if err := c.check(kind); err != nil {
+		return err
 	}
 	for _, k := range kind.Keys {
-		value := string(s.Keys[k.Name])
-		if value == "" {
-			continue
-		} else if k.Secret && !reference(s.Keys[k.Name]) {
-			file := "secrets/" + s.Name + "." + k.Name
-			if err := config.WriteFile(filepath.Join(filepath.Dir(path), file), []byte(value+"\n"), 0o600); err != nil {
+		value, _ := c.Keys[k.Name].(string)
+		file := filepath.Join(config.SecretsDir(path), c.Name+"."+k.Name)
+		if value == "" && k.Make != nil {
+			value = k.Make()
+			fmt.Fprintf(a.stdout, "Made a %s. It is in %s\n", k.Name, file)
+		}
+		switch {
+		case value == "":
+			delete(c.Keys, k.Name)
+		case k.Secret && !isReference(value):
+			if err := config.WriteFile(file, []byte(value+"\n"), 0o600); err != nil {
 				return err
 			}
-			value = "${file:" + file + "}"
+			c.Keys[k.Name] = "${file:" + filepath.Base(filepath.Dir(file)) + "/" + filepath.Base(file) + "}"
 		}
-		entry = append(entry, yaml.MapItem{Key: k.Name, Value: value})
 	}
-	if len(s.Route.To) > 0 {
-		entry = append(entry, yaml.MapItem{Key: "to", Value: []string(s.Route.To)})
-	}
-	return config.Edit(path, func(old any) any {
-		channels, _ := old.([]any)
-		return append(channels, entry)
+	err := config.Edit(path, func(old any) any {
+		channels, listed := old.([]any)
+		if !listed {
+			channels = implied
+		}
+		return append(channels, c)
 	}, "channels")
+	if err == nil {
+		fmt.Fprintf(a.stdout, "Added the channel %s to %s\n", c.Name, path)
+	}
+	return err
 }
 
 // adoptChannel waits for a running gate to load a new channel, and links the person's account there.

@@ -4,12 +4,17 @@ import (
 	"bufio"
 	"io"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
+	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/client"
 	"github.com/fermata-gate/fermata/internal/channel/channeltest"
 	"github.com/fermata-gate/fermata/internal/channel/slack/slacktest"
+	"github.com/fermata-gate/fermata/internal/config"
 	"github.com/fermata-gate/fermata/internal/gatetest"
+	"github.com/fermata-gate/fermata/internal/wire"
 )
 
 func TestSettingUpAChannel(t *testing.T) {
@@ -69,6 +74,19 @@ func TestSettingUpAChannel(t *testing.T) {
 	want(output, code, 1, "add `app_token`")
 	output, code = run("", nil, "list")
 	want(output, code, 0, "admin")
+
+	hook := []string{"add", "webhook", "url=" + slack.URL, "--config", g.Options.ConfigFile}
+	output, code = run("", nil, append(hook, "min_risk=severe")...)
+	want(output, code, 1, "min_risk")
+	output, code = run("", nil, append(hook, "min_risk=high")...)
+	want(output, code, 0, "Made a secret")
+	secret := filepath.Join(config.SecretsDir(g.Options.ConfigFile), "webhook.secret")
+	r, err := client.New(g.URL, g.AddAgent("bot")).Propose(t.Context(), approval.Call{
+		Action: approval.Action{ToolName: "read_file"}, Parameters: wire.Member("path", secret),
+	})
+	if err != nil || r.State != approval.Denied {
+		t.Errorf("an agent that reads a channel's secret gets %+v, %v", r, err)
+	}
 }
 
 func TestAGateInATemporaryFolderLeavesTheDesktopAlone(t *testing.T) {

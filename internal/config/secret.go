@@ -13,6 +13,15 @@ import (
 	"github.com/fermata-gate/fermata/internal/wire"
 )
 
+// SecretsDir returns the folder for the secrets of the settings at path, which
+// the gate keeps from agents like the settings themselves.
+func SecretsDir(path string) string {
+	if path == "" {
+		return ""
+	}
+	return strings.TrimSuffix(path, filepath.Ext(path)) + ".secrets"
+}
+
 // resolve replaces ${NAME} by that environment variable and ${file:PATH} by
 // that file's text, in every string that is not under the pointer except.
 // It works on parsed values, so a secret is never read as YAML.

@@ -31,6 +31,8 @@ type Key struct {
 	// Ask says where to find the value. `channel add` skips a key that has none.
 	Ask              string
 	Required, Secret bool
+	// Make, if set, gives `channel add` a value for a key that was left empty.
+	Make func() string
 }
 
 // Settings are what a service is opened with.
@@ -67,6 +69,9 @@ type Traits struct {
 	Fleeting bool
 }
 
+// CallbackURL stands, in [Traits.Silence], for the address of the channel's callbacks.
+const CallbackURL = "PUBLIC_URL/channels/NAME"
+
 // An Address is a room, or else a person's account.
 type Address struct{ Room, Account string }
 
@@ -88,7 +93,8 @@ type Listener interface {
 	Listen(ctx context.Context, in Inbox) error
 }
 
-// A Receiver authenticates a callback and returns the body of the answer.
+// A Receiver authenticates a callback and returns the body of the answer,
+// or [errors.ErrUnsupported] if the settings have no secret for callbacks.
 type Receiver interface {
 	Receive(r *http.Request, body []byte, in Inbox) ([]byte, error)
 }

@@ -135,7 +135,7 @@ func (s *Server) open(ctx context.Context, settings *config.File, address string
 		return err
 	}
 	own := risk.Own{Addresses: []string{address, s.publicURL()}}
-	for _, path := range []string{o.DataDir, o.ConfigFile, o.SigningKeyFile} {
+	for _, path := range []string{o.DataDir, o.ConfigFile, config.SecretsDir(o.ConfigFile), o.SigningKeyFile} {
 		if abs, err := filepath.Abs(path); path != "" && err == nil {
 			own.Paths = append(own.Paths, abs)
 		}

@@ -4,6 +4,7 @@ package webhook
 import (
 	"context"
 	"crypto/hmac"
+	"crypto/rand"
 	"crypto/sha256"
 	"encoding/base64"
 	"net/http"
@@ -20,8 +21,14 @@ import (
 func Kind() delivery.Kind {
 	return delivery.Kind{Type: "webhook", Open: open, Keys: []delivery.Key{
 		{Name: "url", Ask: "The address to post to", Required: true, Secret: true},
-		{Name: "secret", Ask: "The signing secret (whsec_…)", Secret: true},
+		{Name: "secret", Ask: "The signing secret (whsec_…; empty to make one)", Secret: true, Make: newSecret},
 	}}
+}
+
+func newSecret() string {
+	key := make([]byte, 32)
+	_, _ = rand.Read(key) // it never fails
+	return "whsec_" + base64.StdEncoding.EncodeToString(key)
 }
 
 type service struct {
