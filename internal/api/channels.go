@@ -17,7 +17,7 @@ func (a *api) channelRoutes() []*route {
 		}),
 		op("POST /v1/channels/{name}/accounts", admin, "Link an account to a person", onID(hub.Link)),
 		stream("DELETE /v1/channels/{name}/accounts/{id}", admin, "Unlink the account of the person with this name; a person may also unlink their own", "", func(x *exchange) error {
-			err := a.gate.UnlinkAccount(x.ctx, x.caller, x.r.PathValue("name"), x.id())
+			err := hub.Unlink(x.ctx, x.caller, x.r.PathValue("name"), x.id())
 			if err == nil {
 				x.w.WriteHeader(http.StatusNoContent)
 			}

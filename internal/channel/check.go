@@ -1,17 +1,22 @@
 package channel
 
 import (
+	"cmp"
+	"fmt"
+	"slices"
 	"time"
 
 	"github.com/fermata-gate/fermata/internal/config"
 	"github.com/fermata-gate/fermata/internal/delivery"
+	"github.com/fermata-gate/fermata/internal/policy"
+	"github.com/fermata-gate/fermata/internal/wire"
 )
 
 // Check reports what is wrong, and on which line, with the channels of the
 // settings that were loaded from path.
 func Check(path string, f *config.File) error {
 	_, fault := delivery.Open(Kinds(), f.Channels, time.Now)
-	if fault == nil {
+	if fault = cmp.Or(fault, checkRules(f)); fault == nil {
 		return nil
 	}
 	doc, err := config.ReadDocument(path)
@@ -19,4 +24,18 @@ func Check(path string, f *config.File) error {
 		return fault
 	}
 	return doc.Locate(fault)
+}
+
+// checkRules refuses a route that names no rule of the policy, and so would stay silent.
+func checkRules(f *config.File) error {
+	for i, c := range f.Channels {
+		for at, route := range c.EachRoute() {
+			for _, name := range route.Rules {
+				if !slices.ContainsFunc(f.Policy.Rules, func(r policy.Rule) bool { return r.Name == name }) {
+					return wire.FieldErrorf(fmt.Sprintf("/channels/%d%s/rules", i, at), "there is no rule %.100q under `rules`", name)
+				}
+			}
+		}
+	}
+	return nil
 }

@@ -112,6 +112,44 @@ func TestAFormCountsOnlyWhatThePolicyWould(t *testing.T) {
 	}, offices)
 }
 
+func TestAFormNeverApprovesOrHandsOverByMistake(t *testing.T) {
+	each(t, func(t *testing.T, f *ct.Fake) {
+		w := newWorld(t, f, ", form: true")
+		r := w.ask("agreed by the template", approval.High)
+		w.act(ct.Agreed, ct.Step{By: ana, Status: ct.Agreed, Automatic: true})
+		w.has(w.notes(w.want(r, approval.Pending)), "without the approvals")
+
+		r = w.ask("approved and taken back before it was read", approval.High)
+		w.act(ct.Withdrawn, ct.Step{By: ana, Status: ct.Agreed})
+		if w.want(r, approval.Cancelled); len(w.events(approval.EventDecided)) > 0 {
+			t.Error("it was approved for a moment, in which the agent could have claimed it")
+		}
+
+		r = w.ask("approved and rejected before it was read", approval.Medium)
+		w.act(ct.Refused, ct.Step{By: ana, Status: ct.Agreed}, ct.Step{By: ben, Status: ct.Refused})
+		w.want(r, approval.Rejected)
+
+		r = w.ask("transferred, and then a co-signer is added", approval.High)
+		w.act(ct.Running, ct.Step{By: ana, Status: ct.Transferred, To: stranger}, ct.Step{By: stranger, Status: ct.Added, To: ben})
+		w.act(ct.Running, ct.Step{By: ben, Status: ct.Agreed})
+		w.has(w.notes(w.want(r, approval.Pending)), "the form was transferred, but the request was not")
+	}, offices)
+}
+
+func TestARequestThatReturnsGetsANewForm(t *testing.T) {
+	w := parallelWorld(t, offices["feishu"], ", form: true")
+	r := w.ask("tightened", approval.Medium)
+	w.act(ct.Agreed, ct.Step{By: ana, Status: ct.Agreed})
+	w.SetSettings(strings.Replace(policy, "ttl: 1h", "ttl: 1h, quorum: 2", 1) + "channels:\n" + entry("main", w.fake, ", form: true"))
+	if _, err := w.agent.Claim(t.Context(), r.ID, approval.Claim{ClaimToken: "claim"}); err == nil {
+		t.Fatal("one approval was enough")
+	}
+	w.flush()
+	if form := w.lastForm(); form.Status != ct.Running || !slices.Contains(form.Approvers, ben) {
+		t.Errorf("the last form is %+v", form)
+	}
+}
+
 func TestALostReplyOpensNoSecondForm(t *testing.T) {
 	each(t, func(t *testing.T, f *ct.Fake) {
 		w := newWorld(t, f, ", form: true")

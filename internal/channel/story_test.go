@@ -1,12 +1,15 @@
 package channel_test
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -14,6 +17,7 @@ import (
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/client"
 	ct "github.com/fermata-gate/fermata/internal/channel/channeltest"
+	"github.com/fermata-gate/fermata/internal/gate"
 	"github.com/fermata-gate/fermata/internal/gatetest"
 	"github.com/fermata-gate/fermata/internal/server"
 	"github.com/fermata-gate/fermata/internal/wire"
@@ -48,6 +52,97 @@ func TestABareReplyCountsOnlyWhenItCanMeanOneThing(t *testing.T) {
 	w.want(third, approval.Pending)
 	w.say(ana, "<@U0> ~~Y "+strings.ToUpper(third.ShortID())+".2")
 	w.want(third, approval.Approved)
+}
+
+func TestAYesSentTwiceDoesNotApproveTheNextCall(t *testing.T) {
+	w := parallelWorld(t, chats["slack"], "")
+	first := w.ask("first", approval.High)
+	w.say(ana, "~~y")
+	w.want(first, approval.Approved)
+	w.Skip(time.Second)
+	next := w.ask("next", approval.High)
+	w.has(w.say(ana, "~~y"), "Nothing was decided", next.ShortID())
+	w.Skip(time.Minute)
+	w.say(ana, "~~y")
+	w.want(next, approval.Approved)
+}
+
+// WeCom shows a department's cards in each member's own conversation.
+func TestABareReplyAllowsForCardsInOtherRooms(t *testing.T) {
+	const routes = ", routes: [{min_risk: high, to: 77}, {assignees: [ben]}]"
+	w := parallelWorld(t, chats["wecom"], routes)
+	mine := w.ask("to ben", approval.Medium)
+	w.ask("to the department, for ana", approval.High)
+	w.say(ben, "~~y")
+	w.want(mine, approval.Approved)
+
+	w.SetSettings(policy + "channels:\n" + entry("main", w.fake, ", to: 77"))
+	w.ask("to the department, for ben", approval.Medium)
+	w.SetSettings(policy + "channels:\n" + entry("main", w.fake, routes))
+	w.Skip(time.Minute)
+	mine = w.ask("to ben again", approval.Medium)
+	w.has(w.say(ben, "~~y"), "Nothing was decided")
+	w.want(mine, approval.Pending)
+}
+
+func TestALeakedCodeOrTokenLeavesNoAccountLinked(t *testing.T) {
+	w := parallelWorld(t, chats["slack"], "")
+	code := func() string { return must(client.New(w.URL, w.tokens["ana"]).LinkCode(t.Context(), "main")).Message }
+	posted := code()
+	w.has(w.do(ct.Act{From: ana, Room: "C1", Text: posted}), "no longer works")
+	w.has(w.say(stranger, posted), "wrong, used or too old")
+
+	// Someone else has had ana's token.
+	spare := code()
+	w.has(w.say(stranger, code()), "counts as ana")
+	r := w.ask("after the leak", approval.High)
+	must(w.admin.RotateToken(t.Context(), "ana"))
+	w.has(w.say(stranger, spare), "wrong, used or too old")
+	w.has(w.do(w.yes(stranger, r)), "linked to nobody")
+	w.want(r, approval.Pending)
+}
+
+func TestAStrangerCannotFillTheLog(t *testing.T) {
+	w := parallelWorld(t, chats["telegram"], "")
+	for _, words := range []string{"~~y", "~~n", "~~y abcd2345"} {
+		w.has(w.say(stranger, words), "linked to nobody")
+	}
+	if n := len(w.events(approval.EventRefused)); n != 1 {
+		t.Errorf("%d refusals are on record, want 1", n)
+	}
+}
+
+func TestAFailureStaysOnRecordUnlessTheCardArrives(t *testing.T) {
+	w := parallelWorld(t, chats["slack"], "")
+	w.fake.Fail(ct.Broken)
+	r := w.ask("never shown", approval.High)
+	w.pass(time.Minute)
+	w.pass(time.Minute)
+	w.decide("ana", r, approval.Decision{Decision: approval.Reject})
+	w.pass(time.Minute)
+	w.has(w.notes(r), "Not delivered")
+}
+
+func TestADirectRouteThatReachesNobodyFailsThoughAnotherHasARoom(t *testing.T) {
+	w := parallelWorld(t, chats["telegram"], ", routes: [{min_risk: critical, to: 77}, {direct: true}]")
+	must(0, w.admin.UnlinkAccount(t.Context(), "main", "ana"))
+	w.has(w.notes(w.ask("unheard", approval.High)), "no account is linked to ana")
+	w.lacks(w.notes(w.ask("in the room", approval.Critical)), "Not delivered")
+	if err := w.admin.UnlinkAccount(t.Context(), "mian", "ben"); !errors.Is(err, approval.ErrNotFound) {
+		t.Errorf("unlinking on a misspelt channel gives %v", err)
+	}
+}
+
+func TestABurstIsPacedSoThatWeComDropsNothing(t *testing.T) {
+	w := parallelWorld(t, chats["wecom"], "")
+	const calls = 17
+	for i := range calls {
+		w.ask(fmt.Sprint("burst ", i), approval.High)
+	}
+	w.pass(time.Minute)
+	if shown := strings.Count(w.shown(), "action: burst"); shown != calls || w.buttons() != 2*calls {
+		t.Errorf("%d calls came as %d, with %d buttons", calls, shown, w.buttons())
+	}
 }
 
 func TestOnePersonCountsOnceAcrossChannels(t *testing.T) {
@@ -136,18 +231,29 @@ func TestExpiryFailureAndRejectionLeaveDifferentRecords(t *testing.T) {
 	if w.want(expired, approval.TimedOut).DecidedBy != "" || w.want(rejected, approval.Rejected).DecidedBy != "ben" {
 		t.Error("only the rejection should name a person")
 	}
-	w.has(fetch(w, http.MethodGet, w.URL+"/metrics", w.AdminToken), "fermata_delivery_failures_total 1")
+	w.has(w.browse("ana", w.URL+"/requests/"+lost.ID), "Not delivered on main")
+	w.has(fetch(w, http.MethodGet, w.URL+"/metrics", "Authorization", "Bearer "+w.AdminToken), "fermata_delivery_failures_total 1")
 
 	must(w.admin.LinkAccount(t.Context(), approval.ChatAccount{Channel: "main", Person: "ana", ID: ana}))
 	w.has(w.say(ana, "~~y "+lost.ShortID()), "has not been shown to you", "undeliverable")
+	w.lacks(w.notes(lost), "Not delivered")
 	w.say(ana, "~~y "+lost.ShortID())
 	w.want(lost, approval.Approved)
 }
 
-func fetch(w *world, method, url, token string) string {
-	r := must(http.NewRequestWithContext(w.Context(), method, url, strings.NewReader("decision=approved&revision=1")))
-	if r.Header.Set("Content-Type", "application/x-www-form-urlencoded"); token != "" {
-		r.Header.Set("Authorization", "Bearer "+token)
+// browse returns a page of the console as a person who is signed in sees it.
+func (w *world) browse(person, page string) string {
+	_, secret, _ := strings.Cut(must(w.Server.Gate.SignInLink(w.Context(), gate.System, approval.LinkOrder{Name: person})).URL, "#")
+	session := must(w.Server.Gate.Redeem(w.Context(), secret))
+	return fetch(w, http.MethodGet, page, "Cookie", "fermata_session"+must(url.Parse(page)).Port()+"="+session.Secret)
+}
+
+// fetch always sends an approving form. Header is pairs of name and value.
+func fetch(w *world, method, address string, header ...string) string {
+	r := must(http.NewRequestWithContext(w.Context(), method, address, strings.NewReader("decision=approved&revision=1")))
+	r.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	for pair := range slices.Chunk(header, 2) {
+		r.Header.Set(pair[0], pair[1])
 	}
 	response, err := http.DefaultClient.Do(r)
 	if err != nil {
@@ -163,9 +269,10 @@ func TestAMailScannerDecidesNothing(t *testing.T) {
 	link := w.URL + "/requests/" + r.ID
 	w.has(w.shownTo("ana@example.com"), link)
 	for _, method := range []string{http.MethodGet, http.MethodPost} {
-		w.lacks(fetch(w, method, link, "")+fetch(w, method, link+"/decision", ""), "by mail")
+		w.lacks(fetch(w, method, link)+fetch(w, method, link+"/decision"), "by mail")
 	}
 	w.want(r, approval.Pending)
+	w.has(w.browse("ana", link), "by mail", "Approve")
 	w.decide("ana", r, approval.Decision{Decision: approval.Approve})
 	mails := w.fake.Shown()
 	w.has(mails[len(mails)-1].Text, "Approved by ana", mails[0].Ref)
@@ -181,13 +288,23 @@ func TestAnAlertLastsWhileAPersonIsNeeded(t *testing.T) {
 	if w.has(w.shown(), "major", "resolved"); len(w.fake.Shown()) != 1 {
 		t.Errorf("one request has %d alerts", len(w.fake.Shown()))
 	}
+
+	w.fake.With(func() { w.fake.LoseReply = true })
+	r = w.ask("raised, but the reply was lost", approval.High)
+	w.decide("ana", r, approval.Decision{Decision: approval.Approve})
+	w.pass(time.Minute)
+	w.has(w.fake.Shown()[1].Text, "resolved")
 }
 
 func TestRoutesAndHandOvers(t *testing.T) {
-	w := parallelWorld(t, chats["slack"], ", routes: [{min_risk: critical, to: C1}, {assignees: ['group:ops']}, {rules: [other], to: C2}]")
+	w := parallelWorld(t, chats["slack"], "")
+	w.SetSettings(policy + "rules: [{name: other, when: tool == 'other', then: ask}]\nchannels:\n" +
+		entry("main", w.fake, ", routes: [{min_risk: critical, to: C1}, {assignees: ['group:ops']}, {rules: [other], to: C2}]"))
 	r := w.ask("routine", approval.High)
 	w.ask("grave", approval.Critical)
+	w.propose(approval.Call{Action: approval.Action{ToolName: "other"}, Parameters: wire.Member("note", "by rule")})
 	w.has(w.shownTo("C1"), "grave")
+	w.has(w.shownTo("C2"), "by rule")
 	w.lacks(w.shownTo("C1")+w.shownTo("C2")+w.shownTo(ben), "routine")
 	must(client.New(w.URL, w.tokens["ana"]).HandOver(t.Context(), r.ID, approval.HandOver{To: "ben"}))
 	w.flush()

@@ -94,15 +94,17 @@ func TestWebhookSecrets(t *testing.T) {
 func TestMistakesInTheSettingsNameTheirLine(t *testing.T) {
 	const hook = "type: webhook\n    url: http://127.0.0.1/\n    "
 	for settings, want := range map[string]string{
-		"type: irc":                     ":2: channels[0].type: unknown channel type",
-		"type: slack":                   "needs `bot_token`",
-		"type: webhook\n    url: there": ":3: channels[0].url: is not a web address",
-		hook + "secrt: x":               ":4: channels[0].secrt: unknown key",
-		hook + "secret: whsec_!":        ":4: channels[0].secret: what follows whsec_ must be base64",
-		hook + "locale: fr":             ":4: channels[0].locale",
-		hook + "min_risk: severe":       ":4: channels[0].min_risk",
-		hook + "to: [a]":                "neither `to` nor `direct`",
-		hook + "form: true":             "`form_template`",
+		"type: irc":                          ":2: channels[0].type: unknown channel type",
+		"type: slack":                        "needs `bot_token`",
+		"type: webhook\n    url: there":      ":3: channels[0].url: is not a web address",
+		hook + "secrt: x":                    ":4: channels[0].secrt: unknown key",
+		hook + "secret: whsec_!":             ":4: channels[0].secret: what follows whsec_ must be base64",
+		hook + "locale: fr":                  ":4: channels[0].locale",
+		hook + "min_risk: severe":            ":4: channels[0].min_risk",
+		hook + "to: [a]":                     ":4: channels[0].to: a channel of the type webhook has no rooms",
+		hook + "events: [approval.approved]": ":4: channels[0].events[0]: \"approval.approved\" is never sent",
+		hook + "routes:\n      - {}\n      - rules: no-such": ":6: channels[0].routes[1].rules: there is no rule",
+		hook + "form: true": "`form_template`",
 	} {
 		path := filepath.Join(t.TempDir(), "fermata.yaml")
 		must(0, os.WriteFile(path, []byte("channels:\r\n  - "+settings), 0o600))

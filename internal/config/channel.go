@@ -2,6 +2,8 @@ package config
 
 import (
 	"errors"
+	"iter"
+	"strconv"
 	"strings"
 
 	"github.com/fermata-gate/fermata/approval"
@@ -25,6 +27,20 @@ type Channel struct {
 	Timeout     wire.Duration `json:"timeout,omitzero"`
 	// Keys are those of the type.
 	Keys map[string]Scalar `json:",embed"`
+}
+
+// EachRoute yields the routes, each with the JSON pointer to it from the channel.
+func (c Channel) EachRoute() iter.Seq2[string, Route] {
+	return func(yield func(string, Route) bool) {
+		if len(c.Routes) == 0 {
+			yield("", c.Route)
+		}
+		for i, r := range c.Routes {
+			if !yield("/routes/"+strconv.Itoa(i), r) {
+				return
+			}
+		}
+	}
 }
 
 // A Route sends the requests that meet all its conditions to some places.

@@ -11,6 +11,7 @@ import (
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/config"
 	"github.com/fermata-gate/fermata/internal/gate"
+	"github.com/fermata-gate/fermata/internal/store"
 )
 
 // errNoAccount means that a person is not on this channel, which is no failure while others are.
@@ -61,24 +62,38 @@ func (d *desk) account(ctx context.Context, name string) (string, error) {
 	return "", errNoAccount
 }
 
-// address resolves the job's recipient. If the channel has no room and reaches
-// none of a request's assignees, the first one's delivery fails for them all.
-func (j *job) address(ctx context.Context, assignees []string) (Address, error) {
+// accounts returns the accounts of those people who have one.
+func (d *desk) accounts(ctx context.Context, people []string) (ids []string, err error) {
+	for _, name := range people {
+		switch id, err := d.account(ctx, name); {
+		case err == nil:
+			ids = append(ids, id)
+		case !errors.Is(err, errNoAccount):
+			return nil, err
+		}
+	}
+	return ids, nil
+}
+
+// address resolves the job's recipient. If news of r goes to no room and reaches
+// none of its assignees, the first one's delivery fails for them all.
+func (j *job) address(ctx context.Context, r *approval.Request) (Address, error) {
 	name, personal := strings.CutPrefix(j.Recipient, toPerson)
 	if !personal {
 		return Address{Room: strings.TrimPrefix(j.Recipient, toRoom)}, nil
 	}
 	id, err := j.account(ctx, name)
-	hasRoom := slices.ContainsFunc(j.routes, func(r config.Route) bool { return len(r.To) > 0 })
-	if !errors.Is(err, errNoAccount) || hasRoom || slices.Index(assignees, name) != 0 || j.Event != approval.EventRequested && j.Event != approval.EventEscalated {
+	if !errors.Is(err, errNoAccount) || r == nil || j.Purpose != store.Announce || slices.Index(r.Assignees, name) != 0 {
 		return Address{Account: id}, err
 	}
-	for _, other := range assignees[1:] {
-		if _, err := j.account(ctx, other); !errors.Is(err, errNoAccount) {
-			return Address{}, errNoAccount
-		}
+	toRooms := func(route config.Route) bool { return len(route.To) > 0 && takes(route, r.RiskLevel, r.Rule) }
+	if slices.ContainsFunc(j.routes, toRooms) {
+		return Address{}, errNoAccount
 	}
-	return Address{}, j.unreachable(assignees...)
+	if others, err := j.accounts(ctx, r.Assignees[1:]); err != nil || len(others) > 0 {
+		return Address{}, cmp.Or(err, errNoAccount)
+	}
+	return Address{}, j.unreachable(r.Assignees...)
 }
 
 func (d *desk) unreachable(people ...string) error {
@@ -159,6 +174,19 @@ func (h *Hub) Link(ctx context.Context, c gate.Caller, channel string, a approva
 		}
 	}
 	return h.gate.LinkAccount(ctx, c, a)
+}
+
+// Unlink ends a person's link. The channel need not be in the settings any
+// more, but a misspelt one must not pass for success.
+func (h *Hub) Unlink(ctx context.Context, c gate.Caller, channel, person string) error {
+	accounts, err := h.gate.Accounts(ctx, c, channel)
+	if err != nil {
+		return err
+	}
+	if err := h.gate.UnlinkAccount(ctx, c, channel, person); err != nil || len(accounts) > 0 {
+		return err
+	}
+	return h.chat(ctx, c, channel)
 }
 
 // LinkCode returns a code that the caller sends from their own account.

@@ -46,9 +46,12 @@ func (c Card) Text() string { return join("\n\n", c.Title, c.Call, c.Facts, c.St
 // Waits reports whether the card is about a request that waits for people.
 func (c Card) Waits() bool { return c.Request != nil && c.Request.State == approval.Pending }
 
+// digest changes when the card has news, and factsDigest when it merely has more to say.
 func (c Card) digest() string {
 	return wire.Digest(c.Title, c.Status, strconv.Itoa(len(c.Buttons)))[:16]
 }
+
+func (c Card) factsDigest() string { return wire.Digest(c.Facts)[:16] }
 
 func join(separator string, parts ...string) string {
 	return strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), separator)
@@ -77,8 +80,8 @@ func callText(r *approval.Request) string {
 	return strings.Join(lines, "\n")
 }
 
-// Head returns the start of s that fits in n bytes.
-func Head(s string, n int) string {
+// head returns the start of s that fits in n bytes.
+func head(s string, n int) string {
 	if len(s) <= n {
 		return s
 	}
@@ -88,12 +91,21 @@ func Head(s string, n int) string {
 	return s[:n]
 }
 
+// Split divides s into parts of up to n bytes, none of which ends inside a character.
+func Split(s string, n int) (parts []string) {
+	for s != "" {
+		part := head(s, n)
+		parts, s = append(parts, part), s[len(part):]
+	}
+	return parts
+}
+
 // Clip shortens s to n bytes, the last of which are "…" if it was longer.
 func Clip(s string, n int) string {
 	if len(s) <= n {
 		return s
 	}
-	return Head(s, n-len("…")) + "…"
+	return head(s, n-len("…")) + "…"
 }
 
 // code names one revision of a request, so that a reply can never approve a
@@ -115,53 +127,60 @@ type layout struct {
 }
 
 func (c *Channel) layOut(r *approval.Request, t Traits, consoleURL string) layout {
-	say, id, call := c.locale.Text, code(r, r.Revision), callText(r)
-	l := layout{card: c.brief(r, consoleURL), cut: r.Abridged}
-	facts := c.facts(r)
-	var parts []string
-	switch {
-	case len(call) <= t.Call && t.Facts > 0:
-	case len(call) <= maxParts*t.Part:
-		for rest := call; rest != ""; {
-			part := Head(rest, t.Part)
-			if parts, rest = append(parts, part), rest[len(part):]; len(parts) > 1 {
-				parts[len(parts)-1] = gutter[1:] + part
-			}
-		}
-		call = say("card.above", strconv.Itoa(len(parts)))
-	default:
-		call, l.cut = Clip(call, cmp.Or(t.Call, t.Part)), true
-		if t.Facts == 0 {
-			parts, call = []string{call}, ""
-		}
-	}
-	if t.Facts == 0 {
-		l.ahead = []Card{{Title: l.card.Title, Facts: Clip(facts, t.Part)}}
-	} else {
-		l.card.Facts = Clip(facts, t.Facts)
-	}
-	for i, part := range parts {
-		l.ahead = append(l.ahead, Card{Title: say("card.part", id, strconv.Itoa(i+1), strconv.Itoa(len(parts))), Call: part})
-	}
-	l.card.Call = call
+	l := c.fit(r, t, c.brief(r, consoleURL))
 	if r.State != approval.Pending {
 		return l
 	}
-	how := say("card.terminal", r.ShortID())
-	if l.cut {
-		how = say("card.cut", r.ShortID())
-	} else if t.Chat {
-		how = say("card.reply", id)
+	say := c.locale.Text
+	switch {
+	case l.cut:
+		l.card.Status += "\n" + say("card.cut", r.ShortID())
+	case t.Chat:
+		l.card.Status += "\n" + say("card.reply", code(r, r.Revision))
+	default:
+		l.card.Status += "\n" + say("card.terminal", r.ShortID())
 	}
-	if len(r.Scopes) > 0 && r.Scopes[0] == approval.Remember && !l.cut {
-		how = say("card.remember") + "\n" + how
+	named := r.ID + "." + strconv.Itoa(r.Revision)
+	if t.Buttons && !l.cut {
+		l.card.Buttons = append(l.card.Buttons, Button{Label: say("card.approve"), Value: "~~y " + named})
 	}
-	l.card.Status += "\n" + how
-	if named := r.ID + "." + strconv.Itoa(r.Revision); t.Buttons {
-		l.card.Buttons = []Button{{say("card.approve"), "~~y " + named, false}, {say("card.reject"), "~~n " + named, true}}
-		if l.cut {
-			l.card.Buttons = l.card.Buttons[1:]
+	if t.Buttons {
+		l.card.Buttons = append(l.card.Buttons, Button{Label: say("card.reject"), Value: "~~n " + named, Danger: true})
+	}
+	return l
+}
+
+// fit puts the call and its facts on a card, or else in messages ahead of it.
+func (c *Channel) fit(r *approval.Request, t Traits, card Card) layout {
+	say, id := c.locale.Text, code(r, r.Revision)
+	call, facts := callText(r), c.facts(r)
+	l := layout{card: card, cut: r.Abridged}
+	if len(call) > max(t.Call, maxParts*t.Part) {
+		call, l.cut = Clip(call, cmp.Or(t.Call, t.Part)), true
+	}
+	switch {
+	case t.Facts > 0:
+		l.card.Facts = Clip(facts, t.Facts)
+	case len(call)+len(facts) <= t.Part:
+		l.ahead, l.card.Call = []Card{{Title: card.Title, Call: call, Facts: facts}}, say("card.above", "1", id)
+		return l
+	default:
+		l.ahead = []Card{{Title: card.Title, Facts: Clip(facts, t.Part)}}
+	}
+	if len(call) <= t.Call {
+		l.card.Call = call
+		return l
+	}
+	parts := Split(call, t.Part)
+	total := strconv.Itoa(len(parts))
+	for i, part := range parts {
+		if i > 0 {
+			part = gutter[1:] + part
 		}
+		l.ahead = append(l.ahead, Card{Title: say("card.part", id, strconv.Itoa(i+1), total), Call: part})
+	}
+	if !l.cut {
+		l.card.Call = say("card.above", total, id)
 	}
 	return l
 }
@@ -195,6 +214,9 @@ func (c *Channel) facts(r *approval.Request) string {
 		if args[0] != "" {
 			lines = append(lines, c.locale.Text(key, args...))
 		}
+	}
+	if len(r.Scopes) > 0 && r.Scopes[0] == approval.Remember {
+		lines = append(lines, c.locale.Text("card.remember"))
 	}
 	for _, note := range r.Notes {
 		if note.Key != gate.NoteUndelivered {
@@ -238,8 +260,15 @@ func voters(r *approval.Request) (people []string) {
 	return people
 }
 
+// awaited returns the assignees who have not voted.
+func awaited(r *approval.Request) []string {
+	voted := voters(r)
+	return slices.DeleteFunc(slices.Clone(r.Assignees), func(name string) bool { return slices.Contains(voted, name) })
+}
+
 func (c *Channel) status(r *approval.Request) string {
 	say := c.locale.Text
+	model := redact.Line(r.DecidedByModel, 80)
 	switch r.State {
 	case approval.Pending:
 		var votes string
@@ -256,14 +285,19 @@ func (c *Channel) status(r *approval.Request) string {
 		} else if r.EscalationLevel < len(r.EscalationChain) {
 			then = say("card.then_ask", names(r.EscalationChain[r.EscalationLevel:][:1]))
 		}
-		awaited := slices.DeleteFunc(slices.Clone(r.Assignees), func(name string) bool { return slices.Contains(voters(r), name) })
-		return join(" ", votes, say("card.waiting", cmp.Or(names(awaited), say("card.nobody")), r.Deadline.Local().Format("2006-01-02 15:04 MST")), then)
+		return join(" ", votes, say("card.waiting", cmp.Or(names(awaited(r)), say("card.nobody")), r.Deadline.Local().Format("2006-01-02 15:04 MST")), then)
 	case approval.Rejected, approval.Skipped:
+		if model != "" {
+			return say("card.model_no", model, r.ShortID())
+		}
 		return strings.TrimSpace(say("card."+string(r.State), r.DecidedBy, Clip(redact.Line(r.Reason, 200), 200)))
 	case approval.Denied, approval.Cancelled, approval.TimedOut, approval.Unknown:
 		return say("card."+string(r.State), r.ShortID())
 	}
-	if len(r.Approvals) == 0 {
+	switch {
+	case model != "":
+		return say("card.model_yes", model)
+	case len(r.Approvals) == 0:
 		return say("card.let_go")
 	}
 	return say("card.approved", names(voters(r)))

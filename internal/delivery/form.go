@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strconv"
 	"time"
@@ -13,53 +14,6 @@ import (
 	"github.com/fermata-gate/fermata/internal/store"
 	"github.com/fermata-gate/fermata/internal/wire"
 )
-
-// An Office is a service that may have a company approval system. Forms
-// returns nil if the settings name no template.
-type Office interface{ Forms() Forms }
-
-// Forms is a company approval system.
-type Forms interface {
-	// Check reports whether the template can be used.
-	Check(ctx context.Context) error
-	// Open submits a form and returns its ref.
-	Open(ctx context.Context, f Form) (ref string, err error)
-	// Recover returns the ref of a form whose Open gave no answer, or "" if there is none.
-	Recover(ctx context.Context, f Form) (ref string, err error)
-	Read(ctx context.Context, ref string) (FormState, error)
-	// Withdraw takes a form off people's lists, or says [errors.ErrUnsupported].
-	Withdraw(ctx context.Context, ref, submitter, why string) error
-	// Interval is how often a form may be read in case a callback was missed.
-	Interval() time.Duration
-}
-
-// A Form asks for approval in a company's own system.
-type Form struct {
-	// Key is the same on each attempt, and Text starts with it.
-	Key, Title, Text string
-	// Since is no later than the first attempt.
-	Since     time.Time
-	Submitter string
-	Approvers []string
-	// Several is true if one approval is not enough.
-	Several bool
-}
-
-// A FormState is a form as its service has it. Only its acts count: a template
-// can pass a form with nobody acting.
-type FormState struct {
-	// Acts are people's, oldest first.
-	Acts []Act
-	// Closed means that it waits for nobody, and Withdrawn that it was taken back.
-	Closed, Withdrawn bool
-}
-
-// An Act is an approval or a rejection, or with To, a transfer.
-type Act struct {
-	ID, Account string
-	Choice      approval.Choice
-	To, Comment string
-}
 
 // formSettling is the least wait between attempts. A form whose reply was lost
 // may take a moment to be listed, and a new one to become withdrawable.
@@ -88,7 +42,7 @@ func (d *desk) FormChanged(ctx context.Context, ref string) error {
 
 // panel changes whenever a form that is open would ask the wrong thing or the wrong people.
 func panel(r *approval.Request) string {
-	return wire.Digest(append([]string{strconv.Itoa(r.Revision), strconv.Itoa(r.EscalationLevel)}, r.Assignees...)...)[:16]
+	return wire.Digest(fmt.Sprint(r.Revision, r.EscalationLevel, r.Quorum, r.Seats, r.Assignees))[:16]
 }
 
 // keepForm keeps a request and its forms in step, and comes back while either can still move.
@@ -98,7 +52,7 @@ func (j *job) keepForm(ctx context.Context, r *approval.Request, posts []store.P
 		return nil
 	}
 	var failed error
-	asked := false
+	var asked bool
 	for _, p := range posts {
 		err := j.follow(ctx, forms, r, &p)
 		j.keep(p)
@@ -115,12 +69,13 @@ func (j *job) keepForm(ctx context.Context, r *approval.Request, posts []store.P
 			j.Again = last
 		}
 	}
+	j.reached = failed == nil
 	return failed
 }
 
 func (j *job) form(p *store.Post) Form {
 	key := "fermata-" + wire.Digest(p.Subject, p.Channel, strconv.Itoa(p.Round))[:24]
-	return Form{Key: key, Since: p.At, Submitter: p.Submitter}
+	return Form{Key: key, Since: p.At, Submitter: p.Submitter, Approvers: p.Approvers}
 }
 
 func (j *job) openForm(ctx context.Context, forms Forms, r *approval.Request, p *store.Post) error {
@@ -139,18 +94,14 @@ func (j *job) openForm(ctx context.Context, forms Forms, r *approval.Request, p 
 	} else if err != nil {
 		return err
 	}
+	if p.Approvers, err = j.accounts(ctx, awaited(r)); err != nil {
+		return err
+	} else if len(p.Approvers) == 0 {
+		return j.unreachable(awaited(r)...)
+	}
 	f := j.form(p)
-	f.Title, f.Text, f.Several = l.card.Title, f.Key+"\n"+l.card.Text(), max(r.Quorum, len(r.Seats))-len(r.Approvals) > 1 || len(r.Seats) > 0
-	for _, name := range r.Assignees {
-		if id, err := j.account(ctx, name); err != nil && !errors.Is(err, errNoAccount) {
-			return err
-		} else if err == nil && !slices.Contains(voters(r), name) {
-			f.Approvers = append(f.Approvers, id)
-		}
-	}
-	if len(f.Approvers) == 0 {
-		return j.unreachable(r.Assignees...)
-	}
+	f.Title, f.Text = l.card.Title, f.Key+"\n"+l.card.Text()
+	f.Several = r.Quorum-len(r.Approvals) > 1 || len(r.Seats) > 0
 	// The post goes on record first, so that after a lost reply or a crash the
 	// form is looked for and not opened again.
 	if err := j.gate.SavePost(ctx, *p); err != nil {
@@ -163,15 +114,19 @@ func (j *job) openForm(ctx context.Context, forms Forms, r *approval.Request, p 
 	return j.gate.Enqueue(ctx, j.Lane, store.Refresh) // its first callback may have come before its ref
 }
 
+// asks reports whether a form puts the question that r waits on.
+func asks(p *store.Post, r *approval.Request) bool {
+	return r.State == approval.Pending && p.Shows == panel(r)
+}
+
 // follow passes what people did on a form to the gate, and withdraws the form
 // once it is of no more use. It updates r and p.
 func (j *job) follow(ctx context.Context, forms Forms, r *approval.Request, p *store.Post) (err error) {
-	wanted := func() bool { return r.State == approval.Pending && p.Shows == panel(r) }
 	if p.Ref == "" && !p.Closed {
 		if p.Ref, err = forms.Recover(ctx, j.form(p)); err != nil {
 			return err
 		}
-		if p.Ref == "" && wanted() {
+		if p.Ref == "" && asks(p, r) {
 			return j.openForm(ctx, forms, r, p)
 		}
 		p.Closed = p.Ref == ""
@@ -183,57 +138,103 @@ func (j *job) follow(ctx context.Context, forms Forms, r *approval.Request, p *s
 	if err != nil {
 		return err
 	}
-	for _, act := range state.Acts {
+	state.nameHolders(p.Approvers)
+	for _, act := range state.standing() {
 		if slices.Contains(p.Applied, act.ID) {
 			continue
 		}
-		current := wanted()
-		err := j.apply(ctx, p, act)
-		if err != nil && approval.AsProblem(err).Code == approval.ErrUnavailable {
+		if err := j.apply(ctx, r, p, act); err != nil {
 			return err
 		}
-		p.Applied = append(p.Applied, act.ID) // a refusal is on record, and final
-		if err := j.reread(ctx, r); err != nil {
-			return err
-		}
-		if act.To != "" && err == nil && current {
-			p.Shows = panel(r) // the form has moved with the request
-		}
-	}
-	// A withdrawal of our own was noted first, and cancels nothing.
-	if state.Withdrawn && p.Shows == panel(r) && r.State.Open() && !slices.Contains(p.Applied, "withdrawn") {
-		caller, err := j.identify(ctx, p.Submitter)
-		if err != nil {
-			caller = gate.System
-		}
-		if _, err := j.gate.Cancel(ctx, caller, r.ID); err != nil && approval.AsProblem(err).Code == approval.ErrUnavailable {
-			return err
-		}
-		p.Closed = true
-		return j.reread(ctx, r)
 	}
 	switch {
+	case state.Withdrawn && !p.Recalled && p.Shows == panel(r) && r.State.Open():
+		return j.cancel(ctx, r, p)
 	case p.Closed:
 	case state.Closed:
-		if p.Closed = true; wanted() {
+		p.Closed = true
+		if asks(p, r) {
 			j.Failure = "the form has ended without the approvals that the policy needs; decide the request elsewhere"
 		}
-	case !wanted():
-		if !slices.Contains(p.Applied, "withdrawn") {
-			p.Applied = append(p.Applied, "withdrawn")
-			if err := j.gate.SavePost(ctx, *p); err != nil {
-				return err
-			}
-		}
-		switch err := forms.Withdraw(ctx, p.Ref, p.Submitter, j.status(r)); {
-		case err == nil, errors.Is(err, errors.ErrUnsupported):
-		case classify(err).Permanent: // which must not end the watch on its successor
-			j.Failure = "the form could not be withdrawn: " + j.explain(err)
-		default:
-			return err
-		}
-		p.Closed = true
+	case !asks(p, r):
+		return j.recall(ctx, forms, r, p)
 	}
+	return nil
+}
+
+// passing reports whether the gate failed to answer, as opposed to refusing.
+func passing(err error) bool {
+	return err != nil && approval.AsProblem(err).Code == approval.ErrUnavailable
+}
+
+// apply gives the gate an act in the name of whoever really did it. A refusal is final.
+func (j *job) apply(ctx context.Context, r *approval.Request, p *store.Post, act Act) error {
+	current, comment := asks(p, r), Clip(act.Comment, 1000)
+	caller, refusal := j.decider(ctx, act.Account, r.ID, act.Choice)
+	switch {
+	case refusal != nil:
+	case act.Choice == "":
+		refusal = j.handOver(ctx, caller, act.To, comment)
+	default:
+		_, refusal = j.gate.Decide(ctx, caller, r.ID, approval.Decision{Decision: act.Choice, Reason: comment, Revision: p.Revision})
+	}
+	if passing(refusal) {
+		return refusal
+	}
+	p.Applied = append(p.Applied, act.ID)
+	if err := j.reread(ctx, r); err != nil || act.Choice != "" || !current {
+		return err
+	}
+	if refusal == nil {
+		p.Shows = panel(r) // the form has moved with the request
+	} else {
+		j.Failure = "the form was transferred, but the request was not: " + j.explain(refusal)
+	}
+	return nil
+}
+
+func (j *job) handOver(ctx context.Context, from gate.Caller, account, reason string) error {
+	if account == "" {
+		return approval.ErrAmbiguous.Errorf("the form does not show to whom")
+	}
+	to, err := j.identify(ctx, account)
+	if errors.Is(err, approval.ErrUnauthenticated) {
+		return approval.ErrForbidden.Errorf("the account %s is linked to nobody", account)
+	} else if err != nil {
+		return err
+	}
+	_, err = j.gate.HandOver(ctx, from, j.Subject, approval.HandOver{To: to.Principal().Name, Reason: reason})
+	return err
+}
+
+// cancel ends a request whose form was withdrawn, in its submitter's name if they still have one here.
+func (j *job) cancel(ctx context.Context, r *approval.Request, p *store.Post) error {
+	caller, err := j.identify(ctx, p.Submitter)
+	if err != nil {
+		caller = gate.System
+	}
+	if _, err := j.gate.Cancel(ctx, caller, r.ID); passing(err) {
+		return err
+	}
+	p.Closed = true
+	return j.reread(ctx, r)
+}
+
+// recall withdraws a form. That goes on record first, or it would be taken for
+// the submitter's own withdrawal and cancel the request.
+func (j *job) recall(ctx context.Context, forms Forms, r *approval.Request, p *store.Post) error {
+	p.Recalled = true
+	if err := j.gate.SavePost(ctx, *p); err != nil {
+		return err
+	}
+	switch err := forms.Withdraw(ctx, p.Ref, p.Submitter, j.status(r)); {
+	case err == nil, errors.Is(err, errors.ErrUnsupported):
+	case classify(err).Permanent: // which must not end the watch on its successor
+		j.Failure = "the form could not be withdrawn: " + j.explain(err)
+	default:
+		return err
+	}
+	p.Closed = true
 	return nil
 }
 
@@ -241,24 +242,6 @@ func (j *job) reread(ctx context.Context, r *approval.Request) error {
 	now, version, err := j.gate.Showable(ctx, r.ID, nil)
 	if err == nil {
 		*r, j.Version = now, version
-	}
-	return err
-}
-
-// apply gives the gate an act in the name of whoever really did it.
-func (j *job) apply(ctx context.Context, p *store.Post, act Act) error {
-	caller, err := j.decider(ctx, act.Account, p.Subject, act.Choice)
-	if err != nil {
-		return err
-	}
-	comment := Clip(act.Comment, 1000)
-	if act.To == "" {
-		_, err = j.gate.Decide(ctx, caller, p.Subject, approval.Decision{Decision: act.Choice, Reason: comment, Revision: p.Revision})
-		return err
-	}
-	to, err := j.identify(ctx, act.To)
-	if err == nil {
-		_, err = j.gate.HandOver(ctx, caller, p.Subject, approval.HandOver{To: to.Principal().Name, Reason: comment})
 	}
 	return err
 }

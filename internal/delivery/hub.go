@@ -148,6 +148,8 @@ func (h *Hub) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	answer, err := receiver.Receive(r, body, d)
 	switch {
+	case errors.Is(err, errors.ErrUnsupported):
+		http.NotFound(w, r)
 	case errors.Is(err, ErrForged):
 		d.setTrouble(err.Error())
 		http.Error(w, "the signature is wrong or too old", http.StatusUnauthorized)

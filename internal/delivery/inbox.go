@@ -19,6 +19,8 @@ const (
 	freshness = 24 * time.Hour
 	// afterthought is how long a person may still be answering a card that has ended.
 	afterthought = 10 * time.Minute
+	// haste is how long a person may still be repeating the answer that they have just given.
+	haste = 10 * time.Second
 	// skew allows for a service's clock, and for its whole seconds.
 	skew = 2 * time.Second
 )
@@ -38,6 +40,9 @@ func (d *desk) Take(ctx context.Context, m Message) (string, error) {
 	if !first || err != nil {
 		return "", err
 	}
+	// The message will not be taken twice, so a service that hangs up must not cut it short.
+	ctx, cancel := d.bounded(d.ctx)
+	defer cancel()
 	x := &exchange{desk: d, Message: m, private: m.Pressed}
 	answer, err := x.handle(ctx, v, rest)
 	if err != nil {
@@ -109,9 +114,13 @@ func (x *exchange) handle(ctx context.Context, v verb, rest string) (answer stri
 	say := x.locale.Text
 	word, _ := firstWord(rest)
 	switch {
+	case x.store.Now().Sub(x.At) > freshness:
+		return say("chat.old"), nil
 	case v == help, v == link && word == "":
 		return say("chat.help"), nil
-	case (v == link || v == signIn) && x.Room != "":
+	case v == link && x.Room != "":
+		return say("chat.exposed"), x.gate.VoidLinkCode(ctx, x.Name(), word)
+	case v == signIn && x.Room != "":
 		return say("chat.direct"), nil
 	case v == link:
 		a, err := x.gate.RedeemLinkCode(ctx, x.Name(), x.From, word)
@@ -160,7 +169,7 @@ func (x *exchange) pending(ctx context.Context) (string, error) {
 func (x *exchange) listing(requests []approval.Request) string {
 	const most = 8
 	requests = slices.DeleteFunc(slices.Clone(requests), func(r approval.Request) bool {
-		return r.State != approval.Pending || !slices.Contains(r.Assignees, x.name()) || slices.Contains(voters(&r), x.name())
+		return r.State != approval.Pending || !slices.Contains(awaited(&r), x.name())
 	})
 	if len(requests) == 0 {
 		return x.locale.Text("chat.none")
@@ -183,76 +192,111 @@ func (x *exchange) decide(ctx context.Context, choice approval.Choice, rest stri
 		return "", err
 	}
 	word, reason := firstWord(rest)
-	t, named := parseCode(word)
-	if i := slices.IndexFunc(topical, func(r approval.Request) bool { return strings.HasPrefix(r.ID, t.id) }); named && i < 0 {
-		// "this" could be a code too. One that is not in this conversation must be whole.
-		_, err := x.gate.Request(ctx, x.caller, t.id)
-		if named = len(t.id) >= 8 && !errors.Is(err, approval.ErrNotFound); !named && (x.Pressed || len(t.id) >= 8 && strings.ContainsAny(t.id, "234567")) {
-			return "", approval.ErrNotFound.Errorf("there is no request %s", t.id)
-		}
-	}
-	if !named {
+	t, known, err := x.named(ctx, word, topical)
+	if err != nil {
+		return "", err
+	} else if !known {
 		reason = rest
 	}
 	if choice == approval.Approve && reason != "" {
 		return say("chat.conditional"), nil
 	}
-	if !named {
-		if t, named, err = x.infer(ctx, topical); !named || err != nil {
+	if !known {
+		if t, known, err = x.infer(ctx, topical); !known || err != nil {
 			return say("chat.which") + "\n" + x.listing(topical), err
 		}
 	}
-	r, err := x.gate.Request(ctx, x.caller, t.id)
-	if err != nil {
-		return "", err
-	}
-	// Any other approval is the gate's to refuse, and to record.
-	if choice == approval.Approve && r.State == approval.Pending && r.Revision == t.revision && slices.Contains(r.Assignees, x.name()) {
-		if x.layOut(&r, x.traits, "").cut {
-			return say("card.cut", r.ShortID()), nil
-		}
-		if seen, err := x.seen(ctx, r.ID); err != nil {
-			return "", err
-		} else if !x.Pressed && !slices.ContainsFunc(seen, func(p store.Post) bool { return p.Revision == r.Revision }) {
-			lane := store.Lane{Subject: r.ID, Channel: x.Name(), Recipient: toPerson + x.name()}
-			return say("chat.unseen", code(&r, r.Revision)), x.gate.Enqueue(ctx, lane, store.Announce)
+	if choice == approval.Approve {
+		if objection, err := x.unread(ctx, t); objection != "" || err != nil {
+			return objection, err
 		}
 	}
-	if x.store.Now().Sub(x.At) > freshness {
-		return say("chat.old"), nil
-	}
-	if r, err = x.gate.Decide(ctx, x.caller, r.ID, approval.Decision{Decision: choice, Reason: reason, Revision: t.revision}); err != nil {
+	r, err := x.gate.Decide(ctx, x.caller, t.id, approval.Decision{Decision: choice, Reason: reason, Revision: t.revision})
+	if err != nil || x.Pressed && !x.Toast { // the card itself will say
 		return "", err
-	}
-	if x.Pressed && !x.Toast { // the card itself will say
-		return "", nil
 	}
 	return say("chat.done", code(&r, r.Revision), x.status(&r)), nil
 }
 
-// topical returns the requests that the sender may have in mind. One that they
-// have settled themselves is not among them.
+// named returns the target that a word is the code of, if it is one. "this" or
+// "ipv6" could be a code too, so outside this conversation a word must look
+// like one: by its length, or by a digit.
+func (x *exchange) named(ctx context.Context, word string, topical []approval.Request) (t target, ok bool, err error) {
+	t, ok = parseCode(word)
+	if !ok || slices.ContainsFunc(topical, func(r approval.Request) bool { return strings.HasPrefix(r.ID, t.id) }) {
+		return t, ok, nil
+	}
+	long, digit := len(t.id) >= 8, strings.ContainsAny(t.id, "234567")
+	if !long && !digit {
+		return t, false, nil
+	}
+	_, err = x.gate.Request(ctx, x.caller, t.id)
+	if certain := x.Pressed || long && digit; errors.Is(err, approval.ErrNotFound) && !certain {
+		return t, false, nil
+	}
+	return t, true, err
+}
+
+// unread says why the sender cannot have read what they approve, if that is so.
+func (x *exchange) unread(ctx context.Context, t target) (objection string, err error) {
+	r, err := x.gate.Request(ctx, x.caller, t.id)
+	switch {
+	case err != nil:
+		return "", err
+	case r.State != approval.Pending || r.Revision != t.revision || !slices.Contains(r.Assignees, x.name()):
+		return "", nil // this is the gate's to refuse, and to record
+	case x.layOut(&r, x.traits, "").cut:
+		return x.locale.Text("card.cut", r.ShortID()), nil
+	case x.Pressed:
+		return "", nil
+	}
+	seen, err := x.seen(ctx, r.ID)
+	if err != nil || slices.ContainsFunc(seen, func(p store.Post) bool { return p.Revision == r.Revision }) {
+		return "", err
+	}
+	lane := store.Lane{Subject: r.ID, Channel: x.Name(), Recipient: toPerson + x.name()}
+	return x.locale.Text("chat.unseen", code(&r, r.Revision)), x.gate.Enqueue(ctx, lane, store.Announce)
+}
+
+// topical returns the requests that the sender may have in mind: those posted
+// to them or where they write, and those put to them in the channel's other
+// rooms, whose cards WeCom shows in the very same conversation.
+//
+// One that they have settled themselves is not among them, unless that was
+// moments ago: a ~~y sent twice must not approve the agent's next call.
 func (x *exchange) topical(ctx context.Context) (requests []approval.Request, err error) {
+	const most = 100
 	if x.Pressed {
 		return nil, nil
 	}
-	var ids []string
-	for _, recipient := range []string{toPerson + x.name(), toRoom + x.Room} {
-		more, err := x.store.Topical(ctx, x.Name(), recipient, x.At.Add(-afterthought), 100)
+	places := []string{toPerson + x.name(), toRoom + x.Room}
+	for _, route := range x.routes {
+		for _, room := range route.To {
+			places = append(places, toRoom+room)
+		}
+	}
+	known := map[string]bool{}
+	for i, place := range places {
+		ids, err := x.store.Topical(ctx, x.Name(), place, x.At.Add(-afterthought), most)
 		if err != nil {
 			return nil, err
 		}
-		ids = append(ids, more...)
-	}
-	slices.Sort(ids)
-	for _, id := range slices.Compact(ids) {
-		r, err := x.gate.Request(ctx, x.caller, id)
-		switch {
-		case errors.Is(err, approval.ErrNotFound): // a notice
-		case err != nil:
-			return nil, err
-		case r.DecidedBy != x.name() || len(ids) >= 100:
-			requests = append(requests, r)
+		for _, id := range ids {
+			if known[id] {
+				continue
+			}
+			known[id] = true
+			r, err := x.gate.Request(ctx, x.caller, id)
+			if errors.Is(err, approval.ErrNotFound) { // a notice
+				continue
+			} else if err != nil {
+				return nil, err
+			}
+			theirs := i < 2 || slices.Contains(r.Asked, x.name()) || slices.Contains(r.Assignees, x.name())
+			done := r.DecidedBy == x.name() && x.At.Sub(r.DecidedAt) > haste
+			if theirs && !done || len(ids) == most { // a full list may hide any number more
+				requests = append(requests, r)
+			}
 		}
 	}
 	return requests, nil

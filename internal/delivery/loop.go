@@ -2,7 +2,6 @@ package delivery
 
 import (
 	"context"
-	"errors"
 	"math/rand/v2"
 	"time"
 
@@ -80,6 +79,8 @@ func (d *desk) deliver() {
 type job struct {
 	*desk
 	gate.Attempt
+	// reached is true once the service has taken something.
+	reached bool
 }
 
 // bounded limits one exchange with the service.
@@ -87,33 +88,22 @@ func (d *desk) bounded(ctx context.Context) (context.Context, context.CancelFunc
 	return context.WithTimeout(ctx, d.settings.Timeout.Or(usualAttempt))
 }
 
+// attempt tries a delivery, and returns until when the service asked to be left alone.
 func (d *desk) attempt(delivery store.Delivery) (quiet time.Time) {
-	j := &job{d, gate.Attempt{Delivery: delivery}}
+	j := &job{desk: d, Attempt: gate.Attempt{Delivery: delivery}}
 	ctx, cancel := d.bounded(d.ctx)
 	err := j.run(ctx)
 	cancel()
 	now := d.store.Now()
-	switch f := classify(err); {
+	switch {
 	case err == nil:
-		j.Recovered, j.Reported, j.Attempts, j.Since = j.Reported, false, 0, now
+		// A failure that has merely ceased to matter stays on record.
+		j.Recovered = j.Recovered || j.Reported && j.reached
+		j.Reported, j.Attempts, j.Since = false, 0, now
 	case d.ctx.Err() != nil: // we are stopping, which is no fault of the service's
-		j.Again = now
+		j.Again = now.Add(j.leastWait())
 	default:
-		if errors.Is(err, context.DeadlineExceeded) {
-			err = errors.New("the service did not answer in time")
-		}
-		wait := min(f.After, time.Hour)
-		final := f.Permanent || now.Sub(j.Since) > patience
-		if quiet, wait = now.Add(wait), max(wait, backoff(j.Attempts)); j.Recipient == toForm {
-			wait = max(wait, formSettling)
-		}
-		if j.Again = now.Add(wait); final {
-			j.Again = time.Time{}
-		}
-		if !j.Reported && (final || j.Attempts >= reportAfter) {
-			j.Failure, j.Reported = d.explain(err), true
-			d.log.Warn("a delivery failed", "channel", d.Name(), "subject", j.Subject, "error", j.Failure, "retrying", !final)
-		}
+		quiet = j.fail(err, now)
 	}
 	ctx, cancel = context.WithTimeout(context.Background(), lease-longestAttempt)
 	defer cancel()
@@ -121,4 +111,27 @@ func (d *desk) attempt(delivery store.Delivery) (quiet time.Time) {
 		d.log.Warn("a delivery could not be recorded, and may be repeated", "channel", d.Name(), "error", err)
 	}
 	return quiet
+}
+
+func (j *job) leastWait() time.Duration {
+	if j.Recipient == toForm {
+		return formSettling
+	}
+	return 0
+}
+
+// fail sets when to try again, if ever, and reports a failure that has lasted.
+func (j *job) fail(err error, now time.Time) (quiet time.Time) {
+	f := classify(err)
+	asked := min(f.After, time.Hour)
+	final := f.Permanent || now.Sub(j.Since) > patience
+	j.Again = time.Time{}
+	if !final {
+		j.Again = now.Add(max(asked, backoff(j.Attempts), j.leastWait()))
+	}
+	if !j.Reported && (final || j.Attempts >= reportAfter) {
+		j.Failure, j.Reported = j.explain(err), true
+		j.log.Warn("a delivery failed", "channel", j.Name(), "subject", j.Subject, "error", j.Failure, "retrying", !final)
+	}
+	return now.Add(asked)
 }

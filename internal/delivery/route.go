@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/config"
 	"github.com/fermata-gate/fermata/internal/lifecycle"
 	"github.com/fermata-gate/fermata/internal/policy"
 	"github.com/fermata-gate/fermata/internal/store"
@@ -17,6 +18,21 @@ const (
 	toForm   = "form"
 )
 
+// sendable lists the types of event that reach a router.
+var sendable = []string{
+	approval.EventAllowed, approval.EventDenied, approval.EventRequested, approval.EventVoted, approval.EventVoteVoided,
+	approval.EventDecided, approval.EventEdited, approval.EventRefused, approval.EventEscalated, approval.EventHandedOver,
+	approval.EventReturned, approval.EventCancelled, approval.EventTimedOut, approval.EventClaimed, approval.EventRenewed,
+	approval.EventCompleted, approval.EventFailed, approval.EventUnknown, approval.EventUndone, approval.EventOffline,
+	approval.EventModelAsked, approval.EventModelAnswered,
+	approval.EventReviewRequested, approval.EventReviewDecided, approval.EventReviewExpired,
+}
+
+// takes reports whether a route is for a matter of this risk, held by this rule.
+func takes(route config.Route, risk approval.Risk, rule string) bool {
+	return risk >= route.MinRisk && (len(route.Rules) == 0 || slices.Contains(route.Rules, rule))
+}
+
 // recipients returns the places that the routes give for a matter that concerns some people.
 func (c *Channel) recipients(risk approval.Risk, rule string, people []string, roster policy.Roster) []string {
 	var places []string
@@ -25,7 +41,7 @@ func (c *Channel) recipients(risk approval.Risk, rule string, people []string, r
 		if len(route.Assignees) > 0 {
 			meant = slices.DeleteFunc(roster.Members(route.Assignees...), func(name string) bool { return !slices.Contains(people, name) })
 		}
-		if risk < route.MinRisk || len(route.Rules) > 0 && !slices.Contains(route.Rules, rule) || len(route.Assignees) > 0 && len(meant) == 0 {
+		if !takes(route, risk, rule) || len(route.Assignees) > 0 && len(meant) == 0 {
 			continue
 		}
 		if c.endpoint {
@@ -75,7 +91,7 @@ func (c *Channel) route(e approval.Event, r *lifecycle.Request, n *store.Notice,
 	}
 	d.Then = &store.Progress{
 		State: e.Subject.State, Approvals: r.Approvals, Assignees: r.Assignees, EscalationLevel: r.EscalationLevel,
-		Deadline: r.Deadline, Reason: r.Reason, DecidedBy: r.DecidedBy, DecidedAt: r.DecidedAt,
+		Deadline: r.Deadline, Reason: r.Reason, DecidedBy: r.DecidedBy, DecidedByModel: r.DecidedByModel, DecidedAt: r.DecidedAt,
 	}
 	reminder := store.Delivery{Purpose: store.Remind, Position: e.ID, Errand: store.Errand{Since: e.Time.Add(r.Deadline.Sub(e.Time) / 2), Then: d.Then}}
 	for _, to := range c.recipients(r.RiskLevel, r.Rule, people, roster) {
@@ -102,9 +118,9 @@ func (c *Channel) wants(e approval.Event, r *lifecycle.Request) bool {
 	case c.settings.Events != nil:
 		return slices.Contains(c.settings.Events, e.Type)
 	case r == nil:
-		return !c.traits.Pages
+		return !c.traits.Pages && (!c.traits.Fleeting || e.Type != approval.EventReviewDecided)
 	case c.traits.Events:
-		return e.Type == approval.EventDenied || r.WasHeld() && e.Type != approval.EventRenewed && e.Type != approval.EventRepeated
+		return e.Type == approval.EventDenied || r.WasHeld() && e.Type != approval.EventRenewed
 	}
 	switch e.Type {
 	case approval.EventRequested, approval.EventEdited, approval.EventEscalated, approval.EventHandedOver,

@@ -1,6 +1,7 @@
 package delivery
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -49,51 +50,58 @@ func (j *job) keep(p store.Post) {
 	j.Posts = append(slices.DeleteFunc(j.Posts, func(q store.Post) bool { return q.Round == p.Round }), p)
 }
 
+// send is the service's Send, noting that it worked.
+func (j *job) send(ctx context.Context, to Address, c Card) (ref string, err error) {
+	ref, err = j.service.Send(ctx, to, c)
+	j.reached = j.reached || err == nil
+	return ref, err
+}
+
 // keepCards brings the lane's cards up to date, and then tells its news.
 func (j *job) keepCards(ctx context.Context, r *approval.Request, posts []store.Post) error {
 	l := j.layOut(r, j.traits, j.gate.PublicURL())
 	current := store.Post{Lane: j.Lane, Round: r.Revision, Revision: r.Revision}
-	news, stale := j.isNews(r), false
-	var failed error
+	var failed error // a card that someone deleted must not hold up the news
+	var stale bool
 	for _, p := range posts {
 		card := l.card
 		if p.Revision != r.Revision {
 			// Another call must never appear under a finger that is about to press.
 			card = Card{Title: j.title(r, p.Revision), Status: j.locale.Text("card.replaced", code(r, r.Revision)), Request: r}
 		}
-		if p.Ref != "" && p.Shows != card.digest() {
-			switch err := j.update(ctx, p.Ref, card); {
-			case errors.Is(err, errors.ErrUnsupported):
-				stale = stale || p.Revision == r.Revision && !j.traits.Fleeting
-			case err != nil:
-				failed = err // a card that someone deleted must not hold up the news
-			default:
-				p.Shows = card.digest()
-				j.keep(p)
-			}
+		switch err := j.rewrite(ctx, &p, card); {
+		case errors.Is(err, errors.ErrUnsupported):
+			stale = stale || p.Revision == r.Revision && p.Shows != card.digest() && !j.traits.Fleeting
+		case err != nil:
+			failed = err
 		}
 		if p.Revision == r.Revision {
 			current = p
 		}
 	}
+	// An attempt whose reply was lost may have raised an alarm, which must be ended.
+	if j.traits.Pages && current.Ref == "" && j.Attempts > 1 {
+		stale = true
+	}
+	news := j.isNews(r)
 	if !news && !stale {
 		return failed
 	}
-	to, err := j.address(ctx, r.Assignees)
+	to, err := j.address(ctx, r)
 	if errors.Is(err, errNoAccount) {
 		return failed
 	} else if err != nil {
 		return err
 	}
 	if current.Ref == "" && r.State == approval.Pending {
-		return errors.Join(j.sendCard(ctx, to, l, current), failed)
+		return cmp.Or(j.sendCard(ctx, to, l, current), failed)
 	}
 	brief := j.brief(r, j.gate.PublicURL())
-	brief.Key, brief.Follows = j.key(l.card.digest()), current.Ref
-	if brief.Call = gist(r); news {
+	brief.Key, brief.Follows, brief.Call = j.key(l.card.digest()), current.Ref, gist(r)
+	if news {
 		brief.Title = j.headline(brief.Title)
 	}
-	if _, err := j.service.Send(ctx, to, brief); err != nil {
+	if _, err := j.send(ctx, to, brief); err != nil {
 		return err
 	}
 	if stale { // so that a refresh does not say it all again
@@ -103,11 +111,21 @@ func (j *job) keepCards(ctx context.Context, r *approval.Request, posts []store.
 	return failed
 }
 
-func (j *job) update(ctx context.Context, ref string, c Card) error {
-	if u, ok := j.service.(Updater); ok {
-		return u.Update(ctx, ref, c)
+// rewrite makes a post show a card, unless it already does.
+func (j *job) rewrite(ctx context.Context, p *store.Post, c Card) error {
+	if p.Ref == "" || p.Shows == c.digest() && p.Facts == c.factsDigest() {
+		return nil
 	}
-	return errors.ErrUnsupported
+	updater, ok := j.service.(Updater)
+	if !ok {
+		return errors.ErrUnsupported
+	}
+	if err := updater.Update(ctx, p.Ref, c); err != nil {
+		return err
+	}
+	p.Shows, p.Facts, j.reached = c.digest(), c.factsDigest(), true
+	j.keep(*p)
+	return nil
 }
 
 // isNews reports whether the delivery still has something to tell.
@@ -143,14 +161,15 @@ func (j *job) sendCard(ctx context.Context, to Address, l layout, p store.Post) 
 			continue
 		}
 		c.Key = wire.Digest(j.Subject, j.Lane.Channel, j.Recipient, strconv.Itoa(p.Revision), strconv.Itoa(i))[:32]
-		ref, err := j.service.Send(ctx, to, c)
+		ref, err := j.send(ctx, to, c)
 		if err != nil {
 			return err
 		}
 		if i < len(l.ahead) {
 			p.Ahead = i + 1
 		} else {
-			p.Ref, p.At, p.Shows = ref, j.store.Now(), c.digest()
+			p.Ref, p.At, p.Shows, p.Facts = ref, j.store.Now(), c.digest(), c.factsDigest()
+			j.Recovered = true // also from an earlier delivery's failure
 		}
 		j.keep(p)
 	}
@@ -168,7 +187,7 @@ func (j *job) sendNotice(ctx context.Context) error {
 	for _, m := range j.Notice.Lines {
 		lines = append(lines, redact.Line(j.locale.Say(m), 300))
 	}
-	_, err = j.service.Send(ctx, to, Card{
+	_, err = j.send(ctx, to, Card{
 		Key: j.key(""), Title: Clip(redact.Line(j.locale.Say(j.Notice.Title), 140), 140),
 		Facts: Clip(strings.Join(lines, "\n"), max(j.traits.Facts, j.traits.Part)),
 		Link:  j.gate.PublicURL() + j.Notice.Path, LinkLabel: j.locale.Text("card.open"),
@@ -209,7 +228,7 @@ func (j *job) sendEvent(ctx context.Context) error {
 		body, err = wire.Marshal(e)
 	}
 	if err == nil {
-		_, err = j.service.Send(ctx, Address{}, Card{Key: j.key(""), Event: body})
+		_, err = j.send(ctx, Address{}, Card{Key: j.key(""), Event: body})
 	}
 	return err
 }

@@ -2,10 +2,12 @@ package delivery
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"net/url"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -105,10 +107,24 @@ func open(kind Kind, s config.Channel, now func() time.Time) (*Channel, error) {
 	if c.service, err = kind.Open(Settings{Keys: keys, Now: now}); err != nil {
 		return nil, err
 	}
-	if c.traits = c.service.Traits(); s.Events != nil && !c.traits.Events {
-		return nil, wire.FieldErrorf("/events", "is for webhooks")
+	c.traits = c.service.Traits()
+	return c, cmp.Or(c.checkEvents(), c.readRoutes())
+}
+
+func (c *Channel) checkEvents() error {
+	switch events := c.settings.Events; {
+	case events == nil:
+	case !c.traits.Events:
+		return wire.FieldErrorf("/events", "is for webhooks")
+	case len(events) == 0:
+		return wire.FieldErrorf("/events", "is empty, so nothing would be sent")
 	}
-	return c, c.readRoutes()
+	for i, name := range c.settings.Events {
+		if !slices.Contains(sendable, name) {
+			return wire.FieldErrorf("/events/"+strconv.Itoa(i), "%.40q is never sent: use %s", name, strings.Join(sendable, ", "))
+		}
+	}
+	return nil
 }
 
 func (c *Channel) readKeys(kind Kind) (map[string]string, error) {
@@ -139,20 +155,21 @@ func (c *Channel) readKeys(kind Kind) (map[string]string, error) {
 
 func (c *Channel) readRoutes() error {
 	short := c.settings.Route
-	if c.routes = c.settings.Routes; len(c.routes) == 0 {
-		c.routes = []config.Route{short}
-	} else if short.MinRisk != 0 || short.Direct != nil || short.Form || len(short.Rules)+len(short.Assignees)+len(short.To) > 0 {
+	if len(c.settings.Routes) > 0 && !reflect.ValueOf(short).IsZero() {
 		return wire.FieldErrorf("/routes", "with `routes`, put min_risk, rules, assignees, to, direct and form inside each")
 	}
-	for _, r := range c.routes {
+	for at, r := range c.settings.EachRoute() {
 		switch {
-		case c.endpoint && (len(r.To) > 0 || r.Direct != nil):
-			return fmt.Errorf("a channel of the type %s takes neither `to` nor `direct`", c.settings.Type)
+		case c.endpoint && len(r.To) > 0:
+			return wire.FieldErrorf(at+"/to", "a channel of the type %s has no rooms", c.settings.Type)
+		case c.endpoint && r.Direct != nil:
+			return wire.FieldErrorf(at+"/direct", "a channel of the type %s has no direct messages", c.settings.Type)
 		case r.Form && c.forms() == nil:
-			return errors.New("`form` needs a Feishu, DingTalk or WeCom channel with `form_template`")
+			return wire.FieldErrorf(at+"/form", "needs a Feishu, DingTalk or WeCom channel with `form_template`")
 		case !c.endpoint && len(r.To) == 0 && !r.Form && !direct(r):
-			return errors.New("a route leads nowhere: give it `to`, or leave `direct` on")
+			return wire.FieldErrorf(at+"/direct", "the route leads nowhere: give it `to`, or leave `direct` on")
 		}
+		c.routes = append(c.routes, r)
 	}
 	return nil
 }
@@ -162,6 +179,9 @@ func direct(r config.Route) bool { return *cmp.Or(r.Direct, new(len(r.To) == 0 &
 // explain words an error for people. Services repeat what they were sent, so
 // the channel's secrets are masked.
 func (c *Channel) explain(err error) string {
+	if errors.Is(err, context.DeadlineExceeded) {
+		return "the service did not answer in time"
+	}
 	text := err.Error()
 	for _, secret := range c.secrets {
 		text = strings.ReplaceAll(text, secret, redact.Mask)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/fermata-gate/fermata/approval"
@@ -15,6 +16,11 @@ import (
 const testLife = time.Hour
 
 func (d *desk) testName(id string) string { return wire.Digest("channel test", d.Name(), id) }
+
+// silence says why answers may not be arriving.
+func (d *desk) silence() string {
+	return cmp.Or(d.describe().Trouble, strings.ReplaceAll(d.traits.Silence, CallbackURL, d.gate.PublicURL()+"/channels/"+d.Name()))
+}
 
 // Test sends a real card to the channel's rooms and to the caller.
 func (h *Hub) Test(ctx context.Context, c gate.Caller, channel string) (t approval.ChannelTest, err error) {
@@ -75,7 +81,7 @@ func (h *Hub) Test(ctx context.Context, c gate.Caller, channel string) (t approv
 			send("send to "+me, Address{Account: id})
 		}
 	}
-	t.Silence = cmp.Or(d.describe().Trouble, d.traits.Silence)
+	t.Silence = d.silence()
 	return t, nil
 }
 
@@ -90,7 +96,7 @@ func (h *Hub) TestAnswer(ctx context.Context, c gate.Caller, channel, id string)
 	}
 	account, err := h.store.Memo(ctx, d.testName(id), h.store.Now())
 	if t.ID = id; errors.Is(err, store.ErrNotFound) {
-		t.Waiting, t.Silence = true, cmp.Or(d.describe().Trouble, d.traits.Silence)
+		t.Waiting, t.Silence = true, d.silence()
 		return t, nil
 	} else if err != nil {
 		return t, err

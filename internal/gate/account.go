@@ -77,11 +77,29 @@ func (g *Gate) UnlinkAccount(ctx context.Context, c Caller, channel, person stri
 		if err != nil {
 			return err
 		}
-		if removed, err := t.tx.RemoveAccount(ctx, channel, p.Name); !removed || err != nil {
+		return t.unlink(ctx, channel, p.Name)
+	})
+}
+
+func (t *txn) unlink(ctx context.Context, channel, person string) error {
+	if removed, err := t.tx.RemoveAccount(ctx, channel, person); !removed || err != nil {
+		return err
+	}
+	return t.log(ctx, approval.Event{Type: approval.EventAccountUnlinked, Detail: map[string]string{"channel": channel, "name": person}})
+}
+
+// unlinkEverywhere goes with a new token: a thief of the old one may have linked an account with it.
+func (t *txn) unlinkEverywhere(ctx context.Context, person string) error {
+	channels, err := t.db.LinkedChannels(ctx, person)
+	if err != nil {
+		return err
+	}
+	for _, channel := range channels {
+		if err := t.unlink(ctx, channel, person); err != nil {
 			return err
 		}
-		return t.log(ctx, approval.Event{Type: approval.EventAccountUnlinked, Detail: map[string]string{"channel": channel, "name": p.Name}})
-	})
+	}
+	return nil
 }
 
 func linkCodeName(channel, code string) string {
@@ -89,6 +107,7 @@ func linkCodeName(channel, code string) string {
 }
 
 // IssueLinkCode returns a code that links one account on a channel to the caller.
+// It lapses with their token.
 func (g *Gate) IssueLinkCode(ctx context.Context, c Caller, channel string) (approval.LinkCode, error) {
 	code := approval.LinkCode{Code: rand.Text()[:12]}
 	err := g.write(ctx, c, people, func(ctx context.Context, t *txn) error {
@@ -96,7 +115,7 @@ func (g *Gate) IssueLinkCode(ctx context.Context, c Caller, channel string) (app
 		if err := t.log(ctx, approval.Event{Type: approval.EventLinkCodeIssued, Detail: map[string]string{"channel": channel}}); err != nil {
 			return err
 		}
-		return t.tx.PutMemo(ctx, linkCodeName(channel, code.Code), t.me.Name, linkCodeTTL)
+		return t.tx.PutMemo(ctx, linkCodeName(channel, code.Code), t.me.Name+" "+t.principal(t.me.Name).TokenHash, linkCodeTTL)
 	})
 	return code, err
 }
@@ -105,10 +124,12 @@ func (g *Gate) IssueLinkCode(ctx context.Context, c Caller, channel string) (app
 func (g *Gate) RedeemLinkCode(ctx context.Context, channel, account, code string) (linked approval.ChatAccount, err error) {
 	name := linkCodeName(channel, code)
 	err = g.write(ctx, System, admins, func(ctx context.Context, t *txn) error {
-		person, err := t.db.Memo(ctx, name, t.now)
-		if valid, err := found(err); err != nil {
+		issuer, err := t.db.Memo(ctx, name, t.now)
+		if _, err := found(err); err != nil {
 			return err
-		} else if !valid {
+		}
+		person, tokenHash, _ := strings.Cut(issuer, " ")
+		if p := t.principal(person); p == nil || p.TokenHash != tokenHash {
 			return approval.ErrExpired.Errorf("that code is wrong, used or too old")
 		}
 		if linked, err = t.link(ctx, approval.ChatAccount{Channel: channel, ID: account, Person: person}, "code"); err != nil {
@@ -119,8 +140,16 @@ func (g *Gate) RedeemLinkCode(ctx context.Context, channel, account, code string
 	return linked, err
 }
 
+// VoidLinkCode uses up a code that others may have seen.
+func (g *Gate) VoidLinkCode(ctx context.Context, channel, code string) error {
+	return g.write(ctx, System, admins, func(ctx context.Context, t *txn) error {
+		return t.tx.PutMemo(ctx, linkCodeName(channel, code), "", 0)
+	})
+}
+
 // RefuseStranger records that an account which stands for nobody with access
-// tried to decide. The request's id may be empty or wrong.
+// tried to decide. Anyone can write to some bots, so attempts that name no
+// request are recorded only once an hour for each account.
 func (g *Gate) RefuseStranger(ctx context.Context, method string, a approval.ChatAccount, id string, choice approval.Choice) error {
 	return g.write(ctx, System, admins, func(ctx context.Context, t *txn) error {
 		e := approval.Event{
@@ -130,6 +159,8 @@ func (g *Gate) RefuseStranger(ctx context.Context, method string, a approval.Cha
 		}
 		if r, err := t.request(ctx, id); err == nil {
 			e.Subject = r.Subject()
+		} else if first, err := t.memorise(ctx, wire.Digest("stranger", a.Channel, a.ID), "", time.Hour); !first || err != nil {
+			return err
 		}
 		return t.log(ctx, e)
 	})
@@ -139,12 +170,16 @@ func (g *Gate) RefuseStranger(ctx context.Context, method string, a approval.Cha
 // reports whether this was the first.
 func (g *Gate) Memorise(ctx context.Context, name, value string, keep time.Duration) (first bool, err error) {
 	err = g.write(ctx, System, admins, func(ctx context.Context, t *txn) error {
-		_, err := t.db.Memo(ctx, name, t.now)
-		known, err := found(err)
-		if first = !known; known || err != nil {
-			return err
-		}
-		return t.tx.PutMemo(ctx, name, value, keep)
+		first, err = t.memorise(ctx, name, value, keep)
+		return err
 	})
 	return first, err
+}
+
+func (t *txn) memorise(ctx context.Context, name, value string, keep time.Duration) (first bool, err error) {
+	_, err = t.db.Memo(ctx, name, t.now)
+	if known, err := found(err); known || err != nil {
+		return false, err
+	}
+	return true, t.tx.PutMemo(ctx, name, value, keep)
 }

@@ -56,7 +56,8 @@ func (g *Gate) Showable(ctx context.Context, id string, then *store.Progress) (a
 			r.Result, r.Undo, r.ExpiresAt = nil, nil, time.Time{}
 		}
 		r.State, r.Approvals, r.Assignees, r.EscalationLevel = then.State, then.Approvals, then.Assignees, then.EscalationLevel
-		r.Deadline, r.Reason, r.DecidedBy, r.DecidedAt = then.Deadline, then.Reason, then.DecidedBy, then.DecidedAt
+		r.Deadline, r.Reason = then.Deadline, then.Reason
+		r.DecidedBy, r.DecidedByModel, r.DecidedAt = then.DecidedBy, then.DecidedByModel, then.DecidedAt
 	}
 	return v.show(&r.Request), r.Version, nil
 }
@@ -71,7 +72,7 @@ type Attempt struct {
 	Again time.Time
 	// Failure, if set, goes into the log and onto the request, so it must hold no secret.
 	Failure string
-	// Recovered takes an earlier failure off the request.
+	// Recovered takes the lane's earlier failure, if it had one, off the request.
 	Recovered bool
 }
 
@@ -90,8 +91,11 @@ func (g *Gate) FinishDelivery(ctx context.Context, a Attempt) error {
 		} else if !exists {
 			return t.log(ctx, a.event(approval.Subject{}))
 		}
-		if err := t.savePosts(ctx, a, r); err != nil || a.Failure == "" && !a.Recovered {
+		if err := t.savePosts(ctx, a, r); err != nil {
 			return err
+		}
+		if mended := a.Recovered && slices.ContainsFunc(r.Notes, a.noted); a.Failure == "" && !mended {
+			return nil
 		}
 		r.Notes, r.UpdatedAt = a.notes(r.Notes), t.now
 		_, err = t.record(ctx, r.Version, lifecycle.Change{Request: r.Request, Events: []approval.Event{a.event(r.Subject())}})
@@ -127,16 +131,24 @@ func (a Attempt) event(s approval.Subject) approval.Event {
 // NoteUndelivered is the key of the note that a failed delivery leaves on its request.
 const NoteUndelivered = "note.undelivered"
 
+// place names the lane in a note.
+func (a Attempt) place() string {
+	if a.Recipient == "" {
+		return a.Channel
+	}
+	return a.Channel + " (" + a.Recipient + ")"
+}
+
+func (a Attempt) noted(m approval.Message) bool {
+	return m.Key == NoteUndelivered && m.Args[0] == a.place()
+}
+
 // notes keeps one note for each failing lane, up to a few.
 func (a Attempt) notes(notes []approval.Message) []approval.Message {
 	const most = 16
-	place := a.Channel
-	if a.Recipient != "" {
-		place += " (" + a.Recipient + ")"
-	}
-	notes = slices.DeleteFunc(notes, func(m approval.Message) bool { return m.Key == NoteUndelivered && m.Args[0] == place })
+	notes = slices.DeleteFunc(slices.Clone(notes), a.noted)
 	if a.Failure != "" && len(notes) < most {
-		notes = append(notes, phrase.New(NoteUndelivered, place, a.Failure))
+		notes = append(notes, phrase.New(NoteUndelivered, a.place(), a.Failure))
 	}
 	return notes
 }

@@ -120,6 +120,9 @@ func (t *txn) setToken(ctx context.Context, p store.Principal, token string) (ap
 	if err := t.forgetSignIns(ctx, p.Name); err != nil {
 		return approval.Member{}, err
 	}
+	if err := t.unlinkEverywhere(ctx, p.Name); err != nil {
+		return approval.Member{}, err
+	}
 	p.Token, p.TokenHash, p.RevokedAt = token, hashToken(token), time.Time{}
 	return p.Member, t.putPrincipal(ctx, approval.EventPrincipalRotated, p)
 }

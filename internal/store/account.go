@@ -13,6 +13,11 @@ func (r Reader) Accounts(ctx context.Context, channel string) ([]approval.ChatAc
 		`SELECT channel, id, person FROM accounts WHERE channel = $1 ORDER BY person`, channel)
 }
 
+// LinkedChannels returns the channels on which a person has an account.
+func (r Reader) LinkedChannels(ctx context.Context, person string) ([]string, error) {
+	return all(ctx, r, plain[string], `SELECT channel FROM accounts WHERE person = $1 ORDER BY channel`, person)
+}
+
 // PutAccount links an account, in place of the person's earlier one on that channel.
 func (tx *Tx) PutAccount(ctx context.Context, a approval.ChatAccount) error {
 	return tx.exec(ctx, `INSERT INTO accounts VALUES ($1, $2, $3) ON CONFLICT (channel, person) DO UPDATE SET id = excluded.id`,

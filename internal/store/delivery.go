@@ -57,6 +57,7 @@ type Progress struct {
 	Deadline        time.Time       `json:"deadline,omitzero"`
 	Reason          string          `json:"reason,omitempty"`
 	DecidedBy       string          `json:"decided_by,omitempty"`
+	DecidedByModel  string          `json:"decided_by_model,omitempty"`
 	DecidedAt       time.Time       `json:"decided_at,omitzero"`
 }
 

@@ -16,17 +16,20 @@ type Post struct {
 	// Revision is the one that it shows.
 	Revision int       `json:"revision"`
 	At       time.Time `json:"at,omitzero"`
-	// Shows is a digest of what it said when it was last written.
+	// Shows is a digest of how it last said that the request stands, and Facts one of its other remarks.
 	Shows string `json:"shows,omitempty"`
+	Facts string `json:"facts,omitempty"`
 	// Ahead counts the messages that have gone ahead of a card.
 	Ahead int `json:"ahead,omitzero"`
 
-	// Submitter is the account in whose name a form was opened.
-	Submitter string `json:"submitter,omitempty"`
+	// Submitter is the account in whose name a form was opened, and Approvers are those it was put to.
+	Submitter string   `json:"submitter,omitempty"`
+	Approvers []string `json:"approvers,omitempty"`
 	// Applied identifies the acts on a form that have been passed to the gate.
 	Applied []string `json:"applied,omitempty"`
-	// Closed is true once a form waits for nobody.
-	Closed bool `json:"closed,omitzero"`
+	// Recalled is true once the gate has set out to withdraw a form, and Closed once the form waits for nobody.
+	Recalled bool `json:"recalled,omitzero"`
+	Closed   bool `json:"closed,omitzero"`
 }
 
 const selectPost = `SELECT subject, channel, recipient, round, ref, doc FROM posts WHERE `

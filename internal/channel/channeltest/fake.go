@@ -44,7 +44,7 @@ type Fake struct {
 	Forms    []*Form
 	// Directory maps addresses to accounts.
 	Directory map[string]string
-	// LoseReply drops the connection after the next form is opened.
+	// LoseReply drops the connection after the next form is opened or message is shown.
 	LoseReply bool
 
 	fault  Fault
@@ -128,9 +128,9 @@ func (f *Fake) serve(h Handler) http.HandlerFunc {
 		raw, _ := io.ReadAll(r.Body)
 		f.Lock()
 		defer f.Unlock()
-		forms := len(f.Forms)
+		before := len(f.Forms) + len(f.Messages)
 		status, body := h(Call{r, raw, Parse(string(raw))})
-		if f.LoseReply && len(f.Forms) > forms {
+		if f.LoseReply && len(f.Forms)+len(f.Messages) > before {
 			f.LoseReply = false
 			panic(http.ErrAbortHandler)
 		}

@@ -25,6 +25,8 @@ const (
 	Refused
 	Withdrawn
 	Transferred
+	// Added brings in a co-signer.
+	Added
 )
 
 // A Step is one person's act on a form.
@@ -32,6 +34,8 @@ type Step struct {
 	By          string
 	Status      Status
 	To, Comment string
+	// Automatic is true if the template took the step in the person's name.
+	Automatic bool
 }
 
 // Open adds a form.
@@ -70,7 +74,7 @@ func (form *Form) Tasks() (tasks []Step) {
 	}
 	for _, person := range people {
 		task := Step{By: person}
-		if i := slices.IndexFunc(form.Steps, func(s Step) bool { return s.By == person }); i >= 0 {
+		if i := slices.IndexFunc(form.Steps, func(s Step) bool { return s.By == person && s.Status != Added }); i >= 0 {
 			task = form.Steps[i]
 		}
 		tasks = append(tasks, task)

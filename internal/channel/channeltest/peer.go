@@ -30,7 +30,7 @@ func (f *Fake) Socket(greeting string) string {
 		if err != nil {
 			return
 		}
-		defer conn.CloseNow()
+		defer func() { _ = conn.CloseNow() }()
 		p := &Peer{conn, make(chan []byte, 16)}
 		defer close(p.frames)
 		if greeting != "" {

@@ -90,8 +90,7 @@ type instance struct {
 		Remark string `json:"remark"`
 	} `json:"operationRecords"`
 	Tasks []struct {
-		User   string `json:"userId"`
-		Result string `json:"result"`
+		User string `json:"userId"`
 	} `json:"tasks"`
 }
 
@@ -137,12 +136,8 @@ func (f forms) Recover(ctx context.Context, form delivery.Form) (string, error) 
 func (f forms) Read(ctx context.Context, ref string) (delivery.FormState, error) {
 	i, err := f.get(ctx, ref)
 	state := delivery.FormState{Closed: i.Status == "COMPLETED" || i.Status == "TERMINATED", Withdrawn: i.Status == "TERMINATED"}
-	// A transfer's record does not say to whom. Each adds a task, so the last tasks are theirs, in order.
-	successor := len(i.Tasks)
-	for _, r := range i.Records {
-		if r.Type == "REDIRECT_TASK" {
-			successor--
-		}
+	for _, task := range i.Tasks {
+		state.Tasks = append(state.Tasks, task.User)
 	}
 	for n, r := range i.Records {
 		act := delivery.Act{ID: strconv.Itoa(n), Account: r.User, Comment: r.Remark}
@@ -152,9 +147,7 @@ func (f forms) Read(ctx context.Context, ref string) (delivery.FormState, error)
 			act.Choice = approval.Approve
 		case r.Type == "EXECUTE_TASK_NORMAL" && result == "REFUSE":
 			act.Choice = approval.Reject
-		case r.Type == "REDIRECT_TASK" && successor > 0:
-			act.To = i.Tasks[successor].User
-			successor++
+		case r.Type == "REDIRECT_TASK": // which does not say to whom
 		default:
 			continue
 		}

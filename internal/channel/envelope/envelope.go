@@ -76,8 +76,12 @@ func (b *Box) Sign(timestamp, nonce, sealed string) string {
 }
 
 // Open checks the signature before it decrypts, so bad padding tells a forger nothing.
+// A nil box takes no callbacks.
 func (b *Box) Open(signature, timestamp, nonce, sealed string) ([]byte, error) {
-	if b == nil || subtle.ConstantTimeCompare([]byte(signature), []byte(b.Sign(timestamp, nonce, sealed))) != 1 {
+	if b == nil {
+		return nil, errors.ErrUnsupported
+	}
+	if subtle.ConstantTimeCompare([]byte(signature), []byte(b.Sign(timestamp, nonce, sealed))) != 1 {
 		return nil, delivery.ErrForged
 	}
 	data, _ := base64.StdEncoding.DecodeString(sealed)

@@ -6,10 +6,10 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
-	"time"
 
 	"github.com/fermata-gate/fermata/internal/channel/remote"
 	"github.com/fermata-gate/fermata/internal/delivery"
@@ -36,7 +36,7 @@ func kind(name, host string) delivery.Kind {
 		Open: func(settings delivery.Settings) (delivery.Service, error) {
 			k := settings.Keys
 			if (k["encrypt_key"] == "") != (k["verification_token"] == "") {
-				return nil, fmt.Errorf("callbacks need both `encrypt_key` and `verification_token`; the long connection needs neither")
+				return nil, errors.New("callbacks need both `encrypt_key` and `verification_token`; the long connection needs neither")
 			}
 			s := &service{
 				url: remote.Base(settings, "api_url", host), appID: k["app_id"], appSecret: k["app_secret"],
@@ -58,7 +58,7 @@ func (s *service) Traits() delivery.Traits {
 	t := delivery.Traits{Call: 4000, Facts: 2000, Part: 6000, Chat: true, Buttons: true}
 	t.Silence = "under Events & Callbacks, choose the long connection on the Callbacks tab too, add card.action.trigger, and publish a new version"
 	if s.encryptKey != "" {
-		t.Silence = "under Events & Callbacks, set PUBLIC_URL/channels/NAME on the Callbacks tab too, add card.action.trigger, and publish a new version"
+		t.Silence = "under Events & Callbacks, set " + delivery.CallbackURL + " on the Callbacks tab too, add card.action.trigger, and publish a new version"
 	}
 	return t
 }
@@ -103,7 +103,7 @@ func (s *service) exchange(ctx context.Context, method, path string, in, out any
 	case 99991661, 99991663:
 		return remote.ErrToken
 	case 99991400, 230020:
-		f.Permanent, f.After = false, max(f.After, remote.Time(a.Header.Get("X-Ogw-Ratelimit-Reset"), time.Second).Sub(time.Unix(0, 0)))
+		f.Permanent, f.After = false, max(f.After, a.Wait("X-Ogw-Ratelimit-Reset"))
 	}
 	return f
 }

@@ -1,7 +1,6 @@
 package feishu
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -82,15 +81,27 @@ func (f forms) Open(ctx context.Context, form delivery.Form) (string, error) {
 }
 
 type instance struct {
-	Code     string `json:"instance_code"`
-	Status   string `json:"status"`
-	Reverted bool   `json:"reverted"`
+	Code     string   `json:"instance_code"`
+	Status   string   `json:"status"`
+	Reverted bool     `json:"reverted"`
+	Tasks    []person `json:"task_list"`
 	Timeline []struct {
-		Type    string   `json:"type"`
-		OpenID  string   `json:"open_id"`
-		Comment string   `json:"comment"`
-		Others  []string `json:"open_id_list"`
+		Type    string `json:"type"`
+		OpenID  string `json:"open_id"`
+		Comment string `json:"comment"`
+		// Ext is JSON. A transfer's lists the new holder.
+		Ext string `json:"ext"`
 	} `json:"timeline"`
+}
+
+func holder(ext string) string {
+	var named struct {
+		OpenIDs []string `json:"open_id_list"`
+	}
+	if wire.Unmarshal([]byte(ext), &named) != nil || len(named.OpenIDs) != 1 {
+		return ""
+	}
+	return named.OpenIDs[0]
 }
 
 func (f forms) get(ctx context.Context, ref string) (i instance, err error) {
@@ -110,19 +121,22 @@ func (f forms) Recover(ctx context.Context, form delivery.Form) (string, error) 
 func (f forms) Read(ctx context.Context, ref string) (delivery.FormState, error) {
 	i, err := f.get(ctx, ref)
 	state := delivery.FormState{Closed: i.Status != "PENDING", Withdrawn: i.Reverted || i.Status == "CANCELED" || i.Status == "DELETED"}
+	for _, task := range i.Tasks {
+		state.Tasks = append(state.Tasks, task.OpenID)
+	}
 	for n, step := range i.Timeline {
 		act := delivery.Act{ID: strconv.Itoa(n), Account: step.OpenID, Comment: step.Comment}
-		switch {
-		case step.Type == "PASS":
+		switch step.Type {
+		case "PASS":
 			act.Choice = approval.Approve
-		case step.Type == "REJECT":
+		case "REJECT":
 			act.Choice = approval.Reject
-		case step.Type == "TRANSFER" && len(step.Others) == 1:
-			act.To = step.Others[0]
+		case "TRANSFER":
+			act.To = holder(step.Ext)
+		default:
+			continue
 		}
-		if act.Account != "" && cmp.Or(string(act.Choice), act.To) != "" {
-			state.Acts = append(state.Acts, act)
-		}
+		state.Acts = append(state.Acts, act)
 	}
 	return state, err
 }

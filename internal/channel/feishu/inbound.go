@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"crypto/subtle"
 	"encoding/hex"
+	"errors"
 	"net/http"
 	"time"
 
@@ -100,6 +101,9 @@ func Decrypt(key string, body []byte) ([]byte, error) {
 func same(a, b string) bool { return subtle.ConstantTimeCompare([]byte(a), []byte(b)) == 1 }
 
 func (s *service) Receive(r *http.Request, body []byte, in delivery.Inbox) ([]byte, error) {
+	if s.encryptKey == "" {
+		return nil, errors.ErrUnsupported
+	}
 	sum := sha256.Sum256([]byte(r.Header.Get("X-Lark-Request-Timestamp") + r.Header.Get("X-Lark-Request-Nonce") + s.encryptKey + string(body)))
 	data, err := Decrypt(s.encryptKey, body)
 	if err != nil {

@@ -34,17 +34,24 @@ func needsPerson(r *approval.Request) bool {
 	return r.State == approval.Pending || r.State == approval.Unknown
 }
 
-// Send triggers. A request has one alert, however often it is announced.
+func severityOf(risk approval.Risk) string {
+	switch risk {
+	case approval.Critical:
+		return "critical"
+	case approval.High:
+		return "error"
+	}
+	return "warning"
+}
+
+// Send triggers or resolves. A request has one alert, however often it is announced.
 func (s *service) Send(ctx context.Context, _ delivery.Address, c delivery.Card) (string, error) {
 	alert, severity := c.Key, "info"
 	if r := c.Request; r != nil {
-		if alert, severity = r.ID, "warning"; !needsPerson(r) {
-			return alert, nil
-		} else if r.RiskLevel == approval.Critical {
-			severity = "critical"
-		} else if r.RiskLevel == approval.High {
-			severity = "error"
+		if !needsPerson(r) {
+			return r.ID, s.Update(ctx, r.ID, c)
 		}
+		alert, severity = r.ID, severityOf(r.RiskLevel)
 	}
 	return alert, s.enqueue(ctx, "trigger", alert, remote.Object{
 		"payload": remote.Object{

@@ -83,7 +83,7 @@ func (a Answer) OK() bool { return a.Status/100 == 2 }
 func (a Answer) Decode(out ...any) error {
 	for _, v := range out {
 		if v != nil && wire.Unmarshal(a.Body, v) != nil {
-			return &delivery.Failure{Err: fmt.Errorf("the service answered HTTP %d with something unexpected", a.Status), After: a.wait()}
+			return &delivery.Failure{Err: fmt.Errorf("the service answered HTTP %d with something unexpected", a.Status), After: a.Wait("Retry-After")}
 		}
 	}
 	return nil
@@ -93,11 +93,12 @@ func (a Answer) Decode(out ...any) error {
 // service is busy or broken.
 func (a Answer) Failf(format string, args ...any) *delivery.Failure {
 	passing := a.Status >= 500 || a.Status == http.StatusTooManyRequests || a.Status == http.StatusRequestTimeout
-	return &delivery.Failure{Err: fmt.Errorf(format, args...), Permanent: !passing, After: a.wait()}
+	return &delivery.Failure{Err: fmt.Errorf(format, args...), Permanent: !passing, After: a.Wait("Retry-After")}
 }
 
-func (a Answer) wait() time.Duration {
-	value := a.Header.Get("Retry-After")
+// Wait reads a header that says when to come back, in seconds or as a date.
+func (a Answer) Wait(header string) time.Duration {
+	value := a.Header.Get(header)
 	if at, err := http.ParseTime(value); err == nil {
 		return time.Until(at)
 	}

@@ -38,6 +38,8 @@ type payload struct {
 		Thread      string `json:"thread_ts"`
 		Bot         string `json:"bot_id"`
 		Subtype     string `json:"subtype"`
+		// Edited is set when a mention was added to an older message.
+		Edited json.RawMessage `json:"edited"`
 	} `json:"event"`
 
 	Team    user `json:"team"`
@@ -65,7 +67,7 @@ func (p *payload) message() (m delivery.Message) {
 		m = delivery.Message{ID: a.TS + a.Value, From: p.User.ID, Text: a.Value, Pressed: true, At: when(a.TS)}
 	case p.Command != "": // nobody else sees a command, wherever it is typed
 		m = delivery.Message{ID: p.Trigger, From: p.UserID, Text: "/" + cmp.Or(strings.TrimSpace(p.Text), "approvals")}
-	case e.Bot == "" && (e.Subtype == "" || e.Subtype == "thread_broadcast"):
+	case e.Bot == "" && e.Edited == nil && (e.Subtype == "" || e.Subtype == "thread_broadcast"):
 		// One message can come as several events, so it is known by its time.
 		m = delivery.Message{ID: e.Channel + "/" + e.TS, From: e.User, Text: html.UnescapeString(e.Text), At: when(e.TS)}
 		if e.ChannelType != "im" {
@@ -102,6 +104,9 @@ func Verify(secret string, h http.Header, body []byte, now time.Time) error {
 }
 
 func (s *service) Receive(r *http.Request, body []byte, in delivery.Inbox) ([]byte, error) {
+	if s.signingSecret == "" {
+		return nil, errors.ErrUnsupported
+	}
 	if err := Verify(s.signingSecret, r.Header, body, s.now()); err != nil {
 		return nil, err
 	}

@@ -44,7 +44,7 @@ func (s *service) Traits() delivery.Traits {
 	case s.appToken != "":
 		t.Silence = "in the Slack app's settings, switch on Socket Mode and Interactivity"
 	case s.signingSecret != "":
-		t.Silence = "in the Slack app's settings, switch on Interactivity, with the Request URL PUBLIC_URL/channels/NAME"
+		t.Silence = "in the Slack app's settings, switch on Interactivity, with the Request URL " + delivery.CallbackURL
 	default:
 		t.Silence = "the channel has no way to hear from Slack: add `app_token` for Socket Mode, or `signing_secret` for callbacks"
 	}

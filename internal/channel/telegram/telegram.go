@@ -32,6 +32,10 @@ func Kind() delivery.Kind {
 	}
 }
 
+// turn is how long a poller that was evicted leaves the bot to the other, which
+// it would evict in turn. It is well within the 150 seconds that a click is kept.
+const turn = 45 * time.Second
+
 type service struct{ url string }
 
 // Traits leave a quarter of a message's 4,096 characters to the title, status and link.
@@ -60,6 +64,7 @@ func (s *service) call(ctx context.Context, method string, in remote.Object, out
 		return err
 	}
 	var step string
+	wait := time.Duration(reply.Parameters.RetryAfter) * time.Second
 	switch {
 	case reply.OK && out != nil:
 		return wire.Unmarshal(reply.Result, out)
@@ -72,10 +77,10 @@ func (s *service) call(ctx context.Context, method string, in remote.Object, out
 	case a.Status == http.StatusForbidden, strings.Contains(reply.Description, "chat not found"):
 		step = ": add the bot to the group, or write to it first"
 	case a.Status == http.StatusConflict:
-		step = ": another replica or program is polling this bot, or it has a webhook"
+		step, wait = ": another replica or program is polling this bot, or it has a webhook", turn
 	}
 	f := a.Failf("Telegram says %q%s", reply.Description, step)
-	f.After = max(f.After, time.Duration(reply.Parameters.RetryAfter)*time.Second)
+	f.After = max(f.After, wait)
 	return f
 }
 

@@ -81,8 +81,14 @@ const (
 	withdrawn, revoked, deleted = 4, 6, 7
 )
 
+// leastThought is how many seconds after a form opens an approval can be a
+// person's. A template may agree in someone's name, as when they are also the
+// submitter, and only its time tells that from their own word.
+const leastThought = 3
+
 type instance struct {
-	Status int `json:"sp_status"`
+	Status int   `json:"sp_status"`
+	Opened int64 `json:"apply_time"`
 	Data   struct {
 		Contents []struct {
 			Value struct {
@@ -97,6 +103,7 @@ type instance struct {
 			} `json:"approver"`
 			Speech string `json:"speech"`
 			Status int    `json:"sp_status"`
+			Time   int64  `json:"sptime"`
 		} `json:"details"`
 	} `json:"sp_record"`
 }
@@ -143,23 +150,15 @@ func (f forms) Read(ctx context.Context, ref string) (delivery.FormState, error)
 	i, err := f.get(ctx, ref)
 	state := delivery.FormState{Closed: i.Status != pending, Withdrawn: i.Status == withdrawn || i.Status == revoked || i.Status == deleted}
 	for step, record := range i.Records {
-		// A transfer does not say to whom. Each adds a person to the step, so the last are theirs, in order.
-		successor := len(record.Details)
 		for _, d := range record.Details {
-			if d.Status == transferred {
-				successor--
-			}
-		}
-		for _, d := range record.Details {
+			state.Tasks = append(state.Tasks, d.Approver.ID)
 			act := delivery.Act{ID: fmt.Sprint(step, d.Approver.ID, d.Status), Account: d.Approver.ID, Comment: d.Speech}
 			switch {
-			case d.Status == agreed:
+			case d.Status == agreed && d.Time-i.Opened >= leastThought:
 				act.Choice = approval.Approve
 			case d.Status == refused:
 				act.Choice = approval.Reject
-			case d.Status == transferred && successor > 0:
-				act.To = record.Details[successor].Approver.ID
-				successor++
+			case d.Status == transferred: // which does not say to whom
 			default:
 				continue
 			}

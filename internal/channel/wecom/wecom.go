@@ -38,6 +38,7 @@ type service struct {
 	token                       remote.Token
 	box                         *envelope.Box
 	now                         func() time.Time
+	pacer                       pacer
 }
 
 func open(settings delivery.Settings) (_ delivery.Service, err error) {
@@ -45,6 +46,7 @@ func open(settings delivery.Settings) (_ delivery.Service, err error) {
 	s := &service{
 		url: remote.Base(settings, "api_url", "https://qyapi.weixin.qq.com") + "/cgi-bin", now: settings.Now,
 		corp: k["corp_id"], secret: k["secret"], template: k["form_template"],
+		pacer: pacer{sent: map[delivery.Address][]time.Time{}},
 	}
 	if s.agent, err = strconv.Atoi(k["agent_id"]); err != nil {
 		return nil, wire.FieldErrorf("/agent_id", "must be a number")
@@ -56,7 +58,7 @@ func open(settings delivery.Settings) (_ delivery.Service, err error) {
 
 // Traits send all the text ahead, since a card holds about a hundred characters.
 func (s *service) Traits() delivery.Traits {
-	t := delivery.Traits{Part: 1900, Chat: true, Buttons: true, Silence: "under the app's Receive Messages, set the URL to PUBLIC_URL/channels/NAME"}
+	t := delivery.Traits{Part: 1900, Chat: true, Buttons: true, Silence: "under the app's Receive Messages, set the URL to " + delivery.CallbackURL}
 	if s.box == nil {
 		t.Silence = "the channel has no way to hear from WeCom: add `token` and `aes_key`"
 	}
@@ -132,12 +134,12 @@ const maxText = 2048
 
 func (s *service) Send(ctx context.Context, to delivery.Address, c delivery.Card) (ref string, err error) {
 	if len(c.Buttons) == 0 {
-		for text := disarm(c.Text()); text != "" && err == nil; {
-			part := delivery.Head(text, maxText)
-			text = text[len(part):]
-			_, err = s.send(ctx, to, "text", remote.Object{"content": part})
+		for _, part := range delivery.Split(disarm(c.Text()), maxText) {
+			if _, err := s.send(ctx, to, "text", remote.Object{"content": part}); err != nil {
+				return "", err
+			}
 		}
-		return c.Key, err
+		return c.Key, nil
 	}
 	var buttons []remote.Object
 	for _, b := range c.Buttons {
@@ -159,6 +161,9 @@ func (s *service) Send(ctx context.Context, to delivery.Address, c delivery.Card
 }
 
 func (s *service) send(ctx context.Context, to delivery.Address, kind string, body remote.Object) (responseCode string, err error) {
+	if err := s.pacer.admit(to, s.now()); err != nil {
+		return "", err
+	}
 	m := remote.Object{"agentid": s.agent, "msgtype": kind, kind: body}
 	if to.Room != "" {
 		m["toparty"] = to.Room

@@ -132,8 +132,13 @@ func (f fake) approvals() {
 		records, tasks := []ct.Object{{"type": "START_PROCESS_INSTANCE", "userId": form.Submitter, "date": "2022-08-31T11:52Z"}}, []ct.Object{}
 		for _, s := range form.Steps {
 			kind := "EXECUTE_TASK_NORMAL"
-			if s.To != "" {
+			switch {
+			case s.Automatic:
+				kind = "EXECUTE_TASK_AUTO"
+			case s.Status == ct.Transferred:
 				kind = "REDIRECT_TASK"
+			case s.Status == ct.Added:
+				kind = "APPEND_TASK_AFTER"
 			}
 			records = append(records, ct.Object{"type": kind, "userId": s.By, "result": results[s.Status], "remark": s.Comment})
 		}

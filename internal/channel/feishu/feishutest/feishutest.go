@@ -137,13 +137,22 @@ func (f fake) approvals() {
 		}
 		timeline := []ct.Object{{"type": "START", "open_id": form.Submitter}}
 		for _, s := range form.Steps {
-			kind := map[ct.Status]string{ct.Agreed: "PASS", ct.Refused: "REJECT", ct.Transferred: "TRANSFER"}[s.Status]
-			timeline = append(timeline, ct.Object{"type": kind, "open_id": s.By, "comment": s.Comment, "open_id_list": strings.Fields(s.To)})
+			kind := map[ct.Status]string{ct.Agreed: "PASS", ct.Refused: "REJECT", ct.Transferred: "TRANSFER", ct.Added: "ADD_APPROVER"}[s.Status]
+			if s.Automatic {
+				kind = "REMOVE_REPEAT"
+			}
+			ext := ct.Quote(ct.Object{"open_id_list": strings.Fields(s.To)})
+			timeline = append(timeline, ct.Object{"type": kind, "open_id": s.By, "comment": s.Comment, "ext": ext})
+		}
+		var tasks []ct.Object
+		for _, s := range form.Tasks() {
+			tasks = append(tasks, ct.Object{"open_id": s.By})
 		}
 		if form.Status == ct.Agreed && len(form.Steps) == 0 {
 			timeline = append(timeline, ct.Object{"type": "AUTO_PASS", "open_id": ""})
 		}
-		return accept(ct.Object{"instance_code": form.Ref, "status": []string{"PENDING", "APPROVED", "REJECTED", "CANCELED"}[form.Status], "timeline": timeline})
+		status := []string{"PENDING", "APPROVED", "REJECTED", "CANCELED"}[form.Status]
+		return accept(ct.Object{"instance_code": form.Ref, "status": status, "timeline": timeline, "task_list": tasks})
 	}))
 	f.Handle("POST"+base+"instances/cancel", f.guard(func(c ct.Call) (int, any) {
 		form := f.Form(c.Text("instance_code"))

@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	ct "github.com/fermata-gate/fermata/internal/channel/channeltest"
 	"github.com/fermata-gate/fermata/internal/channel/envelope"
@@ -56,6 +57,7 @@ func New(t testing.TB) *ct.Fake {
 	}))
 	links := regexp.MustCompile(`(?i)<a\s.*`)
 	refuse := func(text string) (int, any) { return fail(60020, text) }
+	recent := map[string][]time.Time{}
 	f.HandleMessages("POST /cgi-bin/message/send", refuse, f.guard(func(c ct.Call) (int, any) {
 		m, card := ct.Message{To: c.Text("touser") + c.Text("toparty"), Text: c.Text("text.content")}, c.At("template_card")
 		m.Text = m.Text[:min(len(m.Text), 2048)]
@@ -67,6 +69,10 @@ func New(t testing.TB) *ct.Fake {
 		}
 		if f.Find(m.Ref) != nil {
 			return fail(42014, "task_id has existed")
+		}
+		recent[m.To] = append(recent[m.To], f.Now())
+		if times := recent[m.To]; len(times) > 30 && f.Now().Sub(times[len(times)-31]) < time.Minute {
+			return fail(0, "ok") // the excess is dropped without a word
 		}
 		return http.StatusOK, ct.Object{"errcode": 0, "response_code": "code-" + f.Add(m).Ref}
 	}))
@@ -124,10 +130,14 @@ func (f fake) approvals() {
 		form, details := f.Form(c.Text("sp_no")), []ct.Object{}
 		codes := map[ct.Status]int{ct.Running: 1, ct.Agreed: 2, ct.Refused: 3, ct.Withdrawn: 4, ct.Transferred: 4}
 		for _, s := range form.Tasks() {
-			details = append(details, ct.Object{"approver": ct.Object{"userid": s.By}, "speech": s.Comment, "sp_status": codes[s.Status]})
+			at := form.Opened.Unix()
+			if !s.Automatic {
+				at += 30
+			}
+			details = append(details, ct.Object{"approver": ct.Object{"userid": s.By}, "speech": s.Comment, "sp_status": codes[s.Status], "sptime": at})
 		}
 		return http.StatusOK, ct.Object{"info": ct.Object{
-			"sp_status": codes[form.Status], "sp_record": []ct.Object{{"details": details}},
+			"sp_status": codes[form.Status], "apply_time": form.Opened.Unix(), "sp_record": []ct.Object{{"details": details}},
 			"apply_data": ct.Object{"contents": []ct.Object{{"value": ct.Object{"text": form.Text}}}},
 		}}
 	}))
