@@ -1,6 +1,7 @@
 package channel_test
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -16,10 +17,13 @@ import (
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/client"
+	"github.com/fermata-gate/fermata/internal/autoreview/dialect"
+	"github.com/fermata-gate/fermata/internal/autoreview/modeltest"
 	ct "github.com/fermata-gate/fermata/internal/channel/channeltest"
 	"github.com/fermata-gate/fermata/internal/gate"
 	"github.com/fermata-gate/fermata/internal/gatetest"
 	"github.com/fermata-gate/fermata/internal/server"
+	"github.com/fermata-gate/fermata/internal/store"
 	"github.com/fermata-gate/fermata/internal/wire"
 )
 
@@ -332,6 +336,51 @@ func TestARecycledSocketIsReplaced(t *testing.T) {
 		}[strings.Contains(f.Settings, "slack")])
 		w.has(w.say(ana, "/approvals"), "Nothing is waiting")
 	}, fakes{"slack": chats["slack"], "dingtalk": chats["dingtalk"]})
+}
+
+func TestAModelsOpinionReachesCardsWithoutAnotherMessage(t *testing.T) {
+	each(t, func(t *testing.T, f *ct.Fake) {
+		w := newWorld(t, f, "")
+		model, sent := ct.New(t), make(chan struct{})
+		model.Handle("POST /", func(c ct.Call) (int, any) {
+			select {
+			case <-sent:
+			case <-c.Context().Done():
+			}
+			return http.StatusOK, json.RawMessage(modeltest.Whole(dialect.Chat, "", `{"decision":"deny","reason":"Too broad."}`))
+		})
+		w.SetSettings(policy + "auto_review: {reviewer: {url: '" + model.URL + "/v1', model: judge}}\nchannels:\n" + entry("main", f, ""))
+		w.ask("doubtful", approval.High)
+		close(sent)
+		_ = w.Server.Gate.Follow(t.Context(), gate.System, 0, func([]store.Entry) error {
+			if len(w.events(approval.EventModelAnswered)) > 0 {
+				return io.EOF
+			}
+			return nil
+		})
+		w.flush()
+		if n := len(f.Shown()); n != 1 {
+			t.Errorf("%d messages came, want 1", n)
+		}
+		if f.Send != nil {
+			w.has(w.shown(), "The model judge would deny this")
+		}
+	}, fakes{"slack": chats["slack"], "mail": oneWay["mail"]})
+}
+
+func TestATestNamesTheCallbackURL(t *testing.T) {
+	w := parallelWorld(t, chats["slack callbacks"], "")
+	w.has(must(w.admin.TestChannel(t.Context(), "main")).Silence, w.URL+"/channels/main")
+}
+
+func TestAStrayCallbackIsNoTroubleToASocket(t *testing.T) {
+	each(t, func(t *testing.T, f *ct.Fake) {
+		w := newWorld(t, f, "")
+		w.has(f.Post("", "{}"), "404")
+		if trouble := must(w.admin.Channels(t.Context()))[0].Trouble; trouble != "" {
+			t.Error(trouble)
+		}
+	}, fakes{"slack": chats["slack"], "feishu": chats["feishu"], "dingtalk": chats["dingtalk"]})
 }
 
 func TestAReviewIsAnnounced(t *testing.T) {

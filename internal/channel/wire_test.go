@@ -16,6 +16,7 @@ import (
 	"github.com/fermata-gate/fermata/internal/channel/envelope"
 	"github.com/fermata-gate/fermata/internal/channel/feishu"
 	"github.com/fermata-gate/fermata/internal/channel/slack"
+	"github.com/fermata-gate/fermata/internal/channel/telegram"
 	"github.com/fermata-gate/fermata/internal/channel/webhook"
 	"github.com/fermata-gate/fermata/internal/channel/wecom"
 	"github.com/fermata-gate/fermata/internal/config"
@@ -88,6 +89,18 @@ func TestWebhookSecrets(t *testing.T) {
 		if _, err := service.Send(t.Context(), delivery.Address{}, delivery.Card{Key: "k", Event: body}); err != nil {
 			t.Errorf("%s: %v", secret, err)
 		}
+	}
+}
+
+func TestAnEvictedTelegramPollerWaitsItsTurn(t *testing.T) {
+	f := ct.New(t)
+	f.Handle("POST /", func(ct.Call) (int, any) {
+		return http.StatusConflict, ct.Object{"ok": false, "error_code": 409, "description": "Conflict: terminated by other getUpdates request"}
+	})
+	service := must(telegram.Kind().Open(delivery.Settings{Keys: map[string]string{"api_url": f.URL, "bot_token": "1:a"}}))
+	err := service.(delivery.Listener).Listen(t.Context(), nil)
+	if failure, ok := errors.AsType[*delivery.Failure](err); !ok || failure.After != 45*time.Second {
+		t.Errorf("got %#v", err)
 	}
 }
 
