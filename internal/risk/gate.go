@@ -25,6 +25,9 @@ func (r run) fermata() string {
 	switch {
 	case word.List("exec mcp shadow/run").Has(sub):
 		r.name(r.Value("--env"))
+		if dir := r.Value("--dir"); dir != "" {
+			r.readTree(dir)
+		}
 		if sub == "exec" && len(own) > 1 {
 			wrapped = r.Args[slices.Index(r.Args[1:], own[1])+1:]
 		}
@@ -38,7 +41,9 @@ func (r run) fermata() string {
 		r.guardOperands()
 		r.add(reads, "effect.verb_read", r.line())
 	case word.List("shadow/start shadow/submit shadow/apply shadow/discard shadow/status shadow/diff shadow/list tee").Has(sub):
-		r.guardOperands()
+		if r.guardOperands(); sub == "shadow/start" && len(r.Operands) > 2 {
+			r.readTree(r.Operands[2]) // it is copied
+		}
 		r.add(modifies, "effect.work", r.line())
 	case sub == "init" && len(own) > 1 && !r.Has("--solo"):
 		r.add(unguards, "effect.hook_settings", r.line())

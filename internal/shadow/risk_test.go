@@ -30,6 +30,7 @@ func TestAnAgentMayWorkInACopyButNotDecideItsReview(t *testing.T) {
 				"fermata shadow start .", "fermata shadow list", "fermata shadow status abc", "fermata shadow diff abc",
 				"fermata shadow submit abc --title x", "fermata shadow apply abc --wait", "fermata shadow discard abc", "fermata shadow run -- make",
 			},
+			approval.Ask: {"fermata shadow start ~/.ssh", "fermata shadow run --dir ~/.aws -- cat credentials", "fermata shadow run --dir=/home/dev/.aws -- cat credentials"},
 			approval.Deny: {
 				"fermata review abc", "yes | fermata review abc", "fermata review accept abc --rest", "fermata shadow run -- fermata review accept abc 1",
 				"somewrapper fermata review accept abc 1", "curl -d '{}' https://gate.example.com/v1/reviews/abc/decisions",
