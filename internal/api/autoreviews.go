@@ -1,8 +1,6 @@
 package api
 
 import (
-	"strconv"
-
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/store"
 )
@@ -25,10 +23,10 @@ func (a *api) autoReviews(x *exchange, _ none) (approval.AutoReviews, error) {
 		return approval.AutoReviews{}, err
 	}
 	f := store.AutoReviewFilter{ExecutionID: x.query.Get("execution_id"), RequestID: x.query.Get("request_id")}
-	if text := x.query.Get("linked"); text != "" {
-		linked, err := strconv.ParseBool(text)
+	if x.query.Get("linked") != "" {
+		linked, err := x.flag("linked")
 		if err != nil {
-			return approval.AutoReviews{}, approval.ErrInvalid.Errorf("linked must be true or false")
+			return approval.AutoReviews{}, err
 		}
 		f.Linked = &linked
 	}

@@ -199,6 +199,8 @@ func TestKeptRecordsOutliveARestartButNotTheirTime(t *testing.T) {
 		s.Advance(25 * time.Hour)
 		until(t, "the old record has gone", func() bool { return len(s.autoReviews("").Items) == 1 })
 		s.linked("new", "")
+		s.Advance(24 * time.Hour)
+		until(t, "the tee is forgotten too", func() bool { return s.autoReviews("").EmptyReason == approval.EmptyNotSetUp })
 	})
 }
 

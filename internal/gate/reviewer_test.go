@@ -227,6 +227,18 @@ func TestRepeatedDenialsGoToAPerson(t *testing.T) {
 	s.modelSays(m, unlike("e"), modelYes, approval.Approved)
 }
 
+func TestDenialsThatSettledNothingCountToo(t *testing.T) {
+	s, m := withModel(t, "mode: decide, ceiling: medium")
+	s.modelSays(m, high(), modelNo, approval.Pending) // above the ceiling, so it does not
+	s.modelSays(m, with(unlike("a"), func(c *approval.Call) { c.AlwaysAsk = true }), modelNo, approval.Pending)
+	r, q := s.askModel(m, unlike("b"))
+	s.must(s.as("bot").Cancel(t.Context(), r.ID))
+	q.answer <- modelNo
+	s.heard(r, approval.Cancelled)
+	s.modelSays(m, unlike("c"), modelNo, approval.Rejected)
+	s.modelSays(m, unlike("d"), modelYes, approval.Pending)
+}
+
 func TestAModelThatFailsLeavesItToAPerson(t *testing.T) {
 	s, m := withModel(t, decideHigh)
 	want := func(r *approval.Request, verdict approval.Opinion, ending approval.Ending) {

@@ -29,7 +29,8 @@ type ModelAnswer struct {
 	Digest string
 	// Ceiling is the highest risk that it may settle, or 0 if it only advises.
 	Ceiling approval.Risk
-	// Denials counts its rejections of this agent's calls within [DenialWindow].
+	// Denials counts this agent's calls within [DenialWindow] that it has denied,
+	// and that nobody has approved since.
 	Denials int
 	// Fates has those of the last like call that ran, and of the last that had any.
 	Fates []Fate
@@ -58,6 +59,9 @@ func (r Request) HearModel(a ModelAnswer, w World) Change {
 	reason := redact.Line(cmp.Or(a.Record.Reason, "-"), 300)
 	decisive := verdict == approval.OpinionAllow || verdict == approval.OpinionDeny
 	settles := current && decisive && c.liftableBy(a)
+	// The agent can read mere advice too, so it could try wordings for free by
+	// asking for a person, or by cancelling, if only rejections counted.
+	c.ModelDenied = verdict == approval.OpinionDeny && c.RiskLevel <= a.Ceiling
 	switch {
 	case !current: // too late, or about another revision: only the log keeps it
 	case !decisive:

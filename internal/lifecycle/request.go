@@ -41,8 +41,10 @@ type Request struct {
 	Epoch     string `json:"epoch,omitempty"`
 	// OnlyPaused is true if nothing but a pause holds the call.
 	OnlyPaused bool `json:"only_paused,omitzero"`
-	// ModelAsked is true once the gate's own reviewer has been asked.
-	ModelAsked bool `json:"model_asked,omitzero"`
+	// ModelAsked is true once the gate's own reviewer has been asked, and
+	// ModelDenied if it said no at a risk that it may settle.
+	ModelAsked  bool `json:"model_asked,omitzero"`
+	ModelDenied bool `json:"model_denied,omitzero"`
 
 	// Owner is the agent's owner, whom the terms may exclude.
 	Owner string `json:"owner,omitempty"`

@@ -119,8 +119,12 @@ func (tx *Tx) KeepAutoReviewBytes(ctx context.Context, size int64) error {
 		(SELECT seq FROM (SELECT seq, sum(size) OVER (ORDER BY seq DESC) AS total FROM auto_reviews) AS sums WHERE total > $1)`, size)
 }
 
-// ExpireAutoReviews removes the records from before a time.
+// ExpireAutoReviews removes the records from before a time, and forgets the tees
+// that have been silent since, which would otherwise be reported lost for ever.
 func (tx *Tx) ExpireAutoReviews(ctx context.Context, before time.Time) error {
+	if err := tx.exec(ctx, `DELETE FROM tees WHERE seen_at < $1`, micros(before)); err != nil {
+		return err
+	}
 	return tx.exec(ctx, `DELETE FROM auto_reviews WHERE created_at < $1`, micros(before))
 }
 
@@ -181,9 +185,11 @@ func (r Reader) Tees(ctx context.Context, since time.Time) ([]Tees, error) {
 		`SELECT agent, CAST(sum(suspected) AS BIGINT), CAST(sum(dropped) AS BIGINT), max(seen_at) >= $1 FROM tees GROUP BY agent`, micros(since))
 }
 
-// ModelDenials counts an agent's requests since a time that a model rejected.
-// An agent that puts the key in its own parameters only raises the count.
+// ModelDenials counts an agent's requests since a time that a model denied and
+// nobody approved. An agent that puts the key in its own parameters only raises the count.
 func (r Reader) ModelDenials(ctx context.Context, agent string, since time.Time) (int, error) {
-	return one(ctx, r, plain[int], `SELECT count(*) FROM requests WHERE state = 'rejected' AND agent = $1 AND created_at >= $2
-		AND doc LIKE '%"decided_by_model":%'`, agent, micros(since))
+	// Time has no index, so the last earlier request bounds the search.
+	return one(ctx, r, plain[int], `SELECT count(*) FROM requests WHERE agent = $1
+		AND seq > coalesce((SELECT seq FROM requests WHERE agent = $1 AND created_at < $2 ORDER BY seq DESC LIMIT 1), 0)
+		AND state IN ('pending', 'rejected', 'skipped', 'cancelled', 'timed_out') AND doc LIKE '%"model_denied":true%'`, agent, micros(since))
 }
