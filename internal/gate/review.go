@@ -101,7 +101,7 @@ func (g *Gate) ReviewResult(ctx context.Context, c Caller, id, path string) (rev
 	if err != nil {
 		return review.Content{}, err
 	}
-	at, content := f.With(review.Accepted(review.ByPath(r.Items)[f.Path]))
+	at, content := f.With(review.InEffect(&r)[f.Path])
 	if at != path || content.Absent() {
 		return review.Content{}, approval.ErrNotFound.Errorf("with the items accepted so far, there is no file at %q", path)
 	}

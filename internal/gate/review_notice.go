@@ -16,8 +16,8 @@ func (t *txn) logReview(ctx context.Context, e approval.Event, r *approval.Revie
 		return t.append(ctx, e)
 	}
 	return t.notify(ctx, e, store.Notice{
-		ID: r.ID, ExecutionID: r.ExecutionID, Path: "/reviews/" + r.ID, People: r.Assignees,
-		Title: phrase.New("notice."+e.Type, r.ID[:8]),
+		ID: r.ID, ExecutionID: r.ExecutionID, Path: reviewPath(r.ID), People: r.Assignees,
+		Title: phrase.New("notice."+e.Type, r.ShortID()),
 		Lines: []approval.Message{
 			phrase.New("card.agent", r.Agent),
 			phrase.New("card.says", redact.String(r.Title)),

@@ -170,6 +170,9 @@ func TestAnItemIsDecidedOnceAndOnlyByAReviewer(t *testing.T) {
 		if r = s.review(approval.ReviewDiscarded)(s.as("bot").DiscardReview(ctx, r.ID)); r.Items[1].State != approval.ItemWithdrawn {
 			t.Errorf("item 2 is %s", r.Items[1].State)
 		}
+		if s.results(r, "essay.md", *essay()); r.Files[0].Result != r.Files[0].Base {
+			t.Error("item 1 is still in the result, though it was discarded unwritten")
+		}
 		s.refused(approval.ErrAlreadyDecided)(s.as("ana").DecideReview(ctx, r.ID, choose(approval.AcceptItem, "", "2")))
 	})
 }

@@ -79,6 +79,15 @@ func Accepted(items []approval.ReviewItem) []approval.ReviewItem {
 	return slices.DeleteFunc(slices.Clone(items), func(it approval.ReviewItem) bool { return it.State != approval.ItemAccepted })
 }
 
+// InEffect returns the items that make up r's result, by path. Discarding takes
+// back whatever was accepted and not yet written.
+func InEffect(r *approval.Review) map[string][]approval.ReviewItem {
+	if r.State == approval.ReviewDiscarded {
+		return ByPath(Applied(r.Items))
+	}
+	return ByPath(Accepted(r.Items))
+}
+
 // With returns where and what the file is once these of its items take effect.
 // It always starts from the base, so the order of decisions cannot matter.
 func (f File) With(items []approval.ReviewItem) (path string, c Content) {

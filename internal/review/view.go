@@ -35,14 +35,14 @@ type Showing struct {
 // and each file's result.
 func Expand(r *approval.Review, read func(approval.FileVersion) (string, error), how Showing) error {
 	r.Files, r.Items = slices.Clone(r.Files), slices.Clone(r.Items)
-	items := ByPath(r.Items)
+	items, inEffect := ByPath(r.Items), InEffect(r)
 	for i, frozen := range r.Files {
 		f, err := Thaw(frozen, read)
 		if err != nil {
 			return err
 		}
 		f.Render(items[f.Path], how.Masked)
-		path, c := f.With(Accepted(items[f.Path]))
+		path, c := f.With(inEffect[f.Path])
 		if c.Absent() {
 			continue
 		}
