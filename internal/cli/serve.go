@@ -123,6 +123,8 @@ func (a *app) announceEvent(ctx context.Context, g *gate.Gate, e approval.Event)
 		if r, err := g.Request(ctx, gate.System, id); err == nil && r.State == approval.Pending {
 			a.announce(a.stdout, &r)
 		}
+	case approval.EventReviewRequested:
+		fmt.Fprintf(a.stdout, "Edits by %s: %s\n  To go through them: fermata review %.8s\n", e.Subject.Agent, e.Subject.Summary, e.Subject.ReviewID)
 	case approval.EventTimedOut:
 		fmt.Fprintf(a.stdout, "Timed out %.8s: %s\n  To put it back: fermata reopen %.8[1]s\n", id, e.Subject.Summary)
 	case approval.EventUnknown:

@@ -106,20 +106,45 @@ func TestShadowRunWaitsAndAppliesWhatWasAccepted(t *testing.T) {
 		answer, list string
 		code         int
 	}{{"d not now\n", "a\nb\nc\nd\ne\n", 77}, {"a\n", "new\n", 3}} {
-		var running sync.WaitGroup
-		running.Go(func() {
-			s.run(s.bot, "", []string{"shadow", "run", "--dir", s.root, "--", "sh", "-c", "echo new > list; exit 3"}, round.code, "fermata review")
+		s.underReview("echo new > list; exit 3", round.code, func(id string) {
+			s.listIs("a\nb\nc\nd\ne\n")
+			s.run(s.ana, round.answer, []string{"review", id}, 0)
 		})
-		var open *approval.Review
-		for ana := client.New(s.url, s.ana); open == nil && !t.Failed(); {
-			for r := range ana.Reviews(t.Context(), true) {
-				open = r
-			}
-		}
-		s.listIs("a\nb\nc\nd\ne\n")
-		s.run(s.ana, round.answer, []string{"review", open.ID}, 0)
-		running.Wait()
 		s.listIs(round.list)
 	}
 	s.agent("shadow list", 0, "no working copies")
+}
+
+func TestShadowRunKeepsACopyThatWasEditedDuringItsReview(t *testing.T) {
+	s := newShadowStory(t)
+	var info shadow.Info
+	s.underReview("echo new > list", 0, func(id string) {
+		var page approval.Page[shadow.Info]
+		if err := wire.Unmarshal(s.agent("shadow list --json", 0), &page); err != nil {
+			t.Fatal(err)
+		}
+		info = page.Items[0]
+		s.write(info.Path, "newer\n")
+		s.run(s.ana, "y\n", []string{"review", id}, 0)
+	})
+	s.listIs("new\n")
+	s.agent("shadow diff "+info.ID, 0, "-new\n+newer\n")
+}
+
+// underReview runs a script with shadow run, and calls meanwhile once that waits.
+func (s *shadowStory) underReview(script string, code int, meanwhile func(reviewID string)) {
+	var running sync.WaitGroup
+	running.Go(func() {
+		s.run(s.bot, "", []string{"shadow", "run", "--dir", s.root, "--", "sh", "-c", script}, code, "fermata review")
+	})
+	for ana := client.New(s.url, s.ana); !s.t.Failed(); {
+		for r, err := range ana.Reviews(s.t.Context(), true) {
+			if err != nil {
+				s.t.Fatal(err)
+			}
+			meanwhile(r.ID)
+			running.Wait()
+			return
+		}
+	}
 }

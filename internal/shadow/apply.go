@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io/fs"
 	"net/http"
 	"os"
 	"path"
@@ -24,9 +23,7 @@ type step struct {
 	To     string               `json:"to"`
 	Before approval.FileVersion `json:"before,omitzero"`
 	After  approval.FileVersion `json:"after,omitzero"`
-	// Perm is that of the file being replaced, or 0.
-	Perm  fs.FileMode `json:"perm,omitzero"`
-	Items []string    `json:"items"`
+	Items  []string             `json:"items"`
 	// Base is After without the owner's own edits, which the working copy never had.
 	Base approval.FileVersion `json:"base,omitzero"`
 }
@@ -112,15 +109,15 @@ func (s *Shadow) plan(r *approval.Review, protected guarded) (conflicts []approv
 
 func (s *Shadow) planFile(t tree, f review.File, items []approval.ReviewItem, protected guarded) (st step, conflicts []approval.ItemConflict, err error) {
 	st.From, _ = f.With(review.Applied(items))
-	current, perm, refusal := t.read(st.From)
+	current, info, refusal := t.read(st.From)
 	switch {
 	case protected.has(f.From) || protected.has(f.Path):
 		refusal = obstacle("it is among Fermata's own files")
 	case isObstacle(refusal) && f.Base.Absent():
 		refusal = nil // a removal may clear the way; the step looks again
-	case refusal == nil && perm&specialBits != 0:
+	case refusal == nil && info != nil && info.Mode()&specialBits != 0:
 		refusal = obstacle("the file is setuid or setgid")
-	case refusal == nil && perm != 0 && perm&0o200 == 0:
+	case refusal == nil && info != nil && info.Mode()&0o200 == 0:
 		refusal = obstacle("the file is read-only")
 	}
 	if refusal != nil {
@@ -137,7 +134,7 @@ func (s *Shadow) planFile(t tree, f review.File, items []approval.ReviewItem, pr
 	}
 	added := setOf(report.Items)
 	to, base := f.With(slices.DeleteFunc(slices.Clone(items), func(it approval.ReviewItem) bool { return !it.Applied && !added[it.ID] }))
-	st.To, st.Before, st.Perm, st.Items = to, current.Version(), perm, report.Items
+	st.To, st.Before, st.Items = to, current.Version(), report.Items
 	if st.After, err = s.store(merged); err == nil {
 		st.Base, err = s.store(base)
 	}
@@ -184,10 +181,10 @@ func (s *Shadow) take(t tree, st step) error {
 	if err != nil {
 		return err
 	}
-	target, _, err := t.read(st.To)
+	target, old, err := t.read(st.To)
 	source := target
 	if err == nil && st.From != st.To {
-		source, _, err = t.read(st.From)
+		source, old, err = t.read(st.From)
 	}
 	switch {
 	case after.Absent() && isObstacle(err):
@@ -200,7 +197,7 @@ func (s *Shadow) take(t tree, st step) error {
 	case st.From != st.To && !target.Absent():
 		return errTaken
 	case !after.Absent():
-		if err := t.write(st.To, after, st.Perm); err != nil {
+		if err := t.write(st.To, after, old); err != nil {
 			return err
 		}
 	}

@@ -64,6 +64,9 @@ func (s *Shadow) Changes(ctx context.Context, without []string) (*Changes, error
 	paths := slices.AppendSeq(slices.Collect(maps.Keys(base)), maps.Keys(w.found))
 	slices.Sort(paths)
 	c := &Changes{LeftOut: w.leftOut}
+	if s.refs() != s.Refs {
+		c.LeftOut = append(c.LeftOut, approval.PathNote{Path: ".git", Reason: "commits, branches and stashes stay in the working copy"})
+	}
 	var digested strings.Builder
 	for _, p := range slices.Compact(paths) {
 		was, is := base[p].FileVersion, w.found[p].FileVersion

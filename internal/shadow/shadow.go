@@ -69,6 +69,8 @@ type Info struct {
 type record struct {
 	Info
 	Outer outerRules `json:"outer"`
+	// Refs is what [Shadow.refs] gave at the start.
+	Refs string `json:"refs"`
 	// Submitted identifies the working copy as it was at the latest submission.
 	Submitted string `json:"submitted,omitempty"`
 	// Applied lists the items of that review which have been written.
@@ -159,7 +161,7 @@ func (s *Shadow) keep(name, data string) error {
 		return err
 	}
 	defer dir.Close()
-	return replace(dir, name, "new", func(temp string) error { return writeSynced(dir, temp, data, 0o600, false) })
+	return replace(dir, name, "new", func(temp string) error { return writeSynced(dir, temp, data, 0o600, nil) })
 }
 
 func (s *Shadow) save() error {
@@ -189,9 +191,22 @@ func (s *Shadow) locked(ctx context.Context, change func() error) error {
 	return change()
 }
 
-// Discard withdraws the shadow's review, if that is still open, and removes the
-// working copy. What has been applied stays. Connect is called only if there is
-// a review.
+// latest returns the review of the latest submission, or nil if there is none.
+// A gate that was set up afresh has none, and must not strand the work.
+func (s *Shadow) latest(ctx context.Context, c *client.Client) (*approval.Review, error) {
+	if s.ReviewID == "" {
+		return nil, nil
+	}
+	r, err := c.Review(ctx, s.ReviewID)
+	if errors.Is(err, approval.ErrNotFound) {
+		return nil, nil
+	}
+	return r, err
+}
+
+// Discard removes the working copy, and withdraws its review if anything in that
+// is undecided or still to be written. What has been applied stays. Connect is
+// called only if there is a review.
 func (s *Shadow) Discard(ctx context.Context, connect func() (*client.Client, error)) error {
 	err := s.locked(ctx, func() error {
 		if s.ReviewID == "" {
@@ -201,12 +216,9 @@ func (s *Shadow) Discard(ctx context.Context, connect func() (*client.Client, er
 		if err != nil {
 			return err
 		}
-		r, err := c.Review(ctx, s.ReviewID)
-		if err == nil && r.State.Open() {
+		r, err := s.latest(ctx, c)
+		if r != nil && (r.State.Open() || len(s.Applied) < r.Tally.Accepted) {
 			_, err = c.DiscardReview(ctx, r.ID)
-		}
-		if errors.Is(err, approval.ErrNotFound) {
-			return nil // the gate has been replaced since
 		}
 		return err
 	})

@@ -271,6 +271,26 @@ func TestANewSubmissionReplacesAnOpenOne(t *testing.T) {
 	}
 }
 
+func TestDiscardingWithdrawsWhatWasAcceptedAndNotWritten(t *testing.T) {
+	s := newScene(t).of(t, files{"a": "1"})
+	r := s.propose(files{"a": "2"})
+	s.decide(approval.AcceptItem)
+	must(t, s.Discard(t.Context(), func() (*client.Client, error) { return s.bot, nil }))
+	if r, err := s.ana.Review(t.Context(), r.ID); err != nil || r.State != approval.ReviewDiscarded {
+		t.Errorf("%+v, %v", r, err)
+	}
+}
+
+func TestWorkOutlivesTheGateThatItWasSubmittedTo(t *testing.T) {
+	s := newScene(t).of(t, files{"a": "1"})
+	s.propose(files{"a": "2"})
+	fresh := newScene(t)
+	s.bot, s.ana = fresh.bot, fresh.ana
+	s.propose(nil)
+	s.decide(approval.AcceptItem)
+	s.applies(files{"a": "2"})
+}
+
 func TestWhatTheOwnerDidMeanwhileStays(t *testing.T) {
 	stage, outside := newScene(t), t.TempDir()
 	const inTheWay = "d is a link or a file, where a folder should be"
@@ -325,11 +345,16 @@ func TestPermissionsAndHardLinks(t *testing.T) {
 	s := newScene(t).of(t, before)
 	at := func(name string) string { return filepath.Join(s.Root, name) }
 	must(t, errors.Join(os.Link(at("linked"), at("twin")), os.Chmod(at("locked"), 0o444), os.Chmod(at("private"), 0o640), os.Chmod(at("setuid"), 0o755|fs.ModeSetuid)))
+	const nobody = 65534
+	given := os.Chown(at("private"), nobody, nobody) == nil // only root can
 	s.propose(files{"linked": "A", "locked": "B", "private": "+x C", "setuid": "+x D"})
 	s.decide(approval.AcceptItem)
 	s.applies(before.with(files{"linked": "A", "twin": "a", "private": "+x C"}), "the file is read-only", "the file is setuid or setgid")
 	if info, _ := os.Stat(at("private")); info.Mode() != 0o750 {
 		t.Errorf("the private file is now %v", info.Mode())
+	}
+	if kept, _ := exec.Command("find", at("private"), "-user", fmt.Sprint(nobody), "-group", fmt.Sprint(nobody)).Output(); given && len(kept) == 0 {
+		t.Error("the private file has another owner")
 	}
 }
 
@@ -421,6 +446,24 @@ func TestACopyHasWhatGitWouldList(t *testing.T) {
 	}
 }
 
+func TestWorkThatIsOnlyInTheCopysRepositoryIsListed(t *testing.T) {
+	root := t.TempDir()
+	files{"f": "a"}.writeTo(t, root)
+	runGit(t, root, "init", "--quiet")
+	runGit(t, root, "add", ".")
+	runGit(t, root, "commit", "--quiet", "--message=first")
+	s := newScene(t).start(root)
+	files{"f": "b"}.writeTo(t, s.Path)
+	runGit(t, s.Path, "stash")
+	if _, leftOut, err := s.Submit(t.Context(), s.bot, Options{}); !errors.Is(err, ErrNoChanges) || len(leftOut) != 1 || leftOut[0].Path != ".git" {
+		t.Errorf("left out %v: %v", leftOut, err)
+	}
+	runGit(t, s.Path, "stash", "pop")
+	if r := s.propose(nil); r.LeftOut != nil {
+		t.Errorf("left out %v", r.LeftOut)
+	}
+}
+
 // The test runs itself as the process that applies, and that kills itself part-way.
 func TestAnApplyThatIsKilledIsFinishedByTheNext(t *testing.T) {
 	if order := strings.Split(os.Getenv("APPLY_UNTIL_KILLED"), "\n"); len(order) > 1 {
@@ -483,7 +526,9 @@ func BenchmarkStartAndSubmit(b *testing.B) {
 			s.start(root)
 			s.Shadow, err = s.shelf.Open(s.ID) // afresh, as a second command would
 			must(b, err)
-			s.propose(edits)
+			if r := s.propose(edits); len(r.Files) != 10 {
+				b.Fatalf("%d files were submitted", len(r.Files))
+			}
 		})
 	}
 	b.ReportMetric(float64(shadowed.Nanoseconds())/float64(b.N), "ns/op")

@@ -5,9 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -83,7 +81,7 @@ func (s *Shadow) copy(ctx context.Context) error {
 	if err := w.run(ctx); err != nil {
 		return err
 	}
-	s.first, s.NotCopied = w.found, w.leftOut
+	s.first, s.NotCopied, s.Refs = w.found, w.leftOut, s.refs()
 	manifest, err := wire.Marshal(s.first)
 	if err = errors.Join(err, s.keep(manifestFile, string(manifest))); err != nil {
 		return err
@@ -112,28 +110,4 @@ func copyFile(from, to string, link bool, buffer *[]byte) (entry, error) {
 	}
 	e, err := readFile(in, info, buffer, out)
 	return e, errors.Join(err, out.Close(), os.Chtimes(to, time.Time{}, info.ModTime()))
-}
-
-// shareHistory gives the copy of a repository one of its own, which borrows the
-// original's objects. Agents expect git diff and git log to work, and some will
-// not start without. It has no remote, so nothing done there reaches the original.
-func (s *Shadow) shareHistory(ctx context.Context) error {
-	if _, err := os.Lstat(filepath.Join(s.Root, ".git")); errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	if _, err := git(ctx, s.Root, "clone", "--quiet", "--shared", "--no-checkout", "--template=", "--origin=origin", "--", s.Root, s.Path); err == nil {
-		if _, err := git(ctx, s.Path, "remote", "remove", "origin"); err == nil {
-			_, _ = git(ctx, s.Path, "read-tree", "HEAD") // fails only before the first commit
-			return nil
-		}
-	}
-	return os.RemoveAll(s.Path) // the files are all that a review needs
-}
-
-// git runs a command that starts none of the programs that a repository's settings can name.
-func git(ctx context.Context, dir string, args ...string) (string, error) {
-	cmd := exec.CommandContext(ctx, "git", append([]string{"-C", dir, "-c", "core.hooksPath=" + os.DevNull, "-c", "core.fsmonitor="}, args...)...)
-	cmd.Env = slices.DeleteFunc(os.Environ(), func(pair string) bool { return strings.HasPrefix(pair, "GIT_") })
-	out, err := cmd.Output()
-	return string(out), err
 }

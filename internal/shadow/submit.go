@@ -37,13 +37,12 @@ func (s *Shadow) Submit(ctx context.Context, c *client.Client, o Options) (r *ap
 			return err
 		}
 		leftOut = changes.LeftOut
-		earlier := &approval.Review{State: approval.ReviewDiscarded}
-		if s.ReviewID != "" {
-			if earlier, err = c.Review(ctx, s.ReviewID); err != nil {
-				return err
-			}
+		earlier, err := s.latest(ctx, c)
+		if err != nil {
+			return err
 		}
-		switch live := earlier.State != approval.ReviewDiscarded; {
+		live := earlier != nil && earlier.State != approval.ReviewDiscarded
+		switch {
 		case live && !earlier.Expired && changes.digest == s.Submitted:
 			r = earlier
 			return nil
@@ -52,7 +51,7 @@ func (s *Shadow) Submit(ctx context.Context, c *client.Client, o Options) (r *ap
 		case len(changes.Files) > 0:
 			r, err = s.send(ctx, c, changes, o)
 		}
-		if err == nil && earlier.State.Open() {
+		if err == nil && live && earlier.State.Open() {
 			_, err = c.DiscardReview(ctx, earlier.ID)
 		}
 		if err != nil || r == nil {
@@ -62,6 +61,13 @@ func (s *Shadow) Submit(ctx context.Context, c *client.Client, o Options) (r *ap
 		return s.save()
 	})
 	return r, leftOut, err
+}
+
+// Exhausted reports whether the latest submission held all that is in the
+// working copy now. Someone may have gone on working there during the review.
+func (s *Shadow) Exhausted(ctx context.Context) bool {
+	changes, err := s.Changes(ctx, nil)
+	return err == nil && len(changes.LeftOut) == 0 && changes.digest == s.Submitted
 }
 
 func (s *Shadow) untried(it approval.ReviewItem) bool {

@@ -54,38 +54,38 @@ func (t tree) reach(name string) error {
 	return nil
 }
 
-// read returns what is at a path and, for a file, its permissions.
-func (t tree) read(name string) (c review.Content, perm fs.FileMode, err error) {
+// read returns what is at a path and, for a regular file, its details.
+func (t tree) read(name string) (c review.Content, _ fs.FileInfo, err error) {
 	if err := t.reach(name); err != nil {
-		return c, 0, err
+		return c, nil, err
 	}
 	info, err := t.Lstat(name)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return c, 0, nil
+		return c, nil, nil
 	case err != nil:
-		return c, 0, err
+		return c, nil, err
 	case info.Mode().Type() == fs.ModeSymlink:
 		target, err := t.Readlink(name)
-		return review.Content{Mode: approval.ModeSymlink, Data: target}, 0, err
+		return review.Content{Mode: approval.ModeSymlink, Data: target}, nil, err
 	case !info.Mode().IsRegular():
-		return c, 0, obstacle("a folder or a special file is in the way")
+		return c, nil, obstacle("a folder or a special file is in the way")
 	}
 	if err := review.CheckSize(name, info.Size()); err != nil {
-		return c, 0, err
+		return c, nil, err
 	}
 	data, err := t.ReadFile(name)
-	return review.Content{Mode: modeOf(info.Mode()), Data: string(data)}, info.Mode(), err
+	return review.Content{Mode: modeOf(info.Mode()), Data: string(data)}, info, err
 }
 
-// write puts content at a path. Perm is that of the file it replaces, or 0.
-func (t tree) write(name string, c review.Content, perm fs.FileMode) error {
+// write puts content at a path. Old is the file that it replaces, or nil.
+func (t tree) write(name string, c review.Content, old fs.FileInfo) error {
 	if err := t.MkdirAll(path.Dir(name), 0o777); err != nil {
 		return err
 	}
-	inherited := perm != 0
-	if !inherited {
-		perm = 0o666 // less the umask
+	perm := fs.FileMode(0o666) // less the umask
+	if old != nil {
+		perm = old.Mode().Perm()
 	}
 	switch {
 	case modeOf(perm) == c.Mode:
@@ -98,7 +98,7 @@ func (t tree) write(name string, c review.Content, perm fs.FileMode) error {
 		if c.Mode == approval.ModeSymlink {
 			return t.Symlink(c.Data, temp)
 		}
-		return writeSynced(t.Root, temp, c.Data, perm.Perm(), inherited)
+		return writeSynced(t.Root, temp, c.Data, perm, old)
 	})
 }
 
@@ -132,13 +132,15 @@ func replace(root *os.Root, name, temp string, create func(temp string) error) e
 	return syncFolder(root, path.Dir(name))
 }
 
-// writeSynced makes a new file. With exact, the umask does not apply.
-func writeSynced(root *os.Root, name, data string, perm fs.FileMode, exact bool) error {
+// writeSynced makes a new file. If it is to replace an old one, it gets that
+// one's owner, and the umask does not apply.
+func writeSynced(root *os.Root, name, data string, perm fs.FileMode, old fs.FileInfo) error {
 	f, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
 	if err != nil {
 		return err
 	}
-	if _, err = f.WriteString(data); err == nil && exact {
+	if _, err = f.WriteString(data); err == nil && old != nil {
+		keepOwner(f, old)
 		err = f.Chmod(perm)
 	}
 	return errors.Join(err, f.Sync(), f.Close())
