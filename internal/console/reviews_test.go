@@ -65,12 +65,19 @@ func TestOfFiveHunksThreeAreAcceptedInTheBrowserWhileTheOwnerEdits(t *testing.T)
 	tab.Press("far too long")
 	tab.Follow("#accept-1")
 	tab.Leave(func() { tab.Press("r\r") }) // the next item has the focus, and still its feedback
+	tab.Click("#comment")
+	tab.Press("Nearly")
+	tab.Follow("#view")
+	tab.Leave(func() { tab.Press("v") })
 	tab.Leave(func() { tab.Press("v") })
 	tab.Press("jjjja")
 	if r = must(g.bot.Review(t.Context(), r.ID))(t); r.Tally.Pending != 3 || tab.Count(".split") != 5 {
 		t.Fatalf("a key alone decided something: %+v", r.Tally)
 	}
 	tab.Leave(func() { tab.Press("\r") })
+	if said, left := tab.Text("#review-head .quote"), browsertest.Eval[string](tab, "comment.value"); said != "ana: Nearly" || left != "" {
+		t.Errorf("the comments are %q, and the draft %q", said, left)
+	}
 	tab.Press("kkf") // up from the fifth, which came next
 	tab.Fill(":focus", "good")
 	tab.Leave(func() { tab.Press("\ra\r") })

@@ -25,8 +25,11 @@ if ($("#review")) {
   on("click", "[data-diff]", (link) => prefer("diff", link.dataset.diff));
   on("click", "[data-sure]", (button, event) => confirm(button.dataset.sure) || event.preventDefault());
 
-  // Each decision loads the page again, which must not cost what was typed about another item.
-  const draft = (field) => `${location.pathname} ${field.id}`;
-  on("input", "[data-item-key]", (field) => sessionStorage.setItem(draft(field), field.value));
-  for (const field of $$("input[data-item-key]")) field.value ||= sessionStorage.getItem(draft(field)) ?? "";
+  // A decision or another view loads the page again, which must not cost what was typed.
+  // The comment goes with any decision, so its draft lasts only until there is one more.
+  const drafted = "input[data-item-key], #comment";
+  const comments = $$("#review-head .mine").length;
+  const draft = (field) => `${location.pathname} ${field.id} ${field.id === "comment" ? comments : ""}`;
+  on("input", drafted, (field) => sessionStorage.setItem(draft(field), field.value));
+  for (const field of $$(drafted)) field.value ||= sessionStorage.getItem(draft(field)) ?? "";
 }
