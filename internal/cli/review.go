@@ -135,14 +135,7 @@ func (a *app) printItem(it approval.ReviewItem, total int) {
 	if it.State != approval.ItemPending {
 		title += ": " + string(it.State)
 	}
-	if it.DecidedBy != "" {
-		title += " by " + it.DecidedBy
-	}
-	for _, note := range []string{it.Feedback, it.Conflict} {
-		if note != "" {
-			title += " (" + note + ")"
-		}
-	}
+	title += prefixed(" by ", it.DecidedBy) + prefixed(", but not written: ", it.Conflict) + prefixed(". Feedback: ", it.Feedback)
 	var b strings.Builder
 	fmt.Fprintf(&b, "\n%s\n", p.bold(oneLine(title)))
 	for _, row := range review.Rows(it.Diff) {

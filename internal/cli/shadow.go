@@ -191,6 +191,14 @@ func (a *app) printShadow(s *shadow.Shadow, changes *shadow.Changes, r *approval
 	if r != nil {
 		out.field("Review", r.ShortID()+" is "+string(r.State), r.URL, redact.String(r.Feedback))
 	}
+	switch {
+	case r != nil && r.State != approval.ReviewApplied && r.State != approval.ReviewDiscarded:
+		out.field("Next", "fermata shadow apply "+s.ID+" --wait")
+	case len(changes.Files) > 0:
+		out.field("Next", "fermata shadow submit "+s.ID)
+	default:
+		out.field("Next", "fermata shadow discard "+s.ID)
+	}
 	fmt.Fprintf(a.stdout, "Shadow %s\n%s", s.ID, out)
 }
 
@@ -240,6 +248,12 @@ func submitFlags(cmd *cobra.Command, o *shadow.Options) {
 	cmd.Flags().StringVar(&o.Title, "title", "", "what the changes are for")
 	cmd.Flags().StringVar(&o.ExecutionID, "execution", "", "the `ID` of the run that this is part of (default $FERMATA_EXECUTION_ID)")
 	cmd.Flags().DurationVar(&o.Timeout, "timeout", 0, "end the review if it is not decided within this time")
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		if o.Timeout < 0 {
+			return usageErrorf("--timeout cannot be negative")
+		}
+		return nil
+	}
 	withoutFlag(cmd, &o.Without)
 }
 
@@ -333,7 +347,7 @@ func shortfall(r *approval.Review) error {
 }
 
 func (a *app) shadowDiscardCommand() *cobra.Command {
-	return a.shadowSubcommand("discard", "Remove a working copy, and withdraw its open review", func(ctx context.Context, s *shadow.Shadow) error {
+	return a.shadowSubcommand("discard", "Remove a working copy, and withdraw what is left of its review", func(ctx context.Context, s *shadow.Shadow) error {
 		err := s.Discard(ctx, a.agentClient)
 		if err == nil {
 			fmt.Fprintf(a.stdout, "Discarded shadow %s.\n", s.ID)

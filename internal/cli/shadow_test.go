@@ -78,7 +78,8 @@ func TestAShadowIsReviewedInTheTerminalAndApplied(t *testing.T) {
 	s.agent("shadow submit "+info.ID, 1, "nothing has changed")
 	s.agent("shadow apply "+info.ID, 1, "no review yet")
 	s.write(info.Path, "A\nb\nC\x1b\nd\nE\n")
-	s.agent("shadow status "+info.ID[:4], 0, "modified  list")
+	s.agent("shadow status "+info.ID[:4], 0, "modified  list", "fermata shadow submit")
+	s.agent("shadow submit --timeout -1s "+info.ID, 2, "cannot be negative")
 	s.agent("shadow diff "+info.ID, 0, "(2/3) list:3\n@@ -2,3 +2,3 @@\n b\n-c\n+C\\x1b\n")
 	if err := wire.Strict(s.agent("shadow submit --json "+info.ID, 0), &r); err != nil {
 		t.Fatal(err)
@@ -93,6 +94,7 @@ func TestAShadowIsReviewedInTheTerminalAndApplied(t *testing.T) {
 	s.run(s.ana, "", []string{"review", "accept", r.ID, "3"}, 0, "is decided")
 	s.agent("shadow apply --wait "+info.ID, 1, "conflict in list:5")
 	s.listIs("A\nb\nc\nd\nmine\n")
+	s.run(s.ana, "", []string{"review", r.ID}, 0, "accepted by ana, but not written: line 5")
 	s.agent("shadow discard "+info.ID, 0)
 	s.agent("shadow list", 0, "no working copies")
 }

@@ -47,7 +47,7 @@ func (s *Shadow) Changes(ctx context.Context, without []string) (*Changes, error
 		if e := s.first[p]; e.Stamp.Changed != 0 && e.Stamp.Changed < started && e.Stamp == stampOf(w.at(p)) {
 			return e, nil
 		}
-		return identify(w.at(p), link, buffer)
+		return s.identify(w.at(p), link, buffer)
 	}
 	if err := w.run(ctx); err != nil {
 		return nil, err
@@ -59,6 +59,7 @@ func (s *Shadow) Changes(ctx context.Context, without []string) (*Changes, error
 	}
 	unwanted := map[string]bool{}
 	for _, p := range without {
+		p = rebase(rebase(p, s.Path, "."), s.Root, ".")
 		unwanted[path.Clean(filepath.ToSlash(p))] = true
 	}
 	paths := slices.AppendSeq(slices.Collect(maps.Keys(base)), maps.Keys(w.found))
@@ -96,9 +97,9 @@ func below(set map[string]bool, p string) bool {
 	return set[p]
 }
 
-func identify(path string, link bool, buffer *[]byte) (entry, error) {
+func (s *Shadow) identify(path string, link bool, buffer *[]byte) (entry, error) {
 	if link {
-		return readLink(path, buffer)
+		return s.readLink(path, buffer)
 	}
 	f, info, err := openFile(path)
 	if err != nil {
@@ -118,7 +119,7 @@ func (s *Shadow) read(change approval.ReviewFile) (f review.File, err error) {
 		return f, err
 	}
 	var data []byte
-	e, err := identify(filepath.Join(s.Path, f.Path), change.Proposed.Mode == approval.ModeSymlink, &data)
+	e, err := s.identify(filepath.Join(s.Path, f.Path), change.Proposed.Mode == approval.ModeSymlink, &data)
 	f.Proposed = review.Content{Mode: e.Mode, Data: string(data)}
 	return f, err
 }

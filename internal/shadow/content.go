@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"strings"
 	"syscall"
 
 	"github.com/fermata-gate/fermata/approval"
@@ -80,13 +81,23 @@ func readFile(f *os.File, info fs.FileInfo, buffer *[]byte, out io.Writer) (entr
 	return entry{FileVersion: approval.FileVersion{Mode: modeOf(info.Mode()), Size: size, SHA256: hex.EncodeToString(hash.Sum(nil))}}, err
 }
 
-func readLink(path string, buffer *[]byte) (entry, error) {
+// readLink identifies a link by the target that it has, or would have, in the root.
+func (s *Shadow) readLink(path string, buffer *[]byte) (entry, error) {
 	target, err := os.Readlink(path)
 	if err != nil {
 		return entry{}, unreadable(err)
 	}
+	target = rebase(target, s.Path, s.Root)
 	*buffer = append((*buffer)[:0], target...)
 	return entry{FileVersion: review.Content{Mode: approval.ModeSymlink, Data: target}.Version()}, nil
+}
+
+// rebase moves a path that lies in one folder to the same place in another.
+func rebase(path, from, to string) string {
+	if rest, ok := strings.CutPrefix(path, from); ok && (rest == "" || os.IsPathSeparator(rest[0])) {
+		return to + rest
+	}
+	return path
 }
 
 // manifest returns the files as they were at the start.

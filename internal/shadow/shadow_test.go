@@ -320,6 +320,19 @@ func TestWhatTheOwnerDidMeanwhileStays(t *testing.T) {
 	}
 }
 
+func TestAnAbsoluteLinkLeadsIntoTheTreeThatItIsIn(t *testing.T) {
+	root, err := filepath.EvalSymlinks(t.TempDir())
+	must(t, err)
+	before := files{"f": "a", "old": "-> " + root + "/f", "away": "-> " + root + "-other"}
+	before.writeTo(t, root)
+	s := newScene(t).start(root)
+	must(t, os.WriteFile(filepath.Join(s.Path, "old"), []byte("b"), 0))
+	s.propose(files{"new": "-> " + s.Path + "/f"})
+	s.applies(before)
+	s.decide(approval.AcceptItem)
+	s.applies(before.with(files{"f": "b", "new": before["old"]}))
+}
+
 func TestAFileCannotReplaceAFolderThatStays(t *testing.T) {
 	s := newScene(t).of(t, files{"a/b": "x"})
 	s.propose(files{"a/b": gone, "a": "y"})
@@ -376,15 +389,15 @@ func TestFermatasOwnFilesAreNeitherCopiedNorWritten(t *testing.T) {
 
 func TestWhateverIsLeftOutIsListed(t *testing.T) {
 	s := newScene(t).of(t, files{".gitignore": "*.log\nbuild/\n", "build/x": "", "a.log": "", "sub/.git/HEAD": "", "dist/logo.svg": "", "s": "x"})
-	files{"b.log": "", `back\slash`: "", "sub/.GIT/hooks/x": "", "dist/new": "", "later": "x"}.writeTo(t, s.Path)
+	files{"b.log": "", `back\slash`: "", "sub/.GIT/hooks/x": "", "dist/new": "", "later": "x", "latest": "x"}.writeTo(t, s.Path)
 	must(t, errors.Join(os.Mkdir(filepath.Join(s.Path, "empty"), 0o755), os.Chmod(filepath.Join(s.Path, "s"), 0o755|fs.ModeSetgid)))
-	r, _, err := s.Submit(t.Context(), s.bot, Options{Without: []string{"./later"}})
+	r, _, err := s.Submit(t.Context(), s.bot, Options{Without: []string{"./later", filepath.Join(s.Path, "latest")}})
 	must(t, err)
 	var got []string
 	for _, n := range slices.Concat(s.NotCopied, r.LeftOut) {
 		got = append(got, n.Path)
 	}
-	if want := []string{"a.log", "build", "sub/.git", "b.log", `back\slash`, "empty", "s", "sub/.GIT", "later"}; !slices.Equal(got, want) || len(r.Files) != 1 {
+	if want := []string{"a.log", "build", "sub/.git", "b.log", `back\slash`, "empty", "s", "sub/.GIT", "later", "latest"}; !slices.Equal(got, want) || len(r.Files) != 1 {
 		t.Errorf("left out %q, and submitted %+v", got, r.Files)
 	}
 }

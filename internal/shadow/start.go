@@ -71,7 +71,7 @@ func (s *Shadow) copy(ctx context.Context) error {
 	w.folder = func(path string, _ bool) error { return os.MkdirAll(filepath.Join(s.Path, path), 0o777) }
 	w.file = func(path string, link bool, buffer *[]byte) (entry, error) {
 		to := filepath.Join(s.Path, path)
-		e, err := copyFile(w.at(path), to, link, buffer)
+		e, err := s.copyFile(w.at(path), to, link, buffer)
 		if e.Stamp = stampOf(to); err == nil && e.reviewable() {
 			e.Offset = packed.Add(e.Size) - e.Size
 			_, err = pack.WriteAt(*buffer, e.Offset)
@@ -91,11 +91,11 @@ func (s *Shadow) copy(ctx context.Context) error {
 
 // copyFile copies a file or a link, with its permissions and time. It leaves the
 // content in buffer, as [readFile] does.
-func copyFile(from, to string, link bool, buffer *[]byte) (entry, error) {
+func (s *Shadow) copyFile(from, to string, link bool, buffer *[]byte) (entry, error) {
 	if link {
-		e, err := readLink(from, buffer)
-		if err == nil {
-			err = os.Symlink(string(*buffer), to)
+		e, err := s.readLink(from, buffer)
+		if err == nil { // one that led back into the root would take edits past their review
+			err = os.Symlink(rebase(string(*buffer), s.Root, s.Path), to)
 		}
 		return e, err
 	}
