@@ -19,7 +19,7 @@ func TestTheDemoTakesADecisionFromAnotherTerminal(t *testing.T) {
 	demo := u.startWith(silent, "demo", "--wait", "1m")
 	line := strings.Fields(demo.says(`(FERMATA_URL=.*)\n`))
 	demo.says(`\[y/n/s/m\]`)
-	other := &user{t: t, home: u.home, env: append(line[:2:2], u.env...)}
+	other := u.with(line[:2]...)
 	other.run(line[3:]...)
 	demo.exits(0).says("tables now: customers\n")
 	if left, _ := os.ReadDir(strings.TrimPrefix(u.env[1], "TMPDIR=")); len(left) > 0 {

@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -32,6 +33,13 @@ func newUser(t *testing.T) *user {
 	u.env = []string{"HOME=" + u.home, "TMPDIR=" + t.TempDir(), "PATH=" + os.Getenv("PATH"), "GORACE=" + os.Getenv("GORACE"), "GOCOVERDIR=" + os.Getenv("GOCOVERDIR")}
 	u.write("project/README", "")
 	return u
+}
+
+// with returns the same user in a terminal that has more variables set.
+func (u *user) with(env ...string) *user {
+	other := *u
+	other.env = slices.Concat(u.env, env)
+	return &other
 }
 
 func (u *user) write(name, text string) string {
@@ -205,7 +213,7 @@ func TestACutLinkRunsNothingUntilItReturns(t *testing.T) {
 	u := newUser(t)
 	_, address := u.serve("127.0.0.1:0")
 	link := testenv.NewRelay(t, "http://"+address)
-	remote := &user{t: t, home: u.home, env: append([]string{"FERMATA_URL=" + link.URL}, u.env...)}
+	remote := u.with("FERMATA_URL=" + link.URL)
 
 	agent := remote.start("exec", "--risk", "high", "--", "touch", "done")
 	id := agent.says(heldID)

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -160,8 +159,7 @@ func (tab *Tab) Screenshot(name string) {
 func (tab *Tab) CheckAccessible() {
 	tab.t.Helper()
 	if !Eval[bool](tab, "!!window.axe") {
-		_, source, _, _ := runtime.Caller(0)
-		axe, err := os.ReadFile(filepath.Join(filepath.Dir(source), "../../.cache/axe/node_modules/axe-core/axe.min.js"))
+		axe, err := os.ReadFile("../../.cache/axe/node_modules/axe-core/axe.min.js") // from a package under internal
 		if err != nil {
 			testenv.Missing(tab.t, "axe-core is missing; .ci/install.d/browser installs it")
 		}

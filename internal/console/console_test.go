@@ -43,7 +43,7 @@ func (u *userAgent) listed(path string) (ids []string) {
 	u.t.Helper()
 	for next := []string{path}; len(next) > 0; {
 		a := u.get(next[0]).want(u.t, http.StatusOK)
-		ids, next = append(ids, a.matches(`id="open-(\w+)"`)...), a.matches(`rel="next" href="([^"]+)"`)
+		ids, next = append(ids, a.matches(`<a id="open-(\w+)"`)...), a.matches(`rel="next" href="([^"]+)"`)
 	}
 	return ids
 }

@@ -300,7 +300,10 @@ func TestStalledConnectionsAreClosedButWaitsAreNot(t *testing.T) {
 	} {
 		wantClosed(t, what, conn, 45*time.Second)
 	}
-	resp := must(http.ReadResponse(bufio.NewReader(waiter), nil))
+	resp, err := http.ReadResponse(bufio.NewReader(waiter), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
 	defer resp.Body.Close()
 	if body := must(io.ReadAll(resp.Body)); !strings.Contains(string(body), `"state":"pending"`) {
 		t.Errorf("a wait that outlasts the timeouts got %s: %s", resp.Status, body)
