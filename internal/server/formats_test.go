@@ -1,0 +1,198 @@
+package server_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/client"
+	"github.com/fermata-gate/fermata/internal/audit"
+	"github.com/fermata-gate/fermata/internal/backup"
+	"github.com/fermata-gate/fermata/internal/gatetest"
+	"github.com/fermata-gate/fermata/internal/server"
+)
+
+var newFormat = flag.String("new-format", "", "a folder with only a fermata.yaml, to which this version adds a database and its answers")
+
+// A snapshot is what a version knew of the database that it left in a folder
+// of testdata/formats. Those folders never change.
+type snapshot struct {
+	Now    time.Time
+	Tokens map[string]string
+	// IDs names the records that the test goes on with.
+	IDs             map[string]string
+	Key, Checkpoint string
+	// Answers has the admin's answer to each GET.
+	Answers map[string]any
+}
+
+func TestEarlierFormatsOpenWhole(t *testing.T) {
+	hook := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	defer hook.Close()
+	t.Setenv("FORMATS_WEBHOOK", hook.URL)
+	if *newFormat != "" {
+		writeFormat(t, *newFormat)
+	}
+	files := value(filepath.Glob("testdata/formats/*/snapshot.json"))
+	if len(files) == 0 {
+		t.Fatal("no format is checked in")
+	}
+	for _, file := range files {
+		dir := filepath.Dir(file)
+		var was snapshot
+		check(t, json.Unmarshal(value(os.ReadFile(file)), &was))
+		t.Run(filepath.Base(dir), func(t *testing.T) {
+			gatetest.EachDatabase(t, func(t *testing.T, db func(*server.Options)) {
+				g := gatetest.New(t, string(value(os.ReadFile(filepath.Join(dir, "fermata.yaml")))), db, func(o *server.Options) {
+					o.AdminToken, o.Clock = "", func() time.Time { return was.Now }
+					check(t, os.CopyFS(o.DataDir, os.DirFS(filepath.Join(dir, "data"))))
+					if o.DB != "" {
+						value(backup.Migrate(t.Context(), backup.Site{DataDir: o.DataDir, DB: o.DB}))
+					}
+				})
+				was.checkAgainst(t, g.URL)
+			})
+		})
+	}
+}
+
+func (was snapshot) checkAgainst(t *testing.T, url string) {
+	ctx := t.Context()
+	as := func(name string) *client.Client { return client.New(url, was.Tokens[name]) }
+	for path, then := range was.Answers {
+		var now any
+		check(t, as("admin").Send(ctx, http.MethodGet, path, nil, &now))
+		contains(t, path, now, then)
+	}
+
+	// The work that was under way goes on.
+	approve, claim := approval.Decision{Decision: approval.Approve}, approval.Claim{ClaimToken: "token"}
+	value(as("security-1").Decide(ctx, was.IDs["half approved"], approve))
+	value(as("bot").Claim(ctx, was.IDs["half approved"], claim))
+	value(as("bot").Report(ctx, was.IDs["executing"], approval.Report{ClaimToken: "token", OK: new(true)}))
+	if r := value(as("bot").Claim(ctx, was.IDs["approved"], claim)); string(r.Parameters) != exactParameters {
+		t.Errorf("the approved call is now %s", r.Parameters)
+	}
+	if r := value(as("bot").Propose(ctx, gatetest.Ask("completed", approval.High))); r.ID != was.IDs["completed"] {
+		t.Errorf("an idempotency key now gives %s", r.ID)
+	}
+	if r := value(as("bot").Propose(ctx, remembered)); r.State != approval.Allowed {
+		t.Errorf("a call that a grant covered is now %s", r.State)
+	}
+	value(as("ops-1").DecideReview(ctx, was.IDs["review"], approval.ReviewDecision{Rest: approval.AcceptItem}))
+	if got := value(as("bot").ReviewResult(ctx, was.IDs["review"], "logo.bin")); string(got) != "\x00\xff" {
+		t.Errorf("the review's file is now %q", got)
+	}
+	if _, err := as("left").Me(ctx); err == nil {
+		t.Error("a revoked token works again")
+	}
+
+	var log bytes.Buffer
+	check(t, as("admin").ExportAudit(ctx, &log))
+	value(audit.Verify(&log, value(audit.OpenCheckpoint([]byte(was.Checkpoint), was.Key))))
+}
+
+// contains wants all of then in now, whose objects may have gained keys.
+func contains(t *testing.T, at string, now, then any) {
+	t.Helper()
+	switch then := then.(type) {
+	case map[string]any:
+		now, _ := now.(map[string]any)
+		for key, v := range then {
+			contains(t, at+"."+key, now[key], v)
+		}
+	case []any:
+		now, _ := now.([]any)
+		if len(now) != len(then) {
+			t.Errorf("%s had %d items, and has %d", at, len(then), len(now))
+			return
+		}
+		for i, v := range then {
+			contains(t, fmt.Sprintf("%s[%d]", at, i), now[i], v)
+		}
+	default:
+		if now != then {
+			t.Errorf("%s was %v, and is %v", at, then, now)
+		}
+	}
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+const exactParameters = `{"action":"退款","cents":12345678901234567890,"password":"not-a-real-one"}`
+
+var remembered = approval.Call{Action: approval.Action{ToolName: approval.ToolShell}, Parameters: []byte(`{"command":"git reset --hard"}`)}
+
+// writeFormat lives through a short history, and leaves its database in dir.
+func writeFormat(t *testing.T, dir string) {
+	ctx := t.Context()
+	g := gatetest.New(t, string(value(os.ReadFile(filepath.Join(dir, "fermata.yaml")))))
+	s := snapshot{IDs: map[string]string{}, Answers: map[string]any{}, Tokens: map[string]string{
+		"admin": g.AdminToken, "bot": g.AddAgent("bot"), "left": g.AddPerson("left"),
+		"ops-1": g.AddPerson("ops-1", "ops"), "ops-2": g.AddPerson("ops-2"), "security-1": g.AddPerson("security-1", "security"),
+	}}
+	admin, bot, ops := client.New(g.URL, g.AdminToken), client.New(g.URL, s.Tokens["bot"]), client.New(g.URL, s.Tokens["ops-1"])
+	hold := func(name string, call approval.Call, decisions ...approval.Decision) string {
+		s.IDs[name] = value(bot.Propose(ctx, call)).ID
+		for _, d := range decisions {
+			value(ops.Decide(ctx, s.IDs[name], d))
+		}
+		return s.IDs[name]
+	}
+	high := func(name string, decisions ...approval.Decision) string {
+		return hold(name, gatetest.Ask(name, approval.High), decisions...)
+	}
+	approve, claim := approval.Decision{Decision: approval.Approve}, approval.Claim{ClaimToken: "token"}
+
+	hold("dead letter", gatetest.Ask("dead letter", approval.Medium))
+	value(bot.Claim(ctx, high("unknown", approve), claim))
+	high("escalated")
+	g.Advance(5 * time.Hour)
+
+	hold("allowed", approval.Call{Action: remembered.Action, Parameters: []byte(`{"command":"ls"}`), ExecutionID: "paused"})
+	value(admin.Pause(ctx, "bot", "paused"))
+	hold("denied", approval.Call{Action: approval.Action{ToolName: "send_email"}, Parameters: []byte(`{"to":"all@example.com"}`)})
+	hold("half approved", gatetest.Ask("half approved", approval.Critical), approve)
+	high("rejected", approval.Decision{Decision: approval.Reject, Reason: "Not on a Friday."})
+	high("edited", approval.Decision{Decision: "modified", Parameters: []byte(`{"action":"less"}`)})
+	value(bot.Cancel(ctx, high("cancelled")))
+	exact := gatetest.Ask("approved", approval.High)
+	exact.Parameters = []byte(exactParameters)
+	hold("approved", exact, approve)
+	value(bot.Claim(ctx, high("executing", approve), claim))
+	for _, id := range []string{high("completed", approve), hold("remembered", remembered, approval.Decision{Decision: approval.Approve, Scope: "remember"})} {
+		value(bot.Claim(ctx, id, claim))
+		value(bot.Report(ctx, id, approval.Report{ClaimToken: "token", OK: new(true), Output: []byte(`{"rows":3}`)}))
+	}
+	review := value(bot.SubmitReview(ctx, approval.Submission{ExecutionID: "edits", Title: "Reword", Files: []approval.FileChange{
+		{Path: "a.txt", Base: new("one\r\ntwo"), Proposed: new("one\r\n2")}, {Path: "logo.bin", ProposedB64: []byte("\x00\xff")},
+	}}))
+	s.IDs["review"] = review.ID
+	value(ops.DecideReview(ctx, review.ID, approval.ReviewDecision{Items: []approval.ItemDecision{{ID: "1", Decision: approval.AcceptItem, Feedback: "Good."}}}))
+	check(t, bot.TeeReport(ctx, approval.TeeReport{Tee: "tee", Record: &approval.AutoReview{ID: "record", Reviewer: "codex", Verdict: "deny", Reason: "Too wide.", Ending: "stop"}}))
+	value(admin.RevokePrincipal(ctx, "left"))
+
+	for _, path := range []string{
+		"requests", "dead-letters", "grants", "principals", "executions", "executions/edits", "pauses", "reviews/" + review.ID, "auto-reviews",
+	} {
+		var answer any
+		check(t, admin.Send(ctx, http.MethodGet, "/v1/"+path, nil, &answer))
+		s.Answers["/v1/"+path] = answer
+	}
+	s.Now, s.Key, s.Checkpoint = g.Now(), value(admin.AuditKey(ctx)), string(value(admin.AuditCheckpoint(ctx)))
+	value(backup.Create(ctx, backup.Site{DataDir: g.Options.DataDir}, filepath.Join(dir, "data")))
+	check(t, os.WriteFile(filepath.Join(dir, "snapshot.json"), append(value(json.MarshalIndent(s, "", "\t")), '\n'), 0o600))
+}
