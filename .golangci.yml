@@ -26,6 +26,9 @@ linters:
   exclusions:
     # Closing a reader and printing to a terminal have no error worth handling.
     presets: [std-error-handling]
+    rules:
+      # The check does not know this option of go-json-experiment.
+      - {linters: [staticcheck], text: "SA5008: .* `embed` tag option"}
 formatters:
   enable: [gofmt, goimports]
   settings:

@@ -38,6 +38,9 @@ func Main(m *testing.M) {
 
 func browser(t testing.TB) context.Context {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("it drives a browser")
+	}
 	path, err := exec.LookPath("chromium")
 	if err != nil {
 		testenv.Missing(t, "chromium is not on PATH; .ci/install.d/browser installs it")

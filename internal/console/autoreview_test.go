@@ -57,9 +57,12 @@ func TestThePanelShowsWhatAReviewerSawThroughTheTee(t *testing.T) {
 		body := strings.NewReader(modeltest.Request(dialect.Messages, modeltest.Policy, texts...))
 		req := must(http.NewRequestWithContext(t.Context(), http.MethodPost, front.URL+"/v1/messages", body))(t)
 		req.Header.Set("X-Reply", reply)
-		resp := must(http.DefaultClient.Do(req))(t)
+		resp, err := http.DefaultClient.Do(req)
+		if err != nil {
+			t.Fatal(err)
+		}
 		defer resp.Body.Close()
-		io.Copy(io.Discard, resp.Body)
+		_, _ = io.Copy(io.Discard, resp.Body) // one reply is cut short
 	}
 	review := func(command, reply string) { send(reply, modeltest.Items("shell", `{"command":"`+command+`"}`)...) }
 	send(modeltest.Allow, "A layout of the future")

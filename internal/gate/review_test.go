@@ -181,7 +181,7 @@ func TestSubmittingIsSafeToRepeatAndBounded(t *testing.T) {
 	tell(t, "limits: {pending_per_agent: 2}", func(t *testing.T, s *story) {
 		sub := fiveEdits()
 		for _, sub.IdempotencyKey = range []string{"", "k"} {
-			if s.submit(sub).ID != s.submit(sub).ID {
+			if first, again := s.submit(sub), s.submit(sub); again.ID != first.ID {
 				t.Errorf("with the key %q, a repeat made another review", sub.IdempotencyKey)
 			}
 		}

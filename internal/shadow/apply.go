@@ -101,7 +101,7 @@ func (s *Shadow) plan(r *approval.Review, protected guarded) (conflicts []approv
 			writes = append(writes, st)
 		}
 	}
-	if s.Journal = append(removals, writes...); len(s.Journal) == 0 {
+	if s.Journal = slices.Concat(removals, writes); len(s.Journal) == 0 {
 		return conflicts, nil
 	}
 	return conflicts, s.save()

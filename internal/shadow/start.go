@@ -41,8 +41,8 @@ func (sh *Shelf) Start(ctx context.Context, dir string) (*Shadow, error) {
 }
 
 func within(dir, path string) bool {
-	if real, err := filepath.EvalSymlinks(dir); err == nil {
-		dir = real
+	if resolved, err := filepath.EvalSymlinks(dir); err == nil {
+		dir = resolved
 	}
 	rel, err := filepath.Rel(dir, path)
 	return err == nil && filepath.IsLocal(rel)

@@ -178,8 +178,8 @@ type guarded []string
 // guardedIn returns those of the absolute paths that lie within root.
 func guardedIn(root string, paths []string) (g guarded) {
 	for _, p := range paths {
-		if real, err := filepath.EvalSymlinks(p); err == nil {
-			p = real
+		if resolved, err := filepath.EvalSymlinks(p); err == nil {
+			p = resolved
 		}
 		if rel, err := filepath.Rel(root, p); err == nil && filepath.IsLocal(rel) && rel != "." {
 			g = append(g, filepath.ToSlash(rel))

@@ -83,7 +83,7 @@ func TestABadChangeDoesNotFailItsNeighbours(t *testing.T) {
 			_, err := one(ctx, tx.Reader, plain[int], `SELECT nothing FROM nowhere`)
 			return err
 		},
-		"ignores an error": func(ctx context.Context, tx *Tx) error {
+		"ignores an error": func(ctx context.Context, tx *Tx) error { //nolint:unparam // the table fixes its type
 			_ = clash(ctx, tx)
 			return nil
 		},

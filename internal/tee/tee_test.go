@@ -135,13 +135,13 @@ func (r *rig) want(verdict approval.Opinion, ending approval.Ending) *approval.A
 // first it can also break the connection, or wait until the client has gone.
 func script(stream, encoding string) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		io.Copy(io.Discard, r.Body)
+		_, _ = io.Copy(io.Discard, r.Body)
 		at, _ := strconv.Atoi(r.FormValue("at"))
 		w.Header().Set("Content-Type", "text/event-stream")
 		if encoding != "" {
 			w.Header().Set("Content-Encoding", encoding)
 		}
-		io.WriteString(w, stream[:at])
+		_, _ = io.WriteString(w, stream[:at])
 		w.(http.Flusher).Flush()
 		switch r.FormValue("then") {
 		case "break":
@@ -150,7 +150,7 @@ func script(stream, encoding string) http.HandlerFunc {
 			<-r.Context().Done()
 			return
 		}
-		io.WriteString(w, stream[at:])
+		_, _ = io.WriteString(w, stream[at:])
 	}
 }
 
@@ -180,7 +180,7 @@ func TestAStreamSplitAtEveryOffsetPassesAndIsRecorded(t *testing.T) {
 func gzipped(text string) string {
 	var b bytes.Buffer
 	w := gzip.NewWriter(&b)
-	io.WriteString(w, text)
+	_, _ = io.WriteString(w, text)
 	w.Close()
 	return b.String()
 }
@@ -239,7 +239,7 @@ func TestAClientThatHangsUp(t *testing.T) {
 func TestNoFaultOfTheRecorderReachesTheClient(t *testing.T) {
 	for name, fault := range map[string]func(t *testing.T) error{
 		"panics": func(*testing.T) error { panic("oops") },
-		"hangs":  func(t *testing.T) error { <-t.Context().Done(); return nil },
+		"hangs":  func(t *testing.T) error { <-t.Context().Done(); return t.Context().Err() },
 		"fails":  func(*testing.T) error { return errors.New("the gate is down") },
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -290,7 +290,7 @@ func TestTheUpstreamGetsTheSameRequest(t *testing.T) {
 
 func TestErrorsPassAndKeepNoCredential(t *testing.T) {
 	r := newRig(t, func(w http.ResponseWriter, req *http.Request) {
-		io.Copy(io.Discard, req.Body)
+		_, _ = io.Copy(io.Discard, req.Body)
 		if req.FormValue("silent") != "" {
 			panic(http.ErrAbortHandler)
 		}
@@ -324,11 +324,11 @@ func TestOtherTrafficLeavesAtMostACount(t *testing.T) {
 
 // endless serves as many KiB as the query asks for.
 func endless(w http.ResponseWriter, r *http.Request) {
-	io.Copy(io.Discard, r.Body)
+	_, _ = io.Copy(io.Discard, r.Body)
 	n, _ := strconv.Atoi(r.FormValue("kib"))
 	chunk := make([]byte, 32<<10)
 	for range n / 32 {
-		w.Write(chunk)
+		_, _ = w.Write(chunk)
 	}
 }
 
@@ -373,9 +373,9 @@ func BenchmarkFirstByte(b *testing.B) {
 					if err != nil {
 						b.Fatal(err)
 					}
-					io.CopyN(io.Discard, resp.Body, 1)
+					_, _ = io.CopyN(io.Discard, resp.Body, 1)
 					took[i] = append(took[i], time.Since(start))
-					io.Copy(io.Discard, resp.Body)
+					_, _ = io.Copy(io.Discard, resp.Body)
 					resp.Body.Close()
 				}
 			}

@@ -36,9 +36,10 @@ func TestEveryWayOfWritingAReplyReadsTheSame(t *testing.T) {
 
 func TestAStreamCutAnywhereIsTruncated(t *testing.T) {
 	for _, d := range modeltest.Dialects() {
-		stream := modeltest.Stream(d, "想", modeltest.Allow)
+		whole := modeltest.Allow
+		stream := modeltest.Stream(d, "想", whole)
 		for n := range len(stream) - 1 {
-			if got := streamed(d, stream[:n]); got.Ending != approval.EndTruncated || !strings.HasPrefix(modeltest.Allow, got.Text) {
+			if got := streamed(d, stream[:n]); got.Ending != approval.EndTruncated || !strings.HasPrefix(whole, got.Text) {
 				t.Fatalf("%s cut at %d: %+v", d, n, got)
 			}
 		}
