@@ -59,7 +59,6 @@ func (r *run) pending(ctx context.Context) error {
 // An aged server has a history.
 type aged struct {
 	*load.Server
-	clients        []*load.Client
 	rates, inboxes []float64
 	// The peaks of memory, in MB, while the log was exported and verified.
 	export, verify float64
@@ -79,7 +78,7 @@ func (r *run) past(ctx context.Context) error {
 	defer short.Kill()
 	for range r.rounds {
 		for _, s := range []*aged{long, short} {
-			rate, err := load.Rate(ctx, s.clients, r.duration)
+			rate, err := s.rate(ctx, r.duration)
 			inbox, err2 := s.inbox(ctx)
 			if err := errors.Join(err, err2); err != nil {
 				return err
@@ -107,10 +106,7 @@ func (r *run) age(ctx context.Context, n int) (*aged, error) {
 	if s.Server, err = r.filled(ctx, dir, 100, "rm -rf", approval.Pending); err != nil {
 		return nil, err
 	}
-	if err = r.audit(s); err == nil {
-		s.clients, err = s.Connect(ctx, clients)
-	}
-	if err != nil {
+	if err = r.audit(s); err != nil {
 		s.Kill()
 	}
 	return s, err
@@ -132,6 +128,18 @@ func (r *run) audit(s *aged) (err error) {
 	}
 	s.verify = float64(verify.ProcessState.SysUsage().(*syscall.Rusage).Maxrss) / 1024
 	return os.RemoveAll(dir)
+}
+
+// rate connects afresh, because the server closes connections that lie idle.
+func (s *aged) rate(ctx context.Context, d time.Duration) (float64, error) {
+	connected, err := s.Connect(ctx, clients)
+	if err != nil {
+		return 0, err
+	}
+	for _, c := range connected {
+		defer c.Close()
+	}
+	return load.Rate(ctx, connected, d)
 }
 
 func (s *aged) inbox(ctx context.Context) (time.Duration, error) {

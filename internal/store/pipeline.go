@@ -43,6 +43,20 @@ func (p *pipeline) add(exactlyOne bool, query string, args []any) (err error) {
 	return nil
 }
 
+// row is [one] for a query that always has a row. In a pipeline, it shares the
+// round trip of the writes before it.
+func row[T any](ctx context.Context, r Reader, columns func(*T) []any, query string, args ...any) (item T, err error) {
+	p := r.db.pipeline
+	if p == nil {
+		return one(ctx, r, columns, query, args...)
+	}
+	p.queued.Queue(query, args...).QueryRow(func(row pgx.Row) error { return row.Scan(columns(&item)...) })
+	if err := p.flush(ctx); err != nil {
+		return item, r.db.failed(err)
+	}
+	return item, nil
+}
+
 // flush sends what is queued. A nil pipeline has nothing.
 func (p *pipeline) flush(ctx context.Context) error {
 	if p == nil || p.queued.Len() == 0 {

@@ -33,6 +33,7 @@ func openPostgres(ctx context.Context, o Options) (*engine, error) {
 	if err := writes.PingContext(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("connect to PostgreSQL: %w", err), writes.Close(), reads.Close())
 	}
+	self := NewID()
 	return &engine{
 		postgres: true, writes: writes, reads: reads, timeout: 20 * time.Second,
 		// Each statement must see what the lock's last holder committed.
@@ -40,40 +41,44 @@ func openPostgres(ctx context.Context, o Options) (*engine, error) {
 		// The subquery makes the clock be read after the wait for the lock.
 		lockHead: `SELECT seq, hash, epoch, (extract(epoch FROM clock_timestamp()) * 1000000)::bigint
 			FROM (SELECT * FROM log_head FOR UPDATE) AS head`,
-		saveHead:   `UPDATE log_head SET seq = $1, hash = $2, epoch = $3 RETURNING pg_notify('fermata', '')`,
+		saveHead:   `UPDATE log_head SET seq = $1, hash = $2, epoch = $3 RETURNING pg_notify('fermata', '` + self + `')`,
 		countTable: `SELECT count(to_regclass($1))`,
-		listen:     func(ctx context.Context, changed func()) error { return listen(ctx, config, changed) },
+		listen:     func(ctx context.Context, changed func()) error { return listen(ctx, config, self, changed) },
 		release:    func() error { return nil },
 	}, nil
 }
 
-// listen reports commits until its connection fails.
-func listen(ctx context.Context, config *pgx.ConnConfig, changed func()) error {
+// listen reports the commits of replicas other than self, until its connection fails.
+func listen(ctx context.Context, config *pgx.ConnConfig, self string, changed func()) error {
 	conn, err := pgx.ConnectConfig(ctx, config)
 	if err != nil {
 		return err
 	}
 	defer conn.Close(ctx)
 	_, err = conn.Exec(ctx, `LISTEN fermata`)
-	for err == nil {
-		changed()
-		err = awaitNotification(ctx, conn)
+	for from := ""; err == nil; from, err = awaitNotification(ctx, conn) {
+		if from != self {
+			changed()
+		}
 	}
 	return err
 }
 
 // awaitNotification also returns after a silence, having checked that the
 // server is still there: one that has vanished sends no error.
-func awaitNotification(ctx context.Context, conn *pgx.Conn) error {
+func awaitNotification(ctx context.Context, conn *pgx.Conn) (from string, err error) {
 	const silence = 15 * time.Second
 	waiting, cancel := context.WithTimeout(ctx, silence)
 	defer cancel()
-	if _, err := conn.WaitForNotification(waiting); !pgconn.Timeout(err) {
-		return err
+	switch n, err := conn.WaitForNotification(waiting); {
+	case err == nil:
+		return n.Payload, nil
+	case !pgconn.Timeout(err):
+		return "", err
 	}
 	pinging, cancel := context.WithTimeout(ctx, silence)
 	defer cancel()
-	return conn.Ping(pinging)
+	return "", conn.Ping(pinging)
 }
 
 // commitDurably overrides a server that would acknowledge commits before they reach its disk.

@@ -13,7 +13,7 @@ type Prior struct {
 
 // Prior looks around a call, given its digest and its likeness.
 func (r Reader) Prior(ctx context.Context, agent, execution, digest, like string) (Prior, error) {
-	return one(ctx, r, func(p *Prior) []any { return []any{&p.Earlier, &p.Precedents, &p.Grants, &p.Pending} }, `SELECT
+	return row(ctx, r, func(p *Prior) []any { return []any{&p.Earlier, &p.Precedents, &p.Grants, &p.Pending} }, `SELECT
 		EXISTS (SELECT 1 FROM requests WHERE join_key = $1),
 		EXISTS (SELECT 1 FROM requests WHERE like_key = $2 AND agent = $3 AND fate IS NOT NULL),
 		EXISTS (SELECT 1 FROM grants WHERE like_key = $2 AND agent = $3 AND revoked = 0),

@@ -44,9 +44,9 @@ func lockSQLite(path string) (unlock func() error, err error) {
 }
 
 // sqliteEngine takes no lock, and touches the file only when it is first used.
-// The pragmas are for its writer.
+// The pragmas are for its writer, whose cache is small because most commits scan all of it.
 func sqliteEngine(path string, pragmas ...string) (*engine, error) {
-	writes, err := sqliteDB(path, append(pragmas, "synchronous(FULL)", "fullfsync(1)", "cache_size(-16000)")...)
+	writes, err := sqliteDB(path, append(pragmas, "synchronous(FULL)", "fullfsync(1)", "cache_size(-4000)")...)
 	reads, err2 := sqliteDB(path, "query_only(1)")
 	if err = errors.Join(err, err2); err != nil {
 		return nil, err

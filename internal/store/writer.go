@@ -12,7 +12,11 @@ import (
 	"time"
 )
 
-const maxBatch = 256
+// A batch takes in the jobs that arrive while it runs, within these bounds.
+const (
+	maxBatch  = 256
+	maxGrowth = 10 * time.Millisecond
+)
 
 type job struct {
 	fn   func(context.Context, *Tx) error
@@ -49,15 +53,14 @@ func (s *Store) write() {
 		case <-s.closing.Done():
 			return
 		case j := <-s.jobs:
-			w.settle(s.gather(j))
+			w.settle(s.gather([]*job{j}))
 		}
 	}
 }
 
-// gather adds the jobs that queued up during the last commit. It never waits
-// for more, so a lone change pays nothing for batching.
-func (s *Store) gather(first *job) []*job {
-	batch := []*job{first}
+// gather adds the jobs that have queued up. It never waits for more, so a lone
+// change pays nothing for batching.
+func (s *Store) gather(batch []*job) []*job {
 	for len(batch) < maxBatch {
 		select {
 		case j := <-s.jobs:
@@ -77,13 +80,15 @@ type writer struct {
 
 // settle gives every job of a batch its answer.
 func (w *writer) settle(batch []*job) {
+	full := time.Now().Add(maxGrowth)
 	for pipelined := w.engine.postgres; len(batch) > 0; pipelined = false {
-		batch = w.commit(batch, pipelined)
+		batch = w.commit(batch, pipelined, full)
 	}
 }
 
-// commit runs a batch in one transaction, and returns the jobs that must be run again.
-func (w *writer) commit(batch []*job, pipelined bool) (again []*job) {
+// commit runs a batch, which may grow until full, in one transaction. It
+// returns the jobs that must be run again.
+func (w *writer) commit(batch []*job, pipelined bool, full time.Time) (again []*job) {
 	ctx := context.Background()
 	if w.engine.timeout > 0 {
 		var cancel context.CancelFunc
@@ -109,6 +114,9 @@ func (w *writer) commit(batch []*job, pipelined bool) (again []*job) {
 			}
 			close(j.done)
 			return slices.Delete(batch, i, i+1)
+		}
+		if i == len(batch)-1 && time.Now().Before(full) {
+			batch = w.gather(batch)
 		}
 	}
 	if err == nil {

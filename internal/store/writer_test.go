@@ -29,28 +29,31 @@ func together(s *Store, changes ...change) (errs []error) {
 	return errs
 }
 
-func TestChangesThatArriveDuringACommitShareTheNext(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) { // which cannot tell when PostgreSQL's connections are idle
-		s, release := open(t, sqliteFile(t)), make(chan struct{})
-		transactions := map[*Tx]int{}
-		for i := range 21 {
-			go func() {
-				if err := s.Update(t.Context(), func(ctx context.Context, tx *Tx) error {
-					<-release
-					transactions[tx]++
-					return note(strconv.Itoa(i))(ctx, tx)
-				}); err != nil {
-					t.Error(err)
-				}
-			}()
+func TestChangesJoinAYoungBatchOrShareTheNext(t *testing.T) {
+	for age, want := range map[time.Duration]int{0: 1, maxGrowth: 2} {
+		synctest.Test(t, func(t *testing.T) { // which cannot tell when PostgreSQL's connections are idle
+			s, release := open(t, sqliteFile(t)), make(chan struct{})
+			transactions := map[*Tx]int{}
+			for i := range 21 {
+				go func() {
+					if err := s.Update(t.Context(), func(ctx context.Context, tx *Tx) error {
+						<-release
+						transactions[tx]++
+						return note(strconv.Itoa(i))(ctx, tx)
+					}); err != nil {
+						t.Error(err)
+					}
+				}()
+				synctest.Wait()
+			}
+			time.Sleep(age)
+			close(release)
 			synctest.Wait()
-		}
-		close(release)
-		synctest.Wait()
-		if len(transactions) != 2 || len(topics(t, s)) != 21 {
-			t.Errorf("%d events took %d transactions", len(topics(t, s)), len(transactions))
-		}
-	})
+			if len(transactions) != want || len(topics(t, s)) != 21 {
+				t.Errorf("after %v, %d events took %d transactions", age, len(topics(t, s)), len(transactions))
+			}
+		})
+	}
 }
 
 func TestABatchIsOneCommit(t *testing.T) {

@@ -126,9 +126,10 @@ func Canonical(raw []byte) ([]byte, error) {
 // Digest returns the SHA-256 of parts, in hex. Different splits of the same
 // bytes give different digests.
 func Digest(parts ...string) string {
-	h := sha256.New()
+	text := make([]byte, 0, 256)
 	for _, p := range parts {
-		fmt.Fprintf(h, "%d:%s", len(p), p)
+		text = append(append(strconv.AppendInt(text, int64(len(p)), 10), ':'), p...)
 	}
-	return hex.EncodeToString(h.Sum(nil))
+	sum := sha256.Sum256(text)
+	return hex.EncodeToString(sum[:])
 }
