@@ -61,7 +61,7 @@ func (a *app) serve(ctx context.Context, o server.Options, quiet bool) error {
 	o.Desktop = o.AdminToken == "" && o.DataDir == dirs.Data && wantsDesktop(o.DataDir)
 
 	if a.getenv("GOGC") == "" {
-		debug.SetGCPercent(400) // the live heap is a few megabytes, so by default the collector hardly rests
+		debug.SetGCPercent(300) // the live heap is a few megabytes, so by default the collector hardly rests
 	}
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer stop()
