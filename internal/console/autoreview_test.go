@@ -39,14 +39,14 @@ func TestThePanelShowsWhatAReviewerSawThroughTheTee(t *testing.T) {
 	empty("", "lost contact")
 
 	model := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		io.Copy(io.Discard, r.Body)
+		_, _ = io.Copy(io.Discard, r.Body)
 		reply := r.Header.Get("X-Reply")
 		if reply == "" {
 			w.WriteHeader(http.StatusBadGateway)
 			return
 		}
 		w.Header().Set("Content-Type", "text/event-stream")
-		io.WriteString(w, modeltest.Stream(dialect.Messages, "The user asked for <b>this</b>.", reply))
+		_, _ = io.WriteString(w, modeltest.Stream(dialect.Messages, "The user asked for <b>this</b>.", reply))
 	}))
 	defer model.Close()
 	proxy := must(tee.New(tee.Options{Upstream: model.URL, Report: g.bot.TeeReport, Log: slog.New(slog.DiscardHandler)}))(t)

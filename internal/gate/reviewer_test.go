@@ -51,7 +51,7 @@ func newModel(t *testing.T) *model {
 				http.Error(w, "no use for "+modelKey, http.StatusBadGateway)
 				return
 			}
-			io.WriteString(w, modeltest.Whole(d, "Let me see.", text))
+			_, _ = io.WriteString(w, modeltest.Whole(d, "Let me see.", text))
 		case <-r.Context().Done():
 		}
 	}))
