@@ -47,12 +47,15 @@ func newDoor(t *testing.T, settings string) *door {
 	return d
 }
 
+// liveHeap returns the bytes that are held. A collection spares whatever is
+// allocated while it runs, garbage or not, so that much is left out.
 func liveHeap() int64 {
-	var m runtime.MemStats
-	runtime.GC()
+	var before, after runtime.MemStats
 	runtime.GC() // the first only ages what pools hold
-	runtime.ReadMemStats(&m)
-	return int64(m.HeapAlloc)
+	runtime.ReadMemStats(&before)
+	runtime.GC()
+	runtime.ReadMemStats(&after)
+	return int64(after.HeapAlloc) - int64(after.TotalAlloc-before.TotalAlloc)
 }
 
 // wantWell wants another agent's call to get all the way through, with the heap
