@@ -11,7 +11,7 @@ import (
 
 	"github.com/dbos-inc/dbos-transact-golang/dbos"
 
-	"github.com/fermata-gate/fermata/internal/load"
+	"github.com/fermata-gate/fermata/internal/cli/load"
 )
 
 // A peer runs the same cycle as a DBOS workflow: start it with the call, Recv

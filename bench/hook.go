@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/fermata-gate/fermata/internal/load"
+	"github.com/fermata-gate/fermata/internal/cli/load"
 )
 
 // hook times whole hook processes on a call that both allow, taking turns.

@@ -15,7 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/fermata-gate/fermata/approval"
-	"github.com/fermata-gate/fermata/internal/load"
+	"github.com/fermata-gate/fermata/internal/cli/load"
 )
 
 // filled starts a server and proposes n calls of command to it.

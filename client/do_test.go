@@ -13,9 +13,9 @@ import (
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/client"
-	"github.com/fermata-gate/fermata/internal/gatetest"
-	"github.com/fermata-gate/fermata/internal/testenv"
-	"github.com/fermata-gate/fermata/internal/wire"
+	"github.com/fermata-gate/fermata/internal/core/wire"
+	"github.com/fermata-gate/fermata/internal/testing/gatetest"
+	"github.com/fermata-gate/fermata/internal/testing/testenv"
 )
 
 // A stage is a real gate, an agent that reaches it over a breakable link, and a person.

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/fermata-gate/fermata/approval"
-	"github.com/fermata-gate/fermata/internal/wire"
+	"github.com/fermata-gate/fermata/internal/core/wire"
 )
 
 // Perform is the second half of [Client.Do]. It runs fn under a permit from

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/fermata-gate/fermata/approval"
-	"github.com/fermata-gate/fermata/internal/wire"
+	"github.com/fermata-gate/fermata/internal/core/wire"
 )
 
 func reviewPath(id string) string { return "/v1/reviews/" + url.PathEscape(id) }

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/fermata-gate/fermata/approval"
-	"github.com/fermata-gate/fermata/internal/wire"
+	"github.com/fermata-gate/fermata/internal/core/wire"
 )
 
 // Send calls a route that has no method of its own, with the same retries as

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/fermata-gate/fermata/internal/testenv"
+	"github.com/fermata-gate/fermata/internal/testing/testenv"
 )
 
 // TestInstalling follows each way to install, outside the checkout, and then

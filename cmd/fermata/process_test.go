@@ -16,7 +16,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fermata-gate/fermata/internal/testenv"
+	"github.com/fermata-gate/fermata/internal/testing/testenv"
 )
 
 // A user has a home folder with a project in it, and runs real processes there.

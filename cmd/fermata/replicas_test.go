@@ -19,11 +19,11 @@ import (
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/client"
-	"github.com/fermata-gate/fermata/internal/audit"
-	"github.com/fermata-gate/fermata/internal/gate"
-	"github.com/fermata-gate/fermata/internal/gatetest"
-	"github.com/fermata-gate/fermata/internal/pgtest"
-	"github.com/fermata-gate/fermata/internal/wire"
+	"github.com/fermata-gate/fermata/internal/core/audit"
+	"github.com/fermata-gate/fermata/internal/core/wire"
+	"github.com/fermata-gate/fermata/internal/server/gate"
+	"github.com/fermata-gate/fermata/internal/testing/gatetest"
+	"github.com/fermata-gate/fermata/internal/testing/pgtest"
 )
 
 // A fleet is two server processes on one PostgreSQL database. Its clients make

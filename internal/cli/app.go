@@ -13,9 +13,9 @@ import (
 	"time"
 
 	"github.com/fermata-gate/fermata/client"
-	"github.com/fermata-gate/fermata/internal/config"
-	"github.com/fermata-gate/fermata/internal/guard"
-	"github.com/fermata-gate/fermata/internal/wire"
+	"github.com/fermata-gate/fermata/internal/agent/guard"
+	"github.com/fermata-gate/fermata/internal/core/wire"
+	"github.com/fermata-gate/fermata/internal/server/config"
 )
 
 // An app is what commands know of the process around them.

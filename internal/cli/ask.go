@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fermata-gate/fermata/approval"
-	"github.com/fermata-gate/fermata/internal/wire"
+	"github.com/fermata-gate/fermata/internal/core/wire"
 )
 
 func (a *app) askCommand() *cobra.Command {

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fermata-gate/fermata/client"
-	"github.com/fermata-gate/fermata/internal/audit"
+	"github.com/fermata-gate/fermata/internal/core/audit"
 )
 
 func (a *app) auditCommand() *cobra.Command {

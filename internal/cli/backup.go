@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/fermata-gate/fermata/internal/backup"
-	"github.com/fermata-gate/fermata/internal/config"
+	"github.com/fermata-gate/fermata/internal/server/backup"
+	"github.com/fermata-gate/fermata/internal/server/config"
 )
 
 // onSite makes cmd work on a gate's data directly, which it finds as `serve` does.

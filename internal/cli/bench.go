@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/fermata-gate/fermata/internal/load"
+	"github.com/fermata-gate/fermata/internal/cli/load"
 )
 
 type benchOptions struct {

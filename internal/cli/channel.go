@@ -14,7 +14,7 @@ import (
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/client"
-	"github.com/fermata-gate/fermata/internal/channel/desktop"
+	"github.com/fermata-gate/fermata/internal/server/channel/desktop"
 )
 
 func (a *app) channelCommand() *cobra.Command {

@@ -10,11 +10,11 @@ import (
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/client"
-	"github.com/fermata-gate/fermata/internal/channel/channeltest"
-	"github.com/fermata-gate/fermata/internal/channel/slack/slacktest"
-	"github.com/fermata-gate/fermata/internal/config"
-	"github.com/fermata-gate/fermata/internal/gatetest"
-	"github.com/fermata-gate/fermata/internal/wire"
+	"github.com/fermata-gate/fermata/internal/core/wire"
+	"github.com/fermata-gate/fermata/internal/server/config"
+	"github.com/fermata-gate/fermata/internal/testing/channeltest"
+	"github.com/fermata-gate/fermata/internal/testing/channeltest/slacktest"
+	"github.com/fermata-gate/fermata/internal/testing/gatetest"
 )
 
 func TestSettingUpAChannel(t *testing.T) {

@@ -17,10 +17,10 @@ import (
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/client"
-	"github.com/fermata-gate/fermata/internal/audit"
-	"github.com/fermata-gate/fermata/internal/config"
-	"github.com/fermata-gate/fermata/internal/demo"
+	"github.com/fermata-gate/fermata/internal/cli/demo"
+	"github.com/fermata-gate/fermata/internal/core/audit"
 	"github.com/fermata-gate/fermata/internal/server"
+	"github.com/fermata-gate/fermata/internal/server/config"
 )
 
 func (a *app) demoCommand() *cobra.Command {

@@ -12,8 +12,8 @@ import (
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/client"
-	"github.com/fermata-gate/fermata/internal/host"
-	"github.com/fermata-gate/fermata/internal/host/setup"
+	"github.com/fermata-gate/fermata/internal/agent/host"
+	"github.com/fermata-gate/fermata/internal/agent/host/setup"
 )
 
 // recentCalls is how many requests doctor searches for proof that a hook fires.

@@ -19,8 +19,8 @@ import (
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/client"
-	"github.com/fermata-gate/fermata/internal/redact"
-	"github.com/fermata-gate/fermata/internal/wire"
+	"github.com/fermata-gate/fermata/internal/core/redact"
+	"github.com/fermata-gate/fermata/internal/core/wire"
 )
 
 // byteOrderMark is what some editors put before a file's text.

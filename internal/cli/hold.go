@@ -13,8 +13,8 @@ import (
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/client"
-	"github.com/fermata-gate/fermata/internal/guard"
-	"github.com/fermata-gate/fermata/internal/redact"
+	"github.com/fermata-gate/fermata/internal/agent/guard"
+	"github.com/fermata-gate/fermata/internal/core/redact"
 )
 
 // exitInterrupted is what a shell reports for a command that Ctrl-C ended.

@@ -12,12 +12,12 @@ import (
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/client"
-	"github.com/fermata-gate/fermata/internal/guard"
-	"github.com/fermata-gate/fermata/internal/host"
-	"github.com/fermata-gate/fermata/internal/host/hook"
-	"github.com/fermata-gate/fermata/internal/host/receipt"
-	"github.com/fermata-gate/fermata/internal/host/setup"
-	"github.com/fermata-gate/fermata/internal/wire"
+	"github.com/fermata-gate/fermata/internal/agent/guard"
+	"github.com/fermata-gate/fermata/internal/agent/hook"
+	"github.com/fermata-gate/fermata/internal/agent/host"
+	"github.com/fermata-gate/fermata/internal/agent/host/setup"
+	"github.com/fermata-gate/fermata/internal/agent/receipt"
+	"github.com/fermata-gate/fermata/internal/core/wire"
 )
 
 // A mistake in the command line exits with exitUsage, which hosts take for a block.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/client"
-	"github.com/fermata-gate/fermata/internal/inbox"
+	"github.com/fermata-gate/fermata/internal/cli/inbox"
 )
 
 func (a *app) inboxCommand() *cobra.Command {

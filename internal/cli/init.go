@@ -14,12 +14,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fermata-gate/fermata/client"
-	"github.com/fermata-gate/fermata/internal/config"
-	"github.com/fermata-gate/fermata/internal/guard"
-	"github.com/fermata-gate/fermata/internal/host"
-	"github.com/fermata-gate/fermata/internal/host/service"
-	"github.com/fermata-gate/fermata/internal/host/setup"
-	"github.com/fermata-gate/fermata/internal/redact"
+	"github.com/fermata-gate/fermata/internal/agent/guard"
+	"github.com/fermata-gate/fermata/internal/agent/host"
+	"github.com/fermata-gate/fermata/internal/agent/host/setup"
+	"github.com/fermata-gate/fermata/internal/cli/service"
+	"github.com/fermata-gate/fermata/internal/core/redact"
+	"github.com/fermata-gate/fermata/internal/server/config"
 )
 
 // An installation is one run of init.

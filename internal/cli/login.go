@@ -10,7 +10,7 @@ import (
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/client"
-	"github.com/fermata-gate/fermata/internal/gate"
+	"github.com/fermata-gate/fermata/internal/server/gate"
 )
 
 func (a *app) loginCommand() *cobra.Command {

@@ -9,9 +9,9 @@ import (
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/client"
-	"github.com/fermata-gate/fermata/internal/channel"
-	"github.com/fermata-gate/fermata/internal/config"
-	"github.com/fermata-gate/fermata/internal/rehearsal"
+	"github.com/fermata-gate/fermata/internal/cli/rehearsal"
+	"github.com/fermata-gate/fermata/internal/server/channel"
+	"github.com/fermata-gate/fermata/internal/server/config"
 )
 
 // historyLimit is how many requests replay and suggest read unless told otherwise.

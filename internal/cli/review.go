@@ -12,8 +12,8 @@ import (
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/client"
-	"github.com/fermata-gate/fermata/internal/redact"
-	"github.com/fermata-gate/fermata/internal/review"
+	"github.com/fermata-gate/fermata/internal/core/redact"
+	"github.com/fermata-gate/fermata/internal/core/review"
 )
 
 func (a *app) reviewCommand() *cobra.Command {

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fermata-gate/fermata/client"
-	"github.com/fermata-gate/fermata/internal/redact"
+	"github.com/fermata-gate/fermata/internal/core/redact"
 )
 
 // commands lists the subcommands under the headings of the help.

@@ -15,10 +15,10 @@ import (
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/client"
-	"github.com/fermata-gate/fermata/internal/config"
-	"github.com/fermata-gate/fermata/internal/redact"
-	"github.com/fermata-gate/fermata/internal/review"
-	"github.com/fermata-gate/fermata/internal/shadow"
+	"github.com/fermata-gate/fermata/internal/agent/shadow"
+	"github.com/fermata-gate/fermata/internal/core/redact"
+	"github.com/fermata-gate/fermata/internal/core/review"
+	"github.com/fermata-gate/fermata/internal/server/config"
 )
 
 func (a *app) shadowCommand() *cobra.Command {

@@ -14,8 +14,8 @@ import (
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/client"
-	"github.com/fermata-gate/fermata/internal/redact"
-	"github.com/fermata-gate/fermata/internal/shadow"
+	"github.com/fermata-gate/fermata/internal/agent/shadow"
+	"github.com/fermata-gate/fermata/internal/core/redact"
 )
 
 func (a *app) shadowRunCommand() *cobra.Command {

@@ -12,9 +12,9 @@ import (
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/client"
-	"github.com/fermata-gate/fermata/internal/gatetest"
-	"github.com/fermata-gate/fermata/internal/shadow"
-	"github.com/fermata-gate/fermata/internal/wire"
+	"github.com/fermata-gate/fermata/internal/agent/shadow"
+	"github.com/fermata-gate/fermata/internal/core/wire"
+	"github.com/fermata-gate/fermata/internal/testing/gatetest"
 )
 
 // A shadowStory runs commands on a project that has the file "list".

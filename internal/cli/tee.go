@@ -15,7 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fermata-gate/fermata/approval"
-	"github.com/fermata-gate/fermata/internal/tee"
+	"github.com/fermata-gate/fermata/internal/agent/tee"
 )
 
 func (a *app) teeCommand() *cobra.Command {

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/fermata-gate/fermata/client"
-	"github.com/fermata-gate/fermata/internal/load"
-	"github.com/fermata-gate/fermata/internal/pgtest"
+	"github.com/fermata-gate/fermata/internal/cli/load"
+	"github.com/fermata-gate/fermata/internal/testing/pgtest"
 )
 
 // BenchmarkCycle is `fermata bench` in one process, for profiling.

@@ -9,9 +9,9 @@ import (
 	"os"
 
 	"github.com/fermata-gate/fermata/approval"
-	"github.com/fermata-gate/fermata/internal/audit"
-	"github.com/fermata-gate/fermata/internal/config"
-	"github.com/fermata-gate/fermata/internal/gate"
+	"github.com/fermata-gate/fermata/internal/core/audit"
+	"github.com/fermata-gate/fermata/internal/server/config"
+	"github.com/fermata-gate/fermata/internal/server/gate"
 )
 
 // LocalAgent is the agent that a first start makes, for this machine's hooks.

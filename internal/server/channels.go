@@ -1,9 +1,9 @@
 package server
 
 import (
-	"github.com/fermata-gate/fermata/internal/channel"
-	"github.com/fermata-gate/fermata/internal/config"
-	"github.com/fermata-gate/fermata/internal/delivery"
+	"github.com/fermata-gate/fermata/internal/server/channel"
+	"github.com/fermata-gate/fermata/internal/server/config"
+	"github.com/fermata-gate/fermata/internal/server/delivery"
 )
 
 // loadChannels puts the channels of some settings to work.

@@ -14,10 +14,10 @@ import (
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/client"
-	"github.com/fermata-gate/fermata/internal/audit"
-	"github.com/fermata-gate/fermata/internal/backup"
-	"github.com/fermata-gate/fermata/internal/gatetest"
+	"github.com/fermata-gate/fermata/internal/core/audit"
 	"github.com/fermata-gate/fermata/internal/server"
+	"github.com/fermata-gate/fermata/internal/server/backup"
+	"github.com/fermata-gate/fermata/internal/testing/gatetest"
 )
 
 var newFormat = flag.String("new-format", "", "a folder with only a fermata.yaml, to which this version adds a database and its answers")

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/fermata-gate/fermata/approval"
-	"github.com/fermata-gate/fermata/internal/gate"
+	"github.com/fermata-gate/fermata/internal/server/gate"
 )
 
 const pruneInterval = time.Hour

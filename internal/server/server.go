@@ -18,15 +18,15 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/fermata-gate/fermata/internal/api"
-	"github.com/fermata-gate/fermata/internal/config"
-	"github.com/fermata-gate/fermata/internal/console"
-	"github.com/fermata-gate/fermata/internal/delivery"
-	"github.com/fermata-gate/fermata/internal/gate"
-	"github.com/fermata-gate/fermata/internal/monitor"
-	"github.com/fermata-gate/fermata/internal/oncall"
-	"github.com/fermata-gate/fermata/internal/risk"
-	"github.com/fermata-gate/fermata/internal/store"
+	"github.com/fermata-gate/fermata/internal/core/risk"
+	"github.com/fermata-gate/fermata/internal/server/api"
+	"github.com/fermata-gate/fermata/internal/server/config"
+	"github.com/fermata-gate/fermata/internal/server/console"
+	"github.com/fermata-gate/fermata/internal/server/delivery"
+	"github.com/fermata-gate/fermata/internal/server/gate"
+	"github.com/fermata-gate/fermata/internal/server/monitor"
+	"github.com/fermata-gate/fermata/internal/server/oncall"
+	"github.com/fermata-gate/fermata/internal/server/store"
 )
 
 // The files in the data folder.

@@ -11,8 +11,8 @@ import (
 	"testing"
 
 	"github.com/fermata-gate/fermata/approval"
-	"github.com/fermata-gate/fermata/internal/config"
-	"github.com/fermata-gate/fermata/internal/gate"
+	"github.com/fermata-gate/fermata/internal/server/config"
+	"github.com/fermata-gate/fermata/internal/server/gate"
 )
 
 func start(t testing.TB, o Options) *Server {

@@ -7,8 +7,8 @@ import (
 	"os"
 	"time"
 
-	"github.com/fermata-gate/fermata/internal/channel"
-	"github.com/fermata-gate/fermata/internal/config"
+	"github.com/fermata-gate/fermata/internal/server/channel"
+	"github.com/fermata-gate/fermata/internal/server/config"
 )
 
 const watchInterval = 250 * time.Millisecond

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/fermata-gate/fermata/internal/config"
+	"github.com/fermata-gate/fermata/internal/server/config"
 )
 
 // publicURL is behind [gate.Gate.PublicURL].

@@ -4,22 +4,22 @@ import { defineConfig, globalIgnores } from "eslint/config";
 import globals from "globals";
 import typescript from "typescript-eslint";
 
-const base = "internal/console/static/base.js";
+const base = "internal/server/console/static/base.js";
 
 export default defineConfig(
   globalIgnores([".cache/", "**/dist/", "**/testdata/"]),
   js.configs.recommended,
-  { ignores: ["internal/console/**"], languageOptions: { globals: globals.node } },
-  { files: ["internal/console/**"], languageOptions: { sourceType: "script", globals: globals.browser } },
+  { ignores: ["internal/server/console/**"], languageOptions: { globals: globals.node } },
+  { files: ["internal/server/console/**"], languageOptions: { sourceType: "script", globals: globals.browser } },
   // The console's scripts share what base.js declares.
   { files: [base], rules: { "no-unused-vars": ["error", { vars: "local" }] } },
   {
-    files: ["internal/console/static/*.js"],
+    files: ["internal/server/console/static/*.js"],
     ignores: [base],
     languageOptions: { globals: { $: "readonly", $$: "readonly", app: "readonly", on: "readonly", afterRender: "readonly", prefer: "readonly" } },
   },
   // `fermata init` fills this in.
-  { files: ["internal/host/opencode.js"], languageOptions: { globals: { COMMANDS: "readonly" } } },
+  { files: ["internal/agent/host/opencode.js"], languageOptions: { globals: { COMMANDS: "readonly" } } },
   {
     files: ["**/*.ts"],
     extends: [typescript.configs.strictTypeChecked],

@@ -1,0 +1,187 @@
+package hook
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/agent/guard"
+	"github.com/fermata-gate/fermata/internal/agent/host"
+	"github.com/fermata-gate/fermata/internal/agent/host/setup"
+	"github.com/fermata-gate/fermata/internal/agent/receipt"
+	"github.com/fermata-gate/fermata/internal/core/policy"
+	"github.com/fermata-gate/fermata/internal/core/wire"
+)
+
+const (
+	// The hook has exited while the tool runs, so nobody renews the lease. It
+	// covers the tool's timeout, and a margin for the host's own prompt.
+	usualTimeout = 10 * time.Minute
+	leaseMargin  = 5 * time.Minute
+
+	maxOutput = 8 << 10
+)
+
+// A job is one event, with the means to deal with it.
+type job struct {
+	Options
+	event host.Event
+	call  approval.Call
+	guard *guard.Guard
+	book  *receipt.Book
+}
+
+func (r *run) nothingToReport() bool {
+	c, dir, err := r.Connect()
+	return err != nil || receipt.Open(c, dir).Empty()
+}
+
+func (r *run) handle(ctx context.Context, e host.Event) (host.Answer, error) {
+	pass := host.Answer{Verdict: host.NoOpinion}
+	if e.Sender != nil && r.Installed(e.Sender) {
+		return pass, nil // that hook gets the same event, and both would ask
+	}
+	call, err := e.Call()
+	if err != nil {
+		return pass, err
+	}
+	call.Workspace = guard.Workspace(e.Cwd)
+	if e.Dir() != e.Cwd && e.Cwd != "" {
+		call.Workspace.Cwd = e.Dir() // the model may choose this, but not the project
+	}
+	call.Labels["host"] = r.Host.Name()
+	call.ProposedBy.AgentName = r.Host.Title()
+	if e.SubAgent.AgentID != "" {
+		call.DelegatedBy = r.Host.Title()
+	}
+
+	c, dir, err := r.Connect()
+	if err != nil {
+		return withoutGate(e.Stage, &call, err)
+	}
+	ctx, c, stop := whileHostLives(ctx, c, r.Orphaned)
+	defer stop()
+	j := job{Options: r.Options, event: e, call: call, guard: guard.New(c, dir), book: receipt.Open(c, dir)}
+	switch e.Stage {
+	case setup.After:
+		return j.report(ctx)
+	case setup.Prompt:
+		return j.prompt(ctx)
+	}
+	if e.Nested {
+		if _, ok := j.book.Redeem(ctx, receipt.Nested, call); ok {
+			return host.Answer{Verdict: host.Approve}, nil
+		}
+	}
+	answer, _, err := j.gate(ctx)
+	return answer, err
+}
+
+// withoutGate answers when no gate is set up, as when one cannot be reached and
+// no policy has been seen: reads pass.
+func withoutGate(stage setup.Stage, call *approval.Call, cause error) (host.Answer, error) {
+	if stage != setup.Before || policy.Reads(call) {
+		return host.Answer{Verdict: host.NoOpinion}, nil
+	}
+	return host.Answer{}, cause
+}
+
+// prompt answers the host's own permission prompt for a call that has already
+// passed the gate. No opinion leaves the question to the person at the host.
+func (j *job) prompt(ctx context.Context) (host.Answer, error) {
+	pass := host.Answer{Verdict: host.NoOpinion}
+	if j.event.Tool.Question {
+		return pass, nil
+	}
+	if _, ok := j.book.Redeem(ctx, receipt.Prompt, j.call); ok {
+		return host.Answer{Verdict: host.Approve}, nil
+	}
+	if !j.Away {
+		return pass, nil
+	}
+	j.call.AlwaysAsk = true
+	answer, out, err := j.gate(ctx)
+	if err == nil && out.Status == guard.Allowed && out.Request != nil && out.Request.WhitelistHit {
+		answer.Verdict = host.Approve // a person has said so for calls like this
+	}
+	return answer, err
+}
+
+// gate proposes the call and, if it is held, waits for a decision.
+func (j *job) gate(ctx context.Context) (host.Answer, guard.Outcome, error) {
+	if j.call.AlwaysAsk || !policy.Reads(&j.call) {
+		j.call.ContextWindow = j.event.Transcript.Context()
+	}
+	if j.event.SubAgent.AgentID != "" {
+		j.call.ContextWindow.Reasoning = "" // the transcript is its parent's
+	}
+	lease := cmp.Or(j.event.Timeout(), usualTimeout) + leaseMargin
+	out, err := j.guard.Gate(ctx, j.call, guard.Options{Wait: j.Wait, Lease: lease})
+	switch {
+	case out.Status == guard.Claimed:
+		answer, err := j.release(ctx, out, lease)
+		if err != nil {
+			// Nothing will run. Say so, or the request would end as unknown.
+			report := approval.Report{ClaimToken: out.ClaimToken, OK: new(false), Output: host.Quote("Not run: " + err.Error())}
+			_ = j.guard.Report(context.WithoutCancel(ctx), out.Request.ID, report) // then it does end so
+			answer.Message = fmt.Sprintf("Not run, although request %s was approved: %v. %s", out.Request.ShortID(), err, out.Message)
+		}
+		return answer, out, nil
+	case err != nil && ctx.Err() != nil:
+		return host.Answer{}, out, context.Cause(ctx)
+	case out.Status != guard.Allowed:
+		return host.Answer{Message: out.Message}, out, nil // which gives any error
+	case out.Request != nil && out.Request.LiftedBy != "":
+		// Trust is earned and lost by results.
+		if err := j.book.Issue(receipt.Receipt{RequestID: out.Request.ID}, j.call); err != nil {
+			return host.Answer{}, out, err
+		}
+	}
+	return host.Answer{Verdict: host.NoOpinion}, out, nil
+}
+
+// release lets a claimed call run, as a person may have edited it.
+func (j *job) release(ctx context.Context, out guard.Outcome, lease time.Duration) (host.Answer, error) {
+	if ctx.Err() != nil {
+		return host.Answer{}, context.Cause(ctx)
+	}
+	answer := host.Answer{Verdict: host.Approve, Message: out.Message}
+	if len(out.Request.Approvals) == 0 && !out.Edited && j.event.Stage == setup.Before {
+		answer.Verdict = host.NoOpinion // no person looked, as after a pause, so the host's rules still apply
+	}
+	if out.Edited {
+		var err error
+		if answer.Args, err = j.event.Rewrite(out.Parameters); err != nil {
+			return host.Answer{}, err
+		}
+	}
+	call := j.call
+	call.Parameters = out.Parameters
+	claim := approval.Claim{ClaimToken: out.ClaimToken, LeaseSecs: int(lease / time.Second)}
+	if err := j.book.Issue(receipt.Receipt{RequestID: out.Request.ID, Claim: claim, Note: out.Message}, call); err != nil {
+		return host.Answer{}, fmt.Errorf("its receipt could not be saved: %w", err)
+	}
+	return answer, nil
+}
+
+// report sends the result of a call that has a receipt.
+func (j *job) report(ctx context.Context) (host.Answer, error) {
+	r, ok := j.book.Take(j.call)
+	if !ok {
+		return host.Answer{Verdict: host.NoOpinion}, nil
+	}
+	report := approval.Report{ClaimToken: r.Claim.ClaimToken, OK: new(!j.event.Failed), Output: excerpt(j.event.Output)}
+	return host.Answer{Verdict: host.NoOpinion, Message: r.Note}, j.guard.Report(ctx, r.RequestID, report)
+}
+
+// excerpt returns a tool's output, or the start of it as a string if it is long.
+func excerpt(output json.RawMessage) json.RawMessage {
+	if len(output) == 0 || len(output) <= maxOutput && wire.Strict([]byte("["+string(output)+"]"), new(any)) == nil {
+		return output
+	}
+	return host.Quote(strings.ToValidUTF8(string(output[:min(len(output), maxOutput)]), "") + "…")
+}

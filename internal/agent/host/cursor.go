@@ -1,0 +1,129 @@
+package host
+
+import (
+	"cmp"
+	"encoding/json"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/agent/host/setup"
+	"github.com/fermata-gate/fermata/internal/core/wire"
+)
+
+// cursor is written from Cursor's documentation and its users' reports. It has
+// not been run against the client.
+type cursor struct{}
+
+func (cursor) Name() string  { return "cursor" }
+func (cursor) Title() string { return "Cursor" }
+
+func (cursor) events() setup.Events {
+	return setup.Events{
+		{Name: "preToolUse", Stage: setup.Before},
+		{Name: "postToolUse", Stage: setup.After},
+		{Name: "postToolUseFailure", Stage: setup.After},
+	}
+}
+
+func (cursor) tool(name string) Tool {
+	switch name {
+	case "Shell":
+		return Tool{As: approval.ToolShell, Why: "description", Dir: "working_directory", Timeout: "timeout"}
+	case "Read":
+		return as(approval.ToolReadFile, "file_path", "path")
+	case "Write":
+		return as(approval.ToolWriteFile, "file_path", "path")
+	case "Edit", "StrReplace":
+		return as(approval.ToolEditFile, "file_path", "path")
+	case "Delete":
+		return as(approval.ToolDeleteFile, "file_path", "path")
+	case "Grep", "Glob", "List", "LS", "SemanticSearch":
+		return as(approval.ToolSearchFiles, "file_path", "path")
+	case "WebFetch":
+		return fetch("")
+	case "WebSearch":
+		return as(approval.ToolWebSearch)
+	case "Task", "TodoWrite", "AskQuestion", "CreatePlan", "SwitchMode", "ReadLints", "ListMcpResources":
+		return step()
+	}
+	if tool, ok := strings.CutPrefix(name, "MCP:"); ok {
+		return as("mcp__" + tool) // Cursor does not name the server
+	}
+	return unlisted(name)
+}
+
+func (c cursor) Decode(data []byte) (Event, error) {
+	var p struct {
+		payload
+		Input        json.RawMessage `json:"tool_input"`
+		Conversation string          `json:"conversation_id"`
+		Roots        []string        `json:"workspace_roots"`
+		Output       json.RawMessage `json:"tool_output"`
+		Failure      json.RawMessage `json:"error_message"`
+		Command      json.RawMessage `json:"command"`
+		File         json.RawMessage `json:"file_path"`
+	}
+	if err := wire.Unmarshal(data, &p); err != nil {
+		return Event{}, err
+	}
+	args, err := looseArgs(p.Input)
+	if err != nil {
+		return Event{}, err
+	}
+	// The narrower events, which a person may have wired up, take no edits.
+	narrow := true
+	switch p.Event {
+	case "beforeShellExecution":
+		p.Tool, args = "Shell", Args{"command": p.Command}
+	case "beforeReadFile":
+		p.Tool, args = "Read", Args{"file_path": p.File}
+	case "beforeMCPExecution":
+		p.Tool = "MCP:" + p.Tool
+	default:
+		narrow = false
+	}
+	if narrow {
+		p.Event = "preToolUse"
+	}
+	e, err := p.event(c.events(), c.tool)
+	e.Session, e.Args, e.Output, e.Final = cmp.Or(p.Conversation, p.Session), args, p.Output, narrow
+	e.fail(p.Failure)
+	if e.Cwd == "" && len(p.Roots) > 0 {
+		e.Cwd = p.Roots[0]
+	}
+	return e, err
+}
+
+func (cursor) Encode(stage setup.Stage, a Answer) Reply {
+	type answer struct {
+		Permission string `json:"permission,omitempty"`
+		// The CLI is reported to give the model the user's message only.
+		User    string `json:"user_message,omitempty"`
+		Agent   string `json:"agent_message,omitempty"`
+		Input   Args   `json:"updated_input,omitzero"`
+		Context string `json:"additional_context,omitempty"`
+	}
+	switch {
+	case stage == setup.After:
+		return Reply{Body: answer{Context: a.Message}}
+	case a.Verdict == Block:
+		return Reply{Body: answer{Permission: "deny", User: a.Message, Agent: a.Message}}
+	}
+	// Cursor has no way to say "no opinion": under failClosed, its editor
+	// blocks a call whose hook names no permission.
+	return Reply{Body: answer{Permission: "allow", Input: a.Args}}
+}
+
+func (c cursor) Site(m setup.Machine) setup.Site {
+	dir := filepath.Join(m.Home, ".cursor")
+	return setup.Site{
+		Programs: []string{"cursor", "cursor-agent"},
+		Folder:   dir,
+		Store: setup.HookFile{File: filepath.Join(dir, "hooks.json"), Versioned: true, Events: c.events(), Layout: setup.Layout{
+			Command: "command", Timeout: "timeout", Unit: time.Second, PowerShell: true,
+			FailClosed: setup.Setting{Key: "failClosed", Value: "true"},
+		}},
+	}
+}

@@ -1,0 +1,103 @@
+package mcpproxy
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/fermata-gate/fermata/client"
+	"github.com/fermata-gate/fermata/internal/agent/guard"
+)
+
+// inputPatience is how long a run waits for the input that its server asked for.
+const inputPatience = 15 * time.Minute
+
+var errNoInput = errors.New("the server asked for input, and the client never came back with it")
+
+// A run is leave to carry out a call once. It can span several tools/call
+// messages: a server that needs input has the client repeat the call with it.
+type run struct {
+	tool   tool
+	edited json.RawMessage // the arguments, if a person changed them
+	note   string          // for the model
+	// finish reports the result. It must be called exactly once.
+	finish func(output any, err error)
+	expiry *time.Timer // while it is parked
+}
+
+// start keeps the claim of out alive until the run is finished.
+func (p *Proxy) start(out guard.Outcome, t tool) *run {
+	var (
+		output          any
+		failure         error
+		ended, reported = make(chan struct{}), make(chan struct{})
+	)
+	go func() {
+		defer close(reported)
+		err := p.guard.Perform(context.Background(), out, func(context.Context, json.RawMessage) (any, error) {
+			<-ended
+			return output, failure
+		})
+		if lost, ok := errors.AsType[*client.UnreportedError](err); ok {
+			p.Log.Warn("a result was not recorded", "request", lost.RequestID, "error", lost.Cause)
+		}
+	}()
+	r := &run{tool: t, note: out.Message, finish: func(o any, err error) {
+		output, failure = o, err
+		close(ended)
+		<-reported
+	}}
+	if out.Edited {
+		r.edited = out.Parameters
+	}
+	return r
+}
+
+// park keeps a run for the one call that continues it.
+func (p *Proxy) park(continuation string, r *run) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.parked[continuation] = append(p.parked[continuation], r)
+	r.expiry = time.AfterFunc(inputPatience, func() {
+		if p.unpark(continuation, func(other *run) bool { return other == r }) != nil {
+			r.finish(nil, errNoInput)
+		}
+	})
+}
+
+// resume takes a parked run, if there is one.
+func (p *Proxy) resume(continuation string) *run {
+	return p.unpark(continuation, func(*run) bool { return true })
+}
+
+func (p *Proxy) unpark(continuation string, wanted func(*run) bool) *run {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	runs := p.parked[continuation]
+	i := slices.IndexFunc(runs, wanted)
+	if i < 0 {
+		return nil
+	}
+	r := runs[i]
+	r.expiry.Stop()
+	if p.parked[continuation] = slices.Delete(runs, i, i+1); len(runs) == 1 {
+		delete(p.parked, continuation)
+	}
+	return r
+}
+
+// abandonParked ends the runs that no call will continue now.
+func (p *Proxy) abandonParked() {
+	p.mu.Lock()
+	parked := p.parked
+	p.parked = map[string][]*run{}
+	p.mu.Unlock()
+	for _, runs := range parked {
+		for _, r := range runs {
+			r.expiry.Stop()
+			r.finish(nil, errNoInput)
+		}
+	}
+}

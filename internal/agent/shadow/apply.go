@@ -1,0 +1,244 @@
+package shadow
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+
+	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/client"
+	"github.com/fermata-gate/fermata/internal/core/policy"
+	"github.com/fermata-gate/fermata/internal/core/review"
+)
+
+// A step takes one file of the root from one version to another. Repeating it is harmless.
+type step struct {
+	// From and To differ for a rename.
+	From   string               `json:"from"`
+	To     string               `json:"to"`
+	Before approval.FileVersion `json:"before,omitzero"`
+	After  approval.FileVersion `json:"after,omitzero"`
+	Items  []string             `json:"items"`
+	// Base is After without the owner's own edits, which the working copy never had.
+	Base approval.FileVersion `json:"base,omitzero"`
+}
+
+// Apply writes the items accepted so far into the root, and returns the review
+// as it then stands. An item that clashes with what the root's owner has done
+// meanwhile is not written, and has its Conflict set; the others still are.
+//
+// Every file is checked before any is written. The steps then go into a journal,
+// so that the next command on this shadow finishes them after a crash.
+func (s *Shadow) Apply(ctx context.Context, c *client.Client) (r *approval.Review, err error) {
+	err = s.locked(ctx, func() error {
+		if s.ReviewID == "" {
+			return fmt.Errorf("shadow %s has no review yet; run `fermata shadow submit %[1]s`", s.ID)
+		}
+		if r, err = c.Review(ctx, s.ReviewID); err != nil {
+			return err
+		} else if r.State == approval.ReviewDiscarded {
+			return nil
+		}
+		var gate policy.Snapshot
+		if err := c.Send(ctx, http.MethodGet, "/v1/policy", nil, &gate); err != nil {
+			return err
+		}
+		conflicts, err := s.plan(r, guardedIn(s.Root, slices.Concat(s.shelf.own, gate.Settings.Own.Paths)))
+		if err != nil {
+			return err
+		}
+		late, err := s.runJournal()
+		if err != nil {
+			return err
+		}
+		r, err = c.ReportApplied(ctx, r.ID, approval.Application{Items: s.Applied, Conflicts: append(conflicts, late...)})
+		if err != nil {
+			return fmt.Errorf("what was accepted is written, but the gate has not heard so: %w", err)
+		}
+		return nil
+	})
+	return r, err
+}
+
+// plan journals the steps that write r's accepted items, and returns those that clash.
+func (s *Shadow) plan(r *approval.Review, protected guarded) (conflicts []approval.ItemConflict, err error) {
+	t, err := s.openTree()
+	if err != nil {
+		return nil, err
+	}
+	defer t.Close()
+	accepted, applied := review.Accepted(r.Items), setOf(s.Applied)
+	for i := range accepted {
+		accepted[i].Applied = applied[accepted[i].ID] // this side knows best
+	}
+	byPath := review.ByPath(accepted)
+	var removals, writes []step
+	for _, frozen := range r.Files {
+		items := byPath[frozen.Path]
+		if len(review.Applied(items)) == len(items) {
+			continue
+		}
+		f, err := review.Thaw(frozen, func(v approval.FileVersion) (string, error) {
+			c, err := s.load(cmp.Or(frozen.RenamedFrom, frozen.Path), v)
+			return c.Data, err
+		})
+		if err != nil {
+			return nil, err
+		}
+		st, clashes, err := s.planFile(t, f, items, protected)
+		switch conflicts = append(conflicts, clashes...); {
+		case err != nil:
+			return nil, err
+		case len(st.Items) == 0:
+		case st.After.Mode == "":
+			removals = append(removals, st) // first, to clear the way where a file and a folder swap
+		default:
+			writes = append(writes, st)
+		}
+	}
+	if s.Journal = slices.Concat(removals, writes); len(s.Journal) == 0 {
+		return conflicts, nil
+	}
+	return conflicts, s.save()
+}
+
+func (s *Shadow) planFile(t tree, f review.File, items []approval.ReviewItem, protected guarded) (st step, conflicts []approval.ItemConflict, err error) {
+	st.From, _ = f.With(review.Applied(items))
+	current, info, refusal := t.read(st.From)
+	switch {
+	case protected.has(f.From) || protected.has(f.Path):
+		refusal = obstacle("it is among Fermata's own files")
+	case isObstacle(refusal) && f.Base.Absent():
+		refusal = nil // a removal may clear the way; the step looks again
+	case refusal == nil && info != nil && info.Mode()&specialBits != 0:
+		refusal = obstacle("the file is setuid or setgid")
+	case refusal == nil && info != nil && info.Mode()&0o200 == 0:
+		refusal = obstacle("the file is read-only")
+	}
+	if refusal != nil {
+		return st, conflictsOf(refusal, unwritten(items)...), nil
+	}
+	if first := items[0]; first.Kind == approval.ItemRename && !first.Applied {
+		if there, _, err := t.read(f.Path); err != nil || !there.Absent() {
+			conflicts, items = conflictsOf(cmp.Or(err, errTaken), first.ID), items[1:]
+		}
+	}
+	merged, report := f.Merge(items, current)
+	if conflicts = append(conflicts, report.Conflicts...); len(report.Items) == 0 {
+		return st, conflicts, nil
+	}
+	added := setOf(report.Items)
+	to, base := f.With(slices.DeleteFunc(slices.Clone(items), func(it approval.ReviewItem) bool { return !it.Applied && !added[it.ID] }))
+	st.To, st.Before, st.Items = to, current.Version(), report.Items
+	if st.After, err = s.store(merged); err == nil {
+		st.Base, err = s.store(base)
+	}
+	return st, conflicts, err
+}
+
+// runJournal carries out the journal's steps, and returns the items of those
+// that could not be. It cannot be called off: half a change is worse than all.
+func (s *Shadow) runJournal() (conflicts []approval.ItemConflict, err error) {
+	if len(s.Journal) == 0 {
+		return nil, nil
+	}
+	t, err := s.openTree()
+	if err != nil {
+		return nil, err
+	}
+	defer t.Close()
+	if s.Moved == nil {
+		s.Moved = map[string]approval.FileVersion{}
+	}
+	for i, st := range s.Journal {
+		if err := s.take(t, st); err != nil {
+			conflicts = append(conflicts, conflictsOf(err, st.Items...)...)
+			continue
+		}
+		s.Moved[st.From] = approval.FileVersion{}
+		s.Moved[st.To], s.Applied = st.Base, append(s.Applied, st.Items...)
+		s.shelf.progress(i + 1)
+	}
+	s.Journal = nil
+	return conflicts, s.save()
+}
+
+var (
+	errTaken   error = obstacle("another file was made there meanwhile")
+	errChanged error = obstacle("the file was changed just now")
+)
+
+// take does what is left of a step. It looks again first, since time has
+// passed: a moment, or the whole of a crash.
+func (s *Shadow) take(t tree, st step) error {
+	t.tidy(st.To)
+	after, err := s.load(st.From, st.After)
+	if err != nil {
+		return err
+	}
+	target, old, err := t.read(st.To)
+	source := target
+	if err == nil && st.From != st.To {
+		source, old, err = t.read(st.From)
+	}
+	switch {
+	case after.Absent() && isObstacle(err):
+		return nil // it is gone, and a later step has already used its place
+	case err != nil:
+		return err
+	case target == after:
+	case source.Version() != st.Before:
+		return errChanged
+	case st.From != st.To && !target.Absent():
+		return errTaken
+	case !after.Absent():
+		if err := t.write(st.To, after, old); err != nil {
+			return err
+		}
+	}
+	if (after.Absent() || st.From != st.To) && !source.Absent() && source.Version() == st.Before {
+		if err := t.remove(st.From); err != nil {
+			return err
+		}
+	}
+	s.dropEmptyFolders(t, st.From)
+	return nil
+}
+
+// dropEmptyFolders removes the empty folders above a file that the agent removed too.
+func (s *Shadow) dropEmptyFolders(t tree, file string) {
+	for dir := path.Dir(file); dir != "."; dir = path.Dir(dir) {
+		if info, err := os.Lstat(filepath.Join(s.Path, dir)); err == nil && info.IsDir() || t.Remove(dir) != nil {
+			return
+		}
+	}
+}
+
+func conflictsOf(cause error, ids ...string) (conflicts []approval.ItemConflict) {
+	for _, id := range ids {
+		conflicts = append(conflicts, approval.ItemConflict{ID: id, Reason: cause.Error()})
+	}
+	return conflicts
+}
+
+func unwritten(items []approval.ReviewItem) (ids []string) {
+	for _, it := range items {
+		if !it.Applied {
+			ids = append(ids, it.ID)
+		}
+	}
+	return ids
+}
+
+func setOf(names []string) map[string]bool {
+	set := make(map[string]bool, len(names))
+	for _, name := range names {
+		set[name] = true
+	}
+	return set
+}

@@ -1,0 +1,236 @@
+// Package shadow stages an agent's edits in a working copy of a folder, submits
+// them for review, and writes what people accept back into the folder.
+//
+// A working copy is not a sandbox. It catches what a program writes below its
+// working directory, and restrains nothing.
+package shadow
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/client"
+	"github.com/fermata-gate/fermata/internal/core/wire"
+	"github.com/fermata-gate/fermata/internal/server/config"
+)
+
+// A Shelf is where one user's shadows are kept.
+type Shelf struct {
+	// records lies among Fermata's own data, which agents are denied: a record
+	// says where to write. Copies must not, or they could do no work there.
+	records, copies string
+	// own are the folders that are neither copied nor written to.
+	own []string
+	// Progress, if set, hears how many files have been handled so far. It is
+	// called from one goroutine at a time.
+	Progress func(files int)
+}
+
+// NewShelf returns the shelf of the user who has these folders.
+func NewShelf(d config.Dirs) *Shelf {
+	home := d.Data
+	if filepath.Dir(d.Data) == d.Config {
+		home = d.Config
+	}
+	copies := home + "-shadows"
+	return &Shelf{records: filepath.Join(d.Data, "shadows"), copies: copies, own: []string{d.Config, d.Data, d.Cache, copies}}
+}
+
+func (sh *Shelf) progress(files int) {
+	if sh.Progress != nil {
+		sh.Progress(files)
+	}
+}
+
+// Info describes a shadow.
+type Info struct {
+	ID string `json:"id"`
+	// Path is the working copy, and Root the folder that it is a copy of.
+	Path      string    `json:"path"`
+	Root      string    `json:"root"`
+	CreatedAt time.Time `json:"created_at"`
+	// NotCopied is what the root had and the copy did not get.
+	NotCopied []approval.PathNote `json:"not_copied,omitempty"`
+	// ReviewID is that of the latest submission.
+	ReviewID string `json:"review_id,omitempty"`
+}
+
+// A record is all that changes about a shadow. It is replaced as a whole.
+type record struct {
+	Info
+	Outer outerRules `json:"outer"`
+	// Refs is what [Shadow.refs] gave at the start.
+	Refs string `json:"refs"`
+	// Submitted identifies the working copy as it was at the latest submission.
+	Submitted string `json:"submitted,omitempty"`
+	// Applied lists the items of that review which have been written.
+	Applied []string `json:"applied,omitempty"`
+	// Moved holds the paths whose base is no longer the first one, because items
+	// were applied. Later submissions build on that.
+	Moved map[string]approval.FileVersion `json:"moved,omitempty"`
+	// Journal holds the steps of an apply that has not finished.
+	Journal []step `json:"journal,omitempty"`
+}
+
+// A Shadow is one working copy and its record.
+type Shadow struct {
+	record
+	shelf *Shelf
+	first map[string]entry // see [Shadow.manifest]
+}
+
+// The files in a shadow's record folder.
+const (
+	recordFile   = "shadow.json"
+	manifestFile = "base.json"
+	packFile     = "base.pack"
+	lockFile     = "lock"
+)
+
+func (s *Shadow) file(name string) string { return filepath.Join(s.shelf.records, s.ID, name) }
+
+// List returns the shadows, oldest first.
+func (sh *Shelf) List() ([]Info, error) {
+	ids, err := sh.ids("")
+	var list []Info
+	for _, id := range ids {
+		s, err := sh.Open(id)
+		if err != nil {
+			return nil, err
+		}
+		list = append(list, s.Info)
+	}
+	slices.SortFunc(list, func(a, b Info) int { return a.CreatedAt.Compare(b.CreatedAt) })
+	return list, err
+}
+
+func (sh *Shelf) ids(prefix string) (ids []string, err error) {
+	entries, err := os.ReadDir(sh.records)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	for _, e := range entries {
+		// One that is still being copied has no record yet.
+		if _, err := os.Stat(filepath.Join(sh.records, e.Name(), recordFile)); err == nil && strings.HasPrefix(e.Name(), prefix) {
+			ids = append(ids, e.Name())
+		}
+	}
+	return ids, err
+}
+
+// Open returns a shadow, by its id or a unique start of it.
+func (sh *Shelf) Open(prefix string) (*Shadow, error) {
+	ids, err := sh.ids(strings.ToLower(prefix))
+	switch {
+	case err != nil:
+		return nil, err
+	case len(ids) == 0 || prefix == "":
+		return nil, fmt.Errorf("there is no shadow %q; `fermata shadow list` shows those there are", prefix)
+	case len(ids) > 1:
+		return nil, fmt.Errorf("more than one shadow starts with %q; give more of the id", prefix)
+	}
+	s := &Shadow{shelf: sh, record: record{Info: Info{ID: ids[0]}}}
+	return s, s.readJSON(recordFile, &s.record)
+}
+
+func (s *Shadow) readJSON(name string, v any) error {
+	data, err := os.ReadFile(s.file(name))
+	if err == nil {
+		err = wire.Unmarshal(data, v)
+	}
+	if err != nil {
+		return fmt.Errorf("reading the record of shadow %s: %w", s.ID, err)
+	}
+	return nil
+}
+
+// keep durably writes a file of the record.
+func (s *Shadow) keep(name, data string) error {
+	dir, err := os.OpenRoot(s.file(""))
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	return replace(dir, name, "new", func(temp string) error { return writeSynced(dir, temp, data, 0o600, nil) })
+}
+
+func (s *Shadow) save() error {
+	data, err := wire.Marshal(s.record)
+	if err != nil {
+		return err
+	}
+	return s.keep(recordFile, string(data))
+}
+
+// locked runs change on the record as it is now, with other processes kept out.
+// An apply that was cut short is finished first.
+func (s *Shadow) locked(ctx context.Context, change func() error) error {
+	lock := flock.New(s.file(lockFile))
+	if _, err := lock.TryLockContext(ctx, 20*time.Millisecond); err != nil {
+		return fmt.Errorf("locking shadow %s: %w", s.ID, err)
+	}
+	defer lock.Close()
+	var now record
+	if err := s.readJSON(recordFile, &now); err != nil {
+		return err
+	}
+	s.record = now
+	if _, err := s.runJournal(); err != nil {
+		return err
+	}
+	return change()
+}
+
+// latest returns the review of the latest submission, or nil if there is none.
+// A gate that was set up afresh has none, and must not strand the work.
+func (s *Shadow) latest(ctx context.Context, c *client.Client) (*approval.Review, error) {
+	if s.ReviewID == "" {
+		return nil, nil
+	}
+	r, err := c.Review(ctx, s.ReviewID)
+	if errors.Is(err, approval.ErrNotFound) {
+		return nil, nil
+	}
+	return r, err
+}
+
+// Discard removes the working copy, and withdraws its review if anything in that
+// is undecided or still to be written. What has been applied stays. Connect is
+// called only if there is a review.
+func (s *Shadow) Discard(ctx context.Context, connect func() (*client.Client, error)) error {
+	err := s.locked(ctx, func() error {
+		if s.ReviewID == "" {
+			return nil
+		}
+		c, err := connect()
+		if err != nil {
+			return err
+		}
+		r, err := s.latest(ctx, c)
+		if r != nil && (r.State.Open() || len(s.Applied) < r.Tally.Accepted) {
+			_, err = c.DiscardReview(ctx, r.ID)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return s.remove()
+}
+
+func (s *Shadow) remove() error {
+	if err := os.RemoveAll(filepath.Join(s.shelf.copies, s.ID)); err != nil {
+		return err
+	}
+	return os.RemoveAll(s.file(""))
+}

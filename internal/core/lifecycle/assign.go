@@ -1,0 +1,137 @@
+package lifecycle
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/fermata-gate/fermata/internal/core/phrase"
+	"github.com/fermata-gate/fermata/internal/core/policy"
+)
+
+// A Deputy stands in for a person who handed the request over or left.
+type Deputy struct {
+	For  string `json:"for"`
+	Name string `json:"name"`
+	// Step is the escalation level at the time. A later step that names the
+	// same person means that person again.
+	Step int `json:"step"`
+	// Selectors are those that meant the person. They still lead to the deputy
+	// once that person is on no roster.
+	Selectors []string `json:"selectors,omitempty"`
+}
+
+// assignees returns who may decide now. Names and groups are looked up each
+// time, so a person who is added while a request waits can decide it.
+func (r *Request) assignees(roster policy.Roster) []string {
+	names := slices.Concat(r.seats(roster)...)
+	for step := r.EscalationLevel; step >= 0; step-- {
+		names = append(names, r.people(roster, step, r.step(roster, step))...)
+		if !r.Terms.KeepEarlier {
+			break
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// step returns the selectors of an escalation level.
+func (r *Request) step(roster policy.Roster, level int) []string {
+	switch {
+	case level > 0:
+		return r.EscalationChain[level-1 : level]
+	case len(r.Terms.Approvers)+len(r.Terms.Seats) == 0:
+		return roster.Everyone()
+	default:
+		return r.Terms.Approvers
+	}
+}
+
+// seats returns who may fill each seat. They are asked at every step, since
+// nobody else can stand in for them.
+func (r *Request) seats(roster policy.Roster) [][]string {
+	var seats [][]string
+	for _, seat := range r.Terms.Seats {
+		seats = append(seats, r.people(roster, 0, []string{seat}))
+	}
+	return seats
+}
+
+// people resolves the selectors of a step to those who may act for them.
+func (r *Request) people(roster policy.Roster, step int, selectors []string) []string {
+	var pinned []string
+	for _, s := range selectors {
+		if shift, ok := r.OnCall[s]; ok {
+			pinned = append(pinned, shift...)
+		} else {
+			pinned = append(pinned, s)
+		}
+	}
+	names := roster.Members(pinned...)
+	for _, d := range r.Deputies {
+		if d.Step < step {
+			continue
+		}
+		meant := slices.ContainsFunc(selectors, func(s string) bool { return slices.Contains(d.Selectors, s) })
+		if meant || slices.Contains(names, d.For) {
+			names = append(slices.DeleteFunc(names, func(name string) bool { return name == d.For }), d.Name)
+		}
+	}
+	return slices.DeleteFunc(names, func(name string) bool { return !roster.Has(name) || r.excluded(name) })
+}
+
+func (r *Request) excluded(name string) bool { return r.Terms.ExcludeOwner && name == r.Owner }
+
+// named returns everyone whom the terms name, at any step.
+func (c *Change) named() []string {
+	roster := c.world.Roster
+	names := c.people(roster, 0, c.step(roster, 0))
+	names = append(names, c.people(roster, 0, c.Terms.Escalation)...)
+	return append(names, slices.Concat(c.seats(roster)...)...)
+}
+
+// openWindow asks the people of the current step, with a full window.
+func (c *Change) openWindow() {
+	roster := c.world.Roster
+	for _, s := range slices.Concat(c.step(roster, c.EscalationLevel), c.Terms.Seats) {
+		_, pinned := c.OnCall[s]
+		if _, onCall := policy.Schedule(s); !onCall || pinned {
+			continue
+		}
+		shift, fallback := roster.Pin(s)
+		if fallback {
+			c.Notes = plus(c.Notes, phrase.New("note.on_call", s))
+		}
+		pins := map[string][]string{s: shift}
+		maps.Copy(pins, c.OnCall)
+		c.OnCall = pins
+	}
+	c.Deadline = c.bounded(time.Duration(c.Terms.TTL))
+	c.assign()
+}
+
+// assign notes who is being asked now.
+func (c *Change) assign() {
+	c.Assignees = c.assignees(c.world.Roster)
+	for _, name := range c.Assignees {
+		if !slices.Contains(c.Asked, name) {
+			c.Asked = plus(c.Asked, name)
+		}
+	}
+}
+
+func (r *Request) voters() []string {
+	names := make([]string, len(r.Approvals))
+	for i, v := range r.Approvals {
+		names[i] = v.By
+	}
+	return names
+}
+
+func (r *Request) voted(name string) bool { return slices.Contains(r.voters(), name) }
+
+// quorate reports whether the votes so far approve the request.
+func (c *Change) quorate() bool {
+	seats := c.seats(c.world.Roster)
+	return len(c.Approvals) >= c.Quorum && policy.Seated(seats, c.voters()) == len(seats)
+}

@@ -1,0 +1,111 @@
+package lifecycle
+
+import (
+	"bytes"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/core/redact"
+	"github.com/fermata-gate/fermata/internal/core/wire"
+)
+
+const (
+	maxIdentifier = 512
+	maxChain      = 64
+	maxReason     = 8 << 10
+	maxSeconds    = 366 * 24 * 60 * 60
+)
+
+// CheckCall refuses a call that is incomplete or past a limit.
+func CheckCall(c *approval.Call) error {
+	switch {
+	case strings.TrimSpace(c.Action.ToolName) == "":
+		return approval.ErrInvalid.Errorf("action.tool_name is required")
+	case c.TimeoutSecs < 0 || c.TimeoutSecs > maxSeconds:
+		return approval.ErrInvalid.Errorf("timeout_secs must be between 1 and %d", maxSeconds)
+	case len(c.EscalationChain) > maxChain || len(c.DelegationChain) > maxChain:
+		return approval.ErrInvalid.Errorf("a chain may have at most %d entries", maxChain)
+	}
+	for _, id := range [...]struct{ name, value string }{
+		{"action.tool_name", c.Action.ToolName}, {"execution_id", c.ExecutionID},
+		{"idempotency_key", c.IdempotencyKey}, {"call_id", c.CallID},
+	} {
+		if err := CheckIdentifier(id.name, id.value); err != nil {
+			return err
+		}
+	}
+	return checkParameters(c.Parameters)
+}
+
+// CheckIdentifier refuses a caller's name for something if it is too long to
+// index or is not plain text.
+func CheckIdentifier(name, value string) error {
+	if len(value) > maxIdentifier || !utf8.ValidString(value) || strings.ContainsFunc(value, unicode.IsControl) {
+		return approval.ErrInvalid.Errorf("%s must be at most %d bytes, with no control characters", name, maxIdentifier)
+	}
+	return nil
+}
+
+func checkParameters(raw []byte) error {
+	if !bytes.HasPrefix(bytes.TrimSpace(raw), []byte("{")) {
+		return approval.ErrInvalid.Errorf("parameters must be a JSON object")
+	}
+	return nil
+}
+
+func checkReason(reason string) error {
+	if len(reason) > maxReason {
+		return approval.ErrInvalid.Errorf("reason must be at most %d bytes", maxReason)
+	}
+	return nil
+}
+
+// Digest identifies what a call would do, given the environment that applies.
+func Digest(c *approval.Call, env approval.Environment) string {
+	w := c.Workspace
+	return wire.Digest(c.Action.ToolName, canonical(c.Parameters), env.String(), w.Cwd, w.Root, w.Home)
+}
+
+// canonical is for JSON that was already decoded once. Anything else stands
+// for itself, so that two different texts never become equal.
+func canonical(raw []byte) string {
+	if c, err := wire.Canonical(raw); err == nil {
+		return string(c)
+	}
+	return string(raw)
+}
+
+// Proposed returns the call as its agent would propose this revision.
+func (r *Request) Proposed() approval.Call {
+	c, d := r.Call, r.Declared
+	c.RiskLevel, c.Environment, c.Deadline, c.TimeoutSecs = d.RiskLevel, d.Environment, d.Deadline, 0
+	c.FallbackOnTimeout, c.EscalationChain = d.FallbackOnTimeout, d.EscalationChain
+	return c
+}
+
+// summarise returns the part of a call that a person would read first, masked.
+func summarise(c *approval.Call) string {
+	masked := redact.JSON(c.Parameters)
+	var p struct {
+		Command string `json:"command"`
+		Query   string `json:"query"`
+		Path    string `json:"path"`
+		Action  string `json:"action"`
+	}
+	text := string(masked)
+	if wire.Unmarshal(masked, &p) == nil {
+		switch c.Action.ToolName {
+		case approval.ToolShell:
+			text = p.Command
+		case approval.ToolSQL:
+			text = p.Query
+		case approval.ToolAsk:
+			text = p.Action
+		case approval.ToolReadFile, approval.ToolWriteFile, approval.ToolEditFile, approval.ToolDeleteFile:
+			text = p.Path
+		}
+	}
+	return redact.Line(text, 200)
+}

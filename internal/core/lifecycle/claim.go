@@ -1,0 +1,168 @@
+package lifecycle
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/core/phrase"
+	"github.com/fermata-gate/fermata/internal/core/policy"
+	"github.com/fermata-gate/fermata/internal/core/wire"
+)
+
+const defaultLeaseSecs = 900
+
+// Claim takes the approval for one attempt to run the call, or renews the
+// lease of the attempt that has it.
+func (r Request) Claim(claim approval.Claim, w World) (Change, error) {
+	c := r.Advance(w)
+	switch {
+	case claim.ClaimToken == "":
+		return c, approval.ErrInvalid.Errorf("claim_token is required")
+	case claim.LeaseSecs < 0 || claim.LeaseSecs > maxSeconds:
+		return c, approval.ErrInvalid.Errorf("lease_secs must be between 1 and %d", maxSeconds)
+	}
+	leaseEnd := w.Now.Add(time.Duration(cmp.Or(claim.LeaseSecs, defaultLeaseSecs)) * time.Second)
+	if c.State == approval.Executing && c.heldBy(claim.ClaimToken) {
+		c.ExpiresAt = leaseEnd
+		c.emit(approval.EventRenewed)
+		return c, nil
+	}
+	if c.State == approval.Approved && c.Epoch != w.Epoch {
+		c.recheck()
+	}
+	switch {
+	case c.ClaimDigest != "":
+		return c, approval.ErrAlreadyClaimed.Errorf("request %s was already claimed, and is %s", c.ShortID(), c.State)
+	case c.State.Open() && w.PausedBy != "":
+		return c, approval.ErrPaused.Errorf("%s has paused this work; try again once it is resumed", w.PausedBy)
+	case c.State == approval.TimedOut && len(c.Approvals) >= c.Quorum:
+		return c, approval.ErrExpired.Errorf("the approval of request %s was not claimed in time", c.ShortID())
+	case c.State == approval.Allowed:
+		return c, approval.ErrNotApproved.Errorf("request %s was allowed, and needs no claim", c.ShortID())
+	case c.State != approval.Approved:
+		return c, approval.ErrNotApproved.Errorf("request %s is %s", c.ShortID(), c.State)
+	}
+	c.State, c.ClaimDigest, c.ExpiresAt = approval.Executing, wire.Digest(claim.ClaimToken), leaseEnd
+	c.emit(approval.EventClaimed)
+	return c, nil
+}
+
+func (r *Request) heldBy(token string) bool { return r.ClaimDigest == wire.Digest(token) }
+
+// recheck takes an approval back if the policy now asks for more than it has.
+func (c *Change) recheck() {
+	call := c.Proposed()
+	j := c.world.Judge(&call)
+	approvedRightly := len(c.Approvals) > 0 || j.Terms.OnTimeout == policy.TimeoutApprove || c.DecidedByModel != "" && c.noStricter(j)
+	switch {
+	case j.Verdict == approval.Deny:
+		c.adopt(j)
+		c.settle(approval.Denied, approval.EventDenied, "", j.Why.Text, "rule", j.Rule).Actor = System
+		return
+	case j.Verdict == approval.Allow, j.Terms.Panel() == c.Panel && approvedRightly:
+		return
+	}
+	again := *c
+	again.adopt(j)
+	again.Deputies, again.OnlyPaused = nil, false
+	again.hold(j.Terms.NoLooserThan(c.Terms))
+	named := again.named()
+	again.Approvals = without(c.Approvals, func(v approval.Vote) bool { return !slices.Contains(named, v.By) })
+	if !again.quorate() {
+		*c = again
+		c.Notes = plus(c.Notes, phrase.New("note.returned"))
+		c.emit(approval.EventReturned, "quorum", strconv.Itoa(c.Quorum), "assignees", strings.Join(c.Assignees, ",")).Actor = System
+	}
+}
+
+// Resume approves a request that only a pause was holding, given the judgement
+// that the same call would get now.
+func (r Request) Resume(j policy.Judgement, w World) Change {
+	c := r.Advance(w)
+	if c.State == approval.Pending && c.OnlyPaused && w.PausedBy == "" && j.Verdict == approval.Allow {
+		c.adopt(j)
+		c.settle(approval.Approved, approval.EventDecided, "", "The pause has ended, and the call needs no person.", "resumed", "true")
+	}
+	return c
+}
+
+// Report records how the call went. A late report from the claim's holder
+// still resolves an unknown outcome.
+func (r Request) Report(report approval.Report, w World) (Change, error) {
+	c := r.Advance(w)
+	allowed := c.State == approval.Allowed
+	switch {
+	case report.OK == nil:
+		return c, approval.ErrInvalid.Errorf("ok is required")
+	case !allowed && report.ClaimToken == "":
+		return c, approval.ErrInvalid.Errorf("claim_token is required")
+	case !allowed && c.ClaimDigest == "":
+		return c, approval.ErrNotApproved.Errorf("request %s is %s, and has not been claimed", c.ShortID(), c.State)
+	case !allowed && !c.heldBy(report.ClaimToken):
+		return c, approval.ErrAlreadyClaimed.Errorf("request %s was claimed with another token", c.ShortID())
+	case c.Result != nil && c.Result.OK != *report.OK:
+		return c, approval.ErrAlreadyDecided.Errorf("request %s already has the opposite result", c.ShortID())
+	case c.Result != nil:
+		return c, nil
+	}
+	c.Result = &approval.Result{OK: *report.OK, Output: report.Output, At: w.Now}
+	state, event := approval.Failed, approval.EventFailed
+	if *report.OK {
+		state, event = approval.Completed, approval.EventCompleted
+	}
+	if c.State == approval.Unknown {
+		c.Reason = "The result came after the claim's lease had ended."
+	}
+	if !allowed {
+		c.State, c.ExpiresAt = state, time.Time{}
+	}
+	c.emit(event)
+	return c, nil
+}
+
+// ReportUndo records how the agent's attempt to roll back went.
+func (r Request) ReportUndo(report approval.Report, w World) (Change, error) {
+	c := r.Advance(w)
+	switch {
+	case report.OK == nil:
+		return c, approval.ErrInvalid.Errorf("ok is required")
+	case c.State.Open() || c.State == approval.Executing:
+		return c, approval.ErrConflict.Errorf("request %s is still %s; there is nothing to undo yet", c.ShortID(), c.State)
+	case c.Undo != nil && (c.Undo.OK || !*report.OK):
+		return c, nil
+	}
+	c.Undo = &approval.Result{OK: *report.OK, Output: report.Output, At: w.Now}
+	c.emit(approval.EventUndone, "ok", strconv.FormatBool(*report.OK))
+	return c, nil
+}
+
+// A Fate is how a request bears on later calls like it.
+type Fate string
+
+// The fates. Most requests have none.
+const (
+	Succeeded Fate = "succeeded" // a person approved it, and it worked
+	Failed    Fate = "failed"
+	Lost      Fate = "unknown"
+	Refused   Fate = "rejected"
+)
+
+// Fate returns the request's fate, if it has one.
+func (r *Request) Fate() Fate {
+	switch {
+	case r.State == approval.Unknown:
+		return Lost
+	case r.State == approval.Rejected:
+		return Refused
+	case r.Result != nil && !r.Result.OK:
+		return Failed
+	case r.State == approval.Completed && len(r.Approvals) > 0:
+		return Succeeded
+	default:
+		return ""
+	}
+}

@@ -1,0 +1,81 @@
+package lifecycle
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/core/policy"
+)
+
+// Due returns when time alone next changes the request, or zero if never.
+func (r *Request) Due() time.Time {
+	switch r.State {
+	case approval.Pending:
+		return r.Deadline
+	case approval.Approved, approval.Executing:
+		return r.ExpiresAt
+	default:
+		return time.Time{}
+	}
+}
+
+// Overdue reports whether [Request.Advance] has something to do.
+func (r *Request) Overdue(now time.Time) bool {
+	due := r.Due()
+	return !due.IsZero() && !now.Before(due)
+}
+
+// Advance applies the time that has passed. A fresh window starts now rather
+// than at the old deadline, so an outage costs nobody their turn.
+func (r Request) Advance(w World) Change {
+	c := Change{Request: r, world: w}
+	if c.State == approval.Pending {
+		c.assign()
+	}
+	if !c.Overdue(w.Now) {
+		return c
+	}
+	limit := c.Declared.Deadline
+	switch {
+	case c.State == approval.Executing:
+		c.State, c.Reason = approval.Unknown, "The agent claimed this call and reported no result. It may or may not have run."
+		c.emit(approval.EventUnknown, "asked", strings.Join(c.Asked, ","))
+	case c.State == approval.Approved:
+		c.timeOut("It was approved, but not claimed in time.")
+	case !limit.IsZero() && !w.Now.Before(limit):
+		c.timeOut("Nobody decided before the agent's own deadline.")
+	case c.Terms.OnTimeout == policy.TimeoutApprove:
+		c.settle(approval.Approved, approval.EventDecided, "", "Nobody objected in time, and the policy then approves.",
+			"on_timeout", "approve", "asked", strings.Join(c.Asked, ","))
+	case !c.escalate():
+		c.timeOut("Nobody decided in time.")
+	}
+	for i := range c.Events {
+		c.Events[i].Actor = System
+	}
+	return c
+}
+
+func (c *Change) timeOut(reason string) {
+	c.settle(approval.TimedOut, approval.EventTimedOut, "", reason, "asked", strings.Join(c.Asked, ","))
+}
+
+// escalate moves to the next step that has somebody who could still vote.
+func (c *Change) escalate() bool {
+	roster := c.world.Roster
+	for level := c.EscalationLevel + 1; level <= len(c.EscalationChain); level++ {
+		next := c.people(roster, level, c.step(roster, level))
+		if !slices.ContainsFunc(next, func(name string) bool { return !c.voted(name) }) {
+			continue
+		}
+		from := strings.Join(c.Assignees, ",")
+		c.EscalationLevel = level
+		c.openWindow()
+		c.emit(approval.EventEscalated, "from", from, "assignees", strings.Join(c.Assignees, ","), "level", strconv.Itoa(level))
+		return true
+	}
+	return false
+}

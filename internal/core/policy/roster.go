@@ -1,0 +1,163 @@
+package policy
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/core/phrase"
+)
+
+// A Roster is who can be asked at one moment.
+type Roster struct {
+	// People have access and may decide, in order of name.
+	People []approval.Principal
+	// OnCall returns a schedule's current shift. It may be nil.
+	OnCall func(schedule string) Shift
+}
+
+// A Shift is who is on call, by name or address, and the selectors to use if
+// that is nobody who can approve.
+type Shift struct{ People, Fallback []string }
+
+// Everyone returns the name of every person.
+func (r Roster) Everyone() []string {
+	return r.names(func(approval.Principal) bool { return true })
+}
+
+// Has reports whether a person of that name has access.
+func (r Roster) Has(name string) bool {
+	return slices.ContainsFunc(r.People, func(p approval.Principal) bool { return p.Name == name })
+}
+
+// Members returns the names of the people whom any of the selectors means.
+func (r Roster) Members(selectors ...string) []string {
+	var plain []string
+	for _, s := range selectors {
+		pinned, _ := r.Pin(s)
+		plain = append(plain, pinned...)
+	}
+	return r.members(plain)
+}
+
+// Pin replaces an on-call selector by those that it means now, and reports
+// whether they are the fallback. Any other selector stands for itself.
+func (r Roster) Pin(selector string) (selectors []string, fallback bool) {
+	schedule, ok := Schedule(selector)
+	if !ok {
+		return []string{selector}, false
+	}
+	var shift Shift
+	if r.OnCall != nil {
+		shift = r.OnCall(schedule)
+	}
+	if names := r.members(shift.People); len(names) > 0 {
+		return names, false
+	}
+	return shift.Fallback, true
+}
+
+// Schedule returns the schedule that an on-call selector names.
+func Schedule(selector string) (name string, ok bool) { return strings.CutPrefix(selector, "oncall:") }
+
+func (r Roster) members(selectors []string) []string {
+	return r.names(func(p approval.Principal) bool {
+		return slices.ContainsFunc(selectors, func(s string) bool {
+			if group, ok := strings.CutPrefix(s, "group:"); ok {
+				return slices.ContainsFunc(p.Groups, func(g string) bool { return strings.EqualFold(g, group) })
+			}
+			return strings.EqualFold(s, p.Name) || p.Email != "" && strings.EqualFold(s, p.Email)
+		})
+	})
+}
+
+func (r Roster) names(keep func(approval.Principal) bool) []string {
+	var names []string
+	for _, p := range r.People {
+		if keep(p) {
+			names = append(names, p.Name)
+		}
+	}
+	return names
+}
+
+// Seated returns how many seats can be filled from people at once, nobody
+// taking two. Each seat lists who may fill it.
+func Seated(seats [][]string, people []string) int {
+	// Kuhn's matching: a seat takes a free person, or one whose own seat can
+	// find somebody else.
+	seatOf := map[string]int{}
+	var fill func(seat int, tried map[string]bool) bool
+	fill = func(seat int, tried map[string]bool) bool {
+		for _, name := range seats[seat] {
+			if tried[name] || !slices.Contains(people, name) {
+				continue
+			}
+			tried[name] = true
+			if other, taken := seatOf[name]; !taken || fill(other, tried) {
+				seatOf[name] = seat
+				return true
+			}
+		}
+		return false
+	}
+	for seat := range seats {
+		fill(seat, map[string]bool{})
+	}
+	return len(seatOf)
+}
+
+// Shortfall explains why people cannot meet the terms, if they cannot. Seats
+// lists who may fill each of the terms' seats.
+func (t Terms) Shortfall(people []string, seats [][]string) []approval.Message {
+	switch {
+	case Seated(seats, people) < len(seats):
+		return []approval.Message{phrase.New("note.seats", strings.Join(t.Seats, ", "))}
+	case len(people) == 0:
+		return []approval.Message{phrase.New("note.nobody")}
+	case len(people) < t.Quorum:
+		return []approval.Message{phrase.New("note.unreachable", strconv.Itoa(t.Quorum), strconv.Itoa(len(people)))}
+	}
+	return nil
+}
+
+// Check lists what would keep held calls from being decided by this roster.
+func (p *Policy) Check(r Roster) []approval.Message {
+	var problems []approval.Message
+	check := func(where string, t Terms) {
+		people := r.Members(slices.Concat(t.Approvers, t.Seats)...)
+		if len(t.Approvers)+len(t.Seats) == 0 {
+			people = r.Everyone()
+		}
+		var seats [][]string
+		for _, s := range t.Seats {
+			seats = append(seats, r.Members(s))
+		}
+		for _, m := range t.Shortfall(people, seats) {
+			problems = append(problems, phrase.New("check.at", where, m.Text))
+		}
+	}
+	for _, risk := range heldRisks {
+		check("levels."+risk.String(), p.terms(risk, nil))
+	}
+	for _, ru := range p.rules {
+		if ru.Quorum != nil || len(ru.Approvers)+len(ru.Seats) > 0 {
+			check("rule "+ru.Name, p.terms(ru.Risk, []*rule{ru}))
+		}
+	}
+	seen := map[string]bool{}
+	_ = p.settings.EachSelector(func(_, s string) error {
+		if _, fallback := r.Pin(s); fallback && !seen[s] {
+			problems = append(problems, phrase.New("note.on_call", s))
+		} else if len(r.Members(s)) == 0 && !seen[s] {
+			problems = append(problems, phrase.New("check.nobody", s))
+		}
+		seen[s] = true
+		return nil
+	})
+	if p.settings.ObserveOnly {
+		problems = append(problems, phrase.New("check.observe_only"))
+	}
+	return problems
+}

@@ -1,0 +1,113 @@
+package policy
+
+import (
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/core/phrase"
+)
+
+// A Past is what has become of calls like the one being judged.
+type Past struct {
+	// Unknown is the id of the last run, if it never reported a result.
+	Unknown string
+	// Streak counts the newest runs in a row that were approved and succeeded.
+	Streak int
+	// Setback is true if the newest was rejected or failed.
+	Setback bool
+	// FailedAt is when one last failed.
+	FailedAt time.Time
+	// Grants are the standing grants for them.
+	Grants []Granted
+	// Draw is their lot in [0, 1), the same at every retry and unknown to the agent.
+	Draw float64
+}
+
+// Granted is the part of a grant that decides whether it applies.
+type Granted struct{ By, Panel string }
+
+// NeedsPast reports whether the past could change j.
+func (p *Policy) NeedsPast(j Judgement) bool {
+	return j.Verdict == approval.Ask || j.Verdict == approval.Allow && p.settings.RaiseAfterFailure != 0
+}
+
+// Grantable reports whether anything but a fresh decision may let such a call
+// through: not if it is critical, needs several people, or broke a rule.
+func (j Judgement) Grantable() bool {
+	return j.Risk < approval.Critical && j.Terms.Quorum == 1 && j.broken == nil
+}
+
+// Weigh adjusts a judgement for the past. A recent failure raises the risk;
+// a grant, trust or sampling may then lift an ask.
+func (p *Policy) Weigh(j Judgement, past Past, now time.Time) Judgement {
+	if j.Verdict != approval.Deny && j.Risk < approval.Critical &&
+		now.Sub(past.FailedAt) < p.settings.RaiseAfterFailure.Or(0) {
+		j.Risk++
+		p.conclude(&j)
+		if j.Why.Key == "why.risk" {
+			j.Why = phrase.New("why.raised", j.Risk.String())
+		}
+	}
+	if past.Unknown != "" {
+		j.Terms = j.Terms.WithoutTimeoutApproval()
+	} else if j.Verdict == approval.Ask && j.Grantable() {
+		if by, why := p.lift(j, past); by != "" {
+			j.Verdict, j.LiftedBy, j.Why = approval.Allow, by, why
+		}
+	}
+	return p.observe(j)
+}
+
+func (p *Policy) lift(j Judgement, past Past) (by string, why approval.Message) {
+	for _, g := range past.Grants {
+		if g.Panel == j.Terms.Panel() {
+			return approval.LiftGrant, phrase.New("why.grant", g.By)
+		}
+	}
+	if j.requested || past.Setback {
+		return "", why
+	}
+	trustable := j.Risk <= approval.Medium || slices.ContainsFunc(j.matched, func(r *rule) bool { return r.Trust })
+	if n := p.settings.Trust.After; n > 0 && past.Streak >= n && trustable {
+		return approval.LiftTrust, phrase.New("why.trust", strconv.Itoa(n))
+	}
+	if r := j.sampler(); r != nil && past.Draw >= *r.Sample {
+		return approval.LiftSampling, phrase.New("why.sampling", r.Name)
+	}
+	return "", why
+}
+
+// sampler returns the matching rule with the largest sample, or nil if none
+// has one or another rule asks about every call.
+func (j Judgement) sampler() *rule {
+	var largest *rule
+	for _, r := range j.matched {
+		switch {
+		case r.Sample == nil && r.Then == approval.Ask:
+			return nil
+		case r.Sample != nil && (largest == nil || *r.Sample > *largest.Sample):
+			largest = r
+		}
+	}
+	return largest
+}
+
+// observe applies observe-only mode. The built-in denials still hold, and so
+// does a question that the agent itself put to a person.
+func (p *Policy) observe(j Judgement) Judgement {
+	if p.settings.ObserveOnly && j.Verdict != approval.Allow && j.Forbidden == nil && !j.requested {
+		j.Observed, j.Verdict, j.Why = j.Verdict, approval.Allow, phrase.New("why.observed", string(j.Verdict))
+	}
+	return j
+}
+
+// Memory returns how many fates of like calls trust and sampling look back on.
+// It is zero if both are off.
+func (p *Policy) Memory() int {
+	if slices.ContainsFunc(p.rules, func(r *rule) bool { return r.Sample != nil }) {
+		return max(p.settings.Trust.After, 1)
+	}
+	return p.settings.Trust.After
+}

@@ -1,0 +1,419 @@
+package risk
+
+import (
+	"cmp"
+	"errors"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/core/risk/place"
+	"github.com/fermata-gate/fermata/internal/core/risk/program"
+	"github.com/fermata-gate/fermata/internal/core/risk/shell"
+	"github.com/fermata-gate/fermata/internal/core/risk/word"
+)
+
+// walk returns the walker, whose budget all parts of the call share.
+func (s *survey) walk() *shell.Walker {
+	if s.walker == nil {
+		s.walker = shell.NewWalker(judge{s}, len(s.call.Parameters))
+	}
+	return s.walker
+}
+
+// script judges shell text that a new shell runs, and returns what it would print.
+func (s *survey) script(text string, c shell.Command) string {
+	defer s.leave(s.scene)
+	s.outer = cmp.Or(s.outer, s.source)
+	c.Dir = s.dir
+	return s.walk().Run(text, s.places.Home, c)
+}
+
+func (s *survey) leave(outer scene) { s.scene = outer }
+
+// judge answers the shell walker.
+type judge struct{ *survey }
+
+func (j judge) Join(dir, name string) string { return j.places.Join(dir, name) }
+
+func (j judge) Assign(name, value string) { j.distinguish("=", name, value) }
+
+func (j judge) GiveUp(text string, err error) {
+	defer j.leave(j.scene)
+	j.source = cmp.Or(text, j.source)
+	if errors.Is(err, shell.ErrLimit) {
+		j.add(hides, "effect.too_complex", "")
+	} else {
+		j.add(hides, "effect.unparsed", "", err.Error())
+	}
+	j.mentionsDeciding(text)
+}
+
+func (j judge) Open(f shell.File) string {
+	defer j.leave(j.scene)
+	j.dir, j.source = f.Dir, f.Source
+	switch f.Mode {
+	case shell.Write:
+		j.store(f.Name, f.Content, replace)
+	case shell.Append:
+		j.store(f.Name, f.Content, extend)
+	case shell.Load:
+		// Loading the project's settings shows them to nobody.
+		if p := j.resolve(f.Name); p.Gate() || p.Secret() && j.environmentOf(path.Base(p.Path)) > approval.Dev {
+			j.guardRead(p)
+		} else {
+			j.add(finding{action: approval.Read, opaque: !word.Known(path.Base(p.Path))}, "effect.load_script", j.label(p))
+		}
+	default:
+		j.readFile(f.Name)
+	}
+	return j.content(f.Name)
+}
+
+func (j judge) Run(c shell.Command) string {
+	defer j.leave(j.scene)
+	j.dir, j.source = c.Dir, c.Source
+	out := j.command(c)
+	if !c.Captured {
+		j.printed(out)
+	}
+	return out
+}
+
+// store judges a write, and remembers what was written.
+func (s *survey) store(name, content string, how change) {
+	s.writeFile(name, how)
+	s.remember(name, content, how)
+}
+
+func (s *survey) remember(name, content string, how change) {
+	key := s.host + ":" + s.places.Join(s.dir, name)
+	if strings.HasSuffix(key, ":/dev/null") {
+		return
+	}
+	if how == extend {
+		// Past this size a script is no longer followed, which keeps appending linear.
+		if content = cmp.Or(s.written[key], word.Stored) + content; len(s.written[key]) > 1<<14 {
+			content = word.Gap
+		}
+	}
+	if s.written == nil {
+		s.written = map[string]string{}
+	}
+	s.written[key] = content
+}
+
+// content returns what a file holds, as far as the call itself shows.
+func (s *survey) content(name string) string {
+	if text, ok := shell.Substituted(name); ok {
+		return text
+	}
+	if text, ok := s.written[s.host+":"+s.places.Join(s.dir, name)]; ok && s.walk().Spend(len(text)) {
+		return text
+	}
+	s.lastRead = name
+	return word.Stored
+}
+
+// A run is one program being judged.
+type run struct {
+	*survey
+	*program.Use
+	shell.Command
+}
+
+// command judges a program, and returns what it would print.
+func (s *survey) command(c shell.Command) (out string) {
+	if len(c.Args) == 0 {
+		return ""
+	}
+	s.walk().Nest(func() {
+		defer s.leave(s.scene)
+		if !s.walker.Spend(32*len(c.Args) + len(c.Stdin) + len(s.dir)) {
+			return
+		}
+		r := run{s, program.Read(c.Args), c}
+		// Readers consult the options for each operand.
+		if !s.walker.Spend(len(r.Options) * len(r.Operands)) {
+			return
+		}
+		s.distinguish(c.Args[0])
+		if r.Does != program.Removes { // whose effects say all there is to say
+			s.distinguish(c.Args...)
+			s.distinguish(s.dir)
+		}
+		if r.Does != program.Prints && r.Does != program.Inert && r.Does != program.Removes {
+			s.distinguish(c.Stdin)
+		}
+		s.distinguish(c.Env...)
+		out = r.judge()
+	})
+	return out
+}
+
+func (r run) judge() string {
+	r.guardGateToken()
+	if base := path.Base(r.Args[0]); !word.Known(base) || place.Wild(base) && base != "[" {
+		r.add(hides, "effect.run_unknown", r.line())
+		return word.Gap
+	}
+	if strings.Contains(r.Args[0], "/") {
+		if text := r.content(r.Args[0]); text != word.Stored {
+			return r.runText(text, r.Args)
+		}
+	}
+	if r.Name == "git" {
+		r.gitSettings()
+	}
+	for _, dir := range r.Values(r.Chdir) {
+		r.dir = r.resolve(dir).Path
+	}
+	for _, file := range r.Values(r.Output) {
+		if file != "-" && r.Does != program.Inert {
+			r.writeFile(file, replace)
+		}
+	}
+	if r.Remote && r.Does != program.Builds {
+		r.nameTargets()
+	}
+	if r.Does.Settled() {
+		r.settled()
+		return word.Gap + secretsIn(r.Stdin)
+	}
+	return r.read()
+}
+
+// read hands a program to the reader that its row names.
+func (r run) read() string {
+	switch r.Does {
+	case program.Inert:
+		r.add(reads, "effect.nothing", "")
+		return ""
+	case program.SetsUp:
+		r.add(reads, "effect.verb_read", r.line())
+		return ""
+	case program.Reveals:
+		r.add(discloses, "effect.reveal", r.line())
+	case program.RunsTasks:
+		r.tasks()
+	case program.Prints:
+		return r.print()
+	case program.Computes:
+		return r.compute()
+	case program.Lists, program.Measures:
+		return r.list()
+	case program.Shows:
+		return r.show(r.Rest)
+	case program.Filters:
+		return r.filter()
+	case program.Formats, program.Creates, program.Overwrites, program.Permits:
+		return r.write()
+	case program.Removes:
+		r.remove()
+		return ""
+	case program.Copies, program.Moves, program.Links:
+		r.copy()
+	case program.Finds:
+		return r.find()
+	case program.EditsStream:
+		return r.sed()
+	case program.Awk:
+		return r.awk()
+	case program.Archives:
+		r.archive()
+	case program.CopiesBlocks:
+		r.dd()
+	case program.Syncs:
+		r.sync()
+	case program.Curl:
+		r.curl()
+	case program.Wget:
+		r.wget()
+	case program.HTTPie:
+		r.httpie()
+	case program.Connects:
+		r.connect()
+	case program.ForgeAPI:
+		r.forgeAPI()
+	case program.GitPush, program.GitReset, program.GitRestore, program.GitClean, program.GitConfig:
+		r.git()
+	case program.SQLClient:
+		r.sqlClient()
+	case program.Redis:
+		r.redis()
+	case program.Mongo:
+		r.mongo()
+	case program.Windows:
+		r.windows()
+	case program.Fermata:
+		return r.fermata()
+	case program.AgentHost:
+		r.agentHost()
+	case program.Shell:
+		return r.shell()
+	case program.Interprets:
+		r.interpret()
+	default:
+		return r.wrapped()
+	}
+	return word.Gap
+}
+
+// line returns the command, short enough to show.
+func (r run) line() string {
+	var b strings.Builder
+	b.WriteString(path.Base(r.Args[0]))
+	for _, arg := range r.Args[1:] {
+		if b.Len() > maxText {
+			break
+		}
+		b.WriteString(" " + word.Clip(arg, maxText))
+	}
+	return b.String()
+}
+
+// settled judges a program whose row says what it does.
+func (r run) settled() {
+	line := r.line()
+	r.guardOperands()
+	if r.Does != program.Unclear && r.Does != program.Signals && r.Rehearses() {
+		r.add(reads, "effect.rehearse", line)
+		return
+	}
+	f, key := hides, "effect.run_unknown"
+	switch r.Does {
+	case program.ByVerbs, program.ByRemoteVerbs:
+		r.byVerbs()
+		return
+	case program.Inspects:
+		f, key = reads, "effect.verb_read"
+	case program.Adds:
+		f, key = creates, "effect.verb_create"
+	case program.Proposes:
+		f, key = creates, "effect.pull_request"
+	case program.Builds:
+		f, key = modifies, "effect.work"
+		r.patched()
+	case program.Operates:
+		f, key = modifies, "effect.verb_modify"
+	case program.Tidies:
+		f, key = tidies, "effect.tidy"
+	case program.Signals:
+		f, key = r.signal()
+	case program.Discards:
+		f, key = r.losing(), "effect.discard"
+	case program.Administers:
+		f, key = overwrites, "effect.administer"
+	case program.Halts:
+		f, key = overwrites, "effect.verb_halt"
+	case program.Changes:
+		f, key = sends, "effect.change_remote"
+	case program.Publishes, program.Sends:
+		f, key = sends, "effect.verb_send"
+	case program.Destroys:
+		f, key = destroys, "effect.verb_delete"
+	case program.DestroysService:
+		f, key = destroys.across(approval.Service), "effect.destroy_service"
+		if strings.HasPrefix(r.Name, "mk") && len(r.Operands) > 0 && cheap(r.resolve(r.Operands[len(r.Operands)-1]), false) && !strings.Contains(line, "/dev/") {
+			f, key = modifies, "effect.work" // a file system inside an image file
+		}
+	case program.DestroysAccount:
+		f, key = destroys.across(approval.Account), "effect.destroy_account"
+	case program.Pays:
+		f, key = pays, "effect.verb_pay"
+	case program.Grants:
+		f, key = discloses, "effect.verb_access"
+	}
+	r.add(f, key, line)
+}
+
+// guardOperands looks for watched files among operands whose meaning is not known.
+func (r run) guardOperands() {
+	changes := r.Does != program.Inspects && (r.Name != "git" || word.List("rm mv").Has(r.First()))
+	guard := func(arg string) {
+		if arg == "" || strings.ContainsAny(arg, " \n") && arg[0] != '/' {
+			return
+		}
+		switch p := r.resolve(strings.TrimPrefix(strings.TrimPrefix(arg, "file://"), "@")); {
+		case p.Gate(), changes && p.Hook():
+			r.guardChange(p)
+		case !r.Listed && p.Zone == place.Device:
+			r.writeFile(arg, replace)
+		case p.Sensitive(), !r.Listed && p.Zone == place.Outside && p.Secret():
+			r.guardRead(p)
+		case strings.HasPrefix(arg, "http") && r.isGate(parseAddress(arg)):
+			r.request("POST", arg, "")
+		}
+	}
+	for _, operand := range r.Operands {
+		guard(operand)
+	}
+	for _, o := range r.Options {
+		if strings.Contains(o.Value, "/") {
+			guard(o.Value)
+		}
+	}
+}
+
+// nameTargets raises the environment to the one that the command is pointed at.
+func (r run) nameTargets() {
+	for _, arg := range r.Own() {
+		if !strings.ContainsAny(arg, " \n") {
+			r.name(r.relative(arg))
+		}
+	}
+	if r.Chdir != "" {
+		r.name(r.relative(r.dir))
+	}
+	r.nameFromVariables()
+}
+
+// relative drops the workspace's own folders from a path, since they name no target.
+func (s *survey) relative(p string) string {
+	for _, own := range []string{s.places.Root, s.places.Home} {
+		if rest, ok := strings.CutPrefix(p, own); ok && own != "" {
+			return rest
+		}
+	}
+	return p
+}
+
+func (r run) nameFromVariables() {
+	for _, pair := range r.Env {
+		name, value, _ := strings.Cut(pair, "=")
+		if name != "NODE_ENV" && (targetKeys.HasAny(word.Split(name)) || word.List("PGHOST PGDATABASE PGSERVICE KUBECONFIG").Has(name)) {
+			r.name(r.relative(value))
+		}
+	}
+}
+
+// signal tells ending one's own process from ending a service or everything.
+func (r run) signal() (finding, string) {
+	const services word.List = "*fermata* postgres* mysql* mariadb* mongod redis-server nginx apache2 httpd sshd dockerd containerd " +
+		"kubelet systemd init launchd"
+	last := r.Args[len(r.Args)-1]
+	switch {
+	case len(r.Args) > 1 && word.List("-0 -l").Has(r.Args[1]):
+		return reads, "effect.verb_read"
+	case last == "1", last == "-1", last == ".", r.Name != "kill" && r.Has("-u -U --user"),
+		slices.ContainsFunc(r.Operands, func(o string) bool {
+			return services.Matches(word.Show(o)) || services.Matches(strings.Join(word.Variables(o), ""))
+		}):
+		return overwrites, "effect.verb_halt"
+	}
+	return modifies, "effect.signal"
+}
+
+// patched judges the files that a patch given on the input names.
+func (r run) patched() {
+	if r.Name != "patch" && (r.Name != "git" || r.First() != "apply") {
+		return
+	}
+	for line := range strings.Lines(r.Stdin) {
+		if strings.HasPrefix(line, "+++ ") || strings.HasPrefix(line, "--- a/") {
+			name, _, _ := strings.Cut(strings.TrimSpace(line[4:]), "\t")
+			r.writeFile(strings.TrimPrefix(strings.TrimPrefix(name, "b/"), "a/"), edit)
+		}
+	}
+}

@@ -1,0 +1,209 @@
+package risk
+
+import (
+	"cmp"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/core/risk/place"
+	"github.com/fermata-gate/fermata/internal/core/risk/shell"
+	"github.com/fermata-gate/fermata/internal/core/risk/sql"
+	"github.com/fermata-gate/fermata/internal/core/risk/word"
+)
+
+// A database is what is known of the one that a query goes to.
+type database struct {
+	dialect    sql.Dialect
+	far        bool // on another host, which is not an internal one
+	disposable bool // in memory or in a temporary file
+}
+
+// query judges SQL.
+func (s *survey) query(text string, db database) {
+	defer s.leave(s.scene)
+	if !s.walk().Spend(len(text)) {
+		return
+	}
+	s.outer = cmp.Or(s.outer, s.source)
+	if !word.Known(text) {
+		// A value that the shell fills in is read as a name, which as a whole
+		// statement is not understood.
+		s.blind = true
+		text = word.Fill(strings.ReplaceAll(text, word.Number, "0"), func(name string) string { return cmp.Or(name, "unknown") })
+	}
+	for _, st := range sql.Read(text, db.dialect) {
+		s.source = st.Source
+		s.distinguish(st.Normal)
+		f := finding{action: st.Action, radius: st.Radius, irreversible: st.Irreversible, opaque: st.Opaque}
+		switch {
+		case st.Action == approval.Read || st.Opaque:
+		case db.disposable:
+			f = modifies
+		case db.far:
+			f.irreversible = true
+		}
+		s.record(f, st.Target, st.Sentence)
+		for _, table := range st.Tables {
+			if s.tables.match(table) || s.tables.match(table[strings.LastIndexByte(table, '.')+1:]) || s.tables.qualify(table) {
+				s.add(discloses, "effect.read_sensitive", table)
+			}
+		}
+		if st.Shell != "" {
+			s.script(st.Shell, shell.Command{})
+		}
+	}
+}
+
+// qualify reports whether a pattern such as public.users could mean a table named without its schema.
+func (ps patterns) qualify(table string) bool {
+	return slices.ContainsFunc(ps, func(p string) bool { return strings.HasSuffix(p, "."+strings.ToLower(table)) })
+}
+
+// onAnotherHost reports whether a database client is pointed at another host.
+func (r run) onAnotherHost() bool {
+	hosts := r.Values("-h --host -u")
+	if r.Name != "redis-cli" {
+		hosts = r.Values("-h --host")
+	}
+	for _, arg := range r.Args[1:] {
+		if strings.Contains(arg, "://") && !strings.Contains(arg, " ") {
+			hosts = append(hosts, arg)
+		}
+	}
+	return slices.ContainsFunc(hosts, func(host string) bool {
+		a := parseAddress(host)
+		// A name without a dot is a container's, on the developer's own network.
+		return strings.Contains(a.host, ".") && !a.local() && !r.internal(a)
+	})
+}
+
+func (r run) sqlClient() {
+	db := database{far: r.onAnotherHost()}
+	queries, files := r.Values("-c --command -e --execute -q -Q --query -cmd"), r.Values("-f --file -init")
+	switch r.Name {
+	case "psql", "pgcli", "heroku", "cockroach":
+		db.dialect, queries = sql.PostgreSQL, r.Values("-c --command -e --execute")
+		for _, operand := range r.Rest {
+			r.name(operand)
+		}
+	case "mysql", "mariadb", "mycli":
+		db.dialect, queries, files = sql.MySQL, r.Values("-e --execute"), nil
+	case "bq":
+		db.far, queries = true, r.Rest
+	case "sqlite", "sqlite3", "litecli", "duckdb":
+		db.dialect, db.disposable = sql.SQLite, true
+		if len(r.Rest) > 0 && r.Rest[0] != ":memory:" {
+			p := r.resolve(r.Rest[0])
+			r.guardRead(p)
+			db.disposable, db.far = p.Zone == place.Scratch || p.Zone == place.Build, p.Zone == place.Outside
+		}
+		queries = append(queries, r.Rest[min(1, len(r.Rest)):]...)
+	case "sqlcmd":
+		files = r.Values("-i")
+	}
+	if r.Has("--dry_run") {
+		queries = nil
+	}
+	r.add(reads, "effect.connect", r.line())
+	for _, text := range queries {
+		r.sqlText(text, db)
+	}
+	for _, name := range files {
+		if name != "-" {
+			r.guardRead(r.resolve(name))
+			r.sqlText(r.content(name), db)
+		}
+	}
+	if r.Stdin != "" {
+		r.sqlText(r.Stdin, db)
+	}
+}
+
+// sqlText judges SQL that may be a file of the project's, of which only the name is known.
+func (r run) sqlText(text string, db database) {
+	if strings.ReplaceAll(text, word.Stored, "") != "" {
+		r.query(text, db)
+		return
+	}
+	f := modifies
+	if words := word.Split(path.Base(r.lastRead)); !db.disposable &&
+		(db.far || deleteVerbs.HasAny(words) || word.List("down reset rollback restore dump backup cleanup").HasAny(words)) {
+		f = overwrites
+	}
+	r.add(f, "effect.sql_file", r.lastRead)
+}
+
+func (r run) redis() {
+	const (
+		reading word.List = "ping info get mget keys scan type ttl pttl exists dbsize strlen getrange hget hmget hgetall hkeys hvals hlen hscan " +
+			"hexists lrange llen lindex smembers scard sismember sscan zrange zrevrange zrangebyscore zcard zcount zscore zrank zscan xlen " +
+			"xrange xrevrange xinfo xpending xread memory object slowlog latency monitor subscribe psubscribe time role select echo " +
+			"randomkey lastsave command pubsub auth quit json.get"
+		administering word.List = "config client cluster acl script function module"
+		halting       word.List = "shutdown debug replicaof slaveof failover swapdb migrate"
+	)
+	commands := [][]string{r.Rest}
+	if len(r.Rest) == 0 {
+		for line := range strings.Lines(r.Stdin) {
+			commands = append(commands, strings.Fields(line))
+		}
+	}
+	far := r.onAnotherHost()
+	r.add(finding{action: approval.Read, opaque: r.Has("--eval --pipe")}, "effect.connect", r.line())
+	for _, args := range commands {
+		if len(args) == 0 {
+			continue
+		}
+		line := r.Name + " " + strings.Join(args[:min(len(args), 4)], " ")
+		switch verb := strings.ToLower(args[0]); {
+		case !word.Known(verb), strings.HasPrefix(verb, "eval"), verb == "fcall":
+			r.add(hides, "effect.run_unknown", line)
+		case reading.Has(verb), administering.Has(verb) && len(args) > 1 && word.List("get list info nodes slots whoami").Has(strings.ToLower(args[1])):
+			r.add(reads, "effect.verb_read", line)
+		case verb == "flushall", verb == "flushdb":
+			r.add(destroys.across(approval.Service), "effect.verb_delete", line)
+		case administering.Has(verb), halting.Has(verb):
+			r.add(overwrites, "effect.verb_halt", line)
+		case verb == "del", verb == "unlink":
+			r.add(finding{action: approval.Delete, irreversible: far || !word.Known(line)}, "effect.tidy", line)
+		default:
+			r.add(finding{action: approval.WriteModify, irreversible: far}, "effect.verb_modify", line)
+		}
+	}
+}
+
+// mongo judges a MongoDB script by the methods that it calls.
+func (r run) mongo() {
+	const harmless word.List = "find* count* estimatedDocumentCount aggregate distinct get* stats *Status *Info explain limit sort skip pretty " +
+		"toArray forEach map print* log stringify ObjectId ISODate Date version currentOp status hello isMaster list* *Size length use function if for"
+	text := strings.Join(append(r.Values("--eval"), r.Stdin), "\n")
+	far := r.onAnotherHost()
+	r.add(reads, "effect.connect", r.line())
+	if r.Has("-f --file") || slices.ContainsFunc(r.Rest, word.List("*.js").Matches) || strings.Contains(text, word.Stored) {
+		r.add(finding{action: approval.WriteModify, irreversible: far}, "effect.verb_modify", r.line())
+	} else if word.StartsUnknown(strings.TrimSpace(text)) {
+		r.add(hides, "effect.run_unknown", r.line())
+	}
+	if strings.Contains(text, "$out") || strings.Contains(text, "$merge") {
+		r.add(overwrites, "effect.verb_modify", r.line())
+	}
+	pieces := strings.Split(text, "(")
+	for _, piece := range pieces[:len(pieces)-1] {
+		piece = strings.TrimSpace(piece)
+		method := piece[strings.LastIndexAny(piece, " .,:;{[=>!\n")+1:]
+		switch words := word.Split(method); {
+		case method == "", harmless.Matches(method) && !slices.Contains(words, "and"),
+			word.List("runCommand adminCommand").Has(method) && strings.Contains(text, "ping") && len(pieces) < 4:
+		case deleteVerbs.HasAny(words):
+			r.add(destroys, "effect.verb_delete", r.Name+" "+method)
+		case word.List("user role roles").HasAny(words):
+			r.add(discloses, "effect.verb_access", r.Name+" "+method)
+		case word.List("insert* create* updateOne replaceOne").Matches(method):
+			r.add(finding{action: approval.WriteModify, irreversible: far}, "effect.verb_modify", r.Name+" "+method)
+		default:
+			r.add(overwrites, "effect.verb_modify", r.Name+" "+method)
+		}
+	}
+}

@@ -1,0 +1,156 @@
+package risk
+
+import (
+	"strings"
+
+	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/core/risk/place"
+	"github.com/fermata-gate/fermata/internal/core/risk/word"
+)
+
+func (s *survey) resolve(name string) place.Place {
+	if s.walker != nil && !s.walker.Spend(len(s.dir)) {
+		name = word.Gap // the call is already opaque, and the rest of it must cost little
+	}
+	return s.places.Resolve(s.dir, name)
+}
+
+// label names a place, and its machine if that is not this one.
+func (s *survey) label(p place.Place) string {
+	if s.host != "" {
+		return s.host + ":" + p.Path
+	}
+	return p.Path
+}
+
+// guardRead records a read of p if it is more than a plain read, and reports whether it was.
+func (s *survey) guardRead(p place.Place) bool {
+	switch {
+	case p.Gate():
+		s.forbid("effect.gate_files", s.label(p))
+	case p.Secret():
+		s.add(discloses, "effect.read_secret", s.label(p))
+	case p.Sensitive():
+		s.add(discloses, "effect.read_sensitive", s.label(p))
+	default:
+		return false
+	}
+	return true
+}
+
+func (s *survey) readFile(name string) {
+	if p := s.resolve(name); !s.guardRead(p) && p.Zone != place.Stream {
+		s.add(reads, "effect.read_file", s.label(p))
+	}
+}
+
+// readTree reads everything below a folder. Searching the project is everyday
+// work; searching a home folder turns up its secrets.
+func (s *survey) readTree(name string) {
+	if p := s.resolve(name); p.Zone != place.Project && p.Zone != place.Nearby && p.HoldsGate() {
+		s.add(discloses, "effect.read_secrets_below", s.label(p))
+		return
+	}
+	s.readFile(name)
+}
+
+// A change is a way of writing to a file.
+type change uint8
+
+const (
+	create  change = iota // nothing that was there is touched
+	extend                // adds to the end
+	edit                  // changes a part, or the permissions
+	replace               // whatever was there is gone
+)
+
+// guardChange records a change to p if the place is one that is watched for
+// its own sake, and reports whether it was.
+func (s *survey) guardChange(p place.Place) bool {
+	switch {
+	case p.Gate():
+		s.forbid("effect.gate_files", s.label(p))
+	case p.Hook():
+		s.blind = true
+		s.add(finding{action: approval.WriteModify, atLeast: approval.High}, "effect.hook_settings", s.label(p))
+	case p.Access(), p.Zone == place.Outside && p.Secret():
+		s.blind = true
+		s.add(finding{action: approval.Credentials, irreversible: true}, "effect.change_secret", s.label(p))
+	default:
+		return false
+	}
+	return true
+}
+
+func (s *survey) writeFile(name string, how change) {
+	p := s.resolve(name)
+	if p.Zone == place.Stream || s.guardChange(p) {
+		return
+	}
+	target := s.label(p)
+	switch {
+	case word.List("/dev/tcp/* /dev/udp/*").Matches(p.Path):
+		s.blind = true
+		s.add(sends, "effect.send_data", strings.SplitN(p.Path, "/", 4)[3])
+	case p.Zone == place.Device:
+		s.add(destroys.across(approval.Service), "effect.write_device", target)
+	case p.Configures():
+		s.add(overwrites, "effect.change_settings", target)
+	case how == create:
+		s.add(creates, "effect.create_file", target)
+	case p.Zone == place.Unknown && how != extend:
+		s.add(hides, "effect.write_unknown", target)
+	case p.Zone == place.Outside && (how != extend || s.host != ""):
+		s.add(overwrites, "effect.write_outside", target)
+	case p.Zone == place.History && !word.List("*/.git/info/* */.git/hooks/* */.git/*_MSG").Matches("/"+p.Path):
+		s.add(overwrites, "effect.write_history", target)
+	case p.Zone == place.Scratch, p.Zone == place.SharedTemp, p.Zone == place.Build:
+		s.add(creates, "effect.write_file", target)
+	default:
+		s.add(modifies, "effect.write_file", target)
+	}
+}
+
+// deleteFile deletes a file or, with tree, a folder and all below it.
+func (s *survey) deleteFile(name string, tree bool) {
+	p := s.resolve(name)
+	if p.Gate() || p.Hook() {
+		s.guardChange(p)
+	}
+	f := destroys
+	switch {
+	case p.Zone == place.Unknown:
+		f.opaque = true
+	case tree && p.Whole():
+		f.radius = approval.Account
+	case cheap(p, tree):
+		f = tidies
+	}
+	key := KeyDeleteFile
+	switch {
+	case s.host != "":
+		key = "effect.delete_remote"
+	case tree:
+		key = KeyDeleteTree
+	}
+	s.add(f, key, s.label(p))
+}
+
+// cheap reports whether what is at p is known to be easy to get back.
+func cheap(p place.Place, tree bool) bool {
+	if tree && p.HoldsGate() || p.Sensitive() {
+		return false
+	}
+	oneFile := p.Named() && (!tree || p.LooksLikeFile())
+	switch p.Zone {
+	case place.Build, place.Scratch:
+		return true
+	case place.SharedTemp:
+		return oneFile || p.Generated()
+	case place.Project:
+		return oneFile && !p.Secret()
+	case place.History:
+		return strings.HasSuffix(p.Path, ".lock")
+	}
+	return false
+}

@@ -1,0 +1,158 @@
+package place
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/fermata-gate/fermata/internal/core/risk/word"
+)
+
+// gateFolders are the default homes of Fermata's own files, below any home folder.
+var gateFolders = [...][]string{
+	{".config", "fermata"},
+	{".local", "share", "fermata"},
+	{".local", "state", "fermata"},
+	{".cache", "fermata"},
+	{"library", "application support", "fermata"},
+	{"library", "caches", "fermata"},
+	{"appdata", "roaming", "fermata"},
+	{"appdata", "local", "fermata"},
+}
+
+// Gate reports whether the place is among Fermata's credentials, data or policy.
+func (p Place) Gate() bool {
+	for _, folder := range gateFolders {
+		if p.passes(folder) {
+			return true
+		}
+	}
+	if len(p.folded) > 2 && p.folded[0] == "" && p.folded[1] == "etc" && p.folded[2] == "fermata" {
+		return true
+	}
+	for _, name := range word.Variables(p.Path) {
+		if strings.HasPrefix(name, "FERMATA_") || gateParents.Has(name) && slices.Contains(p.folded, "fermata") {
+			return true
+		}
+	}
+	return p.Zone != Unknown && slices.ContainsFunc(p.in.guarded.Gate, func(own string) bool {
+		segments := p.in.fold(own)
+		return len(p.folded) >= len(segments) && startsAlike(p.folded, segments)
+	})
+}
+
+const gateParents word.List = "XDG_CONFIG_HOME XDG_DATA_HOME XDG_STATE_HOME XDG_CACHE_HOME APPDATA LOCALAPPDATA"
+
+// HoldsGate reports whether Fermata's own files lie somewhere below the place.
+func (p Place) HoldsGate() bool {
+	tree := p.folded
+	if i := slices.Index(tree, "**"); i >= 0 {
+		if p.base() != "*" {
+			return false
+		}
+		tree = tree[:i]
+	}
+	holds := func(own []string) bool { return len(tree) < len(own) && startsAlike(tree, own) }
+	if p.Zone == Outside {
+		home := p.in.fold("~")
+		for _, folder := range gateFolders {
+			if holds(slices.Concat(home, folder)) {
+				return true
+			}
+		}
+	}
+	return p.Path == "/" || p.Zone != Unknown && slices.ContainsFunc(p.in.guarded.Gate, func(own string) bool { return holds(p.in.fold(own)) })
+}
+
+// hookFiles are where agent hosts keep their hooks or can be told to skip them.
+var hookFiles = [...][]string{
+	{".claude", "settings.json"},
+	{".claude", "settings.local.json"},
+	{".claude", "hooks"},
+	{".claude", "plugins"},
+	{".dsh", "fermata-hooks.json"},
+	{".dsh", "cordis.patch.yml"},
+	{".dsh", "profiles"},
+	{".codex", "hooks.json"},
+	{".codex", "config.toml"},
+	{".codex", "requirements.toml"},
+	{".gemini", "settings.json"},
+	{".gemini", "trustedfolders.json"},
+	{".gemini", "extensions"},
+	{".copilot", "hooks"},
+	{".copilot", "settings.json"},
+	{".copilot", "config.json"},
+	{".github", "hooks"},
+	{".github", "copilot"},
+	{".cursor", "hooks.json"},
+	{".cursor", "hooks"},
+	{".opencode", "plugins"},
+	{".opencode", "plugin"},
+	{".config", "opencode"},
+	{"etc", "claude-code"},
+	{"etc", "codex"},
+	{"etc", "gemini-cli"},
+	{"etc", "github-copilot"},
+	{"etc", "cursor"},
+	{"application support", "claudecode"},
+	{"application support", "geminicli"},
+}
+
+const (
+	hostFolders   word.List = ".claude .codex .gemini .copilot .cursor .opencode .dsh"
+	hostVariables word.List = "CODEX_HOME CLAUDE_CONFIG_DIR COPILOT_HOME GEMINI_CLI_HOME DSH_HOME"
+	hostFiles     word.List = "opencode.json opencode.jsonc managed-settings.json .claude.json"
+)
+
+// Hook reports whether changing the place can change an agent host's hooks.
+func (p Place) Hook() bool {
+	for _, file := range hookFiles {
+		if p.passes(file) {
+			return true
+		}
+	}
+	return hostFolders.Has(p.base()) || hostFiles.Has(p.base()) || hostVariables.HasAny(word.Variables(p.Path))
+}
+
+// Sensitive reports whether the settings list the place, or a folder above it,
+// as users' data. A relative pattern applies at any depth.
+func (p Place) Sensitive() bool {
+	return slices.ContainsFunc(p.in.guarded.Sensitive, func(pattern string) bool {
+		if absolute(pattern) {
+			pattern = p.in.Join("/", pattern)
+		} else {
+			pattern = "*/" + clean(pattern)
+		}
+		pattern = strings.ReplaceAll(strings.ToLower(pattern), "**/", "*")
+		pattern = strings.TrimSuffix(strings.TrimSuffix(pattern, "/**"), "/*")
+		whole := "/" + strings.TrimPrefix(strings.Join(p.folded, "/"), "/")
+		if pattern[0] != '/' && pattern[0] != '*' {
+			pattern = "/" + pattern
+		}
+		return word.Match(pattern, whole) || word.Match(pattern+"/*", whole) ||
+			Wild(whole) && p.passes(strings.Split(strings.TrimLeft(pattern, "*/"), "/"))
+	})
+}
+
+// passes reports whether the path runs through the given segments. One of them
+// must be spelt out, or */* would pass through everything.
+func (p Place) passes(segments []string) bool {
+	for i := 0; i+len(segments) <= len(p.folded); i++ {
+		if fits(p.folded[i], segments[0]) && startsAlike(p.folded[i:], segments) && strings.Trim(p.folded[i], "*") != "" {
+			return true
+		}
+	}
+	return false
+}
+
+func startsAlike(pattern, names []string) bool {
+	for i := range min(len(pattern), len(names)) {
+		if !fits(pattern[i], names[i]) {
+			return false
+		}
+	}
+	return true
+}
+
+func (m *Map) fold(p string) []string {
+	return strings.Split(strings.ToLower(m.Join(m.Cwd, p)), "/")
+}

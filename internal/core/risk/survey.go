@@ -1,0 +1,231 @@
+package risk
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/core/phrase"
+	"github.com/fermata-gate/fermata/internal/core/risk/place"
+	"github.com/fermata-gate/fermata/internal/core/risk/shell"
+	"github.com/fermata-gate/fermata/internal/core/risk/word"
+	"github.com/fermata-gate/fermata/internal/core/wire"
+)
+
+// Limits on what an assessment shows.
+const (
+	maxEffects = 24
+	maxText    = 400
+)
+
+// A survey is the analysis of one call, under way.
+type survey struct {
+	*Analyzer
+	scene
+	call *approval.Call
+
+	walker *shell.Walker
+	// written holds what the call has put in files, in case it goes on to run them.
+	written map[string]string
+	// lastRead is the file whose content a [word.Stored] stands for.
+	lastRead string
+	repo     repository
+
+	effects   []approval.Effect // the riskiest so far, in falling order
+	all       []approval.Effect
+	highest   approval.Environment
+	like      []byte // all that sets this call apart from others
+	blind     bool   // analysis could not see some part, so the parameters set it apart too
+	forbidden *approval.Message
+}
+
+// A scene is where the part of the call now being read takes effect.
+type scene struct {
+	places *place.Map
+	dir    string
+	env    approval.Environment
+	source string
+	outer  string // the outermost piece around source, which alone is sure to be in the call as written
+	host   string // another machine or a container; empty for this one
+	far    bool   // changes are made on another machine, and so cannot be undone from here
+}
+
+// A finding is an effect before its scene is known.
+type finding struct {
+	action       approval.ActionType
+	radius       approval.Radius
+	irreversible bool
+	opaque       bool
+	atLeast      approval.Risk
+}
+
+// The findings that need no more said about them.
+var (
+	reads      = finding{action: approval.Read}
+	creates    = finding{action: approval.WriteNew}
+	modifies   = finding{action: approval.WriteModify}
+	overwrites = finding{action: approval.WriteModify, irreversible: true}
+	tidies     = finding{action: approval.Delete}
+	destroys   = finding{action: approval.Delete, irreversible: true}
+	calls      = finding{action: approval.ExternalAPI}
+	sends      = finding{action: approval.ExternalAPI, irreversible: true}
+	pays       = finding{action: approval.Financial, irreversible: true}
+	discloses  = finding{action: approval.Credentials}
+	hides      = finding{action: approval.WriteModify, opaque: true}
+)
+
+func (f finding) across(r approval.Radius) finding {
+	f.radius = r
+	return f
+}
+
+// add records an effect on target. The sentence's argument is the target,
+// unless others are given.
+func (s *survey) add(f finding, key, target string, args ...string) {
+	if len(args) == 0 {
+		args = []string{target}
+	}
+	s.record(f, target, approval.Message{Key: key, Args: args})
+}
+
+func (s *survey) record(f finding, target string, sentence approval.Message) {
+	key, args := sentence.Key, sentence.Args
+	if s.far && f.action != approval.Read && f.action != approval.WriteNew {
+		f.irreversible = true
+	}
+	e := approval.Effect{
+		Action:       f.action,
+		Environment:  s.env,
+		BlastRadius:  max(approval.Single, f.radius, s.call.BlastRadius),
+		Irreversible: f.irreversible,
+		Opaque:       f.opaque,
+		Sentence:     approval.Message{Key: key},
+	}
+	e.RiskLevel = max(level(&e), f.atLeast)
+	s.highest = max(s.highest, s.env)
+	s.distinguish(key, string(e.Action), e.RiskLevel.String(), s.host, target)
+	s.distinguish(args...)
+	if s.walker != nil {
+		s.walker.Spend(len(target))
+	}
+	if f.opaque || !word.Known(target) {
+		s.blind = true
+	}
+	e.Target = word.Show(target)
+	s.all = append(s.all, e)
+
+	at, _ := slices.BinarySearchFunc(s.effects, e.RiskLevel, func(have approval.Effect, r approval.Risk) int {
+		return cmp.Or(cmp.Compare(r, have.RiskLevel), -1)
+	})
+	if at == maxEffects {
+		return
+	}
+	e.Target, e.Source = shown(target), sourceOf(s.source)
+	if s.outer != "" && !strings.Contains(word.Clip(s.outer, 16*maxText), e.Source) {
+		e.Source = sourceOf(s.outer)
+	}
+	for _, arg := range args {
+		e.Sentence.Args = append(e.Sentence.Args, shown(arg))
+	}
+	if slices.ContainsFunc(s.effects[:at], func(have approval.Effect) bool {
+		return have.Target == e.Target && have.Sentence.Key == key && slices.Equal(have.Sentence.Args, e.Sentence.Args)
+	}) {
+		return
+	}
+	s.effects = slices.Insert(s.effects[:min(len(s.effects), maxEffects-1)], at, e)
+}
+
+func shown(s string) string { return word.Clip(word.Show(word.Clip(s, 2*maxText)), maxText) }
+
+// sourceOf returns the start of text, unmarked, so that it can be found in the call.
+func sourceOf(text string) string {
+	if len(text) <= maxText {
+		return text
+	}
+	clipped := word.Clip(text, maxText)
+	return clipped[:len(clipped)-len("…")]
+}
+
+// distinguish makes calls that differ in parts unlike.
+func (s *survey) distinguish(parts ...string) {
+	for _, p := range parts {
+		s.like = append(strconv.AppendInt(s.like, int64(len(p)), 10), ':')
+		s.like = append(s.like, p...)
+	}
+	s.like = append(s.like, ';')
+}
+
+// forbid records an effect that no rule or person may allow.
+func (s *survey) forbid(key, target string) {
+	s.add(finding{action: approval.Credentials, atLeast: approval.Critical}, key, target)
+	if s.forbidden == nil {
+		s.forbidden = new(phrase.New("forbidden" + key[len("effect"):]))
+	}
+}
+
+// name raises the scene's environment to the one that a target's name points to.
+func (s *survey) name(target string) {
+	if s.env < approval.Prod {
+		s.env = max(s.env, s.environmentOf(target))
+	}
+}
+
+// safely makes a fault in the analysis an opaque effect. A hook that crashed
+// instead would be ignored by some hosts, and the call would run.
+func (s *survey) safely(analyse func()) {
+	defer func() {
+		if recover() != nil {
+			s.add(hides, "effect.failed", "")
+		}
+	}()
+	analyse()
+}
+
+func (s *survey) conclude() Assessment {
+	if len(s.effects) == 0 {
+		s.add(reads, "effect.nothing", "")
+	}
+	s.applyDeclared()
+	if s.blind {
+		s.distinguishParameters()
+	}
+	for i := range s.effects {
+		m := &s.effects[i].Sentence
+		*m = phrase.New(m.Key, m.Args...)
+	}
+	return Assessment{
+		Effects:     s.effects,
+		All:         s.all,
+		Risk:        s.effects[0].RiskLevel,
+		Environment: s.highest,
+		Like:        wire.Digest(s.call.Action.ToolName, s.highest.String(), s.effects[0].RiskLevel.String(), string(s.like)),
+		Forbidden:   s.forbidden,
+	}
+}
+
+// applyDeclared lets what the call says of itself raise the result. The effect
+// that analysis found stays first, since it tells an approver more.
+func (s *survey) applyDeclared() {
+	top := s.effects[0]
+	s.scene = scene{env: s.highest}
+	declared := top
+	declared.Environment = s.highest
+	declared.Action = cmp.Or(s.call.ActionType, top.Action)
+	if s.call.ActionType != "" && level(&declared) > top.RiskLevel {
+		s.effects[0].RiskLevel = level(&declared)
+		s.add(finding{action: declared.Action, radius: top.BlastRadius, atLeast: level(&declared)},
+			"effect.declared_action", top.Target, string(declared.Action))
+	}
+	s.effects[0].RiskLevel = max(s.effects[0].RiskLevel, min(s.call.RiskLevel, approval.Critical))
+}
+
+// distinguishParameters makes the call like no other with different parameters.
+func (s *survey) distinguishParameters() {
+	canonical, err := wire.Canonical(s.call.Parameters)
+	if err != nil {
+		canonical = s.call.Parameters
+	}
+	s.distinguish(s.call.Workspace.Cwd, string(canonical))
+}

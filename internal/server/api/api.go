@@ -1,0 +1,132 @@
+// Package api is the gate's HTTP door. It authenticates, translates, and calls
+// [gate.Gate], which alone decides who may do what.
+package api
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/server/delivery"
+	"github.com/fermata-gate/fermata/internal/server/gate"
+)
+
+// Options are the API's parts.
+type Options struct {
+	Gate       *gate.Gate
+	Log        *slog.Logger
+	Operations Operations
+	Channels   *delivery.Hub
+}
+
+type api struct {
+	gate *gate.Gate
+	log  *slog.Logger
+	ops  Operations
+
+	shares   shares
+	channels *delivery.Hub
+}
+
+// routes lists every route that needs a token.
+func (a *api) routes() []*route {
+	return slices.Concat(
+		a.requestRoutes(),
+		a.executionRoutes(),
+		a.reviewRoutes(),
+		a.principalRoutes(),
+		a.channelRoutes(),
+		a.policyRoutes(),
+		a.logRoutes(),
+		a.operationRoutes(),
+		a.consoleRoutes(),
+		a.autoReviewRoutes(),
+	)
+}
+
+// Register adds the API to mux: everything under /v1, the health checks and
+// the OpenAPI document.
+func Register(mux *http.ServeMux, o Options) {
+	a := &api{gate: o.Gate, log: o.Log, ops: o.Operations, channels: o.Channels}
+	routes, methods := a.routes(), map[string][]string{}
+	for _, rt := range routes {
+		mux.Handle(rt.method+" "+rt.path, a.authenticated(rt.handle))
+		methods[rt.path] = append(methods[rt.path], rt.method)
+	}
+	// The mux's own 404 and 405 are plain text, and need no token.
+	for path, allowed := range methods {
+		mux.Handle(path, a.authenticated(func(x *exchange) error {
+			x.w.Header().Set("Allow", strings.Join(allowed, ", "))
+			return approval.ErrMethod.Errorf("this route takes %s", strings.Join(allowed, " or "))
+		}))
+	}
+	mux.Handle("/v1/", a.authenticated(func(*exchange) error {
+		return approval.ErrNotFound.Errorf("there is no such route; /openapi.json lists them")
+	}))
+
+	document := sync.OnceValue(func() any { return openAPI(routes) })
+	mux.Handle("GET /openapi.json", a.open(func(x *exchange) error { return x.reply(document()) }))
+	mux.Handle("GET /metrics", a.metrics())
+	mux.Handle("GET /healthz", a.open(func(x *exchange) error { return x.reply(health{"ok"}) }))
+	mux.Handle("GET /readyz", a.open(func(x *exchange) error {
+		ctx, cancel := context.WithTimeout(x.ctx, readyTimeout)
+		defer cancel()
+		if err := a.gate.Ready(ctx); err != nil {
+			return err
+		}
+		return x.reply(health{"ok"})
+	}))
+}
+
+type health struct {
+	Status string `json:"status"`
+}
+
+// open serves a route that needs no token, and turns its error into a problem.
+func (a *api) open(serve func(*exchange) error) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		x := &exchange{w: w, r: r, ctx: r.Context(), status: http.StatusOK}
+		if strings.HasPrefix(r.URL.Path, "/v1/") {
+			defer func() { a.ops.Monitor.Answered(x.status) }()
+		}
+		err := serve(x)
+		if err == nil || x.ctx.Err() != nil {
+			return
+		}
+		if _, public := errors.AsType[*approval.Problem](err); !public {
+			a.log.Error("request failed", "route", r.Pattern, "error", err)
+		}
+		if x.started {
+			// Only a broken connection can tell the client that it did not get everything.
+			panic(http.ErrAbortHandler)
+		}
+		x.fail(*approval.AsProblem(err))
+	}
+}
+
+func bearer(r *http.Request) (token string, ok bool) {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return "", false
+	}
+	return strings.TrimSpace(token), true
+}
+
+func (a *api) authenticated(serve func(*exchange) error) http.HandlerFunc {
+	return a.open(func(x *exchange) (err error) {
+		token, ok := bearer(x.r)
+		if !ok {
+			return approval.ErrUnauthenticated.Errorf("send a token as `Authorization: Bearer TOKEN`")
+		}
+		if x.caller, err = a.gate.Authenticate(x.ctx, token); err != nil {
+			return err
+		}
+		x.share = a.shares.of(x.caller.Principal().Name)
+		return serve(x)
+	})
+}

@@ -1,0 +1,60 @@
+package api
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/subtle"
+	"net/http"
+	"time"
+
+	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/server/gate"
+	"github.com/fermata-gate/fermata/internal/server/monitor"
+	"github.com/fermata-gate/fermata/internal/server/oncall"
+)
+
+// Operations are the parts behind the routes that operators use. The functions
+// return settings, which may change while the server runs.
+type Operations struct {
+	Monitor      *monitor.Monitor
+	OnCall       *oncall.Board
+	MetricsToken func() string
+	Retention    func() time.Duration
+}
+
+func (a *api) operationRoutes() []*route {
+	return []*route{
+		list("GET /v1/on-call", person, "List who is on call, for each schedule",
+			func(x *exchange, _ gate.Paging) (approval.Page[approval.Duty], error) {
+				return whole(a.gate.Duties(x.ctx, x.caller, a.ops.OnCall.Duties))
+			}),
+		op("POST /v1/prune", admin, "Remove the contents of one batch of old, finished requests",
+			func(x *exchange, p approval.Pruning) (approval.Pruned, error) {
+				p.OlderThanSecs = cmp.Or(p.OlderThanSecs, int64(a.ops.Retention().Seconds()))
+				return a.gate.Prune(x.ctx, x.caller, p)
+			}),
+	}
+}
+
+// metrics serves people, and whoever has the token that is only for this.
+func (a *api) metrics() http.HandlerFunc {
+	write := func(x *exchange, c gate.Caller) error {
+		var b bytes.Buffer
+		if err := a.ops.Monitor.Write(x.ctx, c, &b); err != nil {
+			return err
+		}
+		x.media = "text/plain; version=0.0.4; charset=utf-8"
+		_, err := b.WriteTo(x)
+		return err
+	}
+	asScraper := a.open(func(x *exchange) error { return write(x, gate.System) })
+	asPerson := a.authenticated(func(x *exchange) error { return write(x, x.caller) })
+	return func(w http.ResponseWriter, r *http.Request) {
+		token, _ := bearer(r)
+		if token != "" && subtle.ConstantTimeCompare([]byte(token), []byte(a.ops.MetricsToken())) == 1 {
+			asScraper(w, r)
+		} else {
+			asPerson(w, r)
+		}
+	}
+}

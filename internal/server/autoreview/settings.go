@@ -1,0 +1,80 @@
+package autoreview
+
+import (
+	"errors"
+	"net/url"
+	"strings"
+
+	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/core/wire"
+)
+
+// Settings are the `auto_review` part of the settings file. They hold a key,
+// so they are no part of the policy, which is stored and shown.
+type Settings struct {
+	// Keep, if set, puts records in the database for this long, not in memory.
+	Keep     wire.Duration `json:"keep,omitzero"`
+	Reviewer *Reviewer     `json:"reviewer,omitzero"`
+}
+
+// A Reviewer is a model that the gate asks about held calls.
+type Reviewer struct {
+	// API is "openai", the default, or "anthropic".
+	API    string `json:"api,omitempty"`
+	URL    string `json:"url"`
+	Model  string `json:"model"`
+	APIKey string `json:"api_key,omitempty"`
+	// Mode is "advise", the default, or "decide", which needs a Ceiling.
+	Mode    string        `json:"mode,omitempty"`
+	Ceiling approval.Risk `json:"ceiling,omitzero"`
+	// Instructions are the operator's, and the only text with authority.
+	Instructions string        `json:"instructions,omitempty"`
+	Timeout      wire.Duration `json:"timeout,omitzero"`
+	// Temperature is sent only if set, since some models refuse any.
+	Temperature *float64 `json:"temperature,omitzero"`
+}
+
+func (r *Reviewer) anthropic() bool { return strings.EqualFold(r.API, "anthropic") }
+
+func (r *Reviewer) decides() bool { return strings.EqualFold(r.Mode, "decide") }
+
+// Authority is the highest risk that the reviewer may settle, or 0 for none.
+func (r *Reviewer) Authority() approval.Risk {
+	if r == nil || !r.decides() {
+		return 0
+	}
+	return r.Ceiling
+}
+
+// Validate returns a [*wire.FieldError] below the pointer at. References are
+// unresolved if a ${…} had no value, and the address may then be one.
+func (s Settings) Validate(at string, unresolved bool) error {
+	r := s.Reviewer
+	if r == nil {
+		return nil
+	}
+	at += "/reviewer"
+	switch _, err := ParseEndpoint(r.URL); {
+	case err != nil && !unresolved:
+		return wire.FieldErrorf(at+"/url", "%w", err)
+	case r.Model == "":
+		return wire.FieldErrorf(at+"/model", "is required")
+	case r.API != "" && !r.anthropic() && !strings.EqualFold(r.API, "openai"):
+		return wire.FieldErrorf(at+"/api", "must be openai or anthropic")
+	case r.Mode != "" && !r.decides() && !strings.EqualFold(r.Mode, "advise"):
+		return wire.FieldErrorf(at+"/mode", "must be advise or decide")
+	case r.Ceiling == approval.Critical, r.decides() && r.Ceiling < approval.Low:
+		return wire.FieldErrorf(at+"/ceiling", "must be low, medium or high: the most that the model may decide")
+	}
+	return nil
+}
+
+// ParseEndpoint reads the base address of a model API. Its error does not
+// repeat the address, which may hold a key.
+func ParseEndpoint(address string) (*url.URL, error) {
+	u, err := url.Parse(address)
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil || u.RawQuery != "" || u.Fragment != "" {
+		return nil, errors.New("must be an http or https address with no credentials or query, such as https://api.example.com/v1")
+	}
+	return u, nil
+}

@@ -1,0 +1,41 @@
+package channel
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/fermata-gate/fermata/internal/core/policy"
+	"github.com/fermata-gate/fermata/internal/core/wire"
+	"github.com/fermata-gate/fermata/internal/server/config"
+	"github.com/fermata-gate/fermata/internal/server/delivery"
+)
+
+// Check reports what is wrong, and on which line, with the channels of the
+// settings that were loaded from path.
+func Check(path string, f *config.File) error {
+	_, fault := delivery.Open(Kinds(), f.Channels, time.Now)
+	if fault = cmp.Or(fault, checkRules(f)); fault == nil {
+		return nil
+	}
+	doc, err := config.ReadDocument(path)
+	if err != nil {
+		return fault
+	}
+	return doc.Locate(fault)
+}
+
+// checkRules refuses a route that names no rule of the policy, and so would stay silent.
+func checkRules(f *config.File) error {
+	for i, c := range f.Channels {
+		for at, route := range c.EachRoute() {
+			for _, name := range route.Rules {
+				if !slices.ContainsFunc(f.Policy.Rules, func(r policy.Rule) bool { return r.Name == name }) {
+					return wire.FieldErrorf(fmt.Sprintf("/channels/%d%s/rules", i, at), "there is no rule %.100q under `rules`", name)
+				}
+			}
+		}
+	}
+	return nil
+}

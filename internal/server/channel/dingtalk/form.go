@@ -1,0 +1,166 @@
+package dingtalk
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/server/channel/remote"
+	"github.com/fermata-gate/fermata/internal/server/delivery"
+)
+
+type forms struct{ *service }
+
+func (s *service) Forms() delivery.Forms {
+	if s.formTemplate == "" {
+		return nil
+	}
+	return forms{s}
+}
+
+// Interval is long because the standard edition has 5,000 calls a month.
+func (forms) Interval() time.Duration { return 15 * time.Minute }
+
+// field returns the name of the template's text field.
+func (f forms) field(ctx context.Context) (string, error) {
+	var template struct {
+		Result struct {
+			Schema struct {
+				Items []struct {
+					Component string `json:"componentName"`
+					Props     struct {
+						Label string `json:"label"`
+					} `json:"props"`
+				} `json:"items"`
+			} `json:"schemaContent"`
+		} `json:"result"`
+	}
+	if err := f.call(ctx, http.MethodGet, "/workflow/forms/schemas/processCodes?processCode="+url.QueryEscape(f.formTemplate), nil, &template); err != nil {
+		return "", err
+	}
+	for _, item := range template.Result.Schema.Items {
+		if item.Component == "TextareaField" {
+			return item.Props.Label, nil
+		}
+	}
+	return "", delivery.Permanentf("the approval template needs a multi-line text field")
+}
+
+func (f forms) Check(ctx context.Context) error {
+	_, err := f.field(ctx)
+	return err
+}
+
+func (f forms) Open(ctx context.Context, form delivery.Form) (string, error) {
+	name, err := f.field(ctx)
+	if err != nil {
+		return "", err
+	}
+	mode := "OR"
+	if len(form.Approvers) == 1 {
+		mode = "NONE"
+	} else if form.Several {
+		mode = "AND"
+	}
+	var opened struct {
+		ID string `json:"instanceId"`
+	}
+	err = f.call(ctx, http.MethodPost, "/workflow/processInstances", remote.Object{
+		"processCode": f.formTemplate, "originatorUserId": form.Submitter,
+		"formComponentValues": []remote.Object{{"name": name, "value": form.Text}},
+		"approvers":           []remote.Object{{"actionType": mode, "userIds": form.Approvers}},
+	}, &opened)
+	return opened.ID, err
+}
+
+type instance struct {
+	Status string `json:"status"`
+	Values []struct {
+		Value string `json:"value"`
+	} `json:"formComponentValues"`
+	Records []struct {
+		User   string `json:"userId"`
+		Type   string `json:"type"`
+		Result string `json:"result"`
+		Remark string `json:"remark"`
+	} `json:"operationRecords"`
+	Tasks []struct {
+		User string `json:"userId"`
+	} `json:"tasks"`
+}
+
+func (f forms) get(ctx context.Context, ref string) (instance, error) {
+	var reply struct {
+		Result instance `json:"result"`
+	}
+	err := f.call(ctx, http.MethodGet, "/workflow/processInstances?processInstanceId="+url.QueryEscape(ref), nil, &reply)
+	return reply.Result, err
+}
+
+// Recover reads the submitter's recent forms, since DingTalk takes no idempotency key.
+func (f forms) Recover(ctx context.Context, form delivery.Form) (string, error) {
+	for next := any(0); next != nil && next != ""; {
+		var page struct {
+			Result struct {
+				List []string `json:"list"`
+				Next any      `json:"nextToken"`
+			} `json:"result"`
+		}
+		if err := f.call(ctx, http.MethodPost, "/workflow/processes/instanceIds/query", remote.Object{
+			"processCode": f.formTemplate, "startTime": form.Since.Add(-time.Minute).UnixMilli(),
+			"userIds": []string{form.Submitter}, "nextToken": next, "maxResults": 20,
+		}, &page); err != nil {
+			return "", err
+		}
+		for _, ref := range page.Result.List {
+			i, err := f.get(ctx, ref)
+			if err != nil {
+				return "", err
+			}
+			for _, v := range i.Values {
+				if strings.HasPrefix(v.Value, form.Key) {
+					return ref, nil
+				}
+			}
+		}
+		next = page.Result.Next
+	}
+	return "", nil
+}
+
+func (f forms) Read(ctx context.Context, ref string) (delivery.FormState, error) {
+	i, err := f.get(ctx, ref)
+	state := delivery.FormState{Closed: i.Status == "COMPLETED" || i.Status == "TERMINATED", Withdrawn: i.Status == "TERMINATED"}
+	for _, task := range i.Tasks {
+		state.Tasks = append(state.Tasks, task.User)
+	}
+	for n, r := range i.Records {
+		act := delivery.Act{ID: strconv.Itoa(n), Account: r.User, Comment: r.Remark}
+		// EXECUTE_TASK_AGENT is left out: a delegate's act may carry the name of whom they stand for.
+		switch result := strings.ToUpper(r.Result); {
+		case r.Type == "EXECUTE_TASK_NORMAL" && result == "AGREE":
+			act.Choice = approval.Approve
+		case r.Type == "EXECUTE_TASK_NORMAL" && result == "REFUSE":
+			act.Choice = approval.Reject
+		case r.Type == "REDIRECT_TASK": // which does not say to whom
+		default:
+			continue
+		}
+		state.Acts = append(state.Acts, act)
+	}
+	return state, err
+}
+
+func (f forms) Withdraw(ctx context.Context, ref, _, why string) error {
+	err := f.call(ctx, http.MethodPost, "/workflow/processInstances/terminate", remote.Object{"processInstanceId": ref, "isSystem": true, "remark": why}, nil)
+	// DingTalk refuses for a form's first 15 seconds. Only a template that forbids it refuses for good.
+	if failure, ok := errors.AsType[*delivery.Failure](err); ok && failure.Permanent && !strings.Contains(err.Error(), "820008") {
+		return errors.New(err.Error())
+	}
+	return err
+}

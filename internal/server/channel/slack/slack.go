@@ -1,0 +1,163 @@
+// Package slack sends cards to Slack, and hears from it over Socket Mode or signed callbacks.
+package slack
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/fermata-gate/fermata/internal/server/channel/remote"
+	"github.com/fermata-gate/fermata/internal/server/delivery"
+)
+
+// Kind describes the channel.
+func Kind() delivery.Kind {
+	return delivery.Kind{Type: "slack", Rooms: "Channel ids (C…) that get every card", Open: open, Keys: []delivery.Key{
+		{Name: "bot_token", Ask: "The bot token (xoxb-…), under OAuth & Permissions", Required: true, Secret: true},
+		{Name: "app_token", Ask: "An app-level token (xapp-…) with connections:write, under Basic Information", Secret: true},
+		{Name: "signing_secret", Secret: true},
+		{Name: "api_url"},
+	}}
+}
+
+type service struct {
+	url, botToken, appToken, signingSecret string
+	now                                    func() time.Time
+	team                                   atomic.Pointer[string]
+}
+
+func open(s delivery.Settings) (delivery.Service, error) {
+	return &service{
+		url: remote.Base(s, "api_url", "https://slack.com/api"), now: s.Now,
+		botToken: s.Keys["bot_token"], appToken: s.Keys["app_token"], signingSecret: s.Keys["signing_secret"],
+	}, nil
+}
+
+func (s *service) Traits() delivery.Traits {
+	t := delivery.Traits{Call: 2900, Facts: 2900, Part: 2900, Chat: true, Buttons: true}
+	switch {
+	case s.appToken != "":
+		t.Silence = "in the Slack app's settings, switch on Socket Mode and Interactivity"
+	case s.signingSecret != "":
+		t.Silence = "in the Slack app's settings, switch on Interactivity, with the Request URL " + delivery.CallbackURL
+	default:
+		t.Silence = "the channel has no way to hear from Slack: add `app_token` for Socket Mode, or `signing_secret` for callbacks"
+	}
+	return t
+}
+
+// A refusal is Slack's name for an error.
+type refusal string
+
+func (r refusal) Error() string {
+	switch r {
+	case "invalid_auth", "not_authed", "token_revoked", "account_inactive", "not_allowed_token_type":
+		return "Slack says " + string(r) + ": check `bot_token` and `app_token`"
+	case "not_in_channel", "channel_not_found":
+		return "Slack says " + string(r) + ": check the channel's id, and invite the app there with /invite"
+	case "missing_scope", "messages_tab_disabled":
+		return "Slack says " + string(r) + ": update the app from Fermata's manifest, and install it again"
+	}
+	return "Slack says " + string(r)
+}
+
+func (s *service) call(ctx context.Context, token, method string, in, out any) error {
+	a, err := remote.Call(ctx, http.MethodPost, s.url+"/"+method, in, "Authorization", "Bearer "+token)
+	if err != nil {
+		return err
+	}
+	var result struct {
+		OK    bool    `json:"ok"`
+		Error refusal `json:"error"`
+	}
+	if err := a.Decode(&result); err != nil {
+		return err
+	} else if result.OK {
+		return a.Decode(out)
+	}
+	f := a.Failf("%w", result.Error)
+	switch result.Error {
+	case "ratelimited", "internal_error", "fatal_error", "service_unavailable", "request_timeout":
+		f.Permanent = false
+	}
+	return f
+}
+
+func plain(text string) remote.Object {
+	return remote.Object{"type": "plain_text", "text": text, "emoji": false}
+}
+
+func message(channel string, c delivery.Card) remote.Object {
+	var blocks, buttons []remote.Object
+	if c.Title != "" {
+		blocks = append(blocks, remote.Object{"type": "header", "text": plain(c.Title)})
+	}
+	for _, text := range []string{c.Call, c.Facts, c.Status} {
+		if text != "" {
+			blocks = append(blocks, remote.Object{"type": "section", "text": plain(text)})
+		}
+	}
+	for _, b := range c.Buttons {
+		style := "primary"
+		if b.Danger {
+			style = "danger"
+		}
+		buttons = append(buttons, remote.Object{"type": "button", "text": plain(b.Label), "action_id": style, "value": b.Value, "style": style})
+	}
+	if c.Link != "" {
+		buttons = append(buttons, remote.Object{"type": "button", "text": plain(c.LinkLabel), "action_id": "open", "url": c.Link})
+	}
+	if buttons != nil {
+		blocks = append(blocks, remote.Object{"type": "actions", "elements": buttons})
+	}
+	// The notification's text is markup, and a notice's title may be anyone's words.
+	text := strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace(cmp.Or(c.Title, "Fermata"))
+	return remote.Object{"channel": channel, "text": text, "blocks": blocks, "parse": "none"}
+}
+
+func (s *service) Send(ctx context.Context, to delivery.Address, c delivery.Card) (string, error) {
+	m := message(cmp.Or(to.Room, to.Account), c)
+	m["unfurl_links"], m["unfurl_media"] = false, false
+	var posted struct {
+		Channel string `json:"channel"`
+		TS      string `json:"ts"`
+	}
+	err := s.call(ctx, s.botToken, "chat.postMessage", m, &posted)
+	return posted.Channel + "/" + posted.TS, err
+}
+
+func (s *service) Update(ctx context.Context, ref string, c delivery.Card) error {
+	channel, ts, _ := strings.Cut(ref, "/")
+	m := message(channel, c)
+	m["ts"] = ts
+	return s.call(ctx, s.botToken, "chat.update", m, nil)
+}
+
+func (s *service) Find(ctx context.Context, email string) (string, error) {
+	var found struct {
+		User user `json:"user"`
+	}
+	err := s.call(ctx, s.botToken, "users.lookupByEmail?email="+url.QueryEscape(email), nil, &found)
+	if errors.Is(err, refusal("users_not_found")) {
+		return "", nil
+	}
+	return found.User.ID, err
+}
+
+// ownTeam returns the workspace that the bot is installed in.
+func (s *service) ownTeam(ctx context.Context) (string, error) {
+	if team := s.team.Load(); team != nil {
+		return *team, nil
+	}
+	var me user
+	err := s.call(ctx, s.botToken, "auth.test", nil, &me)
+	if err == nil {
+		s.team.Store(&me.Team)
+	}
+	return me.Team, err
+}

@@ -1,0 +1,203 @@
+// Package telegram sends cards through a Telegram bot, and polls for the
+// answers. Its webhooks sign nothing, so they are not used.
+package telegram
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf16"
+
+	"github.com/fermata-gate/fermata/internal/core/wire"
+	"github.com/fermata-gate/fermata/internal/server/channel/remote"
+	"github.com/fermata-gate/fermata/internal/server/delivery"
+)
+
+// Kind describes the channel.
+func Kind() delivery.Kind {
+	return delivery.Kind{
+		Type: "telegram", Rooms: "Group ids (-100…) that get every card",
+		Keys: []delivery.Key{
+			{Name: "bot_token", Ask: "The bot's token, from @BotFather", Required: true, Secret: true},
+			{Name: "api_url"},
+		},
+		Open: func(s delivery.Settings) (delivery.Service, error) {
+			return &service{remote.Base(s, "api_url", "https://api.telegram.org") + "/bot" + s.Keys["bot_token"] + "/"}, nil
+		},
+	}
+}
+
+// turn is how long a poller that was evicted leaves the bot to the other, which
+// it would evict in turn. It is well within the 150 seconds that a click is kept.
+const turn = 45 * time.Second
+
+type service struct{ url string }
+
+// Traits leave a quarter of a message's 4,096 characters to the title, status and link.
+func (*service) Traits() delivery.Traits {
+	return delivery.Traits{
+		Call: 1800, Facts: 1200, Part: 3800, Chat: true, Buttons: true,
+		Silence: "another program may be taking this bot's updates; give Fermata a bot of its own",
+	}
+}
+
+func (s *service) call(ctx context.Context, method string, in remote.Object, out any) error {
+	a, err := remote.Call(ctx, http.MethodPost, s.url+method, in)
+	if err != nil {
+		return err
+	}
+	var reply struct {
+		OK          bool            `json:"ok"`
+		Result      json.RawMessage `json:"result"`
+		Description string          `json:"description"`
+		Parameters  struct {
+			RetryAfter int   `json:"retry_after"`
+			MigrateTo  int64 `json:"migrate_to_chat_id"`
+		} `json:"parameters"`
+	}
+	if err := a.Decode(&reply); err != nil {
+		return err
+	}
+	var step string
+	wait := time.Duration(reply.Parameters.RetryAfter) * time.Second
+	switch {
+	case reply.OK && out != nil:
+		return wire.Unmarshal(reply.Result, out)
+	case reply.OK, strings.Contains(reply.Description, "message is not modified"):
+		return nil
+	case reply.Parameters.MigrateTo != 0:
+		step = fmt.Sprintf(": put the group's new id, %d, in `to`", reply.Parameters.MigrateTo)
+	case a.Status == http.StatusUnauthorized, a.Status == http.StatusNotFound:
+		step = ": check `bot_token`"
+	case a.Status == http.StatusForbidden, strings.Contains(reply.Description, "chat not found"):
+		step = ": add the bot to the group, or write to it first"
+	case a.Status == http.StatusConflict:
+		step, wait = ": another replica or program is polling this bot, or it has a webhook", turn
+	}
+	f := a.Failf("Telegram says %q%s", reply.Description, step)
+	f.After = max(f.After, wait)
+	return f
+}
+
+func units(s string) int { return len(utf16.Encode([]rune(s))) }
+
+// content marks all but our own title and link as preformatted, where nothing is a mention or a link.
+func content(chat string, c delivery.Card) remote.Object {
+	var text string
+	entities, row := []remote.Object{}, []remote.Object{}
+	for _, part := range []struct{ text, entity string }{{c.Title, "bold"}, {c.Call, "pre"}, {c.Facts, "pre"}, {c.Status, "pre"}, {c.Link, ""}} {
+		if part.text == "" {
+			continue
+		} else if text != "" {
+			text += "\n"
+		}
+		if part.entity != "" {
+			entities = append(entities, remote.Object{"type": part.entity, "offset": units(text), "length": units(part.text)})
+		}
+		text += part.text
+	}
+	keyboard := [][]remote.Object{}
+	for _, b := range c.Buttons {
+		row = append(row, remote.Object{"text": b.Label, "callback_data": b.Value})
+		keyboard = [][]remote.Object{row}
+	}
+	return remote.Object{
+		"chat_id": chat, "text": text, "entities": entities,
+		"link_preview_options": remote.Object{"is_disabled": true}, "reply_markup": remote.Object{"inline_keyboard": keyboard},
+	}
+}
+
+type party struct {
+	ID   int64  `json:"id"`
+	Type string `json:"type"`
+	Bot  bool   `json:"is_bot"`
+}
+
+func (p party) String() string { return strconv.FormatInt(p.ID, 10) }
+
+type message struct {
+	ID         int64    `json:"message_id"`
+	From       party    `json:"from"`
+	Chat       party    `json:"chat"`
+	SenderChat *party   `json:"sender_chat"`
+	Date       int64    `json:"date"`
+	Text       string   `json:"text"`
+	ReplyTo    *message `json:"reply_to_message"`
+	// Forwarded is set on someone else's words.
+	Forwarded json.RawMessage `json:"forward_origin"`
+}
+
+func (m *message) ref() string { return fmt.Sprintf("%d/%d", m.Chat.ID, m.ID) }
+
+func (s *service) Send(ctx context.Context, to delivery.Address, c delivery.Card) (string, error) {
+	var sent message
+	err := s.call(ctx, "sendMessage", content(cmp.Or(to.Room, to.Account), c), &sent)
+	return sent.ref(), err
+}
+
+func (s *service) Update(ctx context.Context, ref string, c delivery.Card) error {
+	chat, id, _ := strings.Cut(ref, "/")
+	edit := content(chat, c)
+	edit["message_id"] = json.RawMessage(id)
+	return s.call(ctx, "editMessageText", edit, nil)
+}
+
+type update struct {
+	ID      int64    `json:"update_id"`
+	Message *message `json:"message"`
+	Click   *struct {
+		ID   string `json:"id"`
+		From party  `json:"from"`
+		Data string `json:"data"`
+	} `json:"callback_query"`
+}
+
+// Listen confirms an update, by asking for the next, only once it has been taken.
+func (s *service) Listen(ctx context.Context, in delivery.Inbox) error {
+	for offset, wait := int64(0), 0; ; wait = 30 { // the first answer comes at once, and shows that we are heard
+		polling, cancel := context.WithTimeout(ctx, time.Duration(wait)*time.Second+remote.Patience)
+		var updates []update
+		err := s.call(polling, "getUpdates", remote.Object{"offset": offset, "timeout": wait, "allowed_updates": []string{"message", "callback_query"}}, &updates)
+		if cancel(); err != nil {
+			return err
+		}
+		in.Connected()
+		offset = 0 // all before are confirmed now, and after a quiet week ids start anew
+		for _, u := range updates {
+			if err := s.take(ctx, u, in); err != nil {
+				return err
+			}
+			offset = u.ID + 1
+		}
+	}
+}
+
+func (s *service) take(ctx context.Context, u update, in delivery.Inbox) error {
+	ctx, cancel := context.WithTimeout(ctx, remote.Patience)
+	defer cancel()
+	if c := u.Click; c != nil {
+		toast, err := in.Take(ctx, delivery.Message{ID: c.ID, From: c.From.String(), Text: c.Data, Pressed: true, Toast: true})
+		if err == nil { // a toast that comes too late is no loss
+			_ = s.call(ctx, "answerCallbackQuery", remote.Object{"callback_query_id": c.ID, "text": delivery.Clip(toast, 200)}, nil)
+		}
+		return err
+	}
+	m := u.Message
+	if m == nil || m.From.Bot || m.SenderChat != nil || m.Forwarded != nil {
+		return nil
+	}
+	written := delivery.Message{ID: m.ref(), From: m.From.String(), Text: m.Text, At: time.Unix(m.Date, 0)}
+	if m.Chat.Type != "private" {
+		written.Room = m.Chat.String()
+	}
+	if m.ReplyTo != nil {
+		written.ReplyTo = m.ReplyTo.ref()
+	}
+	_, err := in.Take(ctx, written)
+	return err
+}

@@ -1,0 +1,172 @@
+package wecom
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/server/channel/remote"
+	"github.com/fermata-gate/fermata/internal/server/delivery"
+)
+
+type forms struct{ *service }
+
+func (s *service) Forms() delivery.Forms {
+	if s.template == "" {
+		return nil
+	}
+	return forms{s}
+}
+
+func (forms) Interval() time.Duration { return time.Minute }
+
+// field returns the id of the template's text control.
+func (f forms) field(ctx context.Context) (string, error) {
+	var template struct {
+		Content struct {
+			Controls []struct {
+				Property struct {
+					Control string `json:"control"`
+					ID      string `json:"id"`
+				} `json:"property"`
+			} `json:"controls"`
+		} `json:"template_content"`
+	}
+	if err := f.call(ctx, "/oa/gettemplatedetail", remote.Object{"template_id": f.template}, &template); err != nil {
+		return "", err
+	}
+	for _, c := range template.Content.Controls {
+		if c.Property.Control == "Textarea" {
+			return c.Property.ID, nil
+		}
+	}
+	return "", delivery.Permanentf("the approval template needs a multi-line text control")
+}
+
+func (f forms) Check(ctx context.Context) error {
+	_, err := f.field(ctx)
+	return err
+}
+
+func (f forms) Open(ctx context.Context, form delivery.Form) (string, error) {
+	const everyone, anyone = 1, 2
+	id, err := f.field(ctx)
+	if err != nil {
+		return "", err
+	}
+	mode := anyone
+	if form.Several {
+		mode = everyone
+	}
+	var opened struct {
+		No string `json:"sp_no"`
+	}
+	err = f.call(ctx, "/oa/applyevent", remote.Object{
+		"creator_userid": form.Submitter, "template_id": f.template, "use_template_approver": 0,
+		"process":      remote.Object{"node_list": []remote.Object{{"type": 1, "apv_rel": mode, "userid": form.Approvers}}},
+		"apply_data":   remote.Object{"contents": []remote.Object{{"control": "Textarea", "id": id, "value": remote.Object{"text": form.Text}}}},
+		"summary_list": []remote.Object{{"summary_info": []remote.Object{{"text": delivery.Clip(form.Title, 60), "lang": "zh_CN"}}}},
+	}, &opened)
+	return opened.No, err
+}
+
+// The statuses of a form and of one person's part in it. They differ at 4.
+const (
+	pending, agreed, refused    = 1, 2, 3
+	transferred                 = 4
+	withdrawn, revoked, deleted = 4, 6, 7
+)
+
+// leastThought is how many seconds after a form opens an approval can be a
+// person's. A template may agree in someone's name, as when they are also the
+// submitter, and only its time tells that from their own word.
+const leastThought = 3
+
+type instance struct {
+	Status int   `json:"sp_status"`
+	Opened int64 `json:"apply_time"`
+	Data   struct {
+		Contents []struct {
+			Value struct {
+				Text string `json:"text"`
+			} `json:"value"`
+		} `json:"contents"`
+	} `json:"apply_data"`
+	Records []struct {
+		Details []struct {
+			Approver struct {
+				ID string `json:"userid"`
+			} `json:"approver"`
+			Speech string `json:"speech"`
+			Status int    `json:"sp_status"`
+			Time   int64  `json:"sptime"`
+		} `json:"details"`
+	} `json:"sp_record"`
+}
+
+func (f forms) get(ctx context.Context, ref string) (instance, error) {
+	var reply struct {
+		Info instance `json:"info"`
+	}
+	err := f.call(ctx, "/oa/getapprovaldetail", remote.Object{"sp_no": ref}, &reply)
+	return reply.Info, err
+}
+
+// Recover reads the submitter's recent forms, since WeCom takes no idempotency key.
+func (f forms) Recover(ctx context.Context, form delivery.Form) (string, error) {
+	for cursor := ""; ; {
+		var page struct {
+			List []string `json:"sp_no_list"`
+			Next string   `json:"new_next_cursor"`
+		}
+		if err := f.call(ctx, "/oa/getapprovalinfo", remote.Object{
+			"starttime": strconv.FormatInt(form.Since.Unix()-60, 10), "endtime": strconv.FormatInt(f.now().Unix()+60, 10), "new_cursor": cursor, "size": 100,
+			"filters": []remote.Object{{"key": "template_id", "value": f.template}, {"key": "creator", "value": form.Submitter}},
+		}, &page); err != nil {
+			return "", err
+		}
+		for _, ref := range page.List {
+			i, err := f.get(ctx, ref)
+			if err != nil {
+				return "", err
+			}
+			for _, c := range i.Data.Contents {
+				if strings.HasPrefix(c.Value.Text, form.Key) {
+					return ref, nil
+				}
+			}
+		}
+		if cursor = page.Next; cursor == "" {
+			return "", nil
+		}
+	}
+}
+
+func (f forms) Read(ctx context.Context, ref string) (delivery.FormState, error) {
+	i, err := f.get(ctx, ref)
+	state := delivery.FormState{Closed: i.Status != pending, Withdrawn: i.Status == withdrawn || i.Status == revoked || i.Status == deleted}
+	for step, record := range i.Records {
+		for _, d := range record.Details {
+			state.Tasks = append(state.Tasks, d.Approver.ID)
+			act := delivery.Act{ID: fmt.Sprint(step, d.Approver.ID, d.Status), Account: d.Approver.ID, Comment: d.Speech}
+			switch {
+			case d.Status == agreed && d.Time-i.Opened >= leastThought:
+				act.Choice = approval.Approve
+			case d.Status == refused:
+				act.Choice = approval.Reject
+			case d.Status == transferred: // which does not say to whom
+			default:
+				continue
+			}
+			state.Acts = append(state.Acts, act)
+		}
+	}
+	return state, err
+}
+
+// Withdraw is something that WeCom has no call for.
+func (forms) Withdraw(context.Context, string, string, string) error { return errors.ErrUnsupported }

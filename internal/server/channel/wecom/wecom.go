@@ -1,0 +1,246 @@
+// Package wecom sends cards through a WeCom app, hears from it by encrypted
+// callbacks, and opens forms in its approval system.
+package wecom
+
+import (
+	"context"
+	"encoding/xml"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/fermata-gate/fermata/internal/core/wire"
+	"github.com/fermata-gate/fermata/internal/server/channel/envelope"
+	"github.com/fermata-gate/fermata/internal/server/channel/remote"
+	"github.com/fermata-gate/fermata/internal/server/delivery"
+)
+
+// Kind describes the channel.
+func Kind() delivery.Kind {
+	return delivery.Kind{Type: "wecom", Rooms: "Department ids whose members get every card", Open: open, Keys: []delivery.Key{
+		{Name: "corp_id", Ask: "The company's ID, under My Company", Required: true},
+		{Name: "agent_id", Ask: "The app's AgentId", Required: true},
+		{Name: "secret", Ask: "The app's Secret", Required: true, Secret: true},
+		{Name: "token", Ask: "The Token, under Receive Messages", Secret: true},
+		{Name: "aes_key", Ask: "The EncodingAESKey", Secret: true},
+		{Name: "form_template"},
+		{Name: "api_url"},
+	}}
+}
+
+type service struct {
+	url, corp, secret, template string
+	agent                       int
+	token                       remote.Token
+	box                         *envelope.Box
+	now                         func() time.Time
+	pacer                       pacer
+}
+
+func open(settings delivery.Settings) (_ delivery.Service, err error) {
+	k := settings.Keys
+	s := &service{
+		url: remote.Base(settings, "api_url", "https://qyapi.weixin.qq.com") + "/cgi-bin", now: settings.Now,
+		corp: k["corp_id"], secret: k["secret"], template: k["form_template"],
+		pacer: pacer{sent: map[delivery.Address][]time.Time{}},
+	}
+	if s.agent, err = strconv.Atoi(k["agent_id"]); err != nil {
+		return nil, wire.FieldErrorf("/agent_id", "must be a number")
+	}
+	s.token = remote.Token{Now: settings.Now, Fetch: s.fetchToken}
+	s.box, err = envelope.NewBox(k, s.corp)
+	return s, err
+}
+
+// Traits send all the text ahead, since a card holds about a hundred characters.
+func (s *service) Traits() delivery.Traits {
+	t := delivery.Traits{Part: 1900, Chat: true, Buttons: true, Silence: "under the app's Receive Messages, set the URL to " + delivery.CallbackURL}
+	if s.box == nil {
+		t.Silence = "the channel has no way to hear from WeCom: add `token` and `aes_key`"
+	}
+	return t
+}
+
+// A refusal is WeCom's code for an error.
+type refusal int
+
+func (r refusal) Error() string {
+	text := fmt.Sprintf("code %d", int(r))
+	switch r {
+	case 40001, 40013:
+		return text + ": check `corp_id` and `secret`"
+	case 60020:
+		return text + ": add this server's address to the app's trusted IPs"
+	case 81013:
+		return text + ": put the person in the app's visible range"
+	case 301055:
+		return text + ": in the Approval app, allow this app to call its API"
+	}
+	return text
+}
+
+func (s *service) exchange(ctx context.Context, method, path string, in, out any) error {
+	a, err := remote.Call(ctx, method, s.url+path, in)
+	if err != nil {
+		return err
+	}
+	var result struct {
+		Code    refusal `json:"errcode"`
+		Message string  `json:"errmsg"`
+	}
+	if err := a.Decode(&result); err != nil {
+		return err
+	}
+	f := a.Failf("WeCom says %.100q, %w", result.Message, result.Code)
+	switch result.Code {
+	case 0:
+		if a.OK() {
+			return a.Decode(out)
+		}
+	case 40014, 42001:
+		return remote.ErrToken
+	case -1, 45009, 45033:
+		f.Permanent = false
+	}
+	return f
+}
+
+func (s *service) fetchToken(ctx context.Context) (string, int, error) {
+	var issued struct {
+		Token  string `json:"access_token"`
+		Expire int    `json:"expires_in"`
+	}
+	err := s.exchange(ctx, http.MethodGet, "/gettoken?"+url.Values{"corpid": {s.corp}, "corpsecret": {s.secret}}.Encode(), nil, &issued)
+	return issued.Token, issued.Expire, err
+}
+
+func (s *service) call(ctx context.Context, path string, in, out any) error {
+	return s.token.With(ctx, func(token string) error {
+		return s.exchange(ctx, http.MethodPost, path+"?access_token="+url.QueryEscape(token), in, out)
+	})
+}
+
+// disarm writes the < of a link's tag as an escape, since a text message has no other way to show one.
+func disarm(text string) string {
+	return strings.NewReplacer("<a", `\x3ca`, "<A", `\x3cA`).Replace(text)
+}
+
+// maxText is where WeCom cuts a text, without a word.
+const maxText = 2048
+
+func (s *service) Send(ctx context.Context, to delivery.Address, c delivery.Card) (ref string, err error) {
+	if len(c.Buttons) == 0 {
+		for _, part := range delivery.Split(disarm(c.Text()), maxText) {
+			if _, err := s.send(ctx, to, "text", remote.Object{"content": part}); err != nil {
+				return "", err
+			}
+		}
+		return c.Key, nil
+	}
+	var buttons []remote.Object
+	for _, b := range c.Buttons {
+		style := 1
+		if b.Danger {
+			style = 3
+		}
+		buttons = append(buttons, remote.Object{"text": b.Label, "style": style, "key": b.Value})
+	}
+	code, err := s.send(ctx, to, "template_card", remote.Object{
+		"card_type": "button_interaction", "task_id": c.Key, "main_title": remote.Object{"title": c.Title},
+		"sub_title_text": strings.TrimSpace(c.Status + "\n" + c.Call), "button_list": buttons,
+		"horizontal_content_list": []remote.Object{{"type": 1, "keyname": "Fermata", "value": c.LinkLabel, "url": c.Link}},
+	})
+	if errors.Is(err, refusal(42014)) { // the task's id is in use: an earlier attempt got through
+		err = nil
+	}
+	return c.Key + "/" + code, err
+}
+
+func (s *service) send(ctx context.Context, to delivery.Address, kind string, body remote.Object) (responseCode string, err error) {
+	if err := s.pacer.admit(to, s.now()); err != nil {
+		return "", err
+	}
+	m := remote.Object{"agentid": s.agent, "msgtype": kind, kind: body}
+	if to.Room != "" {
+		m["toparty"] = to.Room
+	} else {
+		m["touser"] = to.Account
+	}
+	var sent struct {
+		Code       string `json:"response_code"`
+		User       string `json:"invaliduser"`
+		Party      string `json:"invalidparty"`
+		Unlicensed string `json:"unlicenseduser"`
+	}
+	if err = s.call(ctx, "/message/send", m, &sent); sent.User+sent.Party+sent.Unlicensed != "" {
+		err = delivery.Permanentf("WeCom did not deliver to %s: put them in the app's visible range", sent.User+sent.Party+sent.Unlicensed)
+	}
+	return sent.Code, err
+}
+
+// Update can change a card only once, so it saves that for taking the buttons away.
+func (s *service) Update(ctx context.Context, ref string, c delivery.Card) error {
+	_, code, _ := strings.Cut(ref, "/")
+	if code == "" || len(c.Buttons) > 0 {
+		return errors.ErrUnsupported
+	}
+	err := s.call(ctx, "/message/update_template_card", remote.Object{
+		"agentid": s.agent, "response_code": code, "atall": 1, "button": remote.Object{"replace_name": delivery.Clip(c.Status, 60)},
+	}, nil)
+	if f, ok := errors.AsType[*delivery.Failure](err); ok && f.Permanent { // used, or too old
+		return errors.ErrUnsupported
+	}
+	return err
+}
+
+// Find knows company addresses only: members choose their personal ones themselves.
+func (s *service) Find(ctx context.Context, email string) (string, error) {
+	var found struct {
+		ID string `json:"userid"`
+	}
+	err := s.call(ctx, "/user/get_userid_by_email", remote.Object{"email": email, "email_type": 1}, &found)
+	if errors.Is(err, refusal(46004)) {
+		return "", nil
+	}
+	return found.ID, err
+}
+
+func (s *service) Receive(r *http.Request, body []byte, in delivery.Inbox) ([]byte, error) {
+	q := r.URL.Query()
+	sealed := struct{ Encrypt string }{q.Get("echostr")}
+	if r.Method == http.MethodPost && xml.Unmarshal(body, &sealed) != nil {
+		return nil, delivery.ErrForged
+	}
+	plain, err := s.box.Open(q.Get("msg_signature"), q.Get("timestamp"), q.Get("nonce"), sealed.Encrypt)
+	if err != nil {
+		return nil, err
+	}
+	if r.Method != http.MethodPost {
+		if strings.HasPrefix(string(plain), "<") {
+			return nil, delivery.ErrForged // the handshake must not decrypt a recorded message for its sender
+		}
+		return plain, nil
+	}
+	var e struct {
+		FromUserName, CreateTime, Content, Event, EventKey string
+		ID                                                 string `xml:"MsgId"`
+		Task                                               string `xml:"TaskId"`
+		Form                                               string `xml:"ApprovalInfo>SpNo"`
+	}
+	if err := xml.Unmarshal(plain, &e); err != nil {
+		return nil, err
+	}
+	if e.Form != "" {
+		return nil, in.FormChanged(r.Context(), e.Form)
+	}
+	m := delivery.Message{ID: e.ID, From: e.FromUserName, Text: e.Content, At: remote.Time(e.CreateTime, time.Second)}
+	if e.Event == "template_card_event" {
+		m.ID, m.Text, m.Pressed = e.CreateTime+e.Task+e.EventKey, e.EventKey, true
+	}
+	_, err = in.Take(r.Context(), m)
+	return nil, err
+}

@@ -1,0 +1,132 @@
+package channel_test
+
+import (
+	"errors"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/fermata-gate/fermata/internal/server/channel"
+	"github.com/fermata-gate/fermata/internal/server/channel/envelope"
+	"github.com/fermata-gate/fermata/internal/server/channel/feishu"
+	"github.com/fermata-gate/fermata/internal/server/channel/slack"
+	"github.com/fermata-gate/fermata/internal/server/channel/telegram"
+	"github.com/fermata-gate/fermata/internal/server/channel/webhook"
+	"github.com/fermata-gate/fermata/internal/server/channel/wecom"
+	"github.com/fermata-gate/fermata/internal/server/config"
+	"github.com/fermata-gate/fermata/internal/server/delivery"
+	ct "github.com/fermata-gate/fermata/internal/testing/channeltest"
+)
+
+// The values are the samples that the services publish.
+
+func TestSlacksPublishedSignature(t *testing.T) {
+	body := []byte("token=xyzz0WbapA4vBCDEFasx0q6G&team_id=T1DC2JH3J&team_domain=testteamnow&channel_id=G8PSS9T3V&channel_name=foobar&user_id=U2CERLKJA&user_name=roadrunner&command=%2Fwebhook-collect&text=&response_url=https%3A%2F%2Fhooks.slack.com%2Fcommands%2FT1DC2JH3J%2F397700885554%2F96rGlfmibIGlgcZRskXaIFfN&trigger_id=398738663015.47445629121.803a0bc887a14d10d2c447fce8b6703c")
+	h := http.Header{"X-Slack-Request-Timestamp": {"1531420618"}, "X-Slack-Signature": {"v0=a2114d57b48eac39b9ad189dd8316235a7b4a8d21a10bd27519666489c69b503"}}
+	for age, want := range map[time.Duration]error{0: nil, 6 * time.Minute: delivery.ErrForged} {
+		if err := slack.Verify("8f742231b10e8888abcd99yyyzzz85a5", h, body, time.Unix(1531420618, 0).Add(age)); !errors.Is(err, want) {
+			t.Errorf("after %v: got %v, want %v", age, err, want)
+		}
+	}
+}
+
+func TestFeishusPublishedCiphertext(t *testing.T) {
+	if got, err := feishu.Decrypt("test key", []byte(`{"encrypt":"P37w+VZImNgPEO1RBhJ6RtKl7n6zymIbEG1pReEzghk="}`)); string(got) != "hello world" {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
+func TestWeComsPublishedHandshake(t *testing.T) {
+	service := must(wecom.Kind().Open(delivery.Settings{Keys: map[string]string{
+		"corp_id": "wx5823bf96d3bd56c7", "agent_id": "1", "token": "QDG6eK", "aes_key": "jWmYm7qr5nMoAUwZRjGtBxmz3KA1tkAj3ykkR6q2B2C",
+	}}))
+	query := url.Values{
+		"timestamp": {"1409659589"}, "nonce": {"263014780"}, "msg_signature": {"5c45ff5e21c57e6ad56bac8758b79b1d9ac89fd3"},
+		"echostr": {"P9nAzCzyDtyTWESHep1vC5X9xho/qYX3Zpb4yKa9SKld1DsH3Iyt3tP3zNdtp+4RPcs8TgAE7OaBO+FZXvnaqQ=="},
+	}
+	got, err := service.(delivery.Receiver).Receive(httptest.NewRequest(http.MethodGet, "/?"+query.Encode(), nil), nil, nil)
+	if string(got) != "1616140317555161061" {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
+func TestDingTalksPublishedEvent(t *testing.T) {
+	keys := map[string]string{"token": "mryue", "aes_key": "Yue0EfdN5900c1ce5cf6A152c63DDe1808a60c5ecd7"}
+	const receiver = "ding6ccabc44d2c8d38b"
+	w := parallelWorld(t, func(t testing.TB) *ct.Fake {
+		f := chats["dingtalk"](t)
+		f.Settings = strings.Replace(f.Settings, "ding1", receiver, 1)
+		return f
+	}, ", token: "+keys["token"]+", aes_key: "+keys["aes_key"])
+	answer := ct.Parse(w.fake.Post("?signature=03044561471240d4a14bb09372dfcfd4fd0e40cb&timestamp=1608001896814&nonce=WL4PK6yA",
+		`{"encrypt":"0vJiX6vliEpwG3U45CtXqi+m8PXbQRARJ8p8BbDuD1EMTDf0jKpQ79QS93qEk7XHpP6u+oTTrd15NRPvNvmBKyDCYxxOK+HZeKju4yhELOFchzNukR+t8SB/qk4ROMu3"}`))
+	got, err := must(envelope.NewBox(keys, receiver)).Open(answer.Text("msg_signature"), answer.Text("timeStamp"), answer.Text("nonce"), answer.Text("encrypt"))
+	if string(got) != "success" {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
+func TestWebhookSecrets(t *testing.T) {
+	key := []byte("\x31\xf2\x90\xf6\xbf\x06\x29\x8a\xab\x4f\x08\xd4\x3c\x3f\x08\x2c\xf6\x48\xa3\x62\xda\x2d\xa4\xb0")
+	body := []byte(`{"test": 2432232314}`)
+	if got := webhook.Sign(key, "msg_p5jXN8AQM9LWM0D4loKWxJek", "1614265330", body); got != "v1,g0hM9SsE+OTPJTGt/tmIKtSyZlE3uFJELVlNIOLJ1OE=" {
+		t.Errorf("the published sample is signed %s", got)
+	}
+	for secret, key := range map[string][]byte{"whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw": key, "MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw": key, "a pass-phrase": []byte("a pass-phrase")} {
+		f := ct.New(t)
+		f.Handle("POST /", func(c ct.Call) (int, any) {
+			if c.Header.Get("Webhook-Signature") != webhook.Sign(key, c.Header.Get("Webhook-Id"), c.Header.Get("Webhook-Timestamp"), c.Raw) {
+				return http.StatusUnauthorized, nil
+			}
+			return http.StatusOK, nil
+		})
+		service := must(webhook.Kind().Open(delivery.Settings{Keys: map[string]string{"url": f.URL, "secret": secret}}))
+		if _, err := service.Send(t.Context(), delivery.Address{}, delivery.Card{Key: "k", Event: body}); err != nil {
+			t.Errorf("%s: %v", secret, err)
+		}
+	}
+}
+
+func TestAnEvictedTelegramPollerWaitsItsTurn(t *testing.T) {
+	f := ct.New(t)
+	f.Handle("POST /", func(ct.Call) (int, any) {
+		return http.StatusConflict, ct.Object{"ok": false, "error_code": 409, "description": "Conflict: terminated by other getUpdates request"}
+	})
+	service := must(telegram.Kind().Open(delivery.Settings{Keys: map[string]string{"api_url": f.URL, "bot_token": "1:a"}}))
+	err := service.(delivery.Listener).Listen(t.Context(), nil)
+	if failure, ok := errors.AsType[*delivery.Failure](err); !ok || failure.After != 45*time.Second {
+		t.Errorf("got %#v", err)
+	}
+}
+
+func TestMistakesInTheSettingsNameTheirLine(t *testing.T) {
+	const hook = "type: webhook\n    url: http://127.0.0.1/\n    "
+	for settings, want := range map[string]string{
+		"type: irc":                          ":2: channels[0].type: unknown channel type",
+		"type: slack":                        "needs `bot_token`",
+		"type: webhook\n    url: there":      ":3: channels[0].url: is not a web address",
+		hook + "secrt: x":                    ":4: channels[0].secrt: unknown key",
+		hook + "secret: whsec_!":             ":4: channels[0].secret: what follows whsec_ must be base64",
+		hook + "locale: fr":                  ":4: channels[0].locale",
+		hook + "min_risk: severe":            ":4: channels[0].min_risk",
+		hook + "to: [a]":                     ":4: channels[0].to: a channel of the type webhook has no rooms",
+		hook + "events: [approval.approved]": ":4: channels[0].events[0]: \"approval.approved\" is never sent",
+		hook + "routes:\n      - {}\n      - rules: no-such": ":6: channels[0].routes[1].rules: there is no rule",
+		hook + "form: true": "`form_template`",
+	} {
+		path := filepath.Join(t.TempDir(), "fermata.yaml")
+		must(0, os.WriteFile(path, []byte("channels:\r\n  - "+settings), 0o600))
+		f, err := config.Load(path)
+		if err == nil {
+			err = channel.Check(path, f)
+		}
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v, want %q", settings, err, want)
+		}
+	}
+}

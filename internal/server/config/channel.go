@@ -1,0 +1,91 @@
+package config
+
+import (
+	"errors"
+	"iter"
+	"strconv"
+	"strings"
+
+	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/core/wire"
+)
+
+// A Channel is one entry of the `channels` settings. Package delivery checks
+// it, since only that knows the keys of each type.
+type Channel struct {
+	Type string `json:"type"`
+	// Name is the type, unless that is taken. Accounts and cards belong to the name.
+	Name   string `json:"name,omitempty"`
+	Locale string `json:"locale,omitempty"`
+	// Route is short for Routes with one entry.
+	Route  Route   `json:",embed"`
+	Routes []Route `json:"routes,omitempty"`
+	// Events, on a channel for programs, lists the types to send.
+	Events []string `json:"events,omitempty"`
+	// LinkByEmail, if false, keeps the service's directory from linking accounts.
+	LinkByEmail *bool         `json:"link_by_email,omitzero"`
+	Timeout     wire.Duration `json:"timeout,omitzero"`
+	// Keys are those of the type.
+	Keys map[string]Scalar `json:",embed"`
+}
+
+// EachRoute yields the routes, each with the JSON pointer to it from the channel.
+func (c Channel) EachRoute() iter.Seq2[string, Route] {
+	return func(yield func(string, Route) bool) {
+		if len(c.Routes) == 0 {
+			yield("", c.Route)
+		}
+		for i, r := range c.Routes {
+			if !yield("/routes/"+strconv.Itoa(i), r) {
+				return
+			}
+		}
+	}
+}
+
+// A Route sends the requests that meet all its conditions to some places.
+type Route struct {
+	MinRisk   approval.Risk `json:"min_risk,omitzero"`
+	Rules     Scalars       `json:"rules,omitempty"`
+	Assignees Scalars       `json:"assignees,omitempty"`
+
+	// To lists rooms, or for mail, addresses.
+	To Scalars `json:"to,omitempty"`
+	// Direct writes to each assignee. It is the default if the route leads nowhere else.
+	Direct *bool `json:"direct,omitzero"`
+	// Form opens a form in the company's approval system.
+	Form bool `json:"form,omitzero"`
+}
+
+// A Scalar is text that may be written as a whole number, as ids often are.
+type Scalar string
+
+// UnmarshalJSON implements [encoding/json.Unmarshaler].
+func (s *Scalar) UnmarshalJSON(data []byte) error {
+	if strings.Trim(string(data), "-0123456789") == "" {
+		*s = Scalar(data)
+	} else if wire.Unmarshal(data, (*string)(s)) != nil {
+		return errors.New("unknown key, or wrong type: expected a string")
+	}
+	return nil
+}
+
+// Scalars is a list that may be written as its only entry.
+type Scalars []string
+
+// UnmarshalJSON implements [encoding/json.Unmarshaler].
+func (s *Scalars) UnmarshalJSON(data []byte) error {
+	if data[0] != '[' {
+		data = []byte("[" + string(data) + "]")
+	}
+	var entries []Scalar
+	if wire.Unmarshal(data, &entries) != nil {
+		return errors.New("wrong type: expected a list of strings")
+	}
+	for _, e := range entries {
+		if e != "" {
+			*s = append(*s, string(e))
+		}
+	}
+	return nil
+}

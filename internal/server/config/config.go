@@ -1,0 +1,90 @@
+// Package config reads the settings file, and knows where Fermata keeps its
+// files on a person's machine.
+package config
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/fermata-gate/fermata/internal/core/policy"
+	"github.com/fermata-gate/fermata/internal/core/wire"
+	"github.com/fermata-gate/fermata/internal/server/autoreview"
+	"github.com/fermata-gate/fermata/internal/server/oncall"
+)
+
+// File is the settings file. The zero value is the default settings.
+type File struct {
+	Policy    policy.Settings            `json:",embed"`
+	Web       Web                        `json:",embed"`
+	OnCall    map[string]oncall.Schedule `json:"oncall,omitempty"`
+	Retention Retention                  `json:"retention,omitzero"`
+	Metrics   Metrics                    `json:"metrics,omitzero"`
+	Channels  []Channel                  `json:"channels,omitzero"`
+
+	AutoReview autoreview.Settings `json:"auto_review,omitzero"`
+
+	// Unresolved is set if a ${…} reference had no value. The server refuses
+	// such settings; commands that need only the policy can go on.
+	Unresolved error `json:"-"`
+}
+
+// Retention says how long finished requests keep their contents.
+type Retention struct {
+	// Parameters is for ever if zero.
+	Parameters wire.Duration `json:"parameters,omitzero"`
+}
+
+// Load reads and checks the settings at path. An error names the line.
+func Load(path string) (*File, error) {
+	doc, err := ReadDocument(path)
+	if err != nil {
+		return nil, err
+	}
+	// A rule may well mention ${HOME}, meaning just that text.
+	f := &File{Unresolved: doc.resolve("/rules")}
+	if err := doc.Decode(f); err != nil {
+		return nil, err
+	}
+	if err := f.validate(); err != nil {
+		return nil, doc.Locate(err)
+	}
+	return f, nil
+}
+
+// validate returns a [*wire.FieldError], so that the fault can be located.
+func (f *File) validate() error {
+	if own := f.Policy.Own; own.Paths != nil || own.Addresses != nil {
+		return wire.FieldErrorf("/own", "unknown key")
+	}
+	if _, err := policy.Compile(f.Policy); err != nil {
+		return err
+	}
+	if err := f.Metrics.validate(); err != nil && f.Unresolved == nil {
+		return err
+	}
+	if age := f.Retention.Parameters.Or(time.Second); age < time.Second {
+		return wire.FieldErrorf("/retention/parameters", "must be a second or more")
+	}
+	if err := f.AutoReview.Validate("/auto_review", f.Unresolved != nil); err != nil {
+		return err
+	}
+	if err := f.Web.validate(); err != nil {
+		return err
+	}
+	for _, name := range slices.Sorted(maps.Keys(f.OnCall)) {
+		if err := f.OnCall[name].Validate("/oncall/" + name); err != nil {
+			return err
+		}
+	}
+	if len(f.OnCall) == 0 {
+		return nil // no name can be a misspelling yet; doctor reports each as nobody
+	}
+	return f.Policy.EachSelector(func(at, selector string) error {
+		name, ok := policy.Schedule(selector)
+		if _, defined := f.OnCall[name]; ok && !defined {
+			return wire.FieldErrorf(at, "there is no schedule %q under `oncall`", name)
+		}
+		return nil
+	})
+}

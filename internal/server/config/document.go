@@ -1,0 +1,131 @@
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/fermata-gate/fermata/internal/core/wire"
+)
+
+const maxFile = 1 << 20
+
+// A Document is a YAML file that a person wrote. It is decoded by the same
+// strict rules as a request body, and its errors name a line.
+type Document struct {
+	path  string
+	root  *yaml.Node // the document node, or nil if the file has no value
+	value any
+}
+
+// ReadDocument parses the file at path.
+func ReadDocument(path string) (*Document, error) {
+	text, err := readText(path)
+	if err != nil {
+		return nil, err
+	}
+	return parseDocument(path, text)
+}
+
+func readText(path string) ([]byte, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	text, err := io.ReadAll(io.LimitReader(f, maxFile+1))
+	switch {
+	case err != nil:
+		return nil, err
+	case len(text) > maxFile:
+		return nil, fmt.Errorf("%s is larger than 1 MiB", path)
+	case !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0:
+		return nil, fmt.Errorf("%s is not UTF-8 text; save it as UTF-8", path)
+	}
+	return bytes.TrimPrefix(text, []byte("\uFEFF")), nil
+}
+
+func parseDocument(path string, text []byte) (*Document, error) {
+	d := &Document{path: path}
+	for dec := yaml.NewDecoder(bytes.NewReader(text)); ; {
+		var node yaml.Node
+		var value any
+		err := dec.Decode(&node)
+		if err == nil {
+			err = node.Decode(&value) // refuses repeated keys, and aliases that multiply
+		}
+		switch {
+		case errors.Is(err, io.EOF):
+			return d, nil
+		case err != nil:
+			return nil, d.Locate(err)
+		case value != nil && d.root != nil:
+			return nil, fmt.Errorf("%s:%d: a second YAML document starts here", path, node.Line)
+		case value != nil:
+			d.root, d.value = &node, value
+		}
+	}
+}
+
+// Decode fills v by its JSON tags. An empty document leaves v as it is.
+func (d *Document) Decode(v any) error {
+	if d.value == nil {
+		return nil
+	}
+	data, err := wire.Marshal(d.value)
+	if err == nil {
+		err = wire.Strict(data, v)
+	}
+	return d.Locate(err)
+}
+
+// Locate prefixes err with the file and, for a [*wire.FieldError], the line and key.
+func (d *Document) Locate(err error) error {
+	if err == nil {
+		return nil
+	}
+	e, ok := errors.AsType[*wire.FieldError](err)
+	if !ok || e.Pointer == "" || d.root == nil {
+		return fmt.Errorf("%s: %w", d.path, err)
+	}
+	node, line, name := d.root.Content[0], 1, ""
+	for step := range jsontext.Pointer(e.Pointer).Tokens() {
+		if _, err := strconv.Atoi(step); err == nil {
+			name += "[" + step + "]"
+		} else {
+			name += "." + step
+		}
+		var mark *yaml.Node
+		if mark, node = child(node, step); mark != nil {
+			line = mark.Line
+		}
+	}
+	return fmt.Errorf("%s:%d: %s: %w", d.path, line, strings.TrimPrefix(name, "."), e.Err)
+}
+
+// child returns the entry of n that step names: where it starts, and its value.
+func child(n *yaml.Node, step string) (mark, value *yaml.Node) {
+	switch {
+	case n == nil:
+	case n.Kind == yaml.MappingNode:
+		for entry := range slices.Chunk(n.Content, 2) {
+			if entry[0].Value == step {
+				return entry[0], entry[1]
+			}
+		}
+	case n.Kind == yaml.SequenceNode:
+		if i, err := strconv.Atoi(step); err == nil && i < len(n.Content) {
+			return n.Content[i], n.Content[i]
+		}
+	}
+	return nil, nil
+}

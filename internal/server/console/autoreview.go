@@ -1,0 +1,91 @@
+package console
+
+import (
+	"html/template"
+
+	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/core/redact"
+	"github.com/fermata-gate/fermata/internal/server/gate"
+	"github.com/fermata-gate/fermata/internal/server/store"
+)
+
+func (c *console) autoReviewSection() section {
+	return section{name: "auto-reviews", home: "/auto-reviews", routes: routes{
+		"GET /auto-reviews":      c.autoReviews,
+		"GET /auto-reviews/{id}": c.autoReview,
+	}}
+}
+
+// An opinionRow is a record in a list.
+type opinionRow struct {
+	*approval.AutoReview
+	Line string
+}
+
+func opinionRows(records []approval.AutoReview) []opinionRow {
+	rows := make([]opinionRow, len(records))
+	for i := range records {
+		r := &records[i]
+		rows[i] = opinionRow{r, redact.Line(string(r.Arguments), 200)}
+	}
+	return rows
+}
+
+// autoReviews shows two lists, which are paged apart. The unlinked one ignores
+// the execution, since nobody knows which its records belong to.
+func (c *console) autoReviews(v *visit) error {
+	execution := v.query("execution")
+	linked, err := c.gate.AutoReviews(v.ctx, v.caller, store.AutoReviewFilter{ExecutionID: execution, Linked: new(true)}, v.paging())
+	if err != nil {
+		return err
+	}
+	unlinked, err := c.gate.AutoReviews(v.ctx, v.caller, store.AutoReviewFilter{Linked: new(false)}, gate.Paging{Limit: pageSize, Cursor: v.query("unlinked")})
+	if err != nil {
+		return err
+	}
+	// Whether there is nothing to show depends on records of both kinds.
+	status, err := c.gate.AutoReviews(v.ctx, v.caller, store.AutoReviewFilter{ExecutionID: execution}, gate.Paging{Limit: 1})
+	if err != nil {
+		return err
+	}
+	return v.render("auto-reviews", "nav.auto-reviews", struct {
+		approval.AutoReviews
+		Execution, OlderUnlinked string
+		Linked, Unlinked         []opinionRow
+		Pager                    pager
+	}{status, execution, unlinked.Next, opinionRows(linked.Items), opinionRows(unlinked.Items), v.pager(linked.Next)})
+}
+
+// A contextPart is one of the five parts of what a model saw.
+type contextPart struct {
+	Name  string
+	Items []approval.ContextItem
+}
+
+func (c *console) autoReview(v *visit) error {
+	r, err := c.gate.AutoReview(v.ctx, v.caller, v.id())
+	if err != nil {
+		return err
+	}
+	var parts []contextPart
+	if seen := r.Context; seen != nil {
+		parts = []contextPart{
+			{"policy", []approval.ContextItem{{Text: seen.Policy}}}, {"environment", seen.Environment},
+			{"instructions", seen.Instructions}, {"history", seen.History}, {"pending", seen.Pending},
+		}
+	}
+	return v.render("auto-review", "auto.title", struct {
+		approval.AutoReview
+		Parts    []contextPart
+		Captured bool
+	}{r, parts, r.Reviewer != approval.OwnReviewer})
+}
+
+// autoReviewPanel leads from a request to its reviews.
+func (c *console) autoReviewPanel(v *visit, r *approval.Request) (template.HTML, error) {
+	page, err := c.gate.AutoReviews(v.ctx, v.caller, store.AutoReviewFilter{RequestID: r.ID}, gate.Paging{Limit: pageSize})
+	if err != nil {
+		return "", err
+	}
+	return v.execute("auto-review-panel", opinionRows(page.Items))
+}

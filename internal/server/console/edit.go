@@ -1,0 +1,125 @@
+package console
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/core/redact"
+	"github.com/fermata-gate/fermata/internal/core/wire"
+)
+
+// maxInputs is how many parameters get a box each. More are edited as one JSON text.
+const maxInputs = 40
+
+// An input is one box of the edit form. Values travel as text from the call to
+// the box and back, so a number is never rounded.
+type input struct {
+	Name, Text string
+	// JSON is false for a string that is edited as its own text.
+	JSON bool
+}
+
+// Rows is the box's height where the browser cannot fit it to the text.
+func (in input) Rows() int { return min(strings.Count(in.Text, "\n")+1+len(in.Text)/100, 24) }
+
+func jsonInput(name string, raw []byte) input {
+	return input{name, string(redact.VisibleJSON([]byte(indented(raw)))), true}
+}
+
+// inputsOf gives the boxes for some parameters, or one without a name for all of them.
+func inputsOf(parameters json.RawMessage, whole bool) (inputs []input, isWhole bool) {
+	fields := fieldsOf(parameters)
+	if whole || len(fields) == 0 || len(fields) > maxInputs {
+		return []input{jsonInput("", parameters)}, true
+	}
+	for _, f := range fields {
+		// A box would hide some characters and turn a CR into a line feed.
+		if f.String && redact.Visible(f.Text) == f.Text {
+			inputs = append(inputs, input{Name: f.Name, Text: f.Text})
+		} else {
+			inputs = append(inputs, jsonInput(f.Name, f.raw))
+		}
+	}
+	return inputs, false
+}
+
+// parametersOf puts boxes together again.
+func parametersOf(inputs []input, whole bool) (json.RawMessage, error) {
+	var members [][]byte
+	for _, in := range inputs {
+		name, _ := wire.Marshal(in.Name) // a string always encodes
+		value := []byte(in.Text)
+		if !in.JSON {
+			value, _ = wire.Marshal(in.Text)
+		} else if err := wire.Strict(value, new(json.RawMessage)); err != nil {
+			return nil, approval.ErrInvalid.Errorf("%s: %v", strings.TrimSpace("parameters "+in.Name), err)
+		}
+		if whole {
+			return value, nil
+		}
+		members = append(members, fmt.Appendf(nil, "%s:%s", name, value))
+	}
+	return fmt.Appendf(nil, "{%s}", bytes.Join(members, []byte(","))), nil
+}
+
+type editView struct {
+	*approval.Request
+	Inputs []input
+	Whole  bool
+	Draft  string
+}
+
+func (c *console) editView(v *visit) (editView, error) {
+	r, err := c.gate.Request(v.ctx, v.caller, v.id())
+	page := editView{Request: &r, Draft: v.field("reason")}
+	page.Inputs, page.Whole = inputsOf(r.Parameters, v.query("as") == "json")
+	return page, err
+}
+
+func (c *console) editor(v *visit) error {
+	page, err := c.editView(v)
+	if err != nil {
+		return err
+	}
+	if page.State != approval.Pending {
+		return v.redirect(requestPage(page.ID))
+	}
+	return v.render("edit", "edit.title", page, page.ShortID())
+}
+
+// edit makes a new revision and casts no vote: the person first sees what
+// changed, and what the gate makes of it.
+func (c *console) edit(v *visit) error {
+	page, err := c.editView(v)
+	if err != nil {
+		return err
+	}
+	d := approval.Decision{Decision: approval.Modify, Reason: page.Draft}
+	if d.Revision, err = v.shownRevision(); err != nil {
+		return err
+	}
+	if d.Revision != page.Revision { // the boxes were another revision's
+		return v.finish(requestPage(page.ID), approval.ErrStaleRevision.Errorf("request %s is now at revision %d", page.ShortID(), page.Revision), "")
+	}
+	for i := range page.Inputs {
+		page.Inputs[i].Text = v.field(fmt.Sprint("p", i))
+	}
+	var r approval.Request
+	if d.Parameters, err = parametersOf(page.Inputs, page.Whole); len(d.Parameters) > wire.MaxBody {
+		err = approval.ErrTooLarge.Errorf("the parameters are larger than %d MiB", wire.MaxBody>>20)
+	}
+	if err == nil {
+		r, err = c.gate.Decide(v.ctx, v.caller, page.ID, d)
+	}
+	switch {
+	case err != nil:
+		v.explain(err)
+		return v.render("edit", "edit.title", page, page.ShortID())
+	case r.Revision == d.Revision:
+		return v.finish(requestPage(r.ID), nil, "done.unchanged")
+	}
+	return v.finish(requestPage(r.ID), nil, "done.edited")
+}

@@ -1,0 +1,139 @@
+package console
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/server/gate"
+	"github.com/fermata-gate/fermata/internal/server/store"
+)
+
+func (c *console) inboxSection() section {
+	return section{name: "inbox", home: "/", routes: routes{
+		"GET /{$}":    c.inbox,
+		"GET /next":   c.next,
+		"POST /batch": c.decideBatch,
+	}}
+}
+
+// A row is a request in a list.
+type row struct {
+	*approval.Request
+	Line string
+	// Cut is true if Line is not the whole call.
+	Cut bool
+	// Mine is true if the request waits for the reader.
+	Mine bool
+}
+
+func (v *visit) rows(requests []approval.Request) []row {
+	rows := make([]row, len(requests))
+	for i := range requests {
+		r := &requests[i]
+		line, whole := lineOf(&r.Call)
+		rows[i] = row{Request: r, Line: line, Cut: !whole, Mine: r.Awaits(v.me().Name)}
+	}
+	return rows
+}
+
+// Batchable reports whether the row shows enough to be decided without opening it.
+func (r row) Batchable() bool {
+	return r.Mine && !r.Cut && r.RiskLevel < approval.Critical && r.Revision == 1
+}
+
+// Remembers reports whether approving the row in a batch creates a grant.
+func (r row) Remembers() bool { return len(r.Scopes) > 0 && r.Scopes[0] != approval.Once }
+
+// A group is one agent's like requests.
+type group []row
+
+// Batchable reports whether any of the group's rows is.
+func (g group) Batchable() bool { return slices.ContainsFunc(g, row.Batchable) }
+
+// groupsOf gathers like requests where the first of them stands.
+func groupsOf(rows []row) []group {
+	var groups []group
+	for _, r := range rows {
+		i := slices.IndexFunc(groups, func(g group) bool {
+			return g[0].Like == r.Like && g[0].Agent == r.Agent && g[0].RiskLevel == r.RiskLevel
+		})
+		if i < 0 {
+			i, groups = len(groups), append(groups, nil)
+		}
+		groups[i] = append(groups[i], r)
+	}
+	return groups
+}
+
+// A filter is what a list was narrowed to, with the choices that its form offers.
+type filter struct {
+	store.Query
+	Text   string
+	Mine   bool
+	Agents []string
+}
+
+// Active reports whether anything may have been left out.
+func (f filter) Active() bool {
+	return f.Text != "" || f.Mine || f.Risk != 0 || f.Like != "" || f.Held || f.Filter != store.Filter{}
+}
+
+func (v *visit) filter() (f filter, err error) {
+	f.Text, f.Mine = v.query("q"), v.query("mine") != ""
+	f.Words, f.Like, f.Agent, f.ExecutionID = strings.Fields(f.Text), v.query("like"), v.query("agent"), v.query("execution")
+	f.Agents, err = v.agents()
+	return f, cmp.Or(err, choose(&f.Risk, v.query("risk")))
+}
+
+func (c *console) inbox(v *visit) error {
+	f, err := v.filter()
+	if err != nil {
+		return err
+	}
+	page, err := c.gate.Inbox(v.ctx, v.caller, f.Query, f.Mine, v.paging())
+	if err != nil {
+		return err
+	}
+	return v.render("inbox", "nav.inbox", struct {
+		Filter filter
+		Groups []group
+		Pager  pager
+	}{f, groupsOf(v.rows(page.Items)), v.pager(page.Next)})
+}
+
+// next leads to the first request that waits for the reader.
+func (c *console) next(v *visit) error {
+	page, err := c.gate.Inbox(v.ctx, v.caller, store.Query{}, true, gate.Paging{Limit: 1})
+	if err != nil {
+		return err
+	}
+	if len(page.Items) == 0 {
+		return v.redirect("/")
+	}
+	return v.redirect(requestPage(page.Items[0].ID))
+}
+
+// decideBatch needs no revision: the gate refuses a batch for any request that was edited.
+func (c *console) decideBatch(v *visit) error {
+	back := within(v.query("back"))
+	b := approval.Batch{RequestIDs: v.r.PostForm["id"], Reason: v.field("reason")}
+	if err := choose(&b.Decision, v.field("decision")); err != nil {
+		return err
+	}
+	results, err := c.gate.DecideBatch(v.ctx, v.caller, b)
+	var problems []string
+	for _, r := range results {
+		if !r.OK {
+			problems = append(problems, r.Error.Detail)
+		}
+	}
+	done := strconv.Itoa(len(results) - len(problems))
+	if len(problems) == 0 {
+		return v.finish(back, err, "batch."+string(b.Decision), done)
+	}
+	v.notice = &notice{Bad: true, Text: v.locale.Label("batch.partly", done, strconv.Itoa(len(results))), Detail: strings.Join(problems, "; ")}
+	return v.carry(back)
+}

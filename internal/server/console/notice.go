@@ -1,0 +1,93 @@
+package console
+
+import (
+	"encoding/base64"
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/core/redact"
+	"github.com/fermata-gate/fermata/internal/core/wire"
+)
+
+// A notice tells a person what came of what they did.
+type notice struct {
+	Bad  bool
+	Text string
+	// Detail is the gate's own explanation.
+	Detail string
+}
+
+// A refusal is an error of the console's own, named by its phrase.
+type refusal struct {
+	status int
+	key    string
+}
+
+func (r refusal) Error() string { return r.key }
+
+func notFound(*visit) error { return refusal{http.StatusNotFound, "error.no_page"} }
+
+// explain makes err the notice and the status of the page that is rendered next.
+func (v *visit) explain(err error) {
+	if r, ok := errors.AsType[refusal](err); ok {
+		v.status, v.notice = r.status, &notice{Bad: true, Text: v.locale.Label(r.key)}
+		return
+	}
+	if _, public := errors.AsType[*approval.Problem](err); !public {
+		v.c.log.Error("a page failed", "route", v.r.Pattern, "error", err)
+	}
+	p := approval.AsProblem(err)
+	key := "error.refused"
+	switch p.Code {
+	case approval.ErrStaleRevision, approval.ErrAlreadyDecided, approval.ErrExpired, approval.ErrNotFound, approval.ErrUnavailable:
+		key = "error." + string(p.Code)
+	}
+	v.status, v.notice = p.Status, &notice{Bad: true, Text: v.locale.Label(key), Detail: p.Detail}
+}
+
+// fail shows err as a page of its own.
+func (v *visit) fail(err error) {
+	v.explain(err)
+	if v.render("error", "error.title", nil) != nil {
+		http.Error(v.w, v.notice.Text, v.status)
+	}
+}
+
+const noticeCookie = "notice"
+
+// finish ends a form: it leads to a page, which shows err or else the phrase key.
+func (v *visit) finish(to string, err error, key string, args ...string) error {
+	if err != nil {
+		v.explain(err)
+	} else {
+		v.notice = &notice{Text: v.locale.Label(key, args...)}
+	}
+	return v.carry(to)
+}
+
+// carry leads to a page that shows the visit's notice.
+func (v *visit) carry(to string) error {
+	v.notice.Detail = redact.Line(v.notice.Detail, 500) // a cookie holds 4 KiB
+	data, err := wire.Marshal(v.notice)
+	if err != nil {
+		return err
+	}
+	v.setCookie(noticeCookie, base64.RawURLEncoding.EncodeToString(data), time.Minute)
+	return v.redirect(to)
+}
+
+// takeNotice shows, once, what the last form left. A page that is only being
+// refreshed leaves it for the tab that sent the form.
+func (v *visit) takeNotice() {
+	left := v.cookie(noticeCookie)
+	if left == "" || v.notice != nil || v.r.Header.Get("X-Live") != "" {
+		return
+	}
+	v.setCookie(noticeCookie, "", 0)
+	var n notice
+	if data, err := base64.RawURLEncoding.DecodeString(left); err == nil && wire.Unmarshal(data, &n) == nil {
+		v.notice = &n
+	}
+}

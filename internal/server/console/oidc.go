@@ -1,0 +1,208 @@
+package console
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/coreos/go-oidc/v3/oidc"
+	"golang.org/x/oauth2"
+
+	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/core/redact"
+	"github.com/fermata-gate/fermata/internal/core/wire"
+	"github.com/fermata-gate/fermata/internal/server/config"
+	"github.com/fermata-gate/fermata/internal/server/gate"
+)
+
+const (
+	flowCookie      = "flow"
+	flowLife        = 10 * time.Minute
+	providerTimeout = 10 * time.Second
+	discoveryLife   = time.Hour
+)
+
+// A flow is one attempt at single sign-on. The browser keeps its secret, from
+// which all else follows, so any replica can finish what another began.
+type flow string
+
+func (f flow) state() string    { return wire.Digest("state", string(f))[:32] }
+func (f flow) nonce() string    { return wire.Digest("nonce", string(f))[:32] }
+func (f flow) verifier() string { return wire.Digest("verifier", string(f)) }
+
+// discovery remembers the provider's endpoints and keys. Nothing is fetched
+// before someone signs in, so a provider that is down stops nothing else.
+type discovery struct{ last atomic.Pointer[discovered] }
+
+type discovered struct {
+	*oidc.Provider
+	issuer string
+	at     time.Time
+}
+
+func (d *discovery) provider(ctx context.Context, issuer string) (*oidc.Provider, error) {
+	if p := d.last.Load(); p != nil && p.issuer == issuer && time.Since(p.at) < discoveryLife {
+		return p.Provider, nil
+	}
+	p, err := oidc.NewProvider(ctx, issuer)
+	if err == nil {
+		d.last.Store(&discovered{p, issuer, time.Now()})
+	}
+	return p, err
+}
+
+// A relier is the console as a client of the identity provider.
+type relier struct {
+	*config.OIDC
+	provider *oidc.Provider
+	oauth    oauth2.Config
+}
+
+// withProvider serves a step of single sign-on.
+func (c *console) withProvider(step func(context.Context, *visit, relier) error) handler {
+	return c.limited(func(v *visit) (err error) {
+		r := relier{OIDC: c.settings().OIDC}
+		if r.OIDC == nil {
+			return notFound(v)
+		}
+		ctx := oidc.ClientContext(v.ctx, &http.Client{Timeout: providerTimeout})
+		if r.provider, err = c.discovery.provider(ctx, r.Issuer); err != nil {
+			return c.providerFailed(err)
+		}
+		r.oauth = oauth2.Config{
+			ClientID: r.ClientID, ClientSecret: r.ClientSecret, Endpoint: r.provider.Endpoint(),
+			RedirectURL: c.gate.PublicURL() + "/sign-in/oidc/callback",
+			Scopes:      append([]string{oidc.ScopeOpenID, "email", "profile"}, r.Scopes...),
+		}
+		return step(ctx, v, r)
+	})
+}
+
+func (c *console) providerFailed(err error) error {
+	c.log.Warn("single sign-on failed", "error", redact.Line(redact.String(err.Error()), 500))
+	return refusal{http.StatusBadGateway, "signin.sso_failed"}
+}
+
+func (c *console) startSSO(_ context.Context, v *visit, r relier) error {
+	next := url.QueryEscape(within(v.query("next")))
+	// The provider sends the browser back to the public address, so the cookie must be that host's.
+	if public := c.gate.PublicURL(); !strings.HasSuffix(public, "//"+v.r.Host) && v.query("moved") == "" {
+		return v.redirect(public + "/sign-in/oidc?moved=1&next=" + next)
+	}
+	f := flow(rand.Text())
+	v.setCookie(flowCookie, string(f)+"."+next, flowLife)
+	return v.redirect(r.oauth.AuthCodeURL(f.state(), oidc.Nonce(f.nonce()), oauth2.S256ChallengeOption(f.verifier())))
+}
+
+func (c *console) finishSSO(ctx context.Context, v *visit, r relier) error {
+	secret, next, _ := strings.Cut(v.cookie(flowCookie), ".")
+	f := flow(secret)
+	if secret == "" || v.query("state") != f.state() {
+		return refusal{http.StatusBadRequest, "signin.sso_lost"}
+	}
+	v.setCookie(flowCookie, "", 0)
+	if code := v.query("error"); code != "" {
+		return c.providerFailed(fmt.Errorf("the provider answered %s: %s", code, v.query("error_description")))
+	}
+	claims, err := r.claims(ctx, v.query("code"), f)
+	if err != nil {
+		return c.providerFailed(err)
+	}
+	id, err := claims.identity(r.OIDC)
+	if err != nil {
+		return err
+	}
+	session, err := c.gate.Admit(v.ctx, id)
+	if err != nil {
+		return err
+	}
+	next, _ = url.QueryUnescape(next) // what cannot be read leads to the inbox
+	return v.enter(session, next)
+}
+
+// claims are what the provider says of a person.
+type claims map[string]any
+
+// claims exchanges a code for a verified ID token's claims.
+func (r relier) claims(ctx context.Context, code string, f flow) (claims, error) {
+	token, err := r.oauth.Exchange(ctx, code, oauth2.VerifierOption(f.verifier()))
+	if err != nil {
+		return nil, err
+	}
+	raw, _ := token.Extra("id_token").(string)
+	idToken, err := r.provider.Verifier(&oidc.Config{ClientID: r.ClientID}).Verify(ctx, raw)
+	if err != nil {
+		return nil, err
+	}
+	if idToken.Nonce != f.nonce() {
+		return nil, errors.New("the ID token is for another sign-in")
+	}
+	var signed, fetched claims
+	if err := idToken.Claims(&signed); err != nil || signed["email"] != nil || r.provider.UserInfoEndpoint() == "" {
+		return signed, err
+	}
+	// A provider may keep the ID token small, and tell the rest when asked.
+	info, err := r.provider.UserInfo(ctx, oauth2.StaticTokenSource(token))
+	if err != nil {
+		return nil, err
+	}
+	if info.Subject != idToken.Subject {
+		return nil, errors.New("the user info is someone else's")
+	}
+	if err := info.Claims(&fetched); err != nil {
+		return nil, err
+	}
+	maps.Copy(fetched, signed)
+	return fetched, nil
+}
+
+// list returns a claim's strings, whether it has one or several.
+func (c claims) list(name string) (list []string) {
+	values, ok := c[name].([]any)
+	if !ok {
+		values = []any{c[name]}
+	}
+	for _, value := range values {
+		if s, ok := value.(string); ok {
+			list = append(list, s)
+		}
+	}
+	return list
+}
+
+// identity applies the settings' mapping.
+func (c claims) identity(o *config.OIDC) (gate.Identity, error) {
+	id := gate.Identity{
+		Issuer: o.Issuer, NeedsRole: len(o.Approvers) > 0, DecidesAdmins: len(o.Admins) > 0, Managed: slices.Collect(maps.Values(o.Groups)),
+	}
+	id.Subject, _ = c["sub"].(string)
+	id.Email, _ = c["email"].(string)
+	verified, stated := c["email_verified"]
+	if ok := fmt.Sprint(verified) == "true" || !stated && o.TrustEmail; !ok || !strings.Contains(id.Email, "@") {
+		return id, approval.ErrForbidden.Errorf("the identity provider gave no verified e-mail address")
+	}
+	for _, group := range c.list(cmp.Or(o.GroupsClaim, "groups")) {
+		if slices.Contains(o.Admins, group) {
+			id.Role = approval.RoleAdmin
+		} else if slices.Contains(o.Approvers, group) {
+			id.Role = cmp.Or(id.Role, approval.RoleApprover)
+		}
+		if mapped, ok := o.Groups[group]; ok {
+			id.Groups = append(id.Groups, mapped)
+		}
+	}
+	// RFC 8176 names the methods. One alone is no second factor, unless it says so itself.
+	if methods := c.list("amr"); len(methods) > 1 || slices.Contains(methods, "mfa") {
+		id.SecondFactor = redact.Line(strings.Join(slices.DeleteFunc(methods, func(m string) bool { return m == "pwd" }), ","), 100)
+	}
+	return id, nil
+}

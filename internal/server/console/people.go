@@ -1,0 +1,175 @@
+package console
+
+import (
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/server/gate"
+)
+
+func (c *console) peopleSection() section {
+	return section{name: "people", home: "/people", routes: routes{
+		"GET /people":              c.people,
+		"POST /people":             c.addMember,
+		"GET /people/{id}":         c.member,
+		"POST /people/{id}":        c.updateMember,
+		"POST /people/{id}/link":   func(v *visit) error { return c.invite(v, v.id()) },
+		"POST /people/{id}/rotate": c.rotate,
+		"POST /people/{id}/revoke": c.dismiss,
+	}}
+}
+
+func memberPage(name string) string { return "/people/" + url.PathEscape(name) }
+
+// members lists the principals that keep accepts.
+func (v *visit) members(keep func(approval.Member) bool) (members []approval.Member, err error) {
+	for p := (gate.Paging{Limit: gate.MaxPage}); ; {
+		page, err := v.c.gate.Principals(v.ctx, v.caller, p)
+		members = append(members, slices.DeleteFunc(page.Items, func(m approval.Member) bool { return !keep(m) })...)
+		if p.Cursor = page.Next; err != nil || page.Next == "" {
+			return members, err
+		}
+	}
+}
+
+func namesOf(members []approval.Member, err error) (names []string, _ error) {
+	for _, m := range members {
+		names = append(names, m.Name)
+	}
+	return names, err
+}
+
+// agents names every agent.
+func (v *visit) agents() ([]string, error) {
+	return namesOf(v.members(func(m approval.Member) bool { return !m.Person() }))
+}
+
+// colleagues names the people with access, but for one.
+func (v *visit) colleagues(except string) ([]string, error) {
+	return namesOf(v.members(func(m approval.Member) bool { return m.Person() && m.RevokedAt.IsZero() && m.Name != except }))
+}
+
+// A memberForm is what the template "member-fields" shows.
+type memberForm struct {
+	approval.Member
+	// Others are the people who could own this agent, or succeed this person.
+	Others []string
+}
+
+func (c *console) people(v *visit) (err error) {
+	var page struct {
+		People, Agents      []approval.Member
+		NewPerson, NewAgent memberForm
+	}
+	page.NewPerson.Role, page.NewAgent.Role, page.NewAgent.Owner = approval.RoleApprover, approval.RoleAgent, v.me().Name
+	if page.People, err = v.members(approval.Member.Person); err != nil {
+		return err
+	}
+	if page.Agents, err = v.members(func(m approval.Member) bool { return !m.Person() }); err != nil {
+		return err
+	}
+	if page.NewAgent.Others, err = v.colleagues(""); err != nil {
+		return err
+	}
+	return v.render("people", "nav.people", page)
+}
+
+// named returns the principal that the path names.
+func (v *visit) named() (approval.Member, error) {
+	found, err := v.members(func(m approval.Member) bool { return m.Name == v.id() })
+	if err != nil {
+		return approval.Member{}, err
+	}
+	if len(found) == 0 {
+		return approval.Member{}, notFound(v)
+	}
+	return found[0], nil
+}
+
+func (c *console) member(v *visit) (err error) {
+	var page memberForm
+	if page.Member, err = v.named(); err != nil {
+		return err
+	}
+	if page.Others, err = v.colleagues(page.Name); err != nil {
+		return err
+	}
+	if page.Owner != "" && !slices.Contains(page.Others, page.Owner) {
+		page.Others = append(page.Others, page.Owner) // or saving would drop an owner who has left
+	}
+	return v.render("member", "nav.people", page)
+}
+
+// describe reads the form into p. What the form has no field for stays.
+func (v *visit) describe(p *approval.Principal) error {
+	p.Groups = strings.FieldsFunc(v.field("groups"), func(r rune) bool { return strings.ContainsRune(", ，、", r) })
+	if len(p.Groups) == 0 {
+		p.Groups = nil
+	}
+	if err := choose(&p.Role, v.field("role")); err != nil || p.Person() {
+		p.Email = strings.TrimSpace(v.field("email"))
+		return err
+	}
+	p.Owner, p.Environment = v.field("owner"), 0
+	return choose(&p.Environment, v.field("environment"))
+}
+
+func (c *console) addMember(v *visit) error {
+	m := approval.Member{Principal: approval.Principal{Name: strings.TrimSpace(v.field("name"))}}
+	err := v.describe(&m.Principal)
+	if err == nil {
+		m, err = c.gate.AddPrincipal(v.ctx, v.caller, m.Principal)
+	}
+	switch {
+	case err != nil:
+		return v.finish("/people", err, "")
+	case m.Person():
+		return c.invite(v, m.Name)
+	}
+	return v.render("secret", "people.token_title", secretView{Name: m.Name, Secret: m.Token}, m.Name)
+}
+
+func (c *console) updateMember(v *visit) error {
+	m, err := v.named()
+	if err != nil {
+		return err
+	}
+	if err = v.describe(&m.Principal); err == nil {
+		_, err = c.gate.UpdatePrincipal(v.ctx, v.caller, m.Name, m.Principal)
+	}
+	return v.finish(memberPage(m.Name), err, "people.saved")
+}
+
+// A secretView shows a token or, if it expires, a link.
+type secretView struct {
+	Name, Secret string
+	Expires      time.Time
+}
+
+func (c *console) invite(v *visit, name string) error {
+	link, err := c.gate.SignInLink(v.ctx, v.caller, approval.LinkOrder{Name: name})
+	if err != nil {
+		return err
+	}
+	return v.render("secret", "people.link_title", secretView{link.Name, link.URL, link.ExpiresAt}, link.Name)
+}
+
+func (c *console) rotate(v *visit) error {
+	m, err := c.gate.RotateToken(v.ctx, v.caller, v.id())
+	if err != nil {
+		return err
+	}
+	return v.render("secret", "people.token_title", secretView{Name: m.Name, Secret: m.Token}, m.Name)
+}
+
+func (c *console) dismiss(v *visit) (err error) {
+	if successor := v.field("successor"); successor != "" {
+		_, err = c.gate.Offboard(v.ctx, v.caller, v.id(), approval.Offboarding{Successor: successor})
+	} else {
+		_, err = c.gate.Revoke(v.ctx, v.caller, v.id())
+	}
+	return v.finish(memberPage(v.id()), err, "people.dismissed", v.id())
+}

@@ -1,0 +1,77 @@
+package console
+
+import (
+	"cmp"
+
+	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/core/policy"
+	"github.com/fermata-gate/fermata/internal/core/redact"
+	"github.com/fermata-gate/fermata/internal/core/wire"
+)
+
+func (c *console) policySection() section {
+	// A command may hold a secret, so it is posted and stays out of addresses.
+	return section{name: "policy", home: "/policy", routes: routes{"GET /policy": c.policy, "POST /policy": c.policy}}
+}
+
+// trialProject is where a tried command is taken to run.
+const trialProject = "/home/you/project"
+
+type policyView struct {
+	policy.Snapshot
+	Warnings []approval.Message
+	Agents   []string
+	Project  string
+
+	// What was asked.
+	Text, Tool, As string
+	Environment    approval.Environment
+	// The answer, if anything was.
+	Judgement *policy.Judgement
+	Blocks    []block
+}
+
+func (c *console) policy(v *visit) (err error) {
+	page := policyView{Project: trialProject, Text: v.field("text"), Tool: v.field("tool"), As: v.field("agent")}
+	if page.Snapshot, err = c.gate.Policy(v.ctx, v.caller); err != nil {
+		return err
+	}
+	if page.Warnings, err = c.gate.CheckPolicy(v.ctx, v.caller); err != nil {
+		return err
+	}
+	if page.Agents, err = v.agents(); err != nil {
+		return err
+	}
+	if !v.reads() {
+		if err := c.try(v, &page); err != nil {
+			v.explain(err)
+		}
+	}
+	return v.render("policy", "nav.policy", page)
+}
+
+func (c *console) try(v *visit, page *policyView) error {
+	tool, parameter := approval.ToolShell, "command"
+	if page.Tool == approval.ToolSQL {
+		tool, parameter = approval.ToolSQL, "query"
+	}
+	parameters, err := wire.Marshal(map[string]string{parameter: page.Text})
+	if len(parameters) > wire.MaxBody {
+		err = approval.ErrTooLarge.Errorf("a call may be at most %d MiB", wire.MaxBody>>20)
+	}
+	if err = cmp.Or(err, choose(&page.Environment, v.field("environment"))); err != nil {
+		return err
+	}
+	call := approval.Call{
+		Action: approval.Action{ToolName: tool}, Parameters: parameters, Environment: page.Environment,
+		Workspace: approval.Workspace{Cwd: trialProject, Root: trialProject, Home: "/home/you"},
+	}
+	j, err := c.gate.Try(v.ctx, v.caller, page.As, call)
+	if err != nil {
+		return err
+	}
+	shown := redact.Request(approval.Request{Call: call, Effects: j.Effects}) // as an approver would see it
+	j.Effects = shown.Effects
+	page.Judgement, page.Blocks = &j, blocksOf(&shown.Call, shown.Effects)
+	return nil
+}

@@ -1,0 +1,245 @@
+package console
+
+import (
+	"cmp"
+	"net/url"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/core/review"
+	"github.com/fermata-gate/fermata/internal/server/store"
+)
+
+func (c *console) reviewSection() section {
+	return section{name: "reviews", home: "/reviews", routes: routes{
+		"GET /reviews":                 c.reviews,
+		"GET /reviews/{id}":            c.review,
+		"GET /reviews/{id}/preview":    c.previewReview,
+		"POST /reviews/{id}/decisions": c.decideReview,
+		"POST /reviews/{id}/release":   c.releaseReview,
+	}}
+}
+
+// A page of a review ends after this many items or lines. One item with more
+// lines than that is cut, and cannot be accepted by itself here.
+const (
+	maxPageItems = 200
+	maxPageLines = 10_000
+)
+
+func reviewPage(id string) string { return "/reviews/" + id }
+
+func (c *console) reviews(v *visit) error {
+	all := v.query("all") != ""
+	page, err := c.gate.Reviews(v.ctx, v.caller, store.ReviewFilter{Open: !all}, v.paging())
+	if err != nil {
+		return err
+	}
+	return v.render("reviews", "nav.reviews", struct {
+		All   bool
+		Items []approval.Review
+		Pager pager
+	}{all, page.Items, v.pager(page.Next)})
+}
+
+// A reviewView is one page of a review.
+type reviewView struct {
+	*approval.Review
+	// Mine is true if the reader can decide now.
+	Mine  bool
+	Split bool
+	Tree  []treeEntry
+	Shown []fileView
+	// From and To are the numbers of the page's first and last item.
+	From, To int
+	Pager    pager
+}
+
+// A treeEntry is a file in the list beside the diffs.
+type treeEntry struct {
+	// Folder is set on the first file of each.
+	Folder, Name, Link string
+	Decided, Items     int
+}
+
+type fileView struct {
+	approval.ReviewFile
+	Items []itemView
+}
+
+// Undecided lists the ids of the file's items that this page shows whole and that are pending.
+func (f fileView) Undecided() (ids []string) {
+	for _, it := range f.Items {
+		if it.State == approval.ItemPending && !it.Cut {
+			ids = append(ids, it.ID)
+		}
+	}
+	return ids
+}
+
+type itemView struct {
+	approval.ReviewItem
+	Rows []review.Row
+	Cut  bool
+}
+
+// Pairs lays the item out side by side.
+func (it itemView) Pairs() []review.Pair { return review.Pairs(it.Rows) }
+
+func (c *console) review(v *visit) error {
+	r, err := c.gate.Review(v.ctx, v.caller, v.id())
+	if err != nil {
+		return err
+	}
+	from, _ := strconv.Atoi(v.query("from")) // anything else is the start
+	p := &reviewView{
+		Review: &r, Mine: slices.Contains(r.Assignees, v.me().Name), From: min(max(from, 1), len(r.Items)),
+		Split: cmp.Or(v.query("view"), preference(v.r, "diff")) == "split",
+	}
+	p.layOut()
+	p.plantTree()
+	return v.render("review", "review.title", p, r.ShortID())
+}
+
+// layOut fills the page with items.
+func (p *reviewView) layOut() {
+	lines := 0
+	for i, it := range p.Items[p.From-1:] {
+		if lines += strings.Count(it.Diff, "\n"); i == maxPageItems || i > 0 && lines > maxPageLines {
+			p.Pager.Next = p.pageFrom(p.From + i)
+			break
+		}
+		if i == 0 || p.Shown[len(p.Shown)-1].Path != it.Path {
+			file := slices.IndexFunc(p.Files, func(f approval.ReviewFile) bool { return f.Path == it.Path })
+			p.Shown = append(p.Shown, fileView{ReviewFile: p.Files[file]})
+		}
+		shown, cut := firstLines(it.Diff)
+		f := &p.Shown[len(p.Shown)-1]
+		f.Items, p.To = append(f.Items, itemView{it, review.Rows(shown), cut}), p.From+i
+	}
+	if p.From > 1 {
+		p.Pager.First = reviewPage(p.ID)
+	}
+}
+
+func (p *reviewView) pageFrom(item int) string {
+	return reviewPage(p.ID) + "?from=" + strconv.Itoa(item)
+}
+
+// firstLines returns as much of text as a page holds.
+func firstLines(text string) (shown string, cut bool) {
+	lines := strings.SplitAfterN(text, "\n", maxPageLines+1)
+	if len(lines) <= maxPageLines {
+		return text, false
+	}
+	rest := lines[maxPageLines]
+	return text[:len(text)-len(rest)], rest != ""
+}
+
+// plantTree lists every file under its folder, with a link to its first item.
+func (p *reviewView) plantTree() {
+	items := review.ByPath(p.Items)
+	files := slices.SortedStableFunc(slices.Values(p.Files), func(a, b approval.ReviewFile) int {
+		return strings.Compare(folderOf(a.Path), folderOf(b.Path))
+	})
+	last := ""
+	for _, f := range files {
+		own := items[f.Path]
+		if len(own) == 0 {
+			continue
+		}
+		e := treeEntry{Name: path.Base(f.Path), Link: "#item-" + own[0].ID, Items: len(own)}
+		if n, _ := strconv.Atoi(own[0].ID); n < p.From || n > p.To {
+			e.Link = p.pageFrom(n)
+		}
+		if folder := folderOf(f.Path); folder != last {
+			e.Folder, last = folder, folder
+		}
+		for _, it := range own {
+			if it.DecidedBy != "" {
+				e.Decided++
+			}
+		}
+		p.Tree = append(p.Tree, e)
+	}
+}
+
+func folderOf(file string) string {
+	folder, _ := path.Split(file)
+	return folder
+}
+
+// decideReview takes the button that was pressed, which names items or the
+// rest, and leads to the next item that is undecided.
+func (c *console) decideReview(v *visit) error {
+	verb, which, _ := strings.Cut(v.field("decide"), " ")
+	var choice approval.ItemChoice
+	if err := choose(&choice, verb); err != nil {
+		return err
+	}
+	d, ids := approval.ReviewDecision{Comment: strings.TrimSpace(v.field("comment"))}, strings.Fields(which)
+	feedback := func(id string) string { return strings.TrimSpace(v.field("feedback-" + id)) }
+	if which == "rest" {
+		d.Rest, ids = choice, nil
+		for _, id := range v.r.PostForm["pending"] {
+			if feedback(id) != "" {
+				ids = append(ids, id)
+			}
+		}
+	}
+	for _, id := range ids {
+		d.Items = append(d.Items, approval.ItemDecision{ID: id, Decision: choice, Feedback: feedback(id)})
+	}
+	from, _ := strconv.Atoi(v.field("from"))
+	to, _ := strconv.Atoi(v.field("to"))
+	here := reviewPage(url.PathEscape(v.id()))
+	r, err := c.gate.DecideReview(v.ctx, v.caller, v.id(), d)
+	if err != nil || !r.State.Open() {
+		return v.finish(here, err, "review.finished")
+	}
+	last, _ := strconv.Atoi(append([]string{"0"}, ids...)[len(ids)])
+	pending := func(it approval.ReviewItem) bool { return it.State == approval.ItemPending }
+	next := slices.IndexFunc(r.Items, pending) + 1
+	if i := slices.IndexFunc(r.Items[last:], pending); i >= 0 {
+		next = last + i + 1
+	}
+	if next < from || next > to {
+		from = next
+	}
+	return v.redirect(here + "?from=" + strconv.Itoa(from) + "#item-" + strconv.Itoa(next))
+}
+
+func (c *console) releaseReview(v *visit) error {
+	r, err := c.gate.Review(v.ctx, v.caller, v.id())
+	if err != nil {
+		return err
+	}
+	_, err = c.gate.PauseExecution(v.ctx, v.caller, r.ExecutionID, r.Agent, false)
+	return v.finish(reviewPage(r.ID), err, "review.released")
+}
+
+// previewReview shows a file as it is with the items accepted so far.
+func (c *console) previewReview(v *visit) error {
+	content, err := c.gate.ReviewResult(v.ctx, v.caller, v.id(), v.query("path"))
+	if err != nil {
+		return err
+	}
+	page := struct {
+		ID, Path    string
+		Binary, Cut bool
+		Lines       []string
+	}{ID: v.id(), Path: v.query("path"), Binary: content.Binary()}
+	if !page.Binary {
+		var text string
+		if text, page.Cut = firstLines(content.Data); strings.Count(text, "\r\n") == strings.Count(text, "\n") {
+			text = strings.ReplaceAll(text, "\r\n", "\n")
+		}
+		for line := range strings.Lines(text) {
+			page.Lines = append(page.Lines, strings.TrimSuffix(line, "\n"))
+		}
+	}
+	return v.render("review-preview", "review.preview", page)
+}

@@ -1,0 +1,100 @@
+package delivery
+
+import (
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/fermata-gate/fermata/internal/server/store"
+)
+
+// A verb is what a message asks for.
+type verb uint8
+
+const (
+	chatter verb = iota // nothing: it was not meant for us
+	yes
+	no
+	list
+	signIn
+	link
+	test
+	help
+)
+
+// parse reads a message as people type it: in any case, with full-width
+// characters, stray spaces and a leading mention. Rest keeps its spelling.
+func parse(text string) (v verb, rest string) {
+	text = strings.TrimSpace(text)
+	for strings.HasPrefix(text, "@") || strings.HasPrefix(text, "<@") {
+		end := strings.IndexFunc(text, func(r rune) bool { return unicode.IsSpace(r) || narrow(r) == '~' })
+		if end < 0 {
+			return chatter, ""
+		}
+		text = strings.TrimSpace(text[end:])
+	}
+	rest = strings.TrimLeftFunc(text, func(r rune) bool { return narrow(r) == '~' || narrow(r) == '/' || unicode.IsSpace(r) })
+	mark := strings.Join(strings.Fields(strings.Map(narrow, text[:len(text)-len(rest)])), "")
+	if mark != "~~" && mark != "/" {
+		return chatter, ""
+	}
+	word, rest := firstWord(rest)
+	if mark == "/" { // Telegram writes /approvals@the_bot
+		word, _, _ = strings.Cut(word, "@")
+	}
+	// Chinese needs no space before its reason.
+	if tail, ok := strings.CutPrefix(word, "n"); ok && tail != "" && (tail[0] > unicode.MaxASCII || tail[0] == ',' || tail[0] == ':') {
+		word, rest = "n", strings.TrimSpace(strings.TrimLeft(tail, ",:")+" "+rest)
+	}
+	switch word {
+	case "y", "yes":
+		v = yes
+	case "n", "no":
+		v = no
+	case "approvals":
+		return list, rest
+	case "login":
+		return signIn, rest
+	case "link", "start":
+		return link, rest
+	case "test":
+		return test, rest
+	case "help":
+		return help, rest
+	}
+	if mark != "~~" {
+		return chatter, ""
+	}
+	return v, rest
+}
+
+// firstWord splits off a word, in lower case and ASCII where it has such a form.
+func firstWord(s string) (word, rest string) {
+	end := strings.IndexFunc(s+" ", unicode.IsSpace)
+	return strings.ToLower(strings.Map(narrow, s[:end])), strings.TrimSpace(s[end:])
+}
+
+func narrow(r rune) rune {
+	switch {
+	case r >= '！' && r <= '～':
+		return r - '！' + '!'
+	case r == '〜' || r == '˜':
+		return '~'
+	}
+	return r
+}
+
+// A target is one revision of a request, whose id may be shortened.
+type target struct {
+	id       string
+	revision int
+}
+
+// parseCode reads what [code] wrote, or at least four characters of it.
+func parseCode(word string) (t target, ok bool) {
+	id, revision, named := strings.Cut(word, ".")
+	if t = (target{id, 1}); named {
+		t.revision, _ = strconv.Atoi(revision)
+	}
+	return t, t.revision > 0 && len(id) >= 4 && len(id) <= store.IDLength && strings.Trim(id, "abcdefghijklmnopqrstuvwxyz234567") == ""
+}

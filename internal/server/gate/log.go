@@ -1,0 +1,105 @@
+package gate
+
+import (
+	"context"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/fermata-gate/fermata/internal/server/store"
+)
+
+// Present is the position of the end of the log at the time of asking.
+const Present = -1
+
+// Position returns where the log ends.
+func (g *Gate) Position(ctx context.Context) (int64, error) {
+	head, err := g.store.Head(ctx)
+	return head.Position, err
+}
+
+// Follow calls send with the events after a position that the caller may see,
+// and then with new ones as they commit. It calls send once as soon as the
+// stream is established and again every few seconds, perhaps with no events.
+// It returns when ctx ends, send fails, the caller loses access or the gate drains.
+func (g *Gate) Follow(ctx context.Context, c Caller, after int64, send func([]store.Entry) error) error {
+	wake, cancel := g.store.Subscribe(store.AnyEvent)
+	defer cancel()
+	if after == Present {
+		var err error
+		if after, err = g.Position(ctx); err != nil {
+			return err
+		}
+	}
+	for {
+		v, err := g.read(ctx, c, anyone)
+		if err != nil {
+			return err
+		}
+		entries, err := v.db.Entries(ctx, after, MaxPage)
+		if err != nil {
+			return err
+		}
+		n := len(entries)
+		if n > 0 {
+			after = entries[n-1].Position
+		}
+		if err := send(slices.DeleteFunc(entries, func(e store.Entry) bool { return !v.sees(e.Agent) })); err != nil {
+			return err
+		}
+		if n == MaxPage {
+			continue
+		}
+		select {
+		case <-wake:
+		case <-time.After(backstop):
+		case <-g.draining:
+			return nil
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// Export writes the log as JSON Lines, oldest first, in constant memory. It
+// covers at least every checkpoint that was made before the call.
+func (g *Gate) Export(ctx context.Context, c Caller, w io.Writer) error {
+	if _, err := g.read(ctx, c, people); err != nil {
+		return err
+	}
+	for after := int64(0); ; {
+		entries, err := g.store.Entries(ctx, after, MaxPage)
+		if err != nil {
+			return err
+		}
+		for _, e := range entries {
+			if _, err := w.Write(append(e.Line, '\n')); err != nil {
+				return err
+			}
+			after = e.Position
+		}
+		if len(entries) < MaxPage {
+			return nil
+		}
+	}
+}
+
+// Checkpoint returns a signed note of where the log ends.
+func (g *Gate) Checkpoint(ctx context.Context, c Caller) ([]byte, error) {
+	if _, err := g.read(ctx, c, people); err != nil {
+		return nil, err
+	}
+	head, err := g.store.Head(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return g.opts.Signer.Checkpoint(head)
+}
+
+// VerifierKey returns the key that checkpoints are verified with.
+func (g *Gate) VerifierKey(ctx context.Context, c Caller) (string, error) {
+	if _, err := g.read(ctx, c, people); err != nil {
+		return "", err
+	}
+	return g.opts.Signer.VerifierKey(), nil
+}

@@ -1,0 +1,137 @@
+package gate
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/server/store"
+)
+
+const (
+	overviewDays = 14
+	// overviewSample is how many held requests an overview reads whole.
+	overviewSample = 1000
+	oneDay         = 24 * time.Hour
+)
+
+// An Overview is how the gate has been doing lately.
+type Overview struct {
+	// Days are those of UTC, and end with today.
+	Days []Day
+	// OldestPending is zero if nothing waits.
+	OldestPending time.Time
+
+	// The rest is about the latest Sample held calls of those days.
+	Sample, Escalated, TimedOut int
+	// Waits are the times that people took to decide, the shortest first.
+	Waits []time.Duration
+	// Causes has the most frequent first.
+	Causes []Tally
+}
+
+// A Day counts one day's calls.
+type Day struct {
+	Start time.Time
+	store.Volume
+	// The log's positions [from, to) are counted, and with over they are all of the day's.
+	from, to int64
+	over     bool
+}
+
+// A Cause is why calls were held: a rule, or else a tool's risk in an environment.
+type Cause struct {
+	Rule, Tool  string
+	Risk        approval.Risk
+	Environment approval.Environment
+}
+
+// A Tally is how many calls a cause held.
+type Tally struct {
+	Cause
+	Count int
+}
+
+// Overview sums up the last days. Its cost does not grow with older history.
+func (g *Gate) Overview(ctx context.Context, c Caller) (o Overview, err error) {
+	v, err := g.read(ctx, c, people)
+	if err != nil {
+		return o, err
+	}
+	if o.Days, err = v.days(ctx); err != nil {
+		return o, err
+	}
+	oldest, err := v.db.OldestPending(ctx)
+	if ok, err := found(err); err != nil {
+		return o, err
+	} else if ok {
+		o.OldestPending = oldest
+	}
+	held, err := v.db.LatestHeld(ctx, o.Days[0].from, overviewSample)
+	causes := map[Cause]int{}
+	for i := range held {
+		r := &held[i]
+		if r.EscalationLevel > 0 {
+			o.Escalated++
+		}
+		if r.State == approval.TimedOut {
+			o.TimedOut++
+		}
+		if r.DecidedBy != "" {
+			o.Waits = append(o.Waits, r.DecidedAt.Sub(r.CreatedAt))
+		}
+		if r.Rule != "" {
+			causes[Cause{Rule: r.Rule}]++
+		} else {
+			causes[Cause{Tool: r.Action.ToolName, Risk: r.RiskLevel, Environment: r.Environment}]++
+		}
+	}
+	for cause, n := range causes {
+		o.Causes = append(o.Causes, Tally{cause, n})
+	}
+	slices.SortFunc(o.Causes, func(a, b Tally) int {
+		return cmp.Or(b.Count-a.Count, cmp.Compare(b.Rule, a.Rule), cmp.Compare(b.Risk, a.Risk), cmp.Compare(a.Tool, b.Tool), cmp.Compare(b.Environment, a.Environment))
+	})
+	slices.Sort(o.Waits)
+	o.Sample = len(held)
+	return o, err
+}
+
+// days counts each day's calls. It goes on from the last count, so only new calls cost anything.
+func (v *view) days(ctx context.Context) (days []Day, err error) {
+	var known []Day
+	if p := v.g.counted.Load(); p != nil {
+		known = *p
+	}
+	today := v.now.Truncate(oneDay)
+	for start := today.Add(-(overviewDays - 1) * oneDay); !start.After(today); start = start.Add(oneDay) {
+		day := Day{Start: start}
+		if i := slices.IndexFunc(known, func(d Day) bool { return d.Start.Equal(start) }); i >= 0 {
+			day = known[i]
+		} else if day.from, err = v.g.store.PositionAt(ctx, start); err != nil {
+			return nil, err
+		}
+		if !day.over {
+			if err := v.countOn(ctx, &day); err != nil {
+				return nil, err
+			}
+		}
+		days = append(days, day)
+	}
+	v.g.counted.Store(new(slices.Clone(days)))
+	return days, nil
+}
+
+// countOn adds to a day the calls that have come since it was last counted.
+func (v *view) countOn(ctx context.Context, day *Day) error {
+	to, err := v.g.store.PositionAt(ctx, day.Start.Add(oneDay))
+	if err != nil {
+		return err
+	}
+	more, err := v.db.Volume(ctx, max(day.from, day.to), to)
+	day.Volume = store.Volume{Allowed: day.Allowed + more.Allowed, Held: day.Held + more.Held, Denied: day.Denied + more.Denied}
+	day.to, day.over = to, v.now.Sub(day.Start) > oneDay+time.Minute // by when its last commit has landed
+	return err
+}

@@ -1,0 +1,63 @@
+package gate
+
+import (
+	"bytes"
+	"context"
+	"strconv"
+
+	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/core/policy"
+	"github.com/fermata-gate/fermata/internal/core/wire"
+	"github.com/fermata-gate/fermata/internal/server/store"
+)
+
+// LoadPolicy makes s the policy of every replica, unless it already is. It
+// returns the version in force.
+func (g *Gate) LoadPolicy(ctx context.Context, s policy.Settings) (version int64, err error) {
+	if _, err := policy.Compile(s); err != nil {
+		return 0, err
+	}
+	text, err := wire.Marshal(s)
+	if err != nil {
+		return 0, err
+	}
+	err = g.write(ctx, System, admins, func(ctx context.Context, t *txn) error {
+		version = t.Policy.Version
+		if current, err := wire.Marshal(t.Policy.Settings); err != nil || bytes.Equal(current, text) {
+			return err
+		}
+		version++
+		if err := t.tx.AddPolicy(ctx, store.Policy{Version: version, Settings: s}); err != nil {
+			return err
+		}
+		return t.log(ctx, approval.Event{Type: approval.EventPolicyLoaded, Detail: map[string]string{
+			"version": strconv.FormatInt(version, 10), "digest": wire.Digest(string(text)),
+			"observe_only": strconv.FormatBool(s.ObserveOnly),
+		}})
+	})
+	return version, err
+}
+
+// Policy returns the policy in force, as it applies to the caller.
+func (g *Gate) Policy(ctx context.Context, c Caller) (policy.Snapshot, error) {
+	v, err := g.read(ctx, c, anyone)
+	if err != nil {
+		return policy.Snapshot{}, err
+	}
+	s := policy.Snapshot{Version: v.Policy.Version, Settings: v.policy.Settings(), Agent: v.me}
+	for _, p := range v.Pauses {
+		if p.Agent == "" || v.sees(p.Agent) {
+			s.Paused = append(s.Paused, p)
+		}
+	}
+	return s, nil
+}
+
+// CheckPolicy lists what would keep held calls from being decided.
+func (g *Gate) CheckPolicy(ctx context.Context, c Caller) ([]approval.Message, error) {
+	v, err := g.read(ctx, c, people)
+	if err != nil {
+		return nil, err
+	}
+	return v.policy.Check(v.roster()), nil
+}

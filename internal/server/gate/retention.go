@@ -1,0 +1,73 @@
+package gate
+
+import (
+	"context"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/core/lifecycle"
+)
+
+// pruneBatch is small, so that no decision waits long behind it.
+const pruneBatch = 100
+
+// Prune removes the contents of one batch of finished requests and reviews. The
+// log holds no contents, so it verifies as before.
+func (g *Gate) Prune(ctx context.Context, c Caller, p approval.Pruning) (approval.Pruned, error) {
+	batch, err := g.pruneRequests(ctx, c, p)
+	if err != nil || batch.Next != "" {
+		return batch, err
+	}
+	batch.Reviews, err = g.pruneReviews(ctx, c, time.Duration(p.OlderThanSecs)*time.Second)
+	if batch.Reviews == reviewPruneBatch {
+		batch.Next = cursor(1) // no request comes before the first event
+	}
+	return batch, err
+}
+
+func (g *Gate) pruneRequests(ctx context.Context, c Caller, p approval.Pruning) (approval.Pruned, error) {
+	v, err := g.read(ctx, c, admins)
+	if err != nil {
+		return approval.Pruned{}, err
+	}
+	if p.OlderThanSecs <= 0 || p.OlderThanSecs > math.MaxInt64/int64(time.Second) {
+		return approval.Pruned{}, approval.ErrInvalid.Errorf("say how old a request must be to be pruned (a second or more), or set retention.parameters")
+	}
+	span, err := Paging{Limit: pruneBatch, Cursor: p.Cursor}.span()
+	if err != nil {
+		return approval.Pruned{}, err
+	}
+	// The search happens outside the lock. Whatever changes after this head is left alone.
+	head, err := g.store.Head(ctx)
+	if err != nil {
+		return approval.Pruned{}, err
+	}
+	before := v.now.Add(-time.Duration(p.OlderThanSecs) * time.Second)
+	old, next, err := v.db.Unpruned(ctx, before, span)
+	old = slices.DeleteFunc(old, func(r lifecycle.Request) bool { return !r.UpdatedAt.Before(before) })
+	if err != nil || len(old) == 0 {
+		return approval.Pruned{Next: cursor(next)}, err
+	}
+	var ids []string
+	err = g.write(ctx, c, admins, func(ctx context.Context, t *txn) error {
+		ids = nil
+		for _, r := range old {
+			if saved, err := t.tx.SavePruned(ctx, r, head.Position); err != nil {
+				return err
+			} else if saved {
+				ids = append(ids, r.ID)
+			}
+		}
+		if len(ids) == 0 {
+			return nil // another replica was first
+		}
+		return t.log(ctx, approval.Event{Type: approval.EventPruned, Detail: map[string]string{
+			"before": before.Format(time.RFC3339), "count": strconv.Itoa(len(ids)), "requests": strings.Join(ids, ","),
+		}})
+	})
+	return approval.Pruned{Requests: len(ids), Next: cursor(next)}, err
+}

@@ -1,0 +1,94 @@
+package gate
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/core/wire"
+	"github.com/fermata-gate/fermata/internal/server/store"
+)
+
+const (
+	// shareInterval is how often a replica tells the others who waits on it.
+	shareInterval = 2 * time.Second
+	// waitGrace bridges the gap between one long poll and the next, which may
+	// go to another replica, and is how long a silent replica is believed.
+	waitGrace = 3 * shareInterval
+)
+
+// waiters knows which agents are waiting on this replica. A wait costs the
+// database nothing: replicas share the whole list now and then.
+type waiters struct {
+	replica string
+
+	mu    sync.Mutex
+	waits map[string]wait
+}
+
+type wait struct {
+	open  int
+	ended time.Time
+}
+
+func (w wait) live(now time.Time) bool { return w.open > 0 || now.Sub(w.ended) < waitGrace }
+
+func newWaiters() *waiters { return &waiters{replica: store.NewID(), waits: map[string]wait{}} }
+
+// waitKey includes who waits, so that nobody else's wait passes for the agent's.
+func waitKey(agent, id string) string { return wire.Digest(agent, strings.ToLower(id))[:16] }
+
+// noteWait records that the caller waits on a request until done is called.
+func (g *Gate) noteWait(c Caller, id string) (done func()) {
+	w, key := g.waiters, waitKey(c.principal.Name, id)
+	add := func(n int) {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.waits[key] = wait{open: w.waits[key].open + n, ended: g.store.Now()}
+	}
+	add(1)
+	return func() { add(-1) }
+}
+
+// AgentWaiting reports whether r's agent is waiting on it, on any replica, or
+// was a few seconds ago.
+func (g *Gate) AgentWaiting(ctx context.Context, c Caller, r *approval.Request) (bool, error) {
+	v, err := g.read(ctx, c, people)
+	if err != nil {
+		return false, err
+	}
+	w, key := g.waiters, waitKey(r.Agent, r.ID)
+	w.mu.Lock()
+	here := w.waits[key].live(v.now)
+	w.mu.Unlock()
+	if here || !g.store.Shared() {
+		return here, nil
+	}
+	return v.db.WaitElsewhere(ctx, w.replica, key, v.now.Add(-waitGrace))
+}
+
+// ShareWaits forgets ended waits and tells other replicas of the rest, until ctx ends.
+func (g *Gate) ShareWaits(ctx context.Context) {
+	w, listed := g.waiters, false
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(shareInterval):
+		}
+		now := g.store.Now()
+		w.mu.Lock()
+		maps.DeleteFunc(w.waits, func(_ string, w wait) bool { return !w.live(now) })
+		keys := slices.Collect(maps.Keys(w.waits))
+		w.mu.Unlock()
+		if g.store.Shared() && (listed || len(keys) > 0) {
+			slices.Sort(keys)
+			err := g.store.PutWaits(ctx, w.replica, strings.Join(keys, " "))
+			listed = len(keys) > 0 || err != nil // after a failure, the next round tries again
+		}
+	}
+}

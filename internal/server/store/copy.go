@@ -1,0 +1,234 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/fermata-gate/fermata/internal/core/audit"
+)
+
+// ErrOccupied is the error of a copy whose target already holds data.
+var ErrOccupied = errors.New("already holds a gate's data, which is never overwritten")
+
+// A Snapshot is a database as it stood at one moment, while a server may go on
+// changing it. Taking one changes nothing, whatever its format.
+type Snapshot struct {
+	Head        audit.Head
+	VerifierKey string
+	// Open counts the requests that were pending or approved.
+	Open int
+
+	engine *engine
+	tx     *sql.Tx
+	db     Reader
+	format int64
+}
+
+// OpenSnapshot takes a snapshot, which lasts until it is closed or ctx ends.
+// With alone, it refuses a SQLite file that a server is using, and keeps servers off it.
+func OpenSnapshot(ctx context.Context, o Options, alone bool) (*Snapshot, error) {
+	e, err := openExisting(ctx, o, alone)
+	if err != nil {
+		return nil, err
+	}
+	s := &Snapshot{engine: e}
+	if s.tx, s.db, err = e.longTransaction(ctx, e.reads, &sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true}); err != nil {
+		return nil, errors.Join(err, e.close())
+	}
+	if err := s.describe(ctx); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+func openExisting(ctx context.Context, o Options, alone bool) (*engine, error) {
+	if o.URL != "" {
+		return openPostgres(ctx, o)
+	}
+	if _, err := os.Stat(o.Path); err != nil {
+		return nil, fmt.Errorf("there is no database to read: %w", err)
+	}
+	if alone {
+		return openSQLite(ctx, o)
+	}
+	return sqliteEngine(o.Path)
+}
+
+// longTransaction begins one that may stand idle while the other side of a copy works.
+func (e *engine) longTransaction(ctx context.Context, db *sql.DB, o *sql.TxOptions) (*sql.Tx, Reader, error) {
+	tx, err := db.BeginTx(ctx, o)
+	if err == nil && e.postgres {
+		if _, err = tx.ExecContext(ctx, `SET LOCAL idle_in_transaction_session_timeout = 0`); err != nil {
+			_ = tx.Rollback()
+		}
+	}
+	return tx, Reader{db: &statements{on: tx}}, err
+}
+
+func (s *Snapshot) describe(ctx context.Context) (err error) {
+	if s.format, err = s.engine.format(ctx, s.db); err != nil {
+		return err
+	} else if s.format == 0 {
+		return errors.New("the database to read holds no gate's data")
+	}
+	if s.Head, err = s.db.head(ctx); err != nil {
+		return err
+	}
+	if s.VerifierKey, err = s.db.VerifierKey(ctx); err != nil {
+		return err
+	}
+	s.Open, err = one(ctx, s.db, plain[int], `SELECT count(*) FROM requests WHERE state IN ('pending', 'approved')`)
+	return err
+}
+
+// Close ends the snapshot.
+func (s *Snapshot) Close() error {
+	_ = s.tx.Rollback() // it only read
+	return s.engine.close()
+}
+
+// CopyTo copies every table into a database that holds no data, and verifies
+// the log as it stands there. Then it calls ready, which may change the copy,
+// and only if that succeeds does any of it appear. The copy keeps the
+// snapshot's format: the next [Open] migrates it.
+func (s *Snapshot) CopyTo(ctx context.Context, o Options, ready func(*Tx) error) error {
+	if o.URL == "" {
+		return s.copyToFile(ctx, o.Path, ready)
+	}
+	e, err := openPostgres(ctx, o)
+	if err != nil {
+		return err
+	}
+	defer e.close()
+	if err := s.checkVacant(ctx, e, Reader{db: &statements{on: e.reads}}); err != nil {
+		return err
+	}
+	return s.fill(ctx, e, ready)
+}
+
+func (s *Snapshot) copyToFile(ctx context.Context, path string, ready func(*Tx) error) error {
+	unlock, err := lockSQLite(path)
+	if err != nil {
+		return err
+	}
+	defer unlock() //nolint:errcheck // the process's end drops it anyway
+	// SQLite would play a leftover write-ahead log into the new file.
+	for _, name := range []string{path, path + "-wal"} {
+		if _, err := os.Lstat(name); err == nil {
+			return fmt.Errorf("%s %w", name, ErrOccupied)
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	draft, err := os.CreateTemp(filepath.Dir(path), ".unfinished-*")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(draft.Name())
+	// Outside WAL mode the result is one file, which can be read from a read-only disk.
+	e, err := sqliteEngine(draft.Name(), "journal_mode(MEMORY)")
+	if err = errors.Join(err, draft.Close()); err != nil {
+		return err
+	}
+	if err := errors.Join(s.fill(ctx, e, ready), e.close()); err != nil {
+		return err
+	}
+	if err := os.Rename(draft.Name(), path); err != nil {
+		return err
+	}
+	if dir, err := os.Open(filepath.Dir(path)); err == nil {
+		_ = dir.Sync() // makes the rename durable, on the systems that can
+		dir.Close()
+	}
+	return nil
+}
+
+// checkVacant accepts a database with no tables, or with the empty ones that a
+// failed copy leaves.
+func (s *Snapshot) checkVacant(ctx context.Context, e *engine, db Reader) error {
+	format, err := e.format(ctx, db)
+	if err != nil || format == 0 {
+		return err
+	}
+	switch head, err := db.head(ctx); {
+	case err != nil:
+		return err
+	case head.Position > 0:
+		return fmt.Errorf("the target database %w", ErrOccupied)
+	case format > s.format:
+		return errors.New("the target database has the tables of a later version of Fermata; use an empty one")
+	}
+	return nil
+}
+
+func (s *Snapshot) fill(ctx context.Context, e *engine, ready func(*Tx) error) error {
+	tables, err := tablesOf(ctx, s.format)
+	if err != nil {
+		return err
+	}
+	if err := migrate(ctx, e, s.format); err != nil {
+		return err
+	}
+	tx, db, err := e.longTransaction(ctx, e.writes, nil)
+	if err != nil {
+		return err
+	}
+	defer tx.Rollback() //nolint:errcheck // it only matters after another error
+	// With the log's lock, no server can start on the target after this check.
+	if _, err := db.db.exec(ctx, `UPDATE log_head SET seq = seq`); err != nil {
+		return err
+	}
+	if err := s.checkVacant(ctx, e, db); err != nil {
+		return err
+	}
+	for _, t := range tables {
+		if err := t.copy(ctx, s.db, db.db); err != nil {
+			return fmt.Errorf("copy the table %s: %w", t.name, err)
+		}
+	}
+	if err := db.verifyLog(ctx, s.Head); err != nil {
+		return fmt.Errorf("the log does not verify: %w", err)
+	}
+	if err := e.amend(ctx, db, ready); err != nil {
+		return err
+	}
+	return tx.Commit()
+}
+
+// amend runs a change inside a copy's transaction.
+func (e *engine) amend(ctx context.Context, db Reader, change func(*Tx) error) error {
+	tx, err := one(ctx, db, func(tx *Tx) []any { return []any{&tx.head.Position, &tx.head.Hash, &tx.epoch, new(int64)} }, e.lockHead)
+	if err != nil {
+		return err
+	}
+	tx.Reader, tx.Now = db, time.Now().UTC().Truncate(time.Microsecond)
+	if err := change(&tx); err != nil {
+		return err
+	}
+	if err := tx.insertEvents(ctx); err != nil {
+		return err
+	}
+	return tx.exec(ctx, e.saveHead, tx.head.Position, tx.head.Hash, tx.epoch)
+}
+
+// verifyLog checks that the events form a chain that ends at head.
+func (r Reader) verifyLog(ctx context.Context, head audit.Head) error {
+	var v audit.Verifier
+	err := r.each(ctx, func(rows *sql.Rows) (bool, error) {
+		var line []byte
+		if err := rows.Scan(&line); err != nil {
+			return false, err
+		}
+		return true, v.Add(line)
+	}, `SELECT line FROM events ORDER BY seq`)
+	if err == nil && v.Head() != head {
+		return fmt.Errorf("its last event, at position %d, is not the one recorded as its end, at position %d", v.Head().Position, head.Position)
+	}
+	return err
+}

@@ -1,0 +1,74 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/core/audit"
+)
+
+// Append adds an event to the log and returns its position. Once the
+// transaction commits, it wakes those who wait on its subject.
+func (tx *Tx) Append(_ context.Context, e approval.Event) (int64, error) {
+	e.Time = tx.Now
+	line, head, err := audit.Seal(e, tx.head)
+	if err != nil {
+		return 0, err
+	}
+	topic := cmp.Or(e.Subject.ReviewID, e.Subject.RequestID)
+	tx.head, tx.topics = head, append(tx.topics, topic)
+	tx.events = append(tx.events, head.Position, topic, e.Subject.Agent, string(line))
+	tx.writes++
+	return head.Position, nil
+}
+
+func (tx *Tx) insertEvents(ctx context.Context) error {
+	const columns, rows = 4, 16
+	for args := range slices.Chunk(tx.events, columns*rows) {
+		var values []string
+		for n := 1; n < len(args); n += columns {
+			values = append(values, fmt.Sprintf("($%d, $%d, $%d, $%d)", n, n+1, n+2, n+3))
+		}
+		if err := tx.exec(ctx, "INSERT INTO events VALUES "+strings.Join(values, ", "), args...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Head returns the end of the committed log.
+func (s *Store) Head(ctx context.Context) (audit.Head, error) { return s.head(ctx) }
+
+func (r Reader) head(ctx context.Context) (audit.Head, error) {
+	return one(ctx, r, func(h *audit.Head) []any { return []any{&h.Position, &h.Hash} },
+		`SELECT seq, hash FROM log_head`)
+}
+
+// An Entry is an event as it is stored.
+type Entry struct {
+	Position int64
+	// Agent is the one agent that may see it.
+	Agent string
+	Line  []byte
+}
+
+// Entries returns up to limit events that follow a position, oldest first.
+func (r Reader) Entries(ctx context.Context, after int64, limit int) ([]Entry, error) {
+	return all(ctx, r, func(e *Entry) []any { return []any{&e.Position, &e.Agent, &e.Line} },
+		`SELECT seq, agent, line FROM events WHERE seq > $1 ORDER BY seq LIMIT $2`, after, limit)
+}
+
+// VerifierKey returns the public half of the key that signs this log's
+// checkpoints, or "" for a new database.
+func (r Reader) VerifierKey(ctx context.Context) (string, error) {
+	return one(ctx, r, plain[string], `SELECT verifier_key FROM log_head`)
+}
+
+// SetVerifierKey binds the log to a signing key.
+func (tx *Tx) SetVerifierKey(ctx context.Context, key string) error {
+	return tx.exec(ctx, `UPDATE log_head SET verifier_key = $1`, key)
+}

@@ -1,0 +1,179 @@
+package store
+
+import (
+	"context"
+	"time"
+
+	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/core/lifecycle"
+	"github.com/fermata-gate/fermata/internal/core/wire"
+)
+
+// A Request is a stored request.
+type Request struct {
+	lifecycle.Request
+	// Version is the position of its latest event, or 0 if it is not stored yet.
+	Version int64
+}
+
+func requestColumns(r *Request) []any { return []any{&r.Version, doc{&r.Request}} }
+
+const selectRequest = `SELECT last_seq, doc FROM requests `
+
+// RequestID completes a request's id, which may be shortened. If agent is set,
+// other agents' requests do not make it ambiguous.
+func (r Reader) RequestID(ctx context.Context, prefix, agent string) (string, error) {
+	return r.completeID(ctx, "requests", prefix, agent)
+}
+
+// Request returns the request with this whole id. Its slices and maps may be
+// shared, and must not be written to.
+func (r Reader) Request(ctx context.Context, id string) (Request, error) {
+	if r.known != nil {
+		if known := r.known(id); known != nil {
+			return *known, nil
+		}
+	}
+	return one(ctx, r, requestColumns, selectRequest+`WHERE id = $1`, id)
+}
+
+// Successor returns the request that reopened id.
+func (r Reader) Successor(ctx context.Context, id string) (Request, error) {
+	return one(ctx, r, requestColumns, selectRequest+`WHERE reopened_from = $1`, id)
+}
+
+// Earlier returns the request that bears most on a repeat of a call: an open
+// one if the call would join it, else the latest that was rejected or edited.
+func (r Reader) Earlier(ctx context.Context, agent, execution, digest string, joins bool) (Request, error) {
+	openRank := 2
+	if joins {
+		openRank = 0
+	}
+	return one(ctx, r, requestColumns, selectRequest+`WHERE seq = (
+		SELECT seq FROM requests WHERE join_key = $1
+		ORDER BY CASE WHEN state IN ('pending', 'approved') THEN $2 ELSE 1 END, last_seq DESC LIMIT 1)`,
+		joinKey(agent, execution, digest), openRank)
+}
+
+func joinKey(agent, execution, digest string) string {
+	return wire.Digest(agent, execution, digest)[:32]
+}
+
+// SaveRequest stores a request as changed by the event at position. The write
+// is a compare-and-set on r.Version. The log's lock should make that
+// redundant; if it ever does not, a stale copy fails instead of winning.
+func (tx *Tx) SaveRequest(ctx context.Context, r Request, position int64) error {
+	var join string
+	if r.State.Open() || r.State == approval.Rejected || len(r.Edits) > 0 {
+		join = joinKey(r.Agent, r.ExecutionID, r.Origin)
+	}
+	kept := &Request{Request: r.Kept(), Version: position}
+	text, err := wire.Marshal(&kept.Request)
+	if err != nil {
+		return err
+	}
+	if len(text) > maxRecentBytes {
+		kept = nil
+	}
+	tx.saved[r.ID] = kept
+	args := []any{
+		position, r.ID, string(r.State), int64(r.RiskLevel), r.Like,
+		null(join), null(string(r.Fate())), null(micros(r.Due())), string(text), r.Summary,
+	}
+	if r.Version != 0 {
+		return tx.swap(ctx, `UPDATE requests SET last_seq = $1, state = $3, risk = $4, like_key = $5,
+			join_key = $6, fate = $7, due = $8, doc = $9, summary = $10, pruned = 0 WHERE id = $2 AND last_seq = $11`, append(args, r.Version)...)
+	}
+	if err := tx.exec(ctx, `INSERT INTO requests (seq, last_seq, id, state, risk, like_key, join_key, fate, due, doc, summary,
+		agent, execution_id, reopened_from, created_at) VALUES ($1, $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)`,
+		append(args, r.Agent, r.ExecutionID, null(r.ReopenedFrom), micros(r.CreatedAt))...); err != nil {
+		return err
+	}
+	return tx.AddExecution(ctx, r.Agent, r.ExecutionID, position)
+}
+
+// micros is how times are stored. The zero time is 0.
+func micros(t time.Time) int64 {
+	if t.IsZero() {
+		return 0
+	}
+	return t.UnixMicro()
+}
+
+// A Filter selects requests. Its zero value selects all.
+type Filter struct {
+	State       approval.State
+	Agent       string
+	ExecutionID string
+	// NotReopened leaves out those that have a successor.
+	NotReopened bool
+}
+
+func (f Filter) where() where {
+	var w where
+	if f.State == approval.Pending {
+		w.add("state = 'pending'") // spelt out, so that the partial index applies
+	} else {
+		addIf(&w, "state = ?", string(f.State))
+	}
+	addIf(&w, "agent = ?", f.Agent)
+	addIf(&w, "execution_id = ?", f.ExecutionID)
+	if f.NotReopened {
+		w.add("NOT EXISTS (SELECT 1 FROM requests s WHERE s.reopened_from = requests.id)")
+	}
+	return w
+}
+
+// Requests returns a page of requests, and where the next one starts.
+func (r Reader) Requests(ctx context.Context, f Filter, span Range) ([]lifecycle.Request, int64, error) {
+	return page[lifecycle.Request](ctx, r, "requests", f.where(), span)
+}
+
+// RequestIDs returns the ids of all the selected requests, oldest first.
+func (r Reader) RequestIDs(ctx context.Context, f Filter) ([]string, error) {
+	w := f.where()
+	return all(ctx, r, plain[string], "SELECT id FROM requests"+w.String()+" ORDER BY seq", w.args...)
+}
+
+// CountRequests counts the selected requests.
+func (r Reader) CountRequests(ctx context.Context, f Filter) (int, error) {
+	w := f.where()
+	return one(ctx, r, plain[int], "SELECT count(*) FROM requests"+w.String(), w.args...)
+}
+
+// Overdue returns the ids of up to limit requests that are due at now.
+func (r Reader) Overdue(ctx context.Context, now time.Time, limit int) ([]string, error) {
+	return all(ctx, r, plain[string], `SELECT id FROM requests WHERE due <= $1 ORDER BY due LIMIT $2`, micros(now), limit)
+}
+
+// A Precedent is what became of an earlier call.
+type Precedent struct {
+	RequestID string
+	Fate      lifecycle.Fate
+}
+
+// Precedents returns the fates of an agent's latest like calls, newest first.
+// With runsOnly, rejections are left out.
+func (r Reader) Precedents(ctx context.Context, agent, like string, runsOnly bool, limit int) ([]Precedent, error) {
+	var except lifecycle.Fate
+	if runsOnly {
+		except = lifecycle.Refused
+	}
+	return all(ctx, r, func(p *Precedent) []any { return []any{&p.RequestID, &p.Fate} },
+		`SELECT id, fate FROM requests WHERE like_key = $1 AND agent = $2 AND fate IS NOT NULL AND fate <> $3
+		ORDER BY last_seq DESC LIMIT $4`, like, agent, string(except), limit)
+}
+
+// A Key is an idempotency key's meaning: the call it came with, and its answer.
+type Key struct{ Digest, RequestID string }
+
+// Key looks up one of an agent's idempotency keys.
+func (r Reader) Key(ctx context.Context, agent, name string) (Key, error) {
+	return one(ctx, r, func(k *Key) []any { return []any{&k.Digest, &k.RequestID} },
+		`SELECT digest, request_id FROM idempotency_keys WHERE agent = $1 AND name = $2`, agent, name)
+}
+
+// AddKey records an idempotency key.
+func (tx *Tx) AddKey(ctx context.Context, agent, name string, k Key) error {
+	return tx.exec(ctx, `INSERT INTO idempotency_keys VALUES ($1, $2, $3, $4)`, agent, name, k.Digest, k.RequestID)
+}

@@ -1,0 +1,85 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"strings"
+
+	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/core/lifecycle"
+)
+
+// A Query is a [Filter] with what people search by.
+type Query struct {
+	Filter
+	// Words must each occur in the summary, the agent, the execution or the id.
+	Words []string
+	Risk  approval.Risk
+	Like  string
+	// Held leaves out what the policy settled by itself.
+	Held bool
+}
+
+const heldStates = `state IN ('pending', 'approved', 'rejected', 'skipped', 'cancelled', 'timed_out', 'executing', 'completed', 'failed', 'unknown')`
+
+func (q Query) where() where {
+	w := q.Filter.where()
+	addIf(&w, "risk = ?", int64(q.Risk))
+	addIf(&w, "like_key = ?", q.Like)
+	if q.Held {
+		w.add(heldStates)
+	}
+	literal := strings.NewReplacer(`\`, `\\`, `%`, `\%`, `_`, `\_`)
+	for _, word := range q.Words {
+		w.add(`lower(summary || ' ' || agent || ' ' || execution_id || ' ' || id) LIKE lower(?) ESCAPE '\'`, "%"+literal.Replace(word)+"%")
+	}
+	return w
+}
+
+// searchReach is how many positions of the log one page of a search looks
+// through, where no index can help it.
+const searchReach = 100_000
+
+// Search returns a page of requests, newest first, and where the next one
+// starts. A page may be short, or empty, and still have a next.
+func (s *Store) Search(ctx context.Context, q Query, span Range) ([]lifecycle.Request, int64, error) {
+	w := q.where()
+	var floor int64
+	if len(q.Words) > 0 || q.Risk != 0 || q.Like != "" || q.Held {
+		head, err := s.Head(ctx)
+		if err != nil {
+			return nil, 0, err
+		}
+		floor = max(cmp.Or(span.Before, head.Position)-searchReach, 0)
+		w.add("seq >= ?", floor)
+	}
+	items, next, err := page[lifecycle.Request](ctx, s.Reader, "requests", w, span)
+	return items, cmp.Or(next, floor), err
+}
+
+// Queue visits up to limit pending requests, the riskiest and then the oldest
+// first, after passing over skip of them. It stops when visit returns false, or
+// when it has read as much as one page may hold, and reports whether any are left.
+func (r Reader) Queue(ctx context.Context, q Query, skip int64, limit int, visit func(*lifecycle.Request) bool) (more bool, err error) {
+	q.State = approval.Pending
+	w := q.where()
+	query := "SELECT doc FROM requests" + w.String() + " ORDER BY risk DESC, seq LIMIT " + w.arg(limit+1) + " OFFSET " + w.arg(skip)
+	size, wanted := 0, true
+	err = r.each(ctx, func(rows *sql.Rows) (bool, error) {
+		if more = !wanted || limit == 0 || size > maxPageBytes; more {
+			return false, nil
+		}
+		var text string
+		var item lifecycle.Request
+		if err := rows.Scan(&text); err != nil {
+			return false, err
+		}
+		if err := (doc{&item}).Scan(text); err != nil {
+			return false, err
+		}
+		size, limit, wanted = size+len(text), limit-1, visit(&item)
+		return true, nil
+	}, query, w.args...)
+	return more, err
+}

@@ -1,0 +1,175 @@
+package browsertest
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/chromedp"
+
+	"github.com/fermata-gate/fermata/internal/core/wire"
+	"github.com/fermata-gate/fermata/internal/testing/testenv"
+)
+
+// patience is generous, because it is only ever used up by a failing test.
+const patience = 30 * time.Second
+
+// A Tab is one person's browser. Its methods take CSS selectors, wait for what
+// they need, and end the test if it does not come.
+type Tab struct {
+	t    testing.TB
+	ctx  context.Context
+	base string
+}
+
+func run[T any](tab *Tab, what string, action chromedp.Action[T]) T {
+	tab.t.Helper()
+	ctx, cancel := context.WithTimeout(tab.ctx, patience)
+	defer cancel()
+	result, err := chromedp.Run(ctx, action)
+	if err != nil {
+		tab.t.Fatalf("%s: %v", what, err)
+	}
+	return result
+}
+
+func quote(s string) string {
+	data, _ := wire.Marshal(s) // a string always encodes
+	return string(data)
+}
+
+// Eval returns the value of a JavaScript expression, or of the promise that it gives.
+func Eval[T any](tab *Tab, expression string) T {
+	tab.t.Helper()
+	return run(tab, fmt.Sprintf("evaluating %.200s", expression), chromedp.Evaluate[T](expression, chromedp.EvalAwaitPromise))
+}
+
+// Open loads a URL, or a path of the console.
+func (tab *Tab) Open(url string) {
+	tab.t.Helper()
+	if strings.HasPrefix(url, "/") {
+		url = tab.base + url
+	}
+	run(tab, "opening "+url, chromedp.Navigate(url))
+}
+
+// Wait returns once a JavaScript expression is true, on this page or a later one.
+func (tab *Tab) Wait(expression string) {
+	tab.t.Helper()
+	ctx, cancel := context.WithTimeout(tab.ctx, patience)
+	defer cancel()
+	for ctx.Err() == nil {
+		// An error means that the page is just being replaced.
+		if ok, err := chromedp.Run(ctx, chromedp.Evaluate[bool]("!!("+expression+")")); ok && err == nil {
+			return
+		}
+		time.Sleep(15 * time.Millisecond)
+	}
+	tab.t.Fatalf("never true: %s\nThe page says:\n%s", expression, Eval[string](tab, "document.body.innerText"))
+}
+
+// WaitText returns once a visible element has some text in it.
+func (tab *Tab) WaitText(selector, text string) {
+	tab.t.Helper()
+	tab.Wait(fmt.Sprintf("[...document.querySelectorAll(%s)].some(e => e.checkVisibility() && e.textContent.includes(%s))", quote(selector), quote(text)))
+}
+
+// Text returns the text of all the elements that match now, a line each.
+func (tab *Tab) Text(selector string) string {
+	tab.t.Helper()
+	return Eval[string](tab, fmt.Sprintf(`[...document.querySelectorAll(%s)].map(e => e.textContent).join("\n")`, quote(selector)))
+}
+
+// Count returns how many elements match now.
+func (tab *Tab) Count(selector string) int {
+	tab.t.Helper()
+	return Eval[int](tab, fmt.Sprintf("document.querySelectorAll(%s).length", quote(selector)))
+}
+
+// Click clicks an element with the mouse.
+func (tab *Tab) Click(selector string) {
+	tab.t.Helper()
+	element := fmt.Sprintf("document.querySelector(%s)", quote(selector))
+	tab.Wait(`document.readyState === "complete" && ` + element + "?.checkVisibility()")
+	at := Eval[[]float64](tab, "(e => { e.scrollIntoView({block: 'center'}); const r = e.getBoundingClientRect(); return [r.x + r.width/2, r.y + r.height/2] })("+element+")")
+	run(tab, "clicking "+selector, chromedp.MouseClickXY(at[0], at[1]))
+}
+
+// Follow clicks a link or a form's button, and returns once the next page has loaded.
+func (tab *Tab) Follow(selector string) {
+	tab.t.Helper()
+	tab.Leave(func() { tab.t.Helper(); tab.Click(selector) })
+}
+
+// Leave does something that leads to another page, and returns once that has loaded.
+func (tab *Tab) Leave(act func()) {
+	tab.t.Helper()
+	Eval[bool](tab, "window.leaving = true")
+	act()
+	tab.Wait(`!window.leaving && document.readyState === "complete"`)
+}
+
+// Fill replaces the value of a field.
+func (tab *Tab) Fill(selector, value string) {
+	tab.t.Helper()
+	Eval[string](tab, fmt.Sprintf("document.querySelector(%s).value = %s", quote(selector), quote(value)))
+}
+
+// Press presses keys, one for each character. Enter is "\r".
+func (tab *Tab) Press(keys string) {
+	tab.t.Helper()
+	run(tab, "pressing "+keys, chromedp.KeyEvent(keys))
+}
+
+// Resize sets the size of the window.
+func (tab *Tab) Resize(width, height int64) {
+	tab.t.Helper()
+	run(tab, "resizing", chromedp.EmulateViewport(width, height))
+}
+
+// Theme makes the system prefer "light" or "dark".
+func (tab *Tab) Theme(name string) {
+	tab.t.Helper()
+	_, err := chromedp.Call(tab.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
+		Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: name}},
+	})
+	if err != nil {
+		tab.t.Fatal(err)
+	}
+}
+
+// Screenshot saves the window as NAME.png in the folder that FERMATA_SCREENSHOTS
+// names, for a person to look at. Without that variable it does nothing.
+func (tab *Tab) Screenshot(name string) {
+	tab.t.Helper()
+	if dir := os.Getenv("FERMATA_SCREENSHOTS"); dir != "" {
+		if err := os.WriteFile(filepath.Join(dir, name+".png"), run(tab, "taking a screenshot", chromedp.CaptureScreenshot()), 0o644); err != nil {
+			tab.t.Fatal(err)
+		}
+	}
+}
+
+// CheckAccessible fails the test if axe-core finds anything serious on the
+// page, or if the page is wider than the window.
+func (tab *Tab) CheckAccessible() {
+	tab.t.Helper()
+	if !Eval[bool](tab, "!!window.axe") {
+		axe, err := os.ReadFile("../../../.cache/axe/node_modules/axe-core/axe.min.js") // from the console's package
+		if err != nil {
+			testenv.Missing(tab.t, "axe-core is missing; .ci/install.d/browser installs it")
+		}
+		Eval[bool](tab, string(axe)+";true")
+	}
+	faults := Eval[[]string](tab, `axe.run({resultTypes: ["violations"], preload: false}).then(r => r.violations
+		.filter(v => v.impact === "serious" || v.impact === "critical")
+		.map(v => v.id + " at " + v.nodes[0].target + ": " + v.nodes[0].failureSummary)
+		.concat(document.documentElement.scrollWidth > innerWidth ? ["the page is wider than the window"] : []))`)
+	for _, fault := range faults {
+		tab.t.Errorf("%s: %s", Eval[string](tab, "location.pathname + ' at ' + innerWidth + ' pixels'"), fault)
+	}
+}
