@@ -15,7 +15,7 @@ import (
 )
 
 // walk returns the walker, whose budget all parts of the call share.
-func (s *survey) walk() *shell.Walker {
+func (s *state) walk() *shell.Walker {
 	if s.walker == nil {
 		s.walker = shell.NewWalker(judge{s}, len(s.call.Parameters))
 	}
@@ -23,24 +23,24 @@ func (s *survey) walk() *shell.Walker {
 }
 
 // script judges shell text that a new shell runs, and returns what it would print.
-func (s *survey) script(text string, c shell.Command) string {
-	defer s.leave(s.scene)
+func (s *state) script(text string, c shell.Command) string {
+	defer s.leave(s.scope)
 	s.outer = cmp.Or(s.outer, s.source)
 	c.Dir = s.dir
 	return s.walk().Run(text, s.places.Home, c)
 }
 
-func (s *survey) leave(outer scene) { s.scene = outer }
+func (s *state) leave(outer scope) { s.scope = outer }
 
 // judge answers the shell walker.
-type judge struct{ *survey }
+type judge struct{ *state }
 
 func (j judge) Join(dir, name string) string { return j.places.Join(dir, name) }
 
 func (j judge) Assign(name, value string) { j.distinguish("=", name, value) }
 
 func (j judge) GiveUp(text string, err error) {
-	defer j.leave(j.scene)
+	defer j.leave(j.scope)
 	j.source = cmp.Or(text, j.source)
 	if errors.Is(err, shell.ErrLimit) {
 		j.add(hides, "effect.too_complex", "")
@@ -51,7 +51,7 @@ func (j judge) GiveUp(text string, err error) {
 }
 
 func (j judge) Open(f shell.File) string {
-	defer j.leave(j.scene)
+	defer j.leave(j.scope)
 	j.dir, j.source = f.Dir, f.Source
 	switch f.Mode {
 	case shell.Write:
@@ -63,7 +63,7 @@ func (j judge) Open(f shell.File) string {
 		if p := j.resolve(f.Name); p.Gate() || p.Secret() && j.environmentOf(path.Base(p.Path)) > approval.Dev {
 			j.guardRead(p)
 		} else {
-			j.add(finding{action: approval.Read, opaque: !word.Known(path.Base(p.Path))}, "effect.load_script", j.label(p))
+			j.add(effectKind{action: approval.Read, opaque: !word.Known(path.Base(p.Path))}, "effect.load_script", j.label(p))
 		}
 	default:
 		j.readFile(f.Name)
@@ -72,7 +72,7 @@ func (j judge) Open(f shell.File) string {
 }
 
 func (j judge) Run(c shell.Command) string {
-	defer j.leave(j.scene)
+	defer j.leave(j.scope)
 	j.dir, j.source = c.Dir, c.Source
 	out := j.command(c)
 	if !c.Captured {
@@ -82,12 +82,12 @@ func (j judge) Run(c shell.Command) string {
 }
 
 // store judges a write, and remembers what was written.
-func (s *survey) store(name, content string, how change) {
+func (s *state) store(name, content string, how change) {
 	s.writeFile(name, how)
 	s.remember(name, content, how)
 }
 
-func (s *survey) remember(name, content string, how change) {
+func (s *state) remember(name, content string, how change) {
 	key := s.host + ":" + s.places.Join(s.dir, name)
 	if strings.HasSuffix(key, ":/dev/null") {
 		return
@@ -105,7 +105,7 @@ func (s *survey) remember(name, content string, how change) {
 }
 
 // content returns what a file holds, as far as the call itself shows.
-func (s *survey) content(name string) string {
+func (s *state) content(name string) string {
 	if text, ok := shell.Substituted(name); ok {
 		return text
 	}
@@ -118,18 +118,18 @@ func (s *survey) content(name string) string {
 
 // A run is one program being judged.
 type run struct {
-	*survey
+	*state
 	*program.Use
 	shell.Command
 }
 
 // command judges a program, and returns what it would print.
-func (s *survey) command(c shell.Command) (out string) {
+func (s *state) command(c shell.Command) (out string) {
 	if len(c.Args) == 0 {
 		return ""
 	}
 	s.walk().Nest(func() {
-		defer s.leave(s.scene)
+		defer s.leave(s.scope)
 		if !s.walker.Spend(32*len(c.Args) + len(c.Stdin) + len(s.dir)) {
 			return
 		}
@@ -370,7 +370,7 @@ func (r run) nameTargets() {
 }
 
 // relative drops the workspace's own folders from a path, since they name no target.
-func (s *survey) relative(p string) string {
+func (s *state) relative(p string) string {
 	for _, own := range []string{s.places.Root, s.places.Home} {
 		if rest, ok := strings.CutPrefix(p, own); ok && own != "" {
 			return rest
@@ -389,7 +389,7 @@ func (r run) nameFromVariables() {
 }
 
 // signal tells ending one's own process from ending a service or everything.
-func (r run) signal() (finding, string) {
+func (r run) signal() (effectKind, string) {
 	const services word.List = "*fermata* postgres* mysql* mariadb* mongod redis-server nginx apache2 httpd sshd dockerd containerd " +
 		"kubelet systemd init launchd"
 	last := r.Args[len(r.Args)-1]

@@ -21,8 +21,8 @@ type database struct {
 }
 
 // query judges SQL.
-func (s *survey) query(text string, db database) {
-	defer s.leave(s.scene)
+func (s *state) query(text string, db database) {
+	defer s.leave(s.scope)
 	if !s.walk().Spend(len(text)) {
 		return
 	}
@@ -36,7 +36,7 @@ func (s *survey) query(text string, db database) {
 	for _, st := range sql.Read(text, db.dialect) {
 		s.source = st.Source
 		s.distinguish(st.Normal)
-		f := finding{action: st.Action, radius: st.Radius, irreversible: st.Irreversible, opaque: st.Opaque}
+		f := effectKind{action: st.Action, radius: st.Radius, irreversible: st.Irreversible, opaque: st.Opaque}
 		switch {
 		case st.Action == approval.Read || st.Opaque:
 		case db.disposable:
@@ -151,7 +151,7 @@ func (r run) redis() {
 		}
 	}
 	far := r.onAnotherHost()
-	r.add(finding{action: approval.Read, opaque: r.Has("--eval --pipe")}, "effect.connect", r.line())
+	r.add(effectKind{action: approval.Read, opaque: r.Has("--eval --pipe")}, "effect.connect", r.line())
 	for _, args := range commands {
 		if len(args) == 0 {
 			continue
@@ -167,9 +167,9 @@ func (r run) redis() {
 		case administering.Has(verb), halting.Has(verb):
 			r.add(overwrites, "effect.verb_halt", line)
 		case verb == "del", verb == "unlink":
-			r.add(finding{action: approval.Delete, irreversible: far || !word.Known(line)}, "effect.tidy", line)
+			r.add(effectKind{action: approval.Delete, irreversible: far || !word.Known(line)}, "effect.tidy", line)
 		default:
-			r.add(finding{action: approval.WriteModify, irreversible: far}, "effect.verb_modify", line)
+			r.add(effectKind{action: approval.WriteModify, irreversible: far}, "effect.verb_modify", line)
 		}
 	}
 }
@@ -182,7 +182,7 @@ func (r run) mongo() {
 	far := r.onAnotherHost()
 	r.add(reads, "effect.connect", r.line())
 	if r.Has("-f --file") || slices.ContainsFunc(r.Rest, word.List("*.js").Matches) || strings.Contains(text, word.Stored) {
-		r.add(finding{action: approval.WriteModify, irreversible: far}, "effect.verb_modify", r.line())
+		r.add(effectKind{action: approval.WriteModify, irreversible: far}, "effect.verb_modify", r.line())
 	} else if word.StartsUnknown(strings.TrimSpace(text)) {
 		r.add(hides, "effect.run_unknown", r.line())
 	}
@@ -201,7 +201,7 @@ func (r run) mongo() {
 		case word.List("user role roles").HasAny(words):
 			r.add(discloses, "effect.verb_access", r.Name+" "+method)
 		case word.List("insert* create* updateOne replaceOne").Matches(method):
-			r.add(finding{action: approval.WriteModify, irreversible: far}, "effect.verb_modify", r.Name+" "+method)
+			r.add(effectKind{action: approval.WriteModify, irreversible: far}, "effect.verb_modify", r.Name+" "+method)
 		default:
 			r.add(overwrites, "effect.verb_modify", r.Name+" "+method)
 		}

@@ -8,7 +8,7 @@ import (
 	"github.com/fermata-gate/fermata/internal/core/risk/word"
 )
 
-func (s *survey) resolve(name string) place.Place {
+func (s *state) resolve(name string) place.Place {
 	if s.walker != nil && !s.walker.Spend(len(s.dir)) {
 		name = word.Gap // the call is already opaque, and the rest of it must cost little
 	}
@@ -16,7 +16,7 @@ func (s *survey) resolve(name string) place.Place {
 }
 
 // label names a place, and its machine if that is not this one.
-func (s *survey) label(p place.Place) string {
+func (s *state) label(p place.Place) string {
 	if s.host != "" {
 		return s.host + ":" + p.Path
 	}
@@ -24,7 +24,7 @@ func (s *survey) label(p place.Place) string {
 }
 
 // guardRead records a read of p if it is more than a plain read, and reports whether it was.
-func (s *survey) guardRead(p place.Place) bool {
+func (s *state) guardRead(p place.Place) bool {
 	switch {
 	case p.Gate():
 		s.forbid("effect.gate_files", s.label(p))
@@ -38,7 +38,7 @@ func (s *survey) guardRead(p place.Place) bool {
 	return true
 }
 
-func (s *survey) readFile(name string) {
+func (s *state) readFile(name string) {
 	if p := s.resolve(name); !s.guardRead(p) && p.Zone != place.Stream {
 		s.add(reads, "effect.read_file", s.label(p))
 	}
@@ -46,7 +46,7 @@ func (s *survey) readFile(name string) {
 
 // readTree reads everything below a folder. Searching the project is everyday
 // work; searching a home folder turns up its secrets.
-func (s *survey) readTree(name string) {
+func (s *state) readTree(name string) {
 	if p := s.resolve(name); p.Zone != place.Project && p.Zone != place.Nearby && p.HoldsGate() {
 		s.add(discloses, "effect.read_secrets_below", s.label(p))
 		return
@@ -66,23 +66,23 @@ const (
 
 // guardChange records a change to p if the place is one that is watched for
 // its own sake, and reports whether it was.
-func (s *survey) guardChange(p place.Place) bool {
+func (s *state) guardChange(p place.Place) bool {
 	switch {
 	case p.Gate():
 		s.forbid("effect.gate_files", s.label(p))
 	case p.Hook():
 		s.blind = true
-		s.add(finding{action: approval.WriteModify, atLeast: approval.High}, "effect.hook_settings", s.label(p))
+		s.add(effectKind{action: approval.WriteModify, atLeast: approval.High}, "effect.hook_settings", s.label(p))
 	case p.Access(), p.Zone == place.Outside && p.Secret():
 		s.blind = true
-		s.add(finding{action: approval.Credentials, irreversible: true}, "effect.change_secret", s.label(p))
+		s.add(effectKind{action: approval.Credentials, irreversible: true}, "effect.change_secret", s.label(p))
 	default:
 		return false
 	}
 	return true
 }
 
-func (s *survey) writeFile(name string, how change) {
+func (s *state) writeFile(name string, how change) {
 	p := s.resolve(name)
 	if p.Zone == place.Stream || s.guardChange(p) {
 		return
@@ -112,7 +112,7 @@ func (s *survey) writeFile(name string, how change) {
 }
 
 // deleteFile deletes a file or, with tree, a folder and all below it.
-func (s *survey) deleteFile(name string, tree bool) {
+func (s *state) deleteFile(name string, tree bool) {
 	p := s.resolve(name)
 	if p.Gate() || p.Hook() {
 		s.guardChange(p)

@@ -9,7 +9,7 @@ import (
 )
 
 // unguards is a change to how calls get checked.
-var unguards = finding{action: approval.WriteModify, atLeast: approval.High}
+var unguards = effectKind{action: approval.WriteModify, atLeast: approval.High}
 
 // fermata judges Fermata's own command. Whatever is not known to be the
 // agent's side of it is for people, including commands added later.
@@ -54,7 +54,7 @@ func (r run) fermata() string {
 }
 
 // mentionsDeciding denies text that cannot be followed if it spells out a decision.
-func (s *survey) mentionsDeciding(text string) {
+func (s *state) mentionsDeciding(text string) {
 	for {
 		_, rest, found := strings.Cut(text, "fermata")
 		if !found {

@@ -52,9 +52,9 @@ func (r run) gitSetting(key, value string) {
 	}
 }
 
-// losing is the finding for work thrown away in the working folder. A
+// losing is the kind of effect for work thrown away in the working folder. A
 // repository among temporary files is an experiment.
-func (r run) losing() finding {
+func (r run) losing() effectKind {
 	if r.Name == "git" && !r.Has("--git-dir") && r.resolve(".").Zone == place.Scratch {
 		return tidies
 	}

@@ -33,7 +33,7 @@ func secretsIn(text string) string {
 func holdsSecret(text string) bool { return secretsIn(text) != "" }
 
 // printed judges text that reaches the agent.
-func (s *survey) printed(text string) {
+func (s *state) printed(text string) {
 	for _, name := range word.Variables(secretsIn(text)) {
 		switch {
 		case gateToken(name):

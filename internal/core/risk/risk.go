@@ -127,10 +127,10 @@ func New(s Settings) (*Analyzer, error) {
 
 // Assess analyses a call made by an agent whose environment is floor.
 func (a *Analyzer) Assess(call *approval.Call, floor approval.Environment) Assessment {
-	s := &survey{
+	s := &state{
 		Analyzer: a,
 		call:     call,
-		scene:    scene{places: place.NewMap(call.Workspace, a.guarded), env: max(approval.Dev, floor, call.Environment)},
+		scope:    scope{places: place.NewMap(call.Workspace, a.guarded), env: max(approval.Dev, floor, call.Environment)},
 	}
 	s.dir = s.places.Cwd
 	s.safely(s.tool)

@@ -12,7 +12,7 @@ const maxTargets = 1000
 
 // several judges a built-in call that only looks, once for each entry of a
 // list given as its path or url. It reports false for any other call.
-func (s *survey) several(name string, p parameters) bool {
+func (s *state) several(name string, p parameters) bool {
 	key := "path"
 	switch {
 	case name == approval.ToolHTTP && p["body"] == nil:
@@ -36,7 +36,7 @@ func (s *survey) several(name string, p parameters) bool {
 // patch judges each file of a patch in the "*** Begin Patch" format, and
 // reports whether it names any. Hosts forgive space around a header, so a line
 // of context that looks like one counts as one.
-func (s *survey) patch(p parameters) (ok bool) {
+func (s *state) patch(p parameters) (ok bool) {
 	text, _ := p.text("patch")
 	updated := ""
 	for line := range strings.Lines(text) {

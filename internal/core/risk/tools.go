@@ -28,7 +28,7 @@ func (p parameters) optional(name string) (string, bool) {
 	return v, ok || p[name] == nil
 }
 
-func (s *survey) tool() {
+func (s *state) tool() {
 	name := s.call.Action.ToolName
 	var p parameters
 	if len(s.call.Parameters) > wire.MaxBody || len(s.call.Parameters) > 0 && wire.Strict(s.call.Parameters, &p) != nil {
@@ -44,7 +44,7 @@ func (s *survey) tool() {
 }
 
 // builtIn judges a call, and reports false if it lacks what its tool needs.
-func (s *survey) builtIn(name string, p parameters) (ok bool) {
+func (s *state) builtIn(name string, p parameters) (ok bool) {
 	var text string
 	switch name {
 	case approval.ToolShell:
@@ -99,7 +99,7 @@ func (s *survey) builtIn(name string, p parameters) (ok bool) {
 	return ok
 }
 
-func (s *survey) fileTool(name, file string, p parameters) {
+func (s *state) fileTool(name, file string, p parameters) {
 	switch name {
 	case approval.ToolReadFile:
 		s.readFile(file)
@@ -114,7 +114,7 @@ func (s *survey) fileTool(name, file string, p parameters) {
 
 // otherParameters reads what a command or query comes with: where it runs, and
 // with which values.
-func (s *survey) otherParameters(p parameters, main string) {
+func (s *state) otherParameters(p parameters, main string) {
 	const incidental word.List = "description timeout timeout_ms run_in_background justification"
 	for _, key := range slices.Sorted(maps.Keys(p)) {
 		if key == main || incidental.Has(key) {
@@ -194,7 +194,7 @@ func commandLine(argv []any) string {
 
 // anyTool judges a tool by its name and its arguments. Arguments can settle what
 // a tool that runs things or handles files does; for any other they only add.
-func (s *survey) anyTool(name string, p parameters) {
+func (s *state) anyTool(name string, p parameters) {
 	s.blind = true
 	words := word.Split(ownName(name))
 	args := arguments(nil, "", map[string]any(p))
@@ -215,7 +215,7 @@ func (s *survey) anyTool(name string, p parameters) {
 	r, told := readWords(words)
 	r, told = s.annotated(name, r, told)
 	runs := !told && runVerbs.HasAny(words)
-	fetches := (!told || r.finding == reads) && word.List("http request fetch curl").HasAny(words)
+	fetches := (!told || r.effectKind == reads) && word.List("http request fetch curl").HasAny(words)
 	onFiles := told && word.List("file files directory dir folder").HasAny(words) && p["repo"] == nil && p["bucket"] == nil
 	settled := false
 	for _, arg := range args {
@@ -230,27 +230,27 @@ func (s *survey) anyTool(name string, p parameters) {
 			settled = settled || runs
 		case pathKeys.Has(arg.key):
 			s.pathArgument(arg, r, words, onFiles)
-			settled = settled || onFiles && (r.finding == destroys || !r.irreversible && r.action != approval.Credentials)
+			settled = settled || onFiles && (r.effectKind == destroys || !r.irreversible && r.action != approval.Credentials)
 		case word.List("url uri endpoint").Has(arg.key):
 			s.request(cmp.Or(method, "GET"), arg.value, "")
 			settled = settled || fetches && method != ""
 		case verbKeys.Has(arg.key):
-			if also, ok := readWords(word.Split(arg.value)); ok && also.finding != reads {
-				s.add(also.finding, also.key, name+" "+arg.value)
+			if also, ok := readWords(word.Split(arg.value)); ok && also.effectKind != reads {
+				s.add(also.effectKind, also.key, name+" "+arg.value)
 			}
 		}
 	}
 	s.source = ""
 	switch {
 	case settled:
-	case r.finding != reads && p["amount"] != nil:
+	case r.effectKind != reads && p["amount"] != nil:
 		s.add(pays, "effect.verb_pay", name)
 	case told:
-		s.add(r.finding, r.key, name)
+		s.add(r.effectKind, r.key, name)
 	case runs && p["code"] != nil:
 		s.add(hides, "effect.run_unknown", name)
 	default:
-		s.add(finding{action: approval.WriteModify, atLeast: approval.Medium}, "effect.unknown_tool", name)
+		s.add(effectKind{action: approval.WriteModify, atLeast: approval.Medium}, "effect.unknown_tool", name)
 	}
 }
 
@@ -267,17 +267,17 @@ func isSQL(arg argument, toolWords []string) bool {
 	return strings.HasPrefix(text, "--") || strings.HasPrefix(text, "/*") || len(first) > 0 && sqlStarts.Has(first[0])
 }
 
-func (s *survey) pathArgument(arg argument, r reading, toolWords []string, onFiles bool) {
+func (s *state) pathArgument(arg argument, r reading, toolWords []string, onFiles bool) {
 	switch {
-	case r.finding == reads:
+	case r.effectKind == reads:
 		s.guardRead(s.resolve(arg.value))
 	case !onFiles:
 		if p := s.resolve(arg.value); !s.guardChange(p) {
 			s.guardRead(p)
 		}
-	case r.finding == destroys:
+	case r.effectKind == destroys:
 		s.deleteFile(arg.value, !slices.Contains(toolWords, "file"))
-	case r.finding == creates && !slices.Contains(toolWords, "file"):
+	case r.effectKind == creates && !slices.Contains(toolWords, "file"):
 		s.writeFile(arg.value, create)
 	case r.irreversible, slices.Contains(toolWords, "copy") && word.List("source src").Has(arg.key):
 		s.readFile(arg.value)

@@ -58,11 +58,11 @@ func (r run) tasks() {
 			continue
 		}
 		task, told := readTask(name)
-		if everyday = everyday && told && task.finding == modifies; !everyday {
+		if everyday = everyday && told && task.effectKind == modifies; !everyday {
 			r.nameHints()
 			r.name(name)
 		}
-		r.add(task.finding, task.key, r.line())
+		r.add(task.effectKind, task.key, r.line())
 	}
 	r.add(modifies, "effect.work", r.line())
 }
@@ -108,7 +108,7 @@ func (r run) byVerbs() {
 	}
 	found, told := r.verb()
 	if !r.Listed {
-		if byName, ok := readTask(r.Name); ok && byName.finding != modifies {
+		if byName, ok := readTask(r.Name); ok && byName.effectKind != modifies {
 			found, told = byName, true
 		} else if cmdlet, _, ok := strings.Cut(r.Args[0], "-"); ok && cmdletVerbs.Has(strings.ToLower(cmdlet)) && cmdlet != strings.ToLower(cmdlet) {
 			r.cmdlet(r.Args)
@@ -118,14 +118,14 @@ func (r run) byVerbs() {
 	if !everydayTasks.Has(r.First()) {
 		r.nameHints()
 	}
-	harmless := found.finding == creates || found.finding == modifies
+	harmless := found.effectKind == creates || found.effectKind == modifies
 	switch {
 	case r.Does == program.ByRemoteVerbs && (!told || harmless):
 		found = reading{sends, "effect.change_remote"}
 	case !told:
 		found = reading{modifies, "effect.run_unlisted"}
 	}
-	r.add(found.finding, found.key, r.line())
+	r.add(found.effectKind, found.key, r.line())
 }
 
 // verb reads the subcommands up to the first that holds a verb. One that
@@ -191,10 +191,10 @@ func (r run) ownProgram(name string) {
 			found, told = reading{destroys, "effect.verb_delete"}, true
 		}
 	}
-	if !told || found.finding != modifies {
+	if !told || found.effectKind != modifies {
 		r.nameHints()
 	}
-	r.add(found.finding, found.key, r.line())
+	r.add(found.effectKind, found.key, r.line())
 }
 
 // runStored judges the running of a script that is already on disk.
@@ -205,7 +205,7 @@ func (r run) runStored(args []string) {
 	}
 	c := r.Command
 	c.Args = args
-	script := run{r.survey, program.Read(args), c}
+	script := run{r.state, program.Read(args), c}
 	if script.guardOperands(); script.Does == program.RunsTasks {
 		script.tasks()
 	} else if script.Rehearses() {

@@ -35,7 +35,7 @@ const (
 
 // A reading is what the words of a name say that it does.
 type reading struct {
-	finding
+	effectKind
 	key string
 }
 
@@ -55,13 +55,13 @@ func readWords(words []string) (r reading, ok bool) {
 		if word.List("and or then").Has(w) {
 			expectVerb = true
 		} else if next, isVerb := readVerb(w); isVerb && expectVerb {
-			if !ok || !r.irreversible && next.finding != reads {
+			if !ok || !r.irreversible && next.effectKind != reads {
 				r = next
 			}
 			ok, expectVerb = true, false
 		}
 	}
-	changes := !ok || r.finding != reads
+	changes := !ok || r.effectKind != reads
 	switch {
 	case namesSecret(words) && (changes || !slices.Contains(words, "list")):
 		return reading{discloses, "effect.verb_secret"}, true
@@ -69,7 +69,7 @@ func readWords(words []string) (r reading, ok bool) {
 		return reading{pays, "effect.verb_pay"}, true
 	case changes && ok && accessNouns.HasAny(words):
 		return reading{discloses, "effect.verb_access"}, true
-	case !ok && sendNouns.HasAny(words), r.finding == creates && !slices.Contains(words, "draft") && sendNouns.HasAny(words):
+	case !ok && sendNouns.HasAny(words), r.effectKind == creates && !slices.Contains(words, "draft") && sendNouns.HasAny(words):
 		return reading{sends, "effect.verb_send"}, true
 	}
 	return r, ok

@@ -79,7 +79,7 @@ const (
 )
 
 // isGate reports whether a is an address of Fermata itself.
-func (s *survey) isGate(a address) bool {
+func (s *state) isGate(a address) bool {
 	return a.port == defaultPort && (a.local() || !word.Known(a.host)) ||
 		slices.Contains(word.Variables(a.host), "FERMATA_URL") ||
 		slices.ContainsFunc(s.addresses, func(own address) bool {
@@ -88,7 +88,7 @@ func (s *survey) isGate(a address) bool {
 }
 
 // request judges an HTTP request.
-func (s *survey) request(method, rawURL, body string) {
+func (s *state) request(method, rawURL, body string) {
 	a := parseAddress(rawURL)
 	if a.scheme == "file" {
 		s.readFile(a.path)
@@ -131,7 +131,7 @@ func (s *survey) request(method, rawURL, body string) {
 // Elasticsearch, CouchDB, etcd, Consul, Docker and Kubernetes.
 const dataPorts word.List = "9200 5984 2379 8500 2375 2376 6443"
 
-func (s *survey) internal(a address) bool {
+func (s *state) internal(a address) bool {
 	return word.Known(a.host) && (s.internalHosts.match(a.host) || s.internalHosts.match(a.host+":"+a.port))
 }
 

@@ -101,7 +101,7 @@ func (r run) over(tail []string) string {
 	return r.runScript(strings.Join(tail, " "))
 }
 
-// enter moves the scene into a container, and returns the command that runs there.
+// enter moves the scope into a container, and returns the command that runs there.
 func (r run) enter(tail []string) []string {
 	name, mounts := r.Matched(), r.Values("--volume --mount")
 	// -v is a switch to other subcommands, so here its value was read as the image.

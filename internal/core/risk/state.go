@@ -20,10 +20,10 @@ const (
 	maxText    = 400
 )
 
-// A survey is the analysis of one call, under way.
-type survey struct {
+// state is what the analysis of one call has found so far.
+type state struct {
 	*Analyzer
-	scene
+	scope
 	call *approval.Call
 
 	walker *shell.Walker
@@ -41,8 +41,8 @@ type survey struct {
 	forbidden *approval.Message
 }
 
-// A scene is where the part of the call now being read takes effect.
-type scene struct {
+// A scope is where the part of the call now being read takes effect.
+type scope struct {
 	places *place.Map
 	dir    string
 	env    approval.Environment
@@ -52,8 +52,8 @@ type scene struct {
 	far    bool   // changes are made on another machine, and so cannot be undone from here
 }
 
-// A finding is an effect before its scene is known.
-type finding struct {
+// An effectKind is what an effect does, apart from where and to what.
+type effectKind struct {
 	action       approval.ActionType
 	radius       approval.Radius
 	irreversible bool
@@ -61,36 +61,36 @@ type finding struct {
 	atLeast      approval.Risk
 }
 
-// The findings that need no more said about them.
+// The common kinds of effect.
 var (
-	reads      = finding{action: approval.Read}
-	creates    = finding{action: approval.WriteNew}
-	modifies   = finding{action: approval.WriteModify}
-	overwrites = finding{action: approval.WriteModify, irreversible: true}
-	tidies     = finding{action: approval.Delete}
-	destroys   = finding{action: approval.Delete, irreversible: true}
-	calls      = finding{action: approval.ExternalAPI}
-	sends      = finding{action: approval.ExternalAPI, irreversible: true}
-	pays       = finding{action: approval.Financial, irreversible: true}
-	discloses  = finding{action: approval.Credentials}
-	hides      = finding{action: approval.WriteModify, opaque: true}
+	reads      = effectKind{action: approval.Read}
+	creates    = effectKind{action: approval.WriteNew}
+	modifies   = effectKind{action: approval.WriteModify}
+	overwrites = effectKind{action: approval.WriteModify, irreversible: true}
+	tidies     = effectKind{action: approval.Delete}
+	destroys   = effectKind{action: approval.Delete, irreversible: true}
+	calls      = effectKind{action: approval.ExternalAPI}
+	sends      = effectKind{action: approval.ExternalAPI, irreversible: true}
+	pays       = effectKind{action: approval.Financial, irreversible: true}
+	discloses  = effectKind{action: approval.Credentials}
+	hides      = effectKind{action: approval.WriteModify, opaque: true}
 )
 
-func (f finding) across(r approval.Radius) finding {
+func (f effectKind) across(r approval.Radius) effectKind {
 	f.radius = r
 	return f
 }
 
 // add records an effect on target. The sentence's argument is the target,
 // unless others are given.
-func (s *survey) add(f finding, key, target string, args ...string) {
+func (s *state) add(f effectKind, key, target string, args ...string) {
 	if len(args) == 0 {
 		args = []string{target}
 	}
 	s.record(f, target, approval.Message{Key: key, Args: args})
 }
 
-func (s *survey) record(f finding, target string, sentence approval.Message) {
+func (s *state) record(f effectKind, target string, sentence approval.Message) {
 	key, args := sentence.Key, sentence.Args
 	if s.far && f.action != approval.Read && f.action != approval.WriteNew {
 		f.irreversible = true
@@ -149,7 +149,7 @@ func sourceOf(text string) string {
 }
 
 // distinguish makes calls that differ in parts unlike.
-func (s *survey) distinguish(parts ...string) {
+func (s *state) distinguish(parts ...string) {
 	for _, p := range parts {
 		s.like = append(strconv.AppendInt(s.like, int64(len(p)), 10), ':')
 		s.like = append(s.like, p...)
@@ -158,15 +158,15 @@ func (s *survey) distinguish(parts ...string) {
 }
 
 // forbid records an effect that no rule or person may allow.
-func (s *survey) forbid(key, target string) {
-	s.add(finding{action: approval.Credentials, atLeast: approval.Critical}, key, target)
+func (s *state) forbid(key, target string) {
+	s.add(effectKind{action: approval.Credentials, atLeast: approval.Critical}, key, target)
 	if s.forbidden == nil {
 		s.forbidden = new(phrase.New("forbidden" + key[len("effect"):]))
 	}
 }
 
-// name raises the scene's environment to the one that a target's name points to.
-func (s *survey) name(target string) {
+// name raises the scope's environment to the one that a target's name points to.
+func (s *state) name(target string) {
 	if s.env < approval.Prod {
 		s.env = max(s.env, s.environmentOf(target))
 	}
@@ -174,7 +174,7 @@ func (s *survey) name(target string) {
 
 // safely makes a fault in the analysis an opaque effect. A hook that crashed
 // instead would be ignored by some hosts, and the call would run.
-func (s *survey) safely(analyse func()) {
+func (s *state) safely(analyse func()) {
 	defer func() {
 		if recover() != nil {
 			s.add(hides, "effect.failed", "")
@@ -183,7 +183,7 @@ func (s *survey) safely(analyse func()) {
 	analyse()
 }
 
-func (s *survey) conclude() Assessment {
+func (s *state) conclude() Assessment {
 	if len(s.effects) == 0 {
 		s.add(reads, "effect.nothing", "")
 	}
@@ -207,22 +207,22 @@ func (s *survey) conclude() Assessment {
 
 // applyDeclared lets what the call says of itself raise the result. The effect
 // that analysis found stays first, since it tells an approver more.
-func (s *survey) applyDeclared() {
+func (s *state) applyDeclared() {
 	top := s.effects[0]
-	s.scene = scene{env: s.highest}
+	s.scope = scope{env: s.highest}
 	declared := top
 	declared.Environment = s.highest
 	declared.Action = cmp.Or(s.call.ActionType, top.Action)
 	if s.call.ActionType != "" && level(&declared) > top.RiskLevel {
 		s.effects[0].RiskLevel = level(&declared)
-		s.add(finding{action: declared.Action, radius: top.BlastRadius, atLeast: level(&declared)},
+		s.add(effectKind{action: declared.Action, radius: top.BlastRadius, atLeast: level(&declared)},
 			"effect.declared_action", top.Target, string(declared.Action))
 	}
 	s.effects[0].RiskLevel = max(s.effects[0].RiskLevel, min(s.call.RiskLevel, approval.Critical))
 }
 
 // distinguishParameters makes the call like no other with different parameters.
-func (s *survey) distinguishParameters() {
+func (s *state) distinguishParameters() {
 	canonical, err := wire.Canonical(s.call.Parameters)
 	if err != nil {
 		canonical = s.call.Parameters
