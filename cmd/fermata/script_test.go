@@ -16,7 +16,7 @@ import (
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/client"
 	"github.com/fermata-gate/fermata/internal/core/wire"
-	"github.com/fermata-gate/fermata/internal/server/config"
+	"github.com/fermata-gate/fermata/internal/home"
 	"github.com/fermata-gate/fermata/internal/testing/gatetest"
 )
 
@@ -89,11 +89,11 @@ func (s *stage) gate(ts *testscript.TestScript, args []string) {
 		settings = ts.ReadFile(arg)
 	}
 	s.Gate = gatetest.New(s.t, settings)
-	creds := config.Credentials{URL: s.URL, PersonToken: s.AdminToken, AgentToken: s.AddAgent("bot")}
+	creds := home.Credentials{URL: s.URL, PersonToken: s.AdminToken, AgentToken: s.AddAgent("bot")}
 	s.agent = client.New(s.URL, creds.AgentToken)
 	ts.Setenv("BOT", creds.AgentToken)
 	for _, dir := range []string{".config", "Library/Application Support"} { // Linux, macOS
-		ts.Check(config.Dirs{Config: filepath.Join(ts.Getenv("HOME"), dir, "fermata")}.SaveCredentials(creds))
+		ts.Check(home.Dirs{Config: filepath.Join(ts.Getenv("HOME"), dir, "fermata")}.SaveCredentials(creds))
 	}
 }
 

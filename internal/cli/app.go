@@ -15,7 +15,7 @@ import (
 	"github.com/fermata-gate/fermata/client"
 	"github.com/fermata-gate/fermata/internal/agent/guard"
 	"github.com/fermata-gate/fermata/internal/core/wire"
-	"github.com/fermata-gate/fermata/internal/server/config"
+	"github.com/fermata-gate/fermata/internal/home"
 )
 
 // An app is what commands know of the process around them.
@@ -34,11 +34,11 @@ var errNoCredentials = errors.New("no gate is set up: run `fermata serve`, or se
 
 // credentials returns the saved credentials, overridden by the environment.
 // FERMATA_TOKEN stands for both the person and the agent.
-func (a *app) credentials() (config.Credentials, error) {
+func (a *app) credentials() (home.Credentials, error) {
 	url, token := strings.TrimSpace(a.getenv("FERMATA_URL")), strings.TrimSpace(a.getenv("FERMATA_TOKEN"))
-	var saved config.Credentials
+	var saved home.Credentials
 	if url == "" || token == "" {
-		dirs, err := config.DefaultDirs()
+		dirs, err := home.DefaultDirs()
 		if err == nil {
 			saved, err = dirs.LoadCredentials()
 		}
@@ -47,10 +47,10 @@ func (a *app) credentials() (config.Credentials, error) {
 		}
 	}
 	if url != "" && strings.TrimRight(url, "/") != saved.URL && !onThisMachine(url) {
-		saved = config.Credentials{} // these tokens are not for that gate to see
+		saved = home.Credentials{} // these tokens are not for that gate to see
 	}
-	return config.Credentials{
-		URL:         cmp.Or(url, saved.URL, config.DefaultURL),
+	return home.Credentials{
+		URL:         cmp.Or(url, saved.URL, home.DefaultURL),
 		PersonToken: cmp.Or(token, saved.PersonToken),
 		AgentToken:  cmp.Or(token, saved.AgentToken),
 	}, nil
@@ -94,7 +94,7 @@ func (a *app) agentDir() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	dirs, err := config.DefaultDirs()
+	dirs, err := home.DefaultDirs()
 	if err != nil {
 		return "", err
 	}

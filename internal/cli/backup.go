@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/fermata-gate/fermata/internal/home"
 	"github.com/fermata-gate/fermata/internal/server/backup"
-	"github.com/fermata-gate/fermata/internal/server/config"
 )
 
 // onSite makes cmd work on a gate's data directly, which it finds as `serve` does.
@@ -22,7 +22,7 @@ func (a *app) onSite(cmd *cobra.Command, run func(ctx context.Context, site back
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		site.DB, site.SigningKeyFile = cmp.Or(site.DB, a.getenv("FERMATA_DB")), a.getenv("FERMATA_SIGNING_KEY_FILE")
 		if site.DataDir == "" {
-			dirs, err := config.DefaultDirs()
+			dirs, err := home.DefaultDirs()
 			if err != nil {
 				return fmt.Errorf("%w; without a home folder, give --data", err)
 			}

@@ -19,9 +19,10 @@ import (
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/wire"
+	"github.com/fermata-gate/fermata/internal/home"
 	"github.com/fermata-gate/fermata/internal/server/channel"
-	"github.com/fermata-gate/fermata/internal/server/config"
 	"github.com/fermata-gate/fermata/internal/server/delivery"
+	"github.com/fermata-gate/fermata/internal/server/settings"
 )
 
 // A newChannel is an entry of the settings, in the making.
@@ -64,7 +65,7 @@ a value such as '${SLACK_TOKEN}' is kept as it is written.`,
 		}
 		var implied []any // what a gate runs while its settings have no channels
 		if path == "" {
-			dirs, err := config.DefaultDirs()
+			dirs, err := home.DefaultDirs()
 			if err != nil {
 				return err
 			}
@@ -117,10 +118,10 @@ func (c *newChannel) read(kind delivery.Kind, args []string) error {
 func splitRooms(text string) []string { return strings.Fields(strings.ReplaceAll(text, ",", " ")) }
 
 func checkNameIsFree(path, name string) error {
-	file, err := config.Load(path)
+	file, err := settings.Load(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
-	} else if err == nil && slices.ContainsFunc(file.Channels, func(c config.Channel) bool { return cmp.Or(c.Name, c.Type) == name }) {
+	} else if err == nil && slices.ContainsFunc(file.Channels, func(c settings.Channel) bool { return cmp.Or(c.Name, c.Type) == name }) {
 		return fmt.Errorf("%s has a channel called %s already; edit it there, or give this one another --name", path, name)
 	}
 	return err
@@ -176,13 +177,13 @@ func isReference(value any) bool {
 
 // check reads the channel as a gate would. What a reference stands for is known only to the gate.
 func (c *newChannel) check(kind delivery.Kind) error {
-	var settings config.Channel
+	var entry settings.Channel
 	data, err := wire.Marshal(c)
 	if err == nil {
-		err = wire.Strict(data, &settings)
+		err = wire.Strict(data, &entry)
 	}
 	if err == nil {
-		_, err = delivery.Open([]delivery.Kind{kind}, []config.Channel{settings}, time.Now)
+		_, err = delivery.Open([]delivery.Kind{kind}, []settings.Channel{entry}, time.Now)
 	}
 	e, ok := errors.AsType[*wire.FieldError](err)
 	if !ok {
@@ -206,7 +207,7 @@ func (a *app) saveChannel(path string, kind delivery.Kind, c newChannel, implied
 	}
 	for _, k := range kind.Keys {
 		value, _ := c.Keys[k.Name].(string)
-		file := filepath.Join(config.SecretsDir(path), c.Name+"."+k.Name)
+		file := filepath.Join(settings.SecretsDir(path), c.Name+"."+k.Name)
 		if value == "" && k.Make != nil {
 			value = k.Make()
 			fmt.Fprintf(a.stdout, "Made a %s. It is in %s\n", k.Name, file)
@@ -215,13 +216,13 @@ func (a *app) saveChannel(path string, kind delivery.Kind, c newChannel, implied
 		case value == "":
 			delete(c.Keys, k.Name)
 		case k.Secret && !isReference(value):
-			if err := config.WriteFile(file, []byte(value+"\n"), 0o600); err != nil {
+			if err := home.WriteFile(file, []byte(value+"\n"), 0o600); err != nil {
 				return err
 			}
 			c.Keys[k.Name] = "${file:" + filepath.Base(filepath.Dir(file)) + "/" + filepath.Base(file) + "}"
 		}
 	}
-	err := config.Edit(path, func(old any) any {
+	err := settings.Edit(path, func(old any) any {
 		channels, listed := old.([]any)
 		if !listed {
 			channels = implied

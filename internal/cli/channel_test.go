@@ -11,7 +11,7 @@ import (
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/client"
 	"github.com/fermata-gate/fermata/internal/core/wire"
-	"github.com/fermata-gate/fermata/internal/server/config"
+	"github.com/fermata-gate/fermata/internal/server/settings"
 	"github.com/fermata-gate/fermata/internal/testing/channeltest"
 	"github.com/fermata-gate/fermata/internal/testing/channeltest/slacktest"
 	"github.com/fermata-gate/fermata/internal/testing/gatetest"
@@ -53,8 +53,8 @@ func TestSettingUpAChannel(t *testing.T) {
 		}
 	}, add...)
 	want(output, code, 0, "the account U1 counts as admin")
-	settings, _ := os.ReadFile(g.Options.ConfigFile)
-	want(string(settings), 0, 0, "# ours")
+	text, _ := os.ReadFile(g.Options.ConfigFile)
+	want(string(text), 0, 0, "# ours")
 	output, code = run("", nil, add...)
 	want(output, code, 1, "already")
 
@@ -80,7 +80,7 @@ func TestSettingUpAChannel(t *testing.T) {
 	want(output, code, 1, "min_risk")
 	output, code = run("", nil, append(hook, "min_risk=high")...)
 	want(output, code, 0, "Made a secret")
-	secret := filepath.Join(config.SecretsDir(g.Options.ConfigFile), "webhook.secret")
+	secret := filepath.Join(settings.SecretsDir(g.Options.ConfigFile), "webhook.secret")
 	r, err := client.New(g.URL, g.AddAgent("bot")).Propose(t.Context(), approval.Call{
 		Action: approval.Action{ToolName: "read_file"}, Parameters: wire.Member("path", secret),
 	})

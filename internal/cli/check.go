@@ -20,7 +20,8 @@ import (
 	"github.com/fermata-gate/fermata/internal/agent/guard"
 	"github.com/fermata-gate/fermata/internal/core/policy"
 	"github.com/fermata-gate/fermata/internal/core/wire"
-	"github.com/fermata-gate/fermata/internal/server/config"
+	"github.com/fermata-gate/fermata/internal/home"
+	"github.com/fermata-gate/fermata/internal/server/settings"
 )
 
 const observeOnlyWarning = "OBSERVE ONLY: these settings record verdicts and do not enforce them."
@@ -120,16 +121,16 @@ func settingsFlag(cmd *cobra.Command) *string {
 
 // loadSettings reads the file at path or else the user's own, and returns the
 // path that it read. With no such file, that is empty and the settings are the defaults.
-func loadSettings(path string) (*config.File, string, error) {
-	if dirs, err := config.DefaultDirs(); path == "" && err == nil {
+func loadSettings(path string) (*settings.File, string, error) {
+	if dirs, err := home.DefaultDirs(); path == "" && err == nil {
 		if _, err := os.Stat(dirs.SettingsFile()); !errors.Is(err, fs.ErrNotExist) {
 			path = dirs.SettingsFile()
 		}
 	}
 	if path == "" {
-		return new(config.File), "", nil
+		return new(settings.File), "", nil
 	}
-	file, err := config.Load(path)
+	file, err := settings.Load(path)
 	return file, path, err
 }
 

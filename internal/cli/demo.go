@@ -19,8 +19,8 @@ import (
 	"github.com/fermata-gate/fermata/client"
 	"github.com/fermata-gate/fermata/internal/cli/demo"
 	"github.com/fermata-gate/fermata/internal/core/audit"
+	"github.com/fermata-gate/fermata/internal/home"
 	"github.com/fermata-gate/fermata/internal/server"
-	"github.com/fermata-gate/fermata/internal/server/config"
 )
 
 func (a *app) demoCommand() *cobra.Command {
@@ -56,7 +56,7 @@ func (a *app) demo(ctx context.Context, patience time.Duration) error {
 	}
 	defer os.RemoveAll(dir)
 	settings := filepath.Join(dir, "fermata.yaml")
-	if err := config.WriteFile(settings, []byte(demo.Settings), 0o600); err != nil {
+	if err := home.WriteFile(settings, []byte(demo.Settings), 0o600); err != nil {
 		return err
 	}
 	gate, err := server.Start(ctx, server.Options{Listen: "127.0.0.1:0", DataDir: filepath.Join(dir, "gate"), ConfigFile: settings})

@@ -19,7 +19,8 @@ import (
 	"github.com/fermata-gate/fermata/internal/agent/host/setup"
 	"github.com/fermata-gate/fermata/internal/cli/service"
 	"github.com/fermata-gate/fermata/internal/core/redact"
-	"github.com/fermata-gate/fermata/internal/server/config"
+	"github.com/fermata-gate/fermata/internal/home"
+	"github.com/fermata-gate/fermata/internal/server/settings"
 )
 
 // An installation is one run of init.
@@ -230,7 +231,7 @@ func (in *installation) remote() bool {
 }
 
 func (in *installation) setSolo() error {
-	dirs, err := config.DefaultDirs()
+	dirs, err := home.DefaultDirs()
 	if err != nil {
 		return err
 	}
@@ -241,7 +242,7 @@ func (in *installation) setSolo() error {
 	if !in.solo {
 		return nil
 	}
-	if err := config.SetSolo(file); err != nil {
+	if err := settings.SetSolo(file); err != nil {
 		return err
 	}
 	in.say("One person can now approve critical calls (quorum: 1 in %s).", file)

@@ -11,7 +11,7 @@ import (
 	"github.com/fermata-gate/fermata/client"
 	"github.com/fermata-gate/fermata/internal/cli/rehearsal"
 	"github.com/fermata-gate/fermata/internal/server/channel"
-	"github.com/fermata-gate/fermata/internal/server/config"
+	"github.com/fermata-gate/fermata/internal/server/settings"
 )
 
 // historyLimit is how many requests replay and suggest read unless told otherwise.
@@ -60,7 +60,7 @@ func (a *app) policyCheckCommand() *cobra.Command {
 	return cmd
 }
 
-func warningsAbout(file *config.File) []string {
+func warningsAbout(file *settings.File) []string {
 	var warnings []string
 	if file.Unresolved != nil {
 		warnings = append(warnings, "the gate would not start in this environment: "+file.Unresolved.Error())

@@ -16,8 +16,8 @@ import (
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/wire"
+	"github.com/fermata-gate/fermata/internal/home"
 	"github.com/fermata-gate/fermata/internal/server"
-	"github.com/fermata-gate/fermata/internal/server/config"
 	"github.com/fermata-gate/fermata/internal/server/gate"
 	"github.com/fermata-gate/fermata/internal/server/store"
 )
@@ -39,7 +39,7 @@ The settings file is read again whenever it changes.`,
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.serve(cmd.Context(), o, quiet) },
 	}
 	f := cmd.Flags()
-	f.StringVar(&o.Listen, "listen", config.DefaultListen, "the `address` to serve on")
+	f.StringVar(&o.Listen, "listen", home.DefaultListen, "the `address` to serve on")
 	f.StringVar(&o.DataDir, "data", "", "the data `folder` (default: in your user's data folder)")
 	f.StringVar(&o.DB, "db", "", "a PostgreSQL `URL`, instead of SQLite in the data folder (or set FERMATA_DB)")
 	f.StringVar(&o.ConfigFile, "config", "", "the settings `file` (default: fermata.yaml in your user's settings folder, if it exists)")
@@ -51,7 +51,7 @@ func (a *app) serve(ctx context.Context, o server.Options, quiet bool) error {
 	o.AdminToken, o.SigningKeyFile = a.getenv("FERMATA_ADMIN_TOKEN"), a.getenv("FERMATA_SIGNING_KEY_FILE")
 	o.DB, o.Log = cmp.Or(o.DB, a.getenv("FERMATA_DB")), slog.New(slog.NewTextHandler(a.stderr, nil))
 	// A service may have no home folder, and needs none if it is told everything.
-	dirs, err := config.DefaultDirs()
+	dirs, err := home.DefaultDirs()
 	if err != nil && (o.DataDir == "" || o.AdminToken == "") {
 		return fmt.Errorf("%w; without a home folder, give --data and FERMATA_ADMIN_TOKEN", err)
 	}

@@ -18,7 +18,7 @@ import (
 	"github.com/fermata-gate/fermata/internal/agent/shadow"
 	"github.com/fermata-gate/fermata/internal/core/redact"
 	"github.com/fermata-gate/fermata/internal/core/review"
-	"github.com/fermata-gate/fermata/internal/server/config"
+	"github.com/fermata-gate/fermata/internal/home"
 )
 
 func (a *app) shadowCommand() *cobra.Command {
@@ -34,7 +34,7 @@ A working copy is not a sandbox: the agent can still reach everything else.`
 
 // shelf returns the user's shadows. Work on them that takes long shows its progress.
 func (a *app) shelf() (*shadow.Shelf, error) {
-	dirs, err := config.DefaultDirs()
+	dirs, err := home.DefaultDirs()
 	if err != nil {
 		return nil, err
 	}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/audit"
-	"github.com/fermata-gate/fermata/internal/server/config"
+	"github.com/fermata-gate/fermata/internal/home"
 	"github.com/fermata-gate/fermata/internal/server/gate"
 )
 
@@ -51,7 +51,7 @@ func createKey(path string) error {
 		return err
 	}
 	draft := path + "." + rand.Text()
-	if err := config.WriteFile(draft, []byte(key+"\n"), 0o600); err != nil {
+	if err := home.WriteFile(draft, []byte(key+"\n"), 0o600); err != nil {
 		return err
 	}
 	defer os.Remove(draft)
@@ -90,17 +90,17 @@ func (s *Server) addOnce(ctx context.Context, p approval.Principal) (string, err
 // What a first start makes is kept in the data folder as well, so starting a
 // gate on another folder and coming back loses nothing. With an AdminToken,
 // that copy is the only one.
-func (s *Server) SaveCredentials(ctx context.Context, user config.Dirs) error {
-	data := config.Dirs{Config: s.opts.DataDir}
+func (s *Server) SaveCredentials(ctx context.Context, user home.Dirs) error {
+	data := home.Dirs{Config: s.opts.DataDir}
 	if s.AdminToken+s.AgentToken != "" {
-		if err := data.SaveCredentials(config.Credentials{URL: s.URL, PersonToken: s.AdminToken, AgentToken: s.AgentToken}); err != nil {
+		if err := data.SaveCredentials(home.Credentials{URL: s.URL, PersonToken: s.AdminToken, AgentToken: s.AgentToken}); err != nil {
 			return err
 		}
 	}
 	if s.opts.AdminToken != "" {
 		return nil
 	}
-	for _, dirs := range []config.Dirs{user, data} {
+	for _, dirs := range []home.Dirs{user, data} {
 		c, err := dirs.LoadCredentials()
 		if err != nil {
 			continue

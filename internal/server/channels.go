@@ -2,17 +2,17 @@ package server
 
 import (
 	"github.com/fermata-gate/fermata/internal/server/channel"
-	"github.com/fermata-gate/fermata/internal/server/config"
 	"github.com/fermata-gate/fermata/internal/server/delivery"
+	"github.com/fermata-gate/fermata/internal/server/settings"
 )
 
 // loadChannels puts the channels of some settings to work.
-func (s *Server) loadChannels(f *config.File) error {
-	settings := f.Channels
-	if settings == nil && s.opts.Desktop {
-		settings = []config.Channel{{Type: "desktop"}}
+func (s *Server) loadChannels(f *settings.File) error {
+	listed := f.Channels
+	if listed == nil && s.opts.Desktop {
+		listed = []settings.Channel{{Type: "desktop"}}
 	}
-	channels, err := delivery.Open(channel.Kinds(), settings, s.store.Now)
+	channels, err := delivery.Open(channel.Kinds(), listed, s.store.Now)
 	if err == nil {
 		s.Channels.Load(channels)
 	}

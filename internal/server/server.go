@@ -19,13 +19,14 @@ import (
 	"time"
 
 	"github.com/fermata-gate/fermata/internal/core/risk"
+	"github.com/fermata-gate/fermata/internal/home"
 	"github.com/fermata-gate/fermata/internal/server/api"
-	"github.com/fermata-gate/fermata/internal/server/config"
 	"github.com/fermata-gate/fermata/internal/server/console"
 	"github.com/fermata-gate/fermata/internal/server/delivery"
 	"github.com/fermata-gate/fermata/internal/server/gate"
 	"github.com/fermata-gate/fermata/internal/server/monitor"
 	"github.com/fermata-gate/fermata/internal/server/oncall"
+	"github.com/fermata-gate/fermata/internal/server/settings"
 	"github.com/fermata-gate/fermata/internal/server/store"
 )
 
@@ -73,7 +74,7 @@ type Server struct {
 	monitor  *monitor.Monitor
 	pruneNow chan struct{}
 	http     *http.Server
-	settings atomic.Pointer[config.File]
+	settings atomic.Pointer[settings.File]
 	stop     context.CancelFunc
 	workers  sync.WaitGroup
 }
@@ -85,12 +86,12 @@ func Start(ctx context.Context, o Options) (*Server, error) {
 	s := &Server{opts: o, log: cmp.Or(o.Log, slog.New(slog.DiscardHandler))}
 	s.onCall, s.pruneNow = oncall.NewBoard(s.log), make(chan struct{}, 1)
 	stamp := s.settingsStamp()
-	settings, err := s.readSettings()
+	file, err := s.readSettings()
 	if err != nil {
 		return nil, err
 	}
-	s.settings.Store(cmp.Or(settings, &config.File{}))
-	listener, err := net.Listen("tcp", cmp.Or(o.Listen, config.DefaultListen))
+	s.settings.Store(cmp.Or(file, &settings.File{}))
+	listener, err := net.Listen("tcp", cmp.Or(o.Listen, home.DefaultListen))
 	if err != nil {
 		return nil, fmt.Errorf("cannot listen (choose another address with --listen): %w", err)
 	}
@@ -99,7 +100,7 @@ func Start(ctx context.Context, o Options) (*Server, error) {
 	if listener, err = s.secure(listener); err != nil {
 		return nil, errors.Join(err, listener.Close())
 	}
-	if err := s.open(ctx, settings, address); err != nil {
+	if err := s.open(ctx, file, address); err != nil {
 		if s.Channels != nil {
 			s.Channels.Close()
 		}
@@ -121,7 +122,7 @@ func Start(ctx context.Context, o Options) (*Server, error) {
 }
 
 // open brings up the store and the gate.
-func (s *Server) open(ctx context.Context, settings *config.File, address string) (err error) {
+func (s *Server) open(ctx context.Context, file *settings.File, address string) (err error) {
 	o := s.opts
 	if err := os.MkdirAll(o.DataDir, 0o700); err != nil {
 		return fmt.Errorf("the data folder: %w", err)
@@ -135,7 +136,7 @@ func (s *Server) open(ctx context.Context, settings *config.File, address string
 		return err
 	}
 	own := risk.Own{Addresses: []string{address, s.publicURL()}}
-	for _, path := range []string{o.DataDir, o.ConfigFile, config.SecretsDir(o.ConfigFile), o.SigningKeyFile} {
+	for _, path := range []string{o.DataDir, o.ConfigFile, settings.SecretsDir(o.ConfigFile), o.SigningKeyFile} {
 		if abs, err := filepath.Abs(path); path != "" && err == nil {
 			own.Paths = append(own.Paths, abs)
 		}
@@ -151,7 +152,7 @@ func (s *Server) open(ctx context.Context, settings *config.File, address string
 	if err := s.loadChannels(s.settings.Load()); err != nil {
 		return err
 	}
-	if err := s.apply(ctx, settings); err != nil {
+	if err := s.apply(ctx, file); err != nil {
 		return err
 	}
 	return s.bootstrap(ctx)
@@ -165,7 +166,7 @@ func (s *Server) serve(listener net.Listener) {
 	}})
 	mux.Handle("GET /channels/{name}", s.Channels)
 	mux.Handle("POST /channels/{name}", s.Channels)
-	console.Register(mux, console.Options{Gate: s.Gate, Log: s.log, Settings: func() config.Web { return s.settings.Load().Web }})
+	console.Register(mux, console.Options{Gate: s.Gate, Log: s.log, Settings: func() settings.Web { return s.settings.Load().Web }})
 	s.http = &http.Server{
 		Handler:           mux,
 		ReadHeaderTimeout: 10 * time.Second,

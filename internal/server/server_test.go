@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/fermata-gate/fermata/approval"
-	"github.com/fermata-gate/fermata/internal/server/config"
+	"github.com/fermata-gate/fermata/internal/home"
 	"github.com/fermata-gate/fermata/internal/server/gate"
 )
 
@@ -28,7 +28,7 @@ func start(t testing.TB, o Options) *Server {
 
 func save(t *testing.T, path, text string) string {
 	t.Helper()
-	if err := config.WriteFile(path, []byte(text), 0o600); err != nil {
+	if err := home.WriteFile(path, []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	return path
@@ -116,7 +116,7 @@ func TestSettingsReloadAndABadFileKeepsTheOld(t *testing.T) {
 }
 
 func TestCredentialsFollowTheGateThatStartedLast(t *testing.T) {
-	user, first, second := config.Dirs{Config: t.TempDir()}, t.TempDir(), t.TempDir()
+	user, first, second := home.Dirs{Config: t.TempDir()}, t.TempDir(), t.TempDir()
 	for _, dir := range []string{first, second, first} {
 		s := start(t, Options{DataDir: dir})
 		if err := s.SaveCredentials(t.Context(), user); err != nil {
@@ -141,7 +141,7 @@ func TestCredentialsFollowTheGateThatStartedLast(t *testing.T) {
 		}
 	}
 
-	elsewhere := config.Dirs{Config: t.TempDir()}
+	elsewhere := home.Dirs{Config: t.TempDir()}
 	s := start(t, Options{DataDir: t.TempDir(), AdminToken: "given"})
 	if err := s.SaveCredentials(t.Context(), elsewhere); err != nil {
 		t.Fatal(err)

@@ -8,17 +8,17 @@ import (
 	"time"
 
 	"github.com/fermata-gate/fermata/internal/server/channel"
-	"github.com/fermata-gate/fermata/internal/server/config"
+	"github.com/fermata-gate/fermata/internal/server/settings"
 )
 
 const watchInterval = 250 * time.Millisecond
 
 // readSettings returns nil if there is no settings file.
-func (s *Server) readSettings() (*config.File, error) {
+func (s *Server) readSettings() (*settings.File, error) {
 	if s.opts.ConfigFile == "" {
 		return nil, nil
 	}
-	f, err := config.Load(s.opts.ConfigFile)
+	f, err := settings.Load(s.opts.ConfigFile)
 	switch {
 	case errors.Is(err, fs.ErrNotExist) && s.opts.ConfigOptional:
 		return nil, nil
@@ -42,7 +42,7 @@ func (s *Server) Reload(ctx context.Context) error {
 
 // apply puts settings in force. Having none changes nothing: a replica that
 // was started without the file must not loosen the others' policy.
-func (s *Server) apply(ctx context.Context, f *config.File) error {
+func (s *Server) apply(ctx context.Context, f *settings.File) error {
 	if f == nil {
 		return nil
 	}

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/fermata-gate/fermata/internal/server/config"
+	"github.com/fermata-gate/fermata/internal/server/settings"
 )
 
 // publicURL is behind [gate.Gate.PublicURL].
@@ -35,7 +35,7 @@ const certificateAge = time.Minute
 
 type certificate struct {
 	server *Server
-	files  config.TLS
+	files  settings.TLS
 
 	mu      sync.Mutex
 	current *tls.Certificate

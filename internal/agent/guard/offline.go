@@ -15,7 +15,7 @@ import (
 	"github.com/fermata-gate/fermata/internal/core/policy"
 	"github.com/fermata-gate/fermata/internal/core/redact"
 	"github.com/fermata-gate/fermata/internal/core/wire"
-	"github.com/fermata-gate/fermata/internal/server/config"
+	"github.com/fermata-gate/fermata/internal/home"
 )
 
 // A judgement is this side's own opinion of a call. It counts only while the
@@ -86,7 +86,7 @@ func (g *Guard) propose(ctx context.Context, call approval.Call, local judgement
 	case errors.Is(err, client.ErrUnreachable) && time.Since(start) >= g.limits.quick/2 && local.run && !local.failOpen:
 		// A refused connection costs nothing to try again, so only a slow
 		// failure opens the breaker. Without the file, calls are merely slower.
-		_ = config.WriteFile(g.breakerFile(), []byte(g.client.URL()), 0o600)
+		_ = home.WriteFile(g.breakerFile(), []byte(g.client.URL()), 0o600)
 	}
 	return r, err
 }
@@ -139,6 +139,6 @@ func (g *Guard) catchUp(ctx context.Context, r *approval.Request, local judgemen
 // refresh replaces the cached policy. If that fails, the next call tries again.
 func (g *Guard) refresh(ctx context.Context) {
 	if snapshot, err := g.hasty().Policy(ctx); err == nil {
-		_ = config.WriteFile(g.policyFile(), snapshot, 0o600)
+		_ = home.WriteFile(g.policyFile(), snapshot, 0o600)
 	}
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/client"
 	"github.com/fermata-gate/fermata/internal/core/wire"
-	"github.com/fermata-gate/fermata/internal/server/config"
+	"github.com/fermata-gate/fermata/internal/home"
 )
 
 // An entry is something that the gate has yet to hear: a call that ran without
@@ -36,7 +36,7 @@ func (g *Guard) spool(e entry) error {
 		return err
 	}
 	name := fmt.Sprintf("%020d-%.8s.json", time.Now().UnixNano(), rand.Text())
-	return config.WriteFile(filepath.Join(g.spoolDir(), name), data, 0o600)
+	return home.WriteFile(filepath.Join(g.spoolDir(), name), data, 0o600)
 }
 
 // Flush sends the whole spool to the gate and returns how many entries it

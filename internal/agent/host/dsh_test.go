@@ -1,6 +1,7 @@
 package host_test
 
 import (
+	"net/http"
 	"os"
 	"strings"
 	"testing"
@@ -8,13 +9,13 @@ import (
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/agent/host/setup"
 	"github.com/fermata-gate/fermata/internal/core/dialect"
-	"github.com/fermata-gate/fermata/internal/server/autoreview"
+	"github.com/fermata-gate/fermata/internal/core/opinion"
 	"github.com/fermata-gate/fermata/internal/testing/modeltest"
 )
 
 func TestADeepSeekCallMatchesItsReviewExactly(t *testing.T) {
 	const arguments = `{"description":"List <it>","command":"ls","workdir":"docs","timeoutMs":1000}`
-	review, _ := autoreview.Recognise(nil, []byte(modeltest.Request(dialect.Messages, modeltest.Policy, modeltest.Sections("bash", arguments))))
+	review, _ := opinion.Recognise(http.Header{}, []byte(modeltest.Request(dialect.Messages, modeltest.Policy, modeltest.Sections("bash", arguments))))
 	match := review.Failed(approval.EndCancelled, "").Match
 	e, call := before(t, "dsh", "bash", arguments)
 	if call.Action.ToolName != approval.ToolShell || string(call.Parameters) != `{"command":"ls"}` || e.Dir() != "/home/dev/project/docs" ||

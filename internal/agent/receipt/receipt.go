@@ -33,7 +33,7 @@ import (
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/client"
 	"github.com/fermata-gate/fermata/internal/core/wire"
-	"github.com/fermata-gate/fermata/internal/server/config"
+	"github.com/fermata-gate/fermata/internal/home"
 )
 
 // keep is how long past its lease a receipt waits for a late result. Some
@@ -80,7 +80,7 @@ func (b *Book) Issue(r Receipt, call approval.Call) error {
 	if err != nil {
 		return err
 	}
-	return config.WriteFile(b.file(r.RequestID, "json"), data, 0o600)
+	return home.WriteFile(b.file(r.RequestID, "json"), data, 0o600)
 }
 
 // Empty reports whether no call is waiting for its result.

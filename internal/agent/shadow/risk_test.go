@@ -8,13 +8,13 @@ import (
 	"github.com/fermata-gate/fermata/internal/core/policy"
 	"github.com/fermata-gate/fermata/internal/core/risk"
 	"github.com/fermata-gate/fermata/internal/core/wire"
-	"github.com/fermata-gate/fermata/internal/server/config"
+	"github.com/fermata-gate/fermata/internal/home"
 )
 
 // The commands are only judged, never run.
 func TestAnAgentMayWorkInACopyButNotDecideItsReview(t *testing.T) {
 	const support = "/home/dev/Library/Application Support/fermata"
-	for _, dirs := range []config.Dirs{
+	for _, dirs := range []home.Dirs{
 		{Config: "/home/dev/.config/fermata", Data: "/home/dev/.local/share/fermata"},
 		{Config: support, Data: support + "/data"},
 	} {

@@ -21,7 +21,7 @@ import (
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/client"
 	"github.com/fermata-gate/fermata/internal/core/wire"
-	"github.com/fermata-gate/fermata/internal/server/config"
+	"github.com/fermata-gate/fermata/internal/home"
 )
 
 // A Shelf is where one user's shadows are kept.
@@ -37,7 +37,7 @@ type Shelf struct {
 }
 
 // NewShelf returns the shelf of the user who has these folders.
-func NewShelf(d config.Dirs) *Shelf {
+func NewShelf(d home.Dirs) *Shelf {
 	home := d.Data
 	if filepath.Dir(d.Data) == d.Config {
 		home = d.Config

@@ -19,8 +19,8 @@ import (
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/client"
 	"github.com/fermata-gate/fermata/internal/core/review"
+	"github.com/fermata-gate/fermata/internal/home"
 	"github.com/fermata-gate/fermata/internal/server"
-	"github.com/fermata-gate/fermata/internal/server/config"
 	"github.com/fermata-gate/fermata/internal/testing/gatetest"
 	"github.com/fermata-gate/fermata/internal/testing/testenv"
 )
@@ -91,8 +91,8 @@ type scene struct {
 	bot, ana   *client.Client
 }
 
-func dirsIn(home string) config.Dirs {
-	return config.Dirs{Config: filepath.Join(home, "config"), Data: filepath.Join(home, "data"), Cache: filepath.Join(home, "cache")}
+func dirsIn(dir string) home.Dirs {
+	return home.Dirs{Config: filepath.Join(dir, "config"), Data: filepath.Join(dir, "data"), Cache: filepath.Join(dir, "cache")}
 }
 
 func newScene(t testing.TB, options ...func(*server.Options)) *scene {

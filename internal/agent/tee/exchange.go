@@ -14,7 +14,7 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
-	"github.com/fermata-gate/fermata/internal/server/autoreview"
+	"github.com/fermata-gate/fermata/internal/core/opinion"
 )
 
 // maxBody is the most that is kept of a request or a reply, before and after
@@ -88,7 +88,7 @@ type exchange struct {
 
 func (x *exchange) possible() bool {
 	body, _ := x.request.copy()
-	return autoreview.Possible(x.header, body)
+	return opinion.Possible(x.header, body)
 }
 
 // answered taps the reply, unless it cannot be a reviewer's.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/dialect"
-	"github.com/fermata-gate/fermata/internal/server/autoreview"
+	"github.com/fermata-gate/fermata/internal/core/opinion"
 )
 
 // Past either bound, an exchange is dropped instead of waiting to be recorded.
@@ -87,7 +87,7 @@ func (t *Tee) report(ctx context.Context, x *exchange) (err error) {
 // record returns nil if x was no review.
 func (t *Tee) record(x *exchange) (*approval.AutoReview, error) {
 	body, unreadable := x.request.decoded(x.header)
-	call, suspected := autoreview.Recognise(x.header, body)
+	call, suspected := opinion.Recognise(x.header, body)
 	if suspected {
 		t.suspected.Add(1)
 	}
@@ -102,11 +102,11 @@ func (t *Tee) record(x *exchange) (*approval.AutoReview, error) {
 		return nil, nil
 	}
 	r.ID, r.Provider, r.Millis = rand.Text(), t.upstream.Host, x.took.Milliseconds()
-	r, err := autoreview.Clean(r, x.credentials()...)
+	r, err := opinion.Clean(r, x.credentials()...)
 	return &r, err
 }
 
-func (x *exchange) outcome(call *autoreview.Call) (approval.AutoReview, bool) {
+func (x *exchange) outcome(call *opinion.Call) (approval.AutoReview, bool) {
 	switch {
 	case x.failure != nil && x.hungUp:
 		return call.Failed(approval.EndCancelled, "the caller hung up before any reply"), true

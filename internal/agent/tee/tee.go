@@ -18,7 +18,7 @@ import (
 	"time"
 
 	"github.com/fermata-gate/fermata/approval"
-	"github.com/fermata-gate/fermata/internal/server/autoreview"
+	"github.com/fermata-gate/fermata/internal/core/dialect"
 )
 
 // Options are a tee's parts.
@@ -45,7 +45,7 @@ type Tee struct {
 
 // New returns a tee.
 func New(o Options) (*Tee, error) {
-	upstream, err := autoreview.ParseEndpoint(o.Upstream)
+	upstream, err := dialect.ParseEndpoint(o.Upstream)
 	if err != nil {
 		return nil, err
 	}

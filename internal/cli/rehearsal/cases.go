@@ -12,7 +12,7 @@ import (
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/policy"
 	"github.com/fermata-gate/fermata/internal/core/wire"
-	"github.com/fermata-gate/fermata/internal/server/config"
+	"github.com/fermata-gate/fermata/internal/server/settings"
 )
 
 // A Suite is a file of cases. Its own setting applies to each case that gives none.
@@ -20,7 +20,7 @@ type Suite struct {
 	Setting
 	Cases []Case `json:"cases"`
 
-	doc *config.Document
+	doc *settings.Document
 }
 
 // A Setting is who makes a call, and where.
@@ -56,7 +56,7 @@ var anywhere = approval.Workspace{Cwd: "/home/user/project", Root: "/home/user/p
 
 // LoadSuite reads and checks a file of cases. An error names the line.
 func LoadSuite(path string) (*Suite, error) {
-	doc, err := config.ReadDocument(path)
+	doc, err := settings.ReadDocument(path)
 	if err != nil {
 		return nil, err
 	}

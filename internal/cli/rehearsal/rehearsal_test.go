@@ -15,7 +15,7 @@ import (
 	"github.com/fermata-gate/fermata/internal/cli/rehearsal"
 	"github.com/fermata-gate/fermata/internal/core/policy"
 	"github.com/fermata-gate/fermata/internal/core/wire"
-	"github.com/fermata-gate/fermata/internal/server/config"
+	"github.com/fermata-gate/fermata/internal/server/settings"
 	"github.com/fermata-gate/fermata/internal/testing/gatetest"
 )
 
@@ -32,14 +32,14 @@ func file(t *testing.T, text string) string {
 	return path
 }
 
-func settings(t *testing.T, text string) policy.Settings {
-	f, err := config.Load(file(t, text))
+func policyOf(t *testing.T, text string) policy.Settings {
+	f, err := settings.Load(file(t, text))
 	check(t, err)
 	return f.Policy
 }
 
 func TestCasesPassOrNameTheirLineAndDifference(t *testing.T) {
-	p, err := policy.Compile(settings(t, `rules: [{name: ops, when: 'agent.name == "deployer" && labels.team == "ops"', then: ask, quorum: 2, approvers: [ben, ana]}]`))
+	p, err := policy.Compile(policyOf(t, `rules: [{name: ops, when: 'agent.name == "deployer" && labels.team == "ops"', then: ask, quorum: 2, approvers: [ben, ana]}]`))
 	check(t, err)
 	const cases = `environment: staging
 cases:
@@ -137,7 +137,7 @@ func TestReplay(t *testing.T) {
 		`rules: [{name: no-ls, when: 'parameters.command == "ls"', then: deny}]`: {"{ask 1}>{allow 0} 2 1", "{allow 0}>{deny 0} 2 0"},
 		active + "\nlevels: {high: {quorum: 2}}":                                 {"{ask 1}>{ask 2} 2 1", "{ask 1}>{ask 2} 1 0"},
 	} {
-		replay, err := o.history(0).Replay(settings(t, candidate))
+		replay, err := o.history(0).Replay(policyOf(t, candidate))
 		check(t, err)
 		var got []string
 		for _, c := range replay.Changes {

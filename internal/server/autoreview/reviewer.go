@@ -1,3 +1,4 @@
+// Package autoreview asks a model for its opinion of a held call.
 package autoreview
 
 import (
@@ -12,6 +13,7 @@ import (
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/dialect"
+	"github.com/fermata-gate/fermata/internal/core/opinion"
 	"github.com/fermata-gate/fermata/internal/core/redact"
 	"github.com/fermata-gate/fermata/internal/core/wire"
 )
@@ -41,7 +43,7 @@ const (
 // Review asks the model about a request, once. Whatever goes wrong is in the
 // record, whose verdict is then neither allow nor deny.
 func (r *Reviewer) Review(ctx context.Context, request approval.Request) (approval.AutoReview, error) {
-	endpoint, err := ParseEndpoint(r.URL)
+	endpoint, err := dialect.ParseEndpoint(r.URL)
 	if err != nil {
 		return approval.AutoReview{}, err
 	}
@@ -56,9 +58,9 @@ func (r *Reviewer) Review(ctx context.Context, request approval.Request) (approv
 	ctx, cancel := context.WithTimeout(ctx, r.Timeout.Or(defaultTimeout))
 	defer cancel()
 	started := time.Now()
-	conclude(&record, r.ask(ctx, record.Context), ownVerdict)
+	opinion.Conclude(&record, r.ask(ctx, record.Context))
 	record.Millis = time.Since(started).Milliseconds()
-	return Clean(record, r.APIKey)
+	return opinion.Clean(record, r.APIKey)
 }
 
 // question leaves out the agent's prose and the output of its tools, which is

@@ -1,11 +1,10 @@
 package autoreview
 
 import (
-	"errors"
-	"net/url"
 	"strings"
 
 	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/core/dialect"
 	"github.com/fermata-gate/fermata/internal/core/wire"
 )
 
@@ -54,7 +53,7 @@ func (s Settings) Validate(at string, unresolved bool) error {
 		return nil
 	}
 	at += "/reviewer"
-	switch _, err := ParseEndpoint(r.URL); {
+	switch _, err := dialect.ParseEndpoint(r.URL); {
 	case err != nil && !unresolved:
 		return wire.FieldErrorf(at+"/url", "%w", err)
 	case r.Model == "":
@@ -67,14 +66,4 @@ func (s Settings) Validate(at string, unresolved bool) error {
 		return wire.FieldErrorf(at+"/ceiling", "must be low, medium or high: the most that the model may decide")
 	}
 	return nil
-}
-
-// ParseEndpoint reads the base address of a model API. Its error does not
-// repeat the address, which may hold a key.
-func ParseEndpoint(address string) (*url.URL, error) {
-	u, err := url.Parse(address)
-	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil || u.RawQuery != "" || u.Fragment != "" {
-		return nil, errors.New("must be an http or https address with no credentials or query, such as https://api.example.com/v1")
-	}
-	return u, nil
 }

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/fermata-gate/fermata/internal/server/config"
+	"github.com/fermata-gate/fermata/internal/server/settings"
 )
 
 func TestBadSettingsNameTheirCause(t *testing.T) {
@@ -24,7 +24,7 @@ func TestBadSettingsNameTheirCause(t *testing.T) {
 		if err := os.WriteFile(path, []byte("auto_review:\n  reviewer: {"+reviewer+"}\n"), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		if _, err := config.Load(path); (err == nil) != (want == "") || err != nil && (!strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2")) {
+		if _, err := settings.Load(path); (err == nil) != (want == "") || err != nil && (!strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2")) {
 			t.Errorf("%s: got %v, want %q", reviewer, err, want)
 		}
 	}

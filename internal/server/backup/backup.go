@@ -18,8 +18,8 @@ import (
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/audit"
 	"github.com/fermata-gate/fermata/internal/core/lifecycle"
+	"github.com/fermata-gate/fermata/internal/home"
 	"github.com/fermata-gate/fermata/internal/server"
-	"github.com/fermata-gate/fermata/internal/server/config"
 	"github.com/fermata-gate/fermata/internal/server/store"
 )
 
@@ -97,7 +97,7 @@ func transfer(ctx context.Context, from, to Site, o transferOptions) (Report, er
 		}
 		_, err := readKey(to.KeyFile(), snapshot.VerifierKey)
 		if errors.Is(err, fs.ErrNotExist) {
-			return config.WriteFile(to.KeyFile(), key, 0o600)
+			return home.WriteFile(to.KeyFile(), key, 0o600)
 		} else if err != nil {
 			return fmt.Errorf("%w, and a key is never overwritten", err)
 		}

@@ -8,18 +8,18 @@ import (
 
 	"github.com/fermata-gate/fermata/internal/core/policy"
 	"github.com/fermata-gate/fermata/internal/core/wire"
-	"github.com/fermata-gate/fermata/internal/server/config"
 	"github.com/fermata-gate/fermata/internal/server/delivery"
+	"github.com/fermata-gate/fermata/internal/server/settings"
 )
 
 // Check reports what is wrong, and on which line, with the channels of the
 // settings that were loaded from path.
-func Check(path string, f *config.File) error {
+func Check(path string, f *settings.File) error {
 	_, fault := delivery.Open(Kinds(), f.Channels, time.Now)
 	if fault = cmp.Or(fault, checkRules(f)); fault == nil {
 		return nil
 	}
-	doc, err := config.ReadDocument(path)
+	doc, err := settings.ReadDocument(path)
 	if err != nil {
 		return fault
 	}
@@ -27,7 +27,7 @@ func Check(path string, f *config.File) error {
 }
 
 // checkRules refuses a route that names no rule of the policy, and so would stay silent.
-func checkRules(f *config.File) error {
+func checkRules(f *settings.File) error {
 	for i, c := range f.Channels {
 		for at, route := range c.EachRoute() {
 			for _, name := range route.Rules {

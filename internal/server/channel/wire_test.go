@@ -18,8 +18,8 @@ import (
 	"github.com/fermata-gate/fermata/internal/server/channel/telegram"
 	"github.com/fermata-gate/fermata/internal/server/channel/webhook"
 	"github.com/fermata-gate/fermata/internal/server/channel/wecom"
-	"github.com/fermata-gate/fermata/internal/server/config"
 	"github.com/fermata-gate/fermata/internal/server/delivery"
+	"github.com/fermata-gate/fermata/internal/server/settings"
 	ct "github.com/fermata-gate/fermata/internal/testing/channeltest"
 )
 
@@ -106,7 +106,7 @@ func TestAnEvictedTelegramPollerWaitsItsTurn(t *testing.T) {
 
 func TestMistakesInTheSettingsNameTheirLine(t *testing.T) {
 	const hook = "type: webhook\n    url: http://127.0.0.1/\n    "
-	for settings, want := range map[string]string{
+	for text, want := range map[string]string{
 		"type: irc":                          ":2: channels[0].type: unknown channel type",
 		"type: slack":                        "needs `bot_token`",
 		"type: webhook\n    url: there":      ":3: channels[0].url: is not a web address",
@@ -120,13 +120,13 @@ func TestMistakesInTheSettingsNameTheirLine(t *testing.T) {
 		hook + "form: true": "`form_template`",
 	} {
 		path := filepath.Join(t.TempDir(), "fermata.yaml")
-		must(0, os.WriteFile(path, []byte("channels:\r\n  - "+settings), 0o600))
-		f, err := config.Load(path)
+		must(0, os.WriteFile(path, []byte("channels:\r\n  - "+text), 0o600))
+		f, err := settings.Load(path)
 		if err == nil {
 			err = channel.Check(path, f)
 		}
 		if err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%q: got %v, want %q", settings, err, want)
+			t.Errorf("%q: got %v, want %q", text, err, want)
 		}
 	}
 }

@@ -15,21 +15,21 @@ import (
 	"log/slog"
 	"net/http"
 
-	"github.com/fermata-gate/fermata/internal/server/config"
 	"github.com/fermata-gate/fermata/internal/server/gate"
+	"github.com/fermata-gate/fermata/internal/server/settings"
 )
 
 // Options are the console's parts.
 type Options struct {
 	Gate *gate.Gate
 	// Settings returns the settings in force.
-	Settings func() config.Web
+	Settings func() settings.Web
 	Log      *slog.Logger
 }
 
 type console struct {
 	gate      *gate.Gate
-	settings  func() config.Web
+	settings  func() settings.Web
 	log       *slog.Logger
 	failures  failures
 	discovery discovery

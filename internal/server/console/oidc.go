@@ -20,8 +20,8 @@ import (
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/redact"
 	"github.com/fermata-gate/fermata/internal/core/wire"
-	"github.com/fermata-gate/fermata/internal/server/config"
 	"github.com/fermata-gate/fermata/internal/server/gate"
+	"github.com/fermata-gate/fermata/internal/server/settings"
 )
 
 const (
@@ -62,7 +62,7 @@ func (d *discovery) provider(ctx context.Context, issuer string) (*oidc.Provider
 
 // A relier is the console as a client of the identity provider.
 type relier struct {
-	*config.OIDC
+	*settings.OIDC
 	provider *oidc.Provider
 	oauth    oauth2.Config
 }
@@ -180,7 +180,7 @@ func (c claims) list(name string) (list []string) {
 }
 
 // identity applies the settings' mapping.
-func (c claims) identity(o *config.OIDC) (gate.Identity, error) {
+func (c claims) identity(o *settings.OIDC) (gate.Identity, error) {
 	id := gate.Identity{
 		Issuer: o.Issuer, NeedsRole: len(o.Approvers) > 0, DecidesAdmins: len(o.Admins) > 0, Managed: slices.Collect(maps.Values(o.Groups)),
 	}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/agent/shadow"
-	"github.com/fermata-gate/fermata/internal/server/config"
+	"github.com/fermata-gate/fermata/internal/home"
 	"github.com/fermata-gate/fermata/internal/testing/browsertest"
 )
 
@@ -40,14 +40,14 @@ func Send(ctx context.Context, path string) error {
 `
 
 func TestOfFiveHunksThreeAreAcceptedInTheBrowserWhileTheOwnerEdits(t *testing.T) {
-	g, root, home := newTeam(t, ""), t.TempDir(), t.TempDir()
+	g, root, dir := newTeam(t, ""), t.TempDir(), t.TempDir()
 	write := func(dir string, pairs ...string) {
 		if err := os.WriteFile(filepath.Join(dir, "upload.go"), []byte(strings.NewReplacer(pairs...).Replace(uploader)), 0o644); err != nil {
 			t.Fatal(err)
 		}
 	}
 	write(root)
-	s := must(shadow.NewShelf(config.Dirs{Data: filepath.Join(home, "data")}).Start(t.Context(), root))(t)
+	s := must(shadow.NewShelf(home.Dirs{Data: filepath.Join(dir, "data")}).Start(t.Context(), root))(t)
 	write(s.Path, "tries = 3", "tries = 5", "10 * time", "90 * time", "failed: %v\", err", "%d failed: %v\", try, err",
 		"Sleep(time.Second)", "Sleep(time.Second << try)", "cleanUp(path)", "os.RemoveAll(path)")
 	tab := browsertest.SignIn(t, g.Gate, "ana")

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/fermata-gate/fermata/approval"
-	"github.com/fermata-gate/fermata/internal/server/config"
 	"github.com/fermata-gate/fermata/internal/server/gate"
+	"github.com/fermata-gate/fermata/internal/server/settings"
 	"github.com/fermata-gate/fermata/internal/server/store"
 )
 
@@ -86,7 +86,7 @@ func (j *job) address(ctx context.Context, r *approval.Request) (Address, error)
 	if !errors.Is(err, errNoAccount) || r == nil || j.Purpose != store.Announce || slices.Index(r.Assignees, name) != 0 {
 		return Address{Account: id}, err
 	}
-	toRooms := func(route config.Route) bool { return len(route.To) > 0 && takes(route, r.RiskLevel, r.Rule) }
+	toRooms := func(route settings.Route) bool { return len(route.To) > 0 && takes(route, r.RiskLevel, r.Rule) }
 	if slices.ContainsFunc(j.routes, toRooms) {
 		return Address{}, errNoAccount
 	}

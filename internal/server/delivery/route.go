@@ -7,7 +7,7 @@ import (
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/lifecycle"
 	"github.com/fermata-gate/fermata/internal/core/policy"
-	"github.com/fermata-gate/fermata/internal/server/config"
+	"github.com/fermata-gate/fermata/internal/server/settings"
 	"github.com/fermata-gate/fermata/internal/server/store"
 )
 
@@ -29,7 +29,7 @@ var sendable = []string{
 }
 
 // takes reports whether a route is for a matter of this risk, held by this rule.
-func takes(route config.Route, risk approval.Risk, rule string) bool {
+func takes(route settings.Route, risk approval.Risk, rule string) bool {
 	return risk >= route.MinRisk && (len(route.Rules) == 0 || slices.Contains(route.Rules, rule))
 }
 

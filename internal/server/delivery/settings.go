@@ -17,15 +17,15 @@ import (
 	"github.com/fermata-gate/fermata/internal/core/phrase"
 	"github.com/fermata-gate/fermata/internal/core/redact"
 	"github.com/fermata-gate/fermata/internal/core/wire"
-	"github.com/fermata-gate/fermata/internal/server/config"
+	"github.com/fermata-gate/fermata/internal/server/settings"
 )
 
 // A Channel is a service with its settings.
 type Channel struct {
-	settings config.Channel
+	settings settings.Channel
 	service  Service
 	traits   Traits
-	routes   []config.Route
+	routes   []settings.Route
 	locale   phrase.Locale
 	// endpoint is true if the channel addresses nobody.
 	endpoint bool
@@ -43,7 +43,7 @@ func (c *Channel) Name() string { return c.settings.Name }
 
 // Open checks the `channels` settings and returns their channels, without
 // contacting anything. An error is a [*wire.FieldError].
-func Open(kinds []Kind, settings []config.Channel, now func() time.Time) ([]*Channel, error) {
+func Open(kinds []Kind, settings []settings.Channel, now func() time.Time) ([]*Channel, error) {
 	var channels []*Channel
 	taken := func(name string) bool {
 		return slices.ContainsFunc(channels, func(c *Channel) bool { return c.Name() == name })
@@ -87,7 +87,7 @@ func KindOf(kinds []Kind, name string) (Kind, error) {
 	return Kind{}, fmt.Errorf("unknown channel type %.40q: use one of %s", name, strings.Join(names, ", "))
 }
 
-func open(kind Kind, s config.Channel, now func() time.Time) (*Channel, error) {
+func open(kind Kind, s settings.Channel, now func() time.Time) (*Channel, error) {
 	c := &Channel{settings: s, endpoint: kind.Rooms == "", misses: map[string]time.Time{}}
 	switch strings.ToLower(s.Locale) {
 	case "", "en", "en-us", "english":
@@ -174,7 +174,7 @@ func (c *Channel) readRoutes() error {
 	return nil
 }
 
-func direct(r config.Route) bool { return *cmp.Or(r.Direct, new(len(r.To) == 0 && !r.Form)) }
+func direct(r settings.Route) bool { return *cmp.Or(r.Direct, new(len(r.To) == 0 && !r.Form)) }
 
 // explain words an error for people. Services repeat what they were sent, so
 // the channel's secrets are masked.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/lifecycle"
+	"github.com/fermata-gate/fermata/internal/core/opinion"
 	"github.com/fermata-gate/fermata/internal/core/wire"
 	"github.com/fermata-gate/fermata/internal/server/autoreview"
 	"github.com/fermata-gate/fermata/internal/server/store"
@@ -106,14 +107,14 @@ func (g *Gate) TeeReport(ctx context.Context, c Caller, report approval.TeeRepor
 
 // claimed returns a record with nothing in it that only the gate may say.
 func claimed(agent string, r approval.AutoReview) (approval.AutoReview, error) {
-	if r.ID == "" || r.Verdict == "" || r.Ending == "" || !autoreview.Captured(r.Reviewer) {
+	if r.ID == "" || r.Verdict == "" || r.Ending == "" || !opinion.Captured(r.Reviewer) {
 		return r, approval.ErrInvalid.Errorf("a record needs an id, a verdict, an ending and the name of a reviewer that a tee knows")
 	}
 	if err := cmp.Or(lifecycle.CheckIdentifier("session_id", r.Session), lifecycle.CheckIdentifier("match", r.Match)); err != nil {
 		return r, err
 	}
 	r.AutoReviewLink, r.RequestState = approval.AutoReviewLink{}, ""
-	r, err := autoreview.Clean(r)
+	r, err := opinion.Clean(r)
 	r.ID, r.Agent = wire.Digest("auto-review", agent, r.ID)[:store.IDLength], agent
 	return r, err
 }

@@ -10,7 +10,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/fermata-gate/fermata/internal/server/config"
+	"github.com/fermata-gate/fermata/internal/home"
 )
 
 // A Bridge is a [HookFile] that its host reads only through a plugin, which an
@@ -86,7 +86,7 @@ func (b Bridge) change(present bool, hooks func(Hook) (bool, error), h Hook) (bo
 	if err != nil || text == old {
 		return changed, err
 	}
-	return true, config.WriteFile(b.Patches, []byte(text), 0o600)
+	return true, home.WriteFile(b.Patches, []byte(text), 0o600)
 }
 
 // Inspect implements [Store].

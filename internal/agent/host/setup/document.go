@@ -13,7 +13,7 @@ import (
 	"github.com/tidwall/pretty"
 
 	"github.com/fermata-gate/fermata/internal/core/wire"
-	"github.com/fermata-gate/fermata/internal/server/config"
+	"github.com/fermata-gate/fermata/internal/home"
 )
 
 // An object is a JSON object with its members in their order.
@@ -205,7 +205,7 @@ func Save(path string, text []byte) (bool, error) {
 	} else if _, err := os.Readlink(path); err == nil {
 		return false, fmt.Errorf("%s is a link to a file that does not exist", path)
 	}
-	err := config.WriteFile(path, text, mode)
+	err := home.WriteFile(path, text, mode)
 	return err == nil, err
 }
 

@@ -1,7 +1,6 @@
-// Package autoreview is about models that review tool calls. It recognises
-// other programs' reviewers, turns replies into records that are safe to keep,
-// and is the reviewer that the gate itself can call.
-package autoreview
+// Package opinion reads what a model said about a tool call. It recognises
+// other programs' reviewers, and turns replies into records that are safe to keep.
+package opinion
 
 import (
 	"cmp"
@@ -36,6 +35,9 @@ func conclude(r *approval.AutoReview, reply dialect.Reply, read protocol) {
 		r.Verdict, r.Risk, r.Reason = v.opinion, v.risk, v.reason
 	}
 }
+
+// Conclude enters the reply of Fermata's own reviewer in its record.
+func Conclude(r *approval.AutoReview, reply dialect.Reply) { conclude(r, reply, ownVerdict) }
 
 // Clean returns r masked and cut to size. A secret of a tool call is masked
 // wherever it is repeated, as are the credentials that the model was called with.

@@ -1,4 +1,4 @@
-package config
+package settings
 
 import "github.com/fermata-gate/fermata/internal/core/wire"
 

@@ -1,23 +1,20 @@
-package config
+package settings
 
 import (
 	"bytes"
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"go.yaml.in/yaml/v3"
 
 	"github.com/fermata-gate/fermata/internal/core/wire"
+	"github.com/fermata-gate/fermata/internal/home"
 )
-
-const maxFile = 1 << 20
 
 // A Document is a YAML file that a person wrote. It is decoded by the same
 // strict rules as a request body, and its errors name a line.
@@ -29,29 +26,11 @@ type Document struct {
 
 // ReadDocument parses the file at path.
 func ReadDocument(path string) (*Document, error) {
-	text, err := readText(path)
+	text, err := home.ReadText(path)
 	if err != nil {
 		return nil, err
 	}
 	return parseDocument(path, text)
-}
-
-func readText(path string) ([]byte, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	text, err := io.ReadAll(io.LimitReader(f, maxFile+1))
-	switch {
-	case err != nil:
-		return nil, err
-	case len(text) > maxFile:
-		return nil, fmt.Errorf("%s is larger than 1 MiB", path)
-	case !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0:
-		return nil, fmt.Errorf("%s is not UTF-8 text; save it as UTF-8", path)
-	}
-	return bytes.TrimPrefix(text, []byte("\uFEFF")), nil
 }
 
 func parseDocument(path string, text []byte) (*Document, error) {

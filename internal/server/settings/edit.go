@@ -1,4 +1,4 @@
-package config
+package settings
 
 import (
 	"bytes"
@@ -9,6 +9,8 @@ import (
 	"reflect"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/fermata-gate/fermata/internal/home"
 )
 
 // SetSolo lets one person approve critical calls.
@@ -20,7 +22,7 @@ func SetSolo(path string) error {
 // creating the file and the keys if need be. Everything else keeps its order
 // and its comments. A file that cannot be parsed is left alone.
 func Edit(path string, change func(old any) any, keys ...string) error {
-	text, err := readText(path)
+	text, err := home.ReadText(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
@@ -47,7 +49,7 @@ func Edit(path string, change func(old any) any, keys ...string) error {
 	if info, err := os.Stat(path); err == nil {
 		perm = info.Mode().Perm()
 	}
-	return WriteFile(path, out.Bytes(), perm)
+	return home.WriteFile(path, out.Bytes(), perm)
 }
 
 func set(n *yaml.Node, keys []string, change func(any) any) error {

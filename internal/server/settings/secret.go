@@ -1,4 +1,4 @@
-package config
+package settings
 
 import (
 	"cmp"
@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/fermata-gate/fermata/internal/core/wire"
+	"github.com/fermata-gate/fermata/internal/home"
 )
 
 // SecretsDir returns the folder for the secrets of the settings at path, which
@@ -86,6 +87,6 @@ func (d *Document) lookUp(name string) (string, error) {
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(filepath.Dir(d.path), path)
 	}
-	text, err := readText(path)
+	text, err := home.ReadText(path)
 	return strings.TrimSpace(string(text)), err
 }

@@ -1,4 +1,4 @@
-package autoreview_test
+package opinion_test
 
 import (
 	"flag"
@@ -10,8 +10,8 @@ import (
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/dialect"
+	"github.com/fermata-gate/fermata/internal/core/opinion"
 	"github.com/fermata-gate/fermata/internal/core/wire"
-	"github.com/fermata-gate/fermata/internal/server/autoreview"
 	"github.com/fermata-gate/fermata/internal/testing/modeltest"
 )
 
@@ -19,8 +19,8 @@ const arguments = `{"command":"rm -r build","id":9007199254740993}`
 
 func answered(t *testing.T, d dialect.Dialect, h http.Header, request, reply string) approval.AutoReview {
 	t.Helper()
-	call, _ := autoreview.Recognise(h, []byte(request))
-	if call == nil || !autoreview.Possible(h, []byte(request)) {
+	call, _ := opinion.Recognise(h, []byte(request))
+	if call == nil || !opinion.Possible(h, []byte(request)) {
 		t.Fatalf("not recognised: %s", request)
 	}
 	r, _ := call.Answered(dialect.Response{Status: 200, ContentType: "text/event-stream", Body: []byte(modeltest.Stream(d, "hm", reply))})
@@ -69,7 +69,7 @@ func TestLookAlikesAreNotRecorded(t *testing.T) {
 		"tools":             {`{"tools":[{}],` + whole[1:], true},
 		"an assistant":      {strings.Replace(whole, `"role":"user"}`, `"role":"user"},{"role":"assistant","content":"a"}`, 1), true},
 	} {
-		if call, suspected := autoreview.Recognise(nil, []byte(c.body)); call != nil || suspected != c.suspected {
+		if call, suspected := opinion.Recognise(http.Header{}, []byte(c.body)); call != nil || suspected != c.suspected {
 			t.Errorf("%s: recognised %v, suspected %v", name, call != nil, suspected)
 		}
 	}
@@ -113,11 +113,11 @@ func TestCodexIsKnownByItsHeaderAndItsLastRequest(t *testing.T) {
 	if r.Reviewer != "codex" || r.Verdict != "deny" || r.Reason != "Unasked." || string(r.Arguments) != `{"command":["new"]}` || roles(r.Context.History) != "user user" {
 		t.Errorf("got %+v, having seen %+v", r, r.Context)
 	}
-	call, _ := autoreview.Recognise(h, []byte(request))
+	call, _ := opinion.Recognise(h, []byte(request))
 	if _, recorded := call.Answered(dialect.Response{Status: 200, Body: []byte(`{"status":"completed","output":[{"type":"function_call"}]}`)}); recorded {
 		t.Error("a step on the way to a verdict was recorded")
 	}
-	if call, suspected := autoreview.Recognise(nil, []byte(request)); call != nil || suspected {
+	if call, suspected := opinion.Recognise(http.Header{}, []byte(request)); call != nil || suspected {
 		t.Error("it was recognised without its header")
 	}
 }
@@ -130,7 +130,7 @@ func TestARecordIsMaskedAndBounded(t *testing.T) {
 	for i := range 5000 {
 		r.Context.History = append(r.Context.History, approval.ContextItem{Text: fmt.Sprint(i, strings.Repeat(" step", 40))})
 	}
-	clean, err := autoreview.Clean(r, key)
+	clean, err := opinion.Clean(r, key)
 	doc, _ := wire.Marshal(clean)
 	if text := string(doc); err != nil || strings.Contains(text, password) || strings.Contains(text, key) || len(doc) > 1<<20 {
 		t.Fatalf("%v: %d bytes: %.600s", err, len(doc), doc)
@@ -150,8 +150,8 @@ func FuzzRecognise(f *testing.F) {
 		if guardian {
 			h.Set("X-Openai-Subagent", "guardian")
 		}
-		if call, suspected := autoreview.Recognise(h, body); call != nil {
-			if r, err := autoreview.Clean(call.Failed(approval.EndTruncated, "cut")); err != nil || suspected || r.Tool == "" {
+		if call, suspected := opinion.Recognise(h, body); call != nil {
+			if r, err := opinion.Clean(call.Failed(approval.EndTruncated, "cut")); err != nil || suspected || r.Tool == "" {
 				t.Fatalf("%+v, %v, %v", r, err, suspected)
 			}
 		}

@@ -1,4 +1,4 @@
-package autoreview
+package opinion
 
 // All that Fermata knows of other programs' reviewers is in this file and in
 // protocol.go. scripts/check-fingerprints tries it against a release.
@@ -7,7 +7,6 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
-	"net/http"
 	"slices"
 	"strings"
 
@@ -31,11 +30,14 @@ const (
 // Captured reports whether name is that of a fingerprint.
 func Captured(name string) bool { return name == inSections || name == inMessages || name == guardian }
 
-func fromGuardian(h http.Header) bool { return h.Get("X-Openai-Subagent") == "guardian" }
+// A Header gives the headers of an HTTP request by name.
+type Header interface{ Get(name string) string }
+
+func fromGuardian(h Header) bool { return h.Get("X-Openai-Subagent") == "guardian" }
 
 // Possible reports whether a request is worth passing to [Recognise]. It is
 // cheap enough to ask while a reply waits.
-func Possible(h http.Header, body []byte) bool {
+func Possible(h Header, body []byte) bool {
 	return fromGuardian(h) || h.Get("Content-Encoding") == "gzip" || bytes.Contains(body, []byte(dshPolicy))
 }
 
@@ -50,7 +52,7 @@ type Call struct {
 
 // Recognise returns the reviewer's call that a request is, or nil. Suspected
 // means that it announces a reviewer, in a layout that is not known.
-func Recognise(h http.Header, body []byte) (call *Call, suspected bool) {
+func Recognise(h Header, body []byte) (call *Call, suspected bool) {
 	p, _ := dialect.ReadPrompt(body) // the empty prompt fits no layout
 	c := &Call{dialect: p.Dialect, read: dshVerdict}
 	r := &c.record

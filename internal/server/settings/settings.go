@@ -1,6 +1,5 @@
-// Package config reads the settings file, and knows where Fermata keeps its
-// files on a person's machine.
-package config
+// Package settings reads, checks and edits the settings file, fermata.yaml.
+package settings
 
 import (
 	"maps"

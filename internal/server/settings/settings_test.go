@@ -1,4 +1,4 @@
-package config
+package settings
 
 import (
 	"os"
@@ -9,6 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/home"
 )
 
 const sample = `# Our settings.
@@ -90,7 +91,7 @@ func TestAMistakeNamesItsLine(t *testing.T) {
 		{"oncall:\n", "---\noncall:\n", "second YAML document"},
 		{"# Our", "own: {paths: [a]}\n#", ":1: own: unknown key"},
 		{"# Our", "\xff\xfe#\x00", "not UTF-8"},
-		{"# Our", strings.Repeat("#", maxFile), "larger than 1 MiB"},
+		{"# Our", strings.Repeat("#", home.MaxText), "larger than 1 MiB"},
 	} {
 		text := strings.ReplaceAll(strings.Replace(sample, c[0], c[1], 1), "\n", "\r\n")
 		if _, err := Load(write(t, text)); err == nil || !strings.Contains(err.Error(), c[2]) {

@@ -1,10 +1,10 @@
-package config
+// Package home knows where Fermata keeps its files on a person's machine. It
+// holds the user's folders, the saved credentials, and atomic writes.
+package home
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -57,7 +57,7 @@ type Credentials struct {
 // LoadCredentials reads the saved credentials. With none, the error is [fs.ErrNotExist].
 func (d Dirs) LoadCredentials() (Credentials, error) {
 	var c Credentials
-	data, err := readText(d.CredentialsFile())
+	data, err := ReadText(d.CredentialsFile())
 	if err != nil {
 		return c, err
 	}
@@ -74,25 +74,4 @@ func (d Dirs) SaveCredentials(c Credentials) error {
 		return err
 	}
 	return WriteFile(d.CredentialsFile(), append(data, '\n'), 0o600)
-}
-
-// WriteFile replaces the file at path, or behind it if it is a link, so that a
-// crash leaves the old contents or the new. It makes the folder if need be.
-func WriteFile(path string, data []byte, perm fs.FileMode) error {
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target
-	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	f, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(f.Name())
-	_, err = f.Write(data)
-	if err = errors.Join(err, f.Chmod(perm), f.Sync(), f.Close()); err != nil {
-		return err
-	}
-	return os.Rename(f.Name(), path)
 }

@@ -1,4 +1,4 @@
-package autoreview
+package opinion
 
 import (
 	"errors"
