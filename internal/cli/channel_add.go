@@ -21,6 +21,7 @@ import (
 	"github.com/fermata-gate/fermata/internal/core/wire"
 	"github.com/fermata-gate/fermata/internal/home"
 	"github.com/fermata-gate/fermata/internal/server/channel"
+	"github.com/fermata-gate/fermata/internal/server/channel/builtin"
 	"github.com/fermata-gate/fermata/internal/server/delivery"
 	"github.com/fermata-gate/fermata/internal/server/settings"
 )
@@ -56,7 +57,7 @@ a value such as '${SLACK_TOKEN}' is kept as it is written.`,
 	f.StringSliceVar(&c.To, "to", nil, "a `ROOM` that gets every card, instead of each assignee; repeat for more")
 	f.StringVar(&path, "config", "", "the settings `file` (default: fermata.yaml in your user's settings folder)")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		kind, err := delivery.KindOf(channel.Kinds(), args[0])
+		kind, err := delivery.KindOf(builtin.Kinds(), args[0])
 		if err != nil {
 			return usageErrorf("%w", err)
 		}
@@ -88,7 +89,7 @@ a value such as '${SLACK_TOKEN}' is kept as it is written.`,
 }
 
 // read takes the settings that are given as KEY=VALUE.
-func (c *newChannel) read(kind delivery.Kind, args []string) error {
+func (c *newChannel) read(kind channel.Kind, args []string) error {
 	c.Type = kind.Type
 	for _, arg := range args {
 		key, text, ok := strings.Cut(arg, "=")
@@ -101,7 +102,7 @@ func (c *newChannel) read(kind delivery.Kind, args []string) error {
 			c.Locale = text
 		case key == "to":
 			c.To = append(c.To, splitRooms(text)...)
-		case slices.ContainsFunc(kind.Keys, func(k delivery.Key) bool { return k.Name == key }):
+		case slices.ContainsFunc(kind.Keys, func(k channel.Key) bool { return k.Name == key }):
 			c.Keys[key] = text
 		default:
 			var value any
@@ -128,7 +129,7 @@ func checkNameIsFree(path, name string) error {
 }
 
 // askKeys asks for the keys that were not given. Once the input ends, the rest stay empty.
-func (a *app) askKeys(ctx context.Context, kind delivery.Kind, c *newChannel) error {
+func (a *app) askKeys(ctx context.Context, kind channel.Kind, c *newChannel) error {
 	p := a.newPrompt(nil)
 	for _, k := range kind.Keys {
 		if _, given := c.Keys[k.Name]; given || k.Ask == "" {
@@ -176,14 +177,14 @@ func isReference(value any) bool {
 }
 
 // check reads the channel as a gate would. What a reference stands for is known only to the gate.
-func (c *newChannel) check(kind delivery.Kind) error {
+func (c *newChannel) check(kind channel.Kind) error {
 	var entry settings.Channel
 	data, err := wire.Marshal(c)
 	if err == nil {
 		err = wire.Strict(data, &entry)
 	}
 	if err == nil {
-		_, err = delivery.Open([]delivery.Kind{kind}, []settings.Channel{entry}, time.Now)
+		_, err = delivery.Open([]channel.Kind{kind}, []settings.Channel{entry}, time.Now)
 	}
 	e, ok := errors.AsType[*wire.FieldError](err)
 	if !ok {
@@ -201,7 +202,7 @@ func (c *newChannel) check(kind delivery.Kind) error {
 
 // saveChannel writes nothing unless the channel is fit to run. If the settings
 // had no channels, the implied ones are written out so that they go on.
-func (a *app) saveChannel(path string, kind delivery.Kind, c newChannel, implied []any) error {
+func (a *app) saveChannel(path string, kind channel.Kind, c newChannel, implied []any) error {
 	if err := c.check(kind); err != nil {
 		return err
 	}

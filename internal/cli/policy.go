@@ -10,7 +10,7 @@ import (
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/client"
 	"github.com/fermata-gate/fermata/internal/cli/rehearsal"
-	"github.com/fermata-gate/fermata/internal/server/channel"
+	"github.com/fermata-gate/fermata/internal/server/channel/builtin"
 	"github.com/fermata-gate/fermata/internal/server/settings"
 )
 
@@ -42,7 +42,7 @@ func (a *app) policyCheckCommand() *cobra.Command {
 	cmd.RunE = func(*cobra.Command, []string) error {
 		file, path, err := loadSettings(*path)
 		if err == nil && file.Unresolved == nil {
-			err = channel.Check(path, file)
+			err = builtin.Check(path, file)
 		}
 		if err != nil {
 			return err

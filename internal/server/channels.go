@@ -1,7 +1,7 @@
 package server
 
 import (
-	"github.com/fermata-gate/fermata/internal/server/channel"
+	"github.com/fermata-gate/fermata/internal/server/channel/builtin"
 	"github.com/fermata-gate/fermata/internal/server/delivery"
 	"github.com/fermata-gate/fermata/internal/server/settings"
 )
@@ -12,7 +12,7 @@ func (s *Server) loadChannels(f *settings.File) error {
 	if listed == nil && s.opts.Desktop {
 		listed = []settings.Channel{{Type: "desktop"}}
 	}
-	channels, err := delivery.Open(channel.Kinds(), listed, s.store.Now)
+	channels, err := delivery.Open(builtin.Kinds(), listed, s.store.Now)
 	if err == nil {
 		s.Channels.Load(channels)
 	}

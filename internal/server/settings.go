@@ -7,7 +7,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/fermata-gate/fermata/internal/server/channel"
+	"github.com/fermata-gate/fermata/internal/server/channel/builtin"
 	"github.com/fermata-gate/fermata/internal/server/settings"
 )
 
@@ -28,7 +28,7 @@ func (s *Server) readSettings() (*settings.File, error) {
 	if f.Unresolved != nil {
 		return nil, f.Unresolved
 	}
-	return f, channel.Check(s.opts.ConfigFile, f)
+	return f, builtin.Check(s.opts.ConfigFile, f)
 }
 
 // Reload reads the settings file again. If it is bad, nothing changes.

@@ -12,13 +12,13 @@ import (
 	"time"
 
 	"github.com/fermata-gate/fermata/internal/server/channel"
+	"github.com/fermata-gate/fermata/internal/server/channel/builtin"
 	"github.com/fermata-gate/fermata/internal/server/channel/envelope"
 	"github.com/fermata-gate/fermata/internal/server/channel/feishu"
 	"github.com/fermata-gate/fermata/internal/server/channel/slack"
 	"github.com/fermata-gate/fermata/internal/server/channel/telegram"
 	"github.com/fermata-gate/fermata/internal/server/channel/webhook"
 	"github.com/fermata-gate/fermata/internal/server/channel/wecom"
-	"github.com/fermata-gate/fermata/internal/server/delivery"
 	"github.com/fermata-gate/fermata/internal/server/settings"
 	ct "github.com/fermata-gate/fermata/internal/testing/channeltest"
 )
@@ -28,7 +28,7 @@ import (
 func TestSlacksPublishedSignature(t *testing.T) {
 	body := []byte("token=xyzz0WbapA4vBCDEFasx0q6G&team_id=T1DC2JH3J&team_domain=testteamnow&channel_id=G8PSS9T3V&channel_name=foobar&user_id=U2CERLKJA&user_name=roadrunner&command=%2Fwebhook-collect&text=&response_url=https%3A%2F%2Fhooks.slack.com%2Fcommands%2FT1DC2JH3J%2F397700885554%2F96rGlfmibIGlgcZRskXaIFfN&trigger_id=398738663015.47445629121.803a0bc887a14d10d2c447fce8b6703c")
 	h := http.Header{"X-Slack-Request-Timestamp": {"1531420618"}, "X-Slack-Signature": {"v0=a2114d57b48eac39b9ad189dd8316235a7b4a8d21a10bd27519666489c69b503"}}
-	for age, want := range map[time.Duration]error{0: nil, 6 * time.Minute: delivery.ErrForged} {
+	for age, want := range map[time.Duration]error{0: nil, 6 * time.Minute: channel.ErrForged} {
 		if err := slack.Verify("8f742231b10e8888abcd99yyyzzz85a5", h, body, time.Unix(1531420618, 0).Add(age)); !errors.Is(err, want) {
 			t.Errorf("after %v: got %v, want %v", age, err, want)
 		}
@@ -42,14 +42,14 @@ func TestFeishusPublishedCiphertext(t *testing.T) {
 }
 
 func TestWeComsPublishedHandshake(t *testing.T) {
-	service := must(wecom.Kind().Open(delivery.Settings{Keys: map[string]string{
+	service := must(wecom.Kind().Open(channel.Settings{Keys: map[string]string{
 		"corp_id": "wx5823bf96d3bd56c7", "agent_id": "1", "token": "QDG6eK", "aes_key": "jWmYm7qr5nMoAUwZRjGtBxmz3KA1tkAj3ykkR6q2B2C",
 	}}))
 	query := url.Values{
 		"timestamp": {"1409659589"}, "nonce": {"263014780"}, "msg_signature": {"5c45ff5e21c57e6ad56bac8758b79b1d9ac89fd3"},
 		"echostr": {"P9nAzCzyDtyTWESHep1vC5X9xho/qYX3Zpb4yKa9SKld1DsH3Iyt3tP3zNdtp+4RPcs8TgAE7OaBO+FZXvnaqQ=="},
 	}
-	got, err := service.(delivery.Receiver).Receive(httptest.NewRequest(http.MethodGet, "/?"+query.Encode(), nil), nil, nil)
+	got, err := service.(channel.Receiver).Receive(httptest.NewRequest(http.MethodGet, "/?"+query.Encode(), nil), nil, nil)
 	if string(got) != "1616140317555161061" {
 		t.Errorf("got %q, %v", got, err)
 	}
@@ -85,8 +85,8 @@ func TestWebhookSecrets(t *testing.T) {
 			}
 			return http.StatusOK, nil
 		})
-		service := must(webhook.Kind().Open(delivery.Settings{Keys: map[string]string{"url": f.URL, "secret": secret}}))
-		if _, err := service.Send(t.Context(), delivery.Address{}, delivery.Card{Key: "k", Event: body}); err != nil {
+		service := must(webhook.Kind().Open(channel.Settings{Keys: map[string]string{"url": f.URL, "secret": secret}}))
+		if _, err := service.Send(t.Context(), channel.Address{}, channel.Card{Key: "k", Event: body}); err != nil {
 			t.Errorf("%s: %v", secret, err)
 		}
 	}
@@ -97,9 +97,9 @@ func TestAnEvictedTelegramPollerWaitsItsTurn(t *testing.T) {
 	f.Handle("POST /", func(ct.Call) (int, any) {
 		return http.StatusConflict, ct.Object{"ok": false, "error_code": 409, "description": "Conflict: terminated by other getUpdates request"}
 	})
-	service := must(telegram.Kind().Open(delivery.Settings{Keys: map[string]string{"api_url": f.URL, "bot_token": "1:a"}}))
-	err := service.(delivery.Listener).Listen(t.Context(), nil)
-	if failure, ok := errors.AsType[*delivery.Failure](err); !ok || failure.After != 45*time.Second {
+	service := must(telegram.Kind().Open(channel.Settings{Keys: map[string]string{"api_url": f.URL, "bot_token": "1:a"}}))
+	err := service.(channel.Listener).Listen(t.Context(), nil)
+	if failure, ok := errors.AsType[*channel.Failure](err); !ok || failure.After != 45*time.Second {
 		t.Errorf("got %#v", err)
 	}
 }
@@ -123,7 +123,7 @@ func TestMistakesInTheSettingsNameTheirLine(t *testing.T) {
 		must(0, os.WriteFile(path, []byte("channels:\r\n  - "+text), 0o600))
 		f, err := settings.Load(path)
 		if err == nil {
-			err = channel.Check(path, f)
+			err = builtin.Check(path, f)
 		}
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", text, err, want)

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/server/channel"
+	"github.com/fermata-gate/fermata/internal/server/delivery/card"
 	"github.com/fermata-gate/fermata/internal/server/gate"
 	"github.com/fermata-gate/fermata/internal/server/settings"
 	"github.com/fermata-gate/fermata/internal/server/store"
@@ -42,7 +44,7 @@ func (d *desk) account(ctx context.Context, name string) (string, error) {
 	d.mu.Lock()
 	missed := d.misses[p.Email]
 	d.mu.Unlock()
-	directory, ok := d.service.(Directory)
+	directory, ok := d.service.(channel.Directory)
 	if !ok || p.Email == "" || !*cmp.Or(d.settings.LinkByEmail, new(true)) || d.store.Now().Sub(missed) < missAge {
 		return "", errNoAccount
 	}
@@ -77,30 +79,30 @@ func (d *desk) accounts(ctx context.Context, people []string) (ids []string, err
 
 // address resolves the job's recipient. If news of r goes to no room and reaches
 // none of its assignees, the first one's delivery fails for them all.
-func (j *job) address(ctx context.Context, r *approval.Request) (Address, error) {
+func (j *job) address(ctx context.Context, r *approval.Request) (channel.Address, error) {
 	name, personal := strings.CutPrefix(j.Recipient, toPerson)
 	if !personal {
-		return Address{Room: strings.TrimPrefix(j.Recipient, toRoom)}, nil
+		return channel.Address{Room: strings.TrimPrefix(j.Recipient, toRoom)}, nil
 	}
 	id, err := j.account(ctx, name)
 	if !errors.Is(err, errNoAccount) || r == nil || j.Purpose != store.Announce || slices.Index(r.Assignees, name) != 0 {
-		return Address{Account: id}, err
+		return channel.Address{Account: id}, err
 	}
 	toRooms := func(route settings.Route) bool { return len(route.To) > 0 && takes(route, r.RiskLevel, r.Rule) }
 	if slices.ContainsFunc(j.routes, toRooms) {
-		return Address{}, errNoAccount
+		return channel.Address{}, errNoAccount
 	}
 	if others, err := j.accounts(ctx, r.Assignees[1:]); err != nil || len(others) > 0 {
-		return Address{}, cmp.Or(err, errNoAccount)
+		return channel.Address{}, cmp.Or(err, errNoAccount)
 	}
-	return Address{}, j.unreachable(r.Assignees...)
+	return channel.Address{}, j.unreachable(r.Assignees...)
 }
 
 func (d *desk) unreachable(people ...string) error {
 	if d.traits.Mail {
-		return Permanentf("there is no e-mail address for %s; set one with `fermata principal update NAME --email ADDRESS`", names(people))
+		return channel.Permanentf("there is no e-mail address for %s; set one with `fermata principal update NAME --email ADDRESS`", card.Names(people))
 	}
-	return Permanentf("no account is linked to %s; link one with `fermata channel link %s`", names(people), d.Name())
+	return channel.Permanentf("no account is linked to %s; link one with `fermata channel link %s`", card.Names(people), d.Name())
 }
 
 // identify returns the person whom an account counts as.
@@ -112,7 +114,7 @@ func (d *desk) identify(ctx context.Context, id string) (gate.Caller, error) {
 	var name string
 	if i := slices.IndexFunc(accounts, func(a approval.ChatAccount) bool { return a.ID == id }); i >= 0 {
 		name = accounts[i].Person
-	} else if _, ok := d.service.(Directory); ok && id != "" {
+	} else if _, ok := d.service.(channel.Directory); ok && id != "" {
 		name = d.search(ctx, id, accounts)
 	}
 	return d.gate.Vouch(ctx, name, d.settings.Type, "")

@@ -11,6 +11,8 @@ import (
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/wire"
+	"github.com/fermata-gate/fermata/internal/server/channel"
+	"github.com/fermata-gate/fermata/internal/server/delivery/card"
 	"github.com/fermata-gate/fermata/internal/server/gate"
 	"github.com/fermata-gate/fermata/internal/server/store"
 )
@@ -20,10 +22,10 @@ import (
 const formSettling = 15 * time.Second
 
 // formTraits keep a form's text within what the services take in one field.
-var formTraits = Traits{Call: 6000, Facts: 1500}
+var formTraits = channel.Traits{Call: 6000, Facts: 1500}
 
-func (c *Channel) forms() Forms {
-	if o, ok := c.service.(Office); ok {
+func (c *Channel) forms() channel.Forms {
+	if o, ok := c.service.(channel.Office); ok {
 		return o.Forms()
 	}
 	return nil
@@ -73,34 +75,34 @@ func (j *job) keepForm(ctx context.Context, r *approval.Request, posts []store.P
 	return failed
 }
 
-func (j *job) form(p *store.Post) Form {
+func (j *job) form(p *store.Post) channel.Form {
 	key := "fermata-" + wire.Digest(p.Subject, p.Channel, strconv.Itoa(p.Round))[:24]
-	return Form{Key: key, Since: p.At, Submitter: p.Submitter, Approvers: p.Approvers}
+	return channel.Form{Key: key, Since: p.At, Submitter: p.Submitter, Approvers: p.Approvers}
 }
 
-func (j *job) openForm(ctx context.Context, forms Forms, r *approval.Request, p *store.Post) error {
-	l := j.layOut(r, formTraits, j.gate.PublicURL())
-	if l.cut {
-		return Permanentf("the call is too long for an approval form; decide it in the console")
+func (j *job) openForm(ctx context.Context, forms channel.Forms, r *approval.Request, p *store.Post) error {
+	l := j.cards.Layout(r, formTraits, j.gate.PublicURL())
+	if l.Cut {
+		return channel.Permanentf("the call is too long for an approval form; decide it in the console")
 	}
 	owner, err := j.gate.Owner(ctx, r.Agent)
 	if err != nil {
 		return err
 	} else if owner == "" {
-		return Permanentf("a form needs someone to submit it; give the agent an owner with `fermata principal update %s --owner PERSON`", r.Agent)
+		return channel.Permanentf("a form needs someone to submit it; give the agent an owner with `fermata principal update %s --owner PERSON`", r.Agent)
 	}
 	if p.Submitter, err = j.account(ctx, owner); errors.Is(err, errNoAccount) {
 		return j.unreachable(owner)
 	} else if err != nil {
 		return err
 	}
-	if p.Approvers, err = j.accounts(ctx, awaited(r)); err != nil {
+	if p.Approvers, err = j.accounts(ctx, card.Awaited(r)); err != nil {
 		return err
 	} else if len(p.Approvers) == 0 {
-		return j.unreachable(awaited(r)...)
+		return j.unreachable(card.Awaited(r)...)
 	}
 	f := j.form(p)
-	f.Title, f.Text = l.card.Title, f.Key+"\n"+l.card.Text()
+	f.Title, f.Text = l.Card.Title, f.Key+"\n"+l.Card.Text()
 	f.Several = r.Quorum-len(r.Approvals) > 1 || len(r.Seats) > 0
 	// The post goes on record first, so that after a lost reply or a crash the
 	// form is looked for and not opened again.
@@ -121,7 +123,7 @@ func asks(p *store.Post, r *approval.Request) bool {
 
 // follow passes what people did on a form to the gate, and withdraws the form
 // once it is of no more use. It updates r and p.
-func (j *job) follow(ctx context.Context, forms Forms, r *approval.Request, p *store.Post) (err error) {
+func (j *job) follow(ctx context.Context, forms channel.Forms, r *approval.Request, p *store.Post) (err error) {
 	if p.Ref == "" && !p.Closed {
 		if p.Ref, err = forms.Recover(ctx, j.form(p)); err != nil {
 			return err
@@ -138,8 +140,8 @@ func (j *job) follow(ctx context.Context, forms Forms, r *approval.Request, p *s
 	if err != nil {
 		return err
 	}
-	state.nameHolders(p.Approvers)
-	for _, act := range state.standing() {
+	nameHolders(&state, p.Approvers)
+	for _, act := range standing(&state) {
 		if slices.Contains(p.Applied, act.ID) {
 			continue
 		}
@@ -168,8 +170,8 @@ func passing(err error) bool {
 }
 
 // apply gives the gate an act in the name of whoever really did it. A refusal is final.
-func (j *job) apply(ctx context.Context, r *approval.Request, p *store.Post, act Act) error {
-	current, comment := asks(p, r), Clip(act.Comment, 1000)
+func (j *job) apply(ctx context.Context, r *approval.Request, p *store.Post, act channel.Act) error {
+	current, comment := asks(p, r), channel.Clip(act.Comment, 1000)
 	caller, refusal := j.decider(ctx, act.Account, r.ID, act.Choice)
 	switch {
 	case refusal != nil:
@@ -222,14 +224,14 @@ func (j *job) cancel(ctx context.Context, r *approval.Request, p *store.Post) er
 
 // recall withdraws a form. That goes on record first, or it would be taken for
 // the submitter's own withdrawal and cancel the request.
-func (j *job) recall(ctx context.Context, forms Forms, r *approval.Request, p *store.Post) error {
+func (j *job) recall(ctx context.Context, forms channel.Forms, r *approval.Request, p *store.Post) error {
 	p.Recalled = true
 	if err := j.gate.SavePost(ctx, *p); err != nil {
 		return err
 	}
-	switch err := forms.Withdraw(ctx, p.Ref, p.Submitter, j.status(r)); {
+	switch err := forms.Withdraw(ctx, p.Ref, p.Submitter, j.cards.Status(r)); {
 	case err == nil, errors.Is(err, errors.ErrUnsupported):
-	case classify(err).Permanent: // which must not end the watch on its successor
+	case channel.AsFailure(err).Permanent: // which must not end the watch on its successor
 		j.Failure = "the form could not be withdrawn: " + j.explain(err)
 	default:
 		return err
@@ -244,4 +246,44 @@ func (j *job) reread(ctx context.Context, r *approval.Request) error {
 		*r, j.Version = now, version
 	}
 	return err
+}
+
+// nameHolders works out to whom each transfer went, on a form that was opened
+// for approvers. A transfer adds one task, but so does a co-signer or a step of
+// the template's own. Unless the counts agree it names nobody, since a wrong
+// guess would give a stranger the vote.
+func nameHolders(s *channel.FormState, approvers []string) {
+	added := slices.Clone(s.Tasks)
+	for _, account := range approvers {
+		if i := slices.Index(added, account); i >= 0 {
+			added = slices.Delete(added, i, i+1)
+		}
+	}
+	var transfers []*channel.Act
+	for i := range s.Acts {
+		if s.Acts[i].Choice == "" {
+			transfers = append(transfers, &s.Acts[i])
+		}
+	}
+	if len(transfers) != len(added) {
+		return
+	}
+	for i, act := range transfers {
+		act.To = cmp.Or(act.To, added[i])
+	}
+}
+
+// standing returns the acts to pass to the gate. An agent claims an approval
+// within moments, so one that has already been overtaken must never land:
+// approvals come after any rejection, and those on a withdrawn form not at all.
+func standing(s *channel.FormState) []channel.Act {
+	var acts, approvals []channel.Act
+	for _, act := range s.Acts {
+		if act.Choice != approval.Approve {
+			acts = append(acts, act)
+		} else if !s.Withdrawn {
+			approvals = append(approvals, act)
+		}
+	}
+	return append(acts, approvals...)
 }

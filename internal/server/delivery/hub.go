@@ -1,3 +1,4 @@
+// Package delivery reaches people where they already are.
 package delivery
 
 import (
@@ -15,12 +16,10 @@ import (
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/lifecycle"
 	"github.com/fermata-gate/fermata/internal/core/policy"
+	"github.com/fermata-gate/fermata/internal/server/channel"
 	"github.com/fermata-gate/fermata/internal/server/gate"
 	"github.com/fermata-gate/fermata/internal/server/store"
 )
-
-// MaxInbound bounds a callback or a frame from a service.
-const MaxInbound = 1 << 20
 
 // A Hub runs the channels. It reads the store, and changes it only through the gate.
 type Hub struct {
@@ -135,13 +134,13 @@ func (h *Hub) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.NotFound(w, r)
 		return
 	}
-	receiver, ok := d.service.(Receiver)
+	receiver, ok := d.service.(channel.Receiver)
 	if !ok {
 		http.NotFound(w, r)
 		return
 	}
 	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(longestAttempt))
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, MaxInbound))
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, channel.MaxInbound))
 	if err != nil {
 		http.Error(w, "the body is incomplete, or larger than 1 MiB", http.StatusRequestEntityTooLarge)
 		return
@@ -150,7 +149,7 @@ func (h *Hub) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case errors.Is(err, errors.ErrUnsupported):
 		http.NotFound(w, r)
-	case errors.Is(err, ErrForged):
+	case errors.Is(err, channel.ErrForged):
 		d.setTrouble(err.Error())
 		http.Error(w, "the signature is wrong or too old", http.StatusUnauthorized)
 	case err != nil:
@@ -183,7 +182,7 @@ func (c *Channel) describe() approval.Channel {
 
 // listen keeps the service's connection up.
 func (d *desk) listen() {
-	listener, ok := d.service.(Listener)
+	listener, ok := d.service.(channel.Listener)
 	for failures := 0; ok; {
 		err := listener.Listen(d.ctx, d)
 		if d.ctx.Err() != nil || errors.Is(err, errors.ErrUnsupported) {
@@ -197,7 +196,7 @@ func (d *desk) listen() {
 				d.log.Warn("cannot hear from a channel; still trying", "channel", d.Name(), "error", trouble)
 			}
 			failures++
-			wait = max(min(backoff(failures), time.Minute), classify(err).After)
+			wait = max(min(backoff(failures), time.Minute), channel.AsFailure(err).After)
 		}
 		select {
 		case <-d.ctx.Done():

@@ -10,6 +10,8 @@ import (
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/redact"
 	"github.com/fermata-gate/fermata/internal/core/wire"
+	"github.com/fermata-gate/fermata/internal/server/channel"
+	"github.com/fermata-gate/fermata/internal/server/delivery/card"
 	"github.com/fermata-gate/fermata/internal/server/gate"
 	"github.com/fermata-gate/fermata/internal/server/store"
 )
@@ -26,7 +28,7 @@ const (
 )
 
 // Take implements [Inbox].
-func (d *desk) Take(ctx context.Context, m Message) (string, error) {
+func (d *desk) Take(ctx context.Context, m channel.Message) (string, error) {
 	v, rest := parse(m.Text)
 	if v == chatter || m.ID == "" || m.From == "" {
 		return "", nil
@@ -51,16 +53,16 @@ func (d *desk) Take(ctx context.Context, m Message) (string, error) {
 	if m.Toast || answer == "" {
 		return answer, nil
 	}
-	to := Address{Room: m.Room}
+	to := channel.Address{Room: m.Room}
 	if x.private || m.Room == "" {
-		to = Address{Account: m.From}
+		to = channel.Address{Account: m.From}
 	}
-	d.reply(to, Card{Key: wire.Digest("answer", m.From, m.ID)[:32], Facts: Clip(answer, d.traits.Part), Link: x.link, LinkLabel: d.locale.Text("card.open")})
+	d.reply(to, channel.Card{Key: wire.Digest("answer", m.From, m.ID)[:32], Facts: channel.Clip(answer, d.traits.Part), Link: x.link, LinkLabel: d.locale.Text("card.open")})
 	return "", nil
 }
 
 // reply sends an answer soon, once. What it tells of is on record already.
-func (d *desk) reply(to Address, c Card) {
+func (d *desk) reply(to channel.Address, c channel.Card) {
 	select {
 	case d.replies <- func() {
 		ctx, cancel := d.bounded(d.ctx)
@@ -102,7 +104,7 @@ func (d *desk) refusal(err error) string {
 // An exchange is one message being handled.
 type exchange struct {
 	*desk
-	Message
+	channel.Message
 	caller gate.Caller
 	// private sends the answer to the sender alone.
 	private bool
@@ -169,14 +171,14 @@ func (x *exchange) pending(ctx context.Context) (string, error) {
 func (x *exchange) listing(requests []approval.Request) string {
 	const most = 8
 	requests = slices.DeleteFunc(slices.Clone(requests), func(r approval.Request) bool {
-		return r.State != approval.Pending || !slices.Contains(awaited(&r), x.name())
+		return r.State != approval.Pending || !slices.Contains(card.Awaited(&r), x.name())
 	})
 	if len(requests) == 0 {
 		return x.locale.Text("chat.none")
 	}
 	lines := []string{x.locale.Text("chat.pending")}
 	for _, r := range requests[:min(len(requests), most)] {
-		lines = append(lines, code(&r, r.Revision)+" "+gist(&r))
+		lines = append(lines, card.Code(&r, r.Revision)+" "+card.Gist(&r))
 	}
 	if len(requests) > most {
 		lines = append(lines, "…")
@@ -215,7 +217,7 @@ func (x *exchange) decide(ctx context.Context, choice approval.Choice, rest stri
 	if err != nil || x.Pressed && !x.Toast { // the card itself will say
 		return "", err
 	}
-	return say("chat.done", code(&r, r.Revision), x.status(&r)), nil
+	return say("chat.done", card.Code(&r, r.Revision), x.cards.Status(&r)), nil
 }
 
 // named returns the target that a word is the code of, if it is one. "this" or
@@ -245,7 +247,7 @@ func (x *exchange) unread(ctx context.Context, t target) (objection string, err 
 		return "", err
 	case r.State != approval.Pending || r.Revision != t.revision || !slices.Contains(r.Assignees, x.name()):
 		return "", nil // this is the gate's to refuse, and to record
-	case x.layOut(&r, x.traits, "").cut:
+	case x.cards.Layout(&r, x.traits, "").Cut:
 		return x.locale.Text("card.cut", r.ShortID()), nil
 	case x.Pressed:
 		return "", nil
@@ -255,7 +257,7 @@ func (x *exchange) unread(ctx context.Context, t target) (objection string, err 
 		return "", err
 	}
 	lane := store.Lane{Subject: r.ID, Channel: x.Name(), Recipient: toPerson + x.name()}
-	return x.locale.Text("chat.unseen", code(&r, r.Revision)), x.gate.Enqueue(ctx, lane, store.Announce)
+	return x.locale.Text("chat.unseen", card.Code(&r, r.Revision)), x.gate.Enqueue(ctx, lane, store.Announce)
 }
 
 // topical returns the requests that the sender may have in mind: those posted

@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/fermata-gate/fermata/internal/server/channel"
 	"github.com/fermata-gate/fermata/internal/server/gate"
 	"github.com/fermata-gate/fermata/internal/server/store"
 )
@@ -122,7 +123,7 @@ func (j *job) leastWait() time.Duration {
 
 // fail sets when to try again, if ever, and reports a failure that has lasted.
 func (j *job) fail(err error, now time.Time) (quiet time.Time) {
-	f := classify(err)
+	f := channel.AsFailure(err)
 	asked := min(f.After, time.Hour)
 	final := f.Permanent || now.Sub(j.Since) > patience
 	j.Again = time.Time{}

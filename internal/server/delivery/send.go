@@ -13,6 +13,8 @@ import (
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/redact"
 	"github.com/fermata-gate/fermata/internal/core/wire"
+	"github.com/fermata-gate/fermata/internal/server/channel"
+	"github.com/fermata-gate/fermata/internal/server/delivery/card"
 	"github.com/fermata-gate/fermata/internal/server/store"
 )
 
@@ -51,7 +53,7 @@ func (j *job) keep(p store.Post) {
 }
 
 // send is the service's Send, noting that it worked.
-func (j *job) send(ctx context.Context, to Address, c Card) (ref string, err error) {
+func (j *job) send(ctx context.Context, to channel.Address, c channel.Card) (ref string, err error) {
 	ref, err = j.service.Send(ctx, to, c)
 	j.reached = j.reached || err == nil
 	return ref, err
@@ -59,19 +61,19 @@ func (j *job) send(ctx context.Context, to Address, c Card) (ref string, err err
 
 // keepCards brings the lane's cards up to date, and then tells its news.
 func (j *job) keepCards(ctx context.Context, r *approval.Request, posts []store.Post) error {
-	l := j.layOut(r, j.traits, j.gate.PublicURL())
+	l := j.cards.Layout(r, j.traits, j.gate.PublicURL())
 	current := store.Post{Lane: j.Lane, Round: r.Revision, Revision: r.Revision}
 	var failed error // a card that someone deleted must not hold up the news
 	var stale bool
 	for _, p := range posts {
-		card := l.card
+		c := l.Card
 		if p.Revision != r.Revision {
 			// Another call must never appear under a finger that is about to press.
-			card = Card{Title: j.title(r, p.Revision), Status: j.locale.Text("card.replaced", code(r, r.Revision)), Request: r}
+			c = channel.Card{Title: j.cards.Title(r, p.Revision), Status: j.locale.Text("card.replaced", card.Code(r, r.Revision)), Request: r}
 		}
-		switch err := j.rewrite(ctx, &p, card); {
+		switch err := j.rewrite(ctx, &p, c); {
 		case errors.Is(err, errors.ErrUnsupported):
-			stale = stale || p.Revision == r.Revision && p.Shows != card.digest() && !j.traits.Fleeting
+			stale = stale || p.Revision == r.Revision && p.Shows != card.Digest(c) && !j.traits.Fleeting
 		case err != nil:
 			failed = err
 		}
@@ -96,8 +98,8 @@ func (j *job) keepCards(ctx context.Context, r *approval.Request, posts []store.
 	if current.Ref == "" && r.State == approval.Pending {
 		return cmp.Or(j.sendCard(ctx, to, l, current), failed)
 	}
-	brief := j.brief(r, j.gate.PublicURL())
-	brief.Key, brief.Follows, brief.Call = j.key(l.card.digest()), current.Ref, gist(r)
+	brief := j.cards.Brief(r, j.gate.PublicURL())
+	brief.Key, brief.Follows, brief.Call = j.key(card.Digest(l.Card)), current.Ref, card.Gist(r)
 	if news {
 		brief.Title = j.headline(brief.Title)
 	}
@@ -105,25 +107,25 @@ func (j *job) keepCards(ctx context.Context, r *approval.Request, posts []store.
 		return err
 	}
 	if stale { // so that a refresh does not say it all again
-		current.Shows = l.card.digest()
+		current.Shows = card.Digest(l.Card)
 		j.keep(current)
 	}
 	return failed
 }
 
 // rewrite makes a post show a card, unless it already does.
-func (j *job) rewrite(ctx context.Context, p *store.Post, c Card) error {
-	if p.Ref == "" || p.Shows == c.digest() && p.Facts == c.factsDigest() {
+func (j *job) rewrite(ctx context.Context, p *store.Post, c channel.Card) error {
+	if p.Ref == "" || p.Shows == card.Digest(c) && p.Facts == card.FactsDigest(c) {
 		return nil
 	}
-	updater, ok := j.service.(Updater)
+	updater, ok := j.service.(channel.Updater)
 	if !ok {
 		return errors.ErrUnsupported
 	}
 	if err := updater.Update(ctx, p.Ref, c); err != nil {
 		return err
 	}
-	p.Shows, p.Facts, j.reached = c.digest(), c.factsDigest(), true
+	p.Shows, p.Facts, j.reached = card.Digest(c), card.FactsDigest(c), true
 	j.keep(*p)
 	return nil
 }
@@ -137,7 +139,7 @@ func (j *job) isNews(r *approval.Request) bool {
 	case j.Then == nil: // someone asked to see the card
 		return waits
 	case j.Purpose == store.Remind:
-		return waits && r.Deadline.Equal(j.Then.Deadline) && !slices.Contains(voters(r), strings.TrimPrefix(j.Recipient, toPerson))
+		return waits && r.Deadline.Equal(j.Then.Deadline) && !slices.Contains(card.Voters(r), strings.TrimPrefix(j.Recipient, toPerson))
 	}
 	return waits == (j.Then.State == approval.Pending)
 }
@@ -155,9 +157,9 @@ func (j *job) headline(title string) string {
 }
 
 // sendCard sends the buttons last, so that none appears before the whole call has.
-func (j *job) sendCard(ctx context.Context, to Address, l layout, p store.Post) error {
-	for i, c := range append(l.ahead, l.card) {
-		if i < min(p.Ahead, len(l.ahead)) {
+func (j *job) sendCard(ctx context.Context, to channel.Address, l card.Layout, p store.Post) error {
+	for i, c := range append(l.Ahead, l.Card) {
+		if i < min(p.Ahead, len(l.Ahead)) {
 			continue
 		}
 		c.Key = wire.Digest(j.Subject, j.Lane.Channel, j.Recipient, strconv.Itoa(p.Revision), strconv.Itoa(i))[:32]
@@ -165,10 +167,10 @@ func (j *job) sendCard(ctx context.Context, to Address, l layout, p store.Post) 
 		if err != nil {
 			return err
 		}
-		if i < len(l.ahead) {
+		if i < len(l.Ahead) {
 			p.Ahead = i + 1
 		} else {
-			p.Ref, p.At, p.Shows, p.Facts = ref, j.store.Now(), c.digest(), c.factsDigest()
+			p.Ref, p.At, p.Shows, p.Facts = ref, j.store.Now(), card.Digest(c), card.FactsDigest(c)
 			j.Recovered = true // also from an earlier delivery's failure
 		}
 		j.keep(p)
@@ -187,9 +189,9 @@ func (j *job) sendNotice(ctx context.Context) error {
 	for _, m := range j.Notice.Lines {
 		lines = append(lines, redact.Line(j.locale.Say(m), 300))
 	}
-	_, err = j.send(ctx, to, Card{
-		Key: j.key(""), Title: Clip(redact.Line(j.locale.Say(j.Notice.Title), 140), 140),
-		Facts: Clip(strings.Join(lines, "\n"), max(j.traits.Facts, j.traits.Part)),
+	_, err = j.send(ctx, to, channel.Card{
+		Key: j.key(""), Title: channel.Clip(redact.Line(j.locale.Say(j.Notice.Title), 140), 140),
+		Facts: channel.Clip(strings.Join(lines, "\n"), max(j.traits.Facts, j.traits.Part)),
 		Link:  j.gate.PublicURL() + j.Notice.Path, LinkLabel: j.locale.Text("card.open"),
 	})
 	return err
@@ -228,7 +230,7 @@ func (j *job) sendEvent(ctx context.Context) error {
 		body, err = wire.Marshal(e)
 	}
 	if err == nil {
-		_, err = j.send(ctx, Address{}, Card{Key: j.key(""), Event: body})
+		_, err = j.send(ctx, channel.Address{}, channel.Card{Key: j.key(""), Event: body})
 	}
 	return err
 }

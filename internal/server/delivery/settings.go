@@ -17,16 +17,19 @@ import (
 	"github.com/fermata-gate/fermata/internal/core/phrase"
 	"github.com/fermata-gate/fermata/internal/core/redact"
 	"github.com/fermata-gate/fermata/internal/core/wire"
+	"github.com/fermata-gate/fermata/internal/server/channel"
+	"github.com/fermata-gate/fermata/internal/server/delivery/card"
 	"github.com/fermata-gate/fermata/internal/server/settings"
 )
 
 // A Channel is a service with its settings.
 type Channel struct {
 	settings settings.Channel
-	service  Service
-	traits   Traits
+	service  channel.Service
+	traits   channel.Traits
 	routes   []settings.Route
 	locale   phrase.Locale
+	cards    card.Renderer
 	// endpoint is true if the channel addresses nobody.
 	endpoint bool
 	secrets  []string
@@ -43,7 +46,7 @@ func (c *Channel) Name() string { return c.settings.Name }
 
 // Open checks the `channels` settings and returns their channels, without
 // contacting anything. An error is a [*wire.FieldError].
-func Open(kinds []Kind, settings []settings.Channel, now func() time.Time) ([]*Channel, error) {
+func Open(kinds []channel.Kind, settings []settings.Channel, now func() time.Time) ([]*Channel, error) {
 	var channels []*Channel
 	taken := func(name string) bool {
 		return slices.ContainsFunc(channels, func(c *Channel) bool { return c.Name() == name })
@@ -76,7 +79,7 @@ func Open(kinds []Kind, settings []settings.Channel, now func() time.Time) ([]*C
 }
 
 // KindOf returns the kind with a name, in any letter case.
-func KindOf(kinds []Kind, name string) (Kind, error) {
+func KindOf(kinds []channel.Kind, name string) (channel.Kind, error) {
 	var names []string
 	for _, k := range kinds {
 		if strings.EqualFold(k.Type, name) {
@@ -84,10 +87,10 @@ func KindOf(kinds []Kind, name string) (Kind, error) {
 		}
 		names = append(names, k.Type)
 	}
-	return Kind{}, fmt.Errorf("unknown channel type %.40q: use one of %s", name, strings.Join(names, ", "))
+	return channel.Kind{}, fmt.Errorf("unknown channel type %.40q: use one of %s", name, strings.Join(names, ", "))
 }
 
-func open(kind Kind, s settings.Channel, now func() time.Time) (*Channel, error) {
+func open(kind channel.Kind, s settings.Channel, now func() time.Time) (*Channel, error) {
 	c := &Channel{settings: s, endpoint: kind.Rooms == "", misses: map[string]time.Time{}}
 	switch strings.ToLower(s.Locale) {
 	case "", "en", "en-us", "english":
@@ -104,10 +107,10 @@ func open(kind Kind, s settings.Channel, now func() time.Time) (*Channel, error)
 	if err != nil {
 		return nil, err
 	}
-	if c.service, err = kind.Open(Settings{Keys: keys, Now: now}); err != nil {
+	if c.service, err = kind.Open(channel.Settings{Keys: keys, Now: now}); err != nil {
 		return nil, err
 	}
-	c.traits = c.service.Traits()
+	c.traits, c.cards = c.service.Traits(), card.Renderer{Locale: c.locale}
 	return c, cmp.Or(c.checkEvents(), c.readRoutes())
 }
 
@@ -127,9 +130,9 @@ func (c *Channel) checkEvents() error {
 	return nil
 }
 
-func (c *Channel) readKeys(kind Kind) (map[string]string, error) {
+func (c *Channel) readKeys(kind channel.Kind) (map[string]string, error) {
 	for _, name := range slices.Sorted(maps.Keys(c.settings.Keys)) {
-		if !slices.ContainsFunc(kind.Keys, func(k Key) bool { return k.Name == name }) {
+		if !slices.ContainsFunc(kind.Keys, func(k channel.Key) bool { return k.Name == name }) {
 			return nil, wire.FieldErrorf("/"+name, "unknown key")
 		}
 	}

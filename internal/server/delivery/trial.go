@@ -9,6 +9,7 @@ import (
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/wire"
+	"github.com/fermata-gate/fermata/internal/server/channel"
 	"github.com/fermata-gate/fermata/internal/server/gate"
 	"github.com/fermata-gate/fermata/internal/server/store"
 )
@@ -19,15 +20,15 @@ func (d *desk) testName(id string) string { return wire.Digest("channel test", d
 
 // silence says why answers may not be arriving.
 func (d *desk) silence() string {
-	return cmp.Or(d.describe().Trouble, strings.ReplaceAll(d.traits.Silence, CallbackURL, d.gate.PublicURL()+"/channels/"+d.Name()))
+	return cmp.Or(d.describe().Trouble, strings.ReplaceAll(d.traits.Silence, channel.CallbackURL, d.gate.PublicURL()+"/channels/"+d.Name()))
 }
 
 // Test sends a real card to the channel's rooms and to the caller.
-func (h *Hub) Test(ctx context.Context, c gate.Caller, channel string) (t approval.ChannelTest, err error) {
+func (h *Hub) Test(ctx context.Context, c gate.Caller, name string) (t approval.ChannelTest, err error) {
 	if err := h.admit(ctx, c); err != nil {
 		return t, err
 	}
-	d, err := h.desk(channel)
+	d, err := h.desk(name)
 	if err != nil {
 		return t, err
 	}
@@ -35,9 +36,9 @@ func (h *Hub) Test(ctx context.Context, c gate.Caller, channel string) (t approv
 	defer cancel()
 	t.ID = store.NewID()[:8]
 	say, me := d.locale.Text, c.Principal().Name
-	card := Card{Title: say("card.test"), Status: say("card.test_by", me), Link: h.gate.PublicURL() + "/", LinkLabel: say("card.open")}
+	card := channel.Card{Title: say("card.test"), Status: say("card.test_by", me), Link: h.gate.PublicURL() + "/", LinkLabel: say("card.open")}
 	if d.traits.Buttons {
-		card.Buttons = []Button{{Label: say("card.test_press"), Value: "~~test " + t.ID}}
+		card.Buttons = []channel.Button{{Label: say("card.test_press"), Value: "~~test " + t.ID}}
 	} else if d.traits.Chat {
 		card.Status += "\n" + say("card.test_reply", t.ID)
 	}
@@ -51,8 +52,8 @@ func (h *Hub) Test(ctx context.Context, c gate.Caller, channel string) (t approv
 		}
 		t.Steps = append(t.Steps, s)
 	}
-	sent := map[Address]bool{}
-	send := func(name string, to Address) {
+	sent := map[channel.Address]bool{}
+	send := func(name string, to channel.Address) {
 		if !sent[to] {
 			sent[to], card.Key = true, wire.Digest(t.ID, name)[:32]
 			_, err := d.service.Send(ctx, to, card)
@@ -64,21 +65,21 @@ func (h *Hub) Test(ctx context.Context, c gate.Caller, channel string) (t approv
 	for _, route := range d.routes {
 		personal, form = personal || direct(route), form || route.Form
 		for _, room := range route.To {
-			send("send to "+room, Address{Room: room})
+			send("send to "+room, channel.Address{Room: room})
 		}
 	}
 	if form {
 		step("read the form's template", d.forms().Check(ctx))
 	}
 	if d.endpoint {
-		send("send", Address{})
+		send("send", channel.Address{})
 	} else if personal || len(sent) == 0 {
 		if id, err := d.account(ctx, me); errors.Is(err, errNoAccount) {
 			step("find "+me, d.unreachable(me))
 		} else if err != nil {
 			step("find "+me, err)
 		} else {
-			send("send to "+me, Address{Account: id})
+			send("send to "+me, channel.Address{Account: id})
 		}
 	}
 	t.Silence = d.silence()
@@ -86,11 +87,11 @@ func (h *Hub) Test(ctx context.Context, c gate.Caller, channel string) (t approv
 }
 
 // TestAnswer says whether a test's card has been answered, on any replica.
-func (h *Hub) TestAnswer(ctx context.Context, c gate.Caller, channel, id string) (t approval.ChannelTest, err error) {
+func (h *Hub) TestAnswer(ctx context.Context, c gate.Caller, name, id string) (t approval.ChannelTest, err error) {
 	if err := h.admit(ctx, c); err != nil {
 		return t, err
 	}
-	d, err := h.desk(channel)
+	d, err := h.desk(name)
 	if err != nil {
 		return t, err
 	}
@@ -103,7 +104,7 @@ func (h *Hub) TestAnswer(ctx context.Context, c gate.Caller, channel, id string)
 	}
 	who := approval.TestStep{Name: "know who answered"}
 	if caller, err := d.identify(ctx, account); errors.Is(err, approval.ErrUnauthenticated) {
-		who.Problem = "the account " + account + " is linked to nobody; link it with `fermata channel link " + channel + "`"
+		who.Problem = "the account " + account + " is linked to nobody; link it with `fermata channel link " + name + "`"
 	} else if err != nil {
 		return t, err
 	} else {

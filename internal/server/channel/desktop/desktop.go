@@ -11,16 +11,16 @@ import (
 	"strings"
 	"time"
 
-	"github.com/fermata-gate/fermata/internal/server/delivery"
+	"github.com/fermata-gate/fermata/internal/server/channel"
 )
 
 // Kind describes the channel.
-func Kind() delivery.Kind {
-	return delivery.Kind{
+func Kind() channel.Kind {
+	return channel.Kind{
 		Type: "desktop",
 		// A program of the user's own is given the title and the text as its arguments.
-		Keys: []delivery.Key{{Name: "program"}},
-		Open: func(s delivery.Settings) (delivery.Service, error) { return service{s.Keys["program"]}, nil },
+		Keys: []channel.Key{{Name: "program"}},
+		Open: func(s channel.Settings) (channel.Service, error) { return service{s.Keys["program"]}, nil },
 	}
 }
 
@@ -34,22 +34,22 @@ func Available() bool {
 
 type service struct{ program string }
 
-func (service) Traits() delivery.Traits {
-	return delivery.Traits{Call: 1 << 30, Facts: 200, Fleeting: true} // it is only a pointer, so Send shortens the call
+func (service) Traits() channel.Traits {
+	return channel.Traits{Call: 1 << 30, Facts: 200, Fleeting: true} // it is only a pointer, so Send shortens the call
 }
 
-func (s service) Send(ctx context.Context, _ delivery.Address, c delivery.Card) (string, error) {
+func (s service) Send(ctx context.Context, _ channel.Address, c channel.Card) (string, error) {
 	_, parameters, whole := strings.Cut(c.Call, "\n")
 	if !whole {
 		parameters = c.Call + c.Facts
 	}
-	title, text := "Fermata: "+c.Title, delivery.Clip(parameters, 200)+"\n"+c.Status+"\n"+c.Link
+	title, text := "Fermata: "+c.Title, channel.Clip(parameters, 200)+"\n"+c.Status+"\n"+c.Link
 	cmd := notifier(ctx, runtime.GOOS, title, text)
 	if s.program != "" {
 		cmd = exec.CommandContext(ctx, s.program, title, text)
 	}
 	if cmd.Err != nil {
-		return "", delivery.Permanentf("there is no notifier (on Linux, install libnotify): %w", cmd.Err)
+		return "", channel.Permanentf("there is no notifier (on Linux, install libnotify): %w", cmd.Err)
 	}
 	cmd.WaitDelay = time.Second
 	if output, err := cmd.CombinedOutput(); err != nil {

@@ -10,14 +10,14 @@ import (
 	"strings"
 	"time"
 
+	"github.com/fermata-gate/fermata/internal/server/channel"
 	"github.com/fermata-gate/fermata/internal/server/channel/envelope"
 	"github.com/fermata-gate/fermata/internal/server/channel/remote"
-	"github.com/fermata-gate/fermata/internal/server/delivery"
 )
 
 // Kind describes the channel.
-func Kind() delivery.Kind {
-	return delivery.Kind{Type: "dingtalk", Rooms: "Conversation ids (cid…) that get every card", Open: open, Keys: []delivery.Key{
+func Kind() channel.Kind {
+	return channel.Kind{Type: "dingtalk", Rooms: "Conversation ids (cid…) that get every card", Open: open, Keys: []channel.Key{
 		{Name: "client_id", Ask: "The Client ID (AppKey), under Credentials", Required: true},
 		{Name: "client_secret", Ask: "The Client Secret", Required: true, Secret: true},
 		{Name: "corp_id", Ask: "The CorpId (ding…), on the developer console's home page", Required: true},
@@ -35,7 +35,7 @@ type service struct {
 	box                                               *envelope.Box
 }
 
-func open(settings delivery.Settings) (_ delivery.Service, err error) {
+func open(settings channel.Settings) (_ channel.Service, err error) {
 	k := settings.Keys
 	s := &service{
 		url: remote.Base(settings, "api_url", "https://api.dingtalk.com") + "/v1.0", id: k["client_id"], secret: k["client_secret"],
@@ -49,11 +49,11 @@ func open(settings delivery.Settings) (_ delivery.Service, err error) {
 // maxValue is the most that one of a card's variables holds.
 const maxValue = 1000
 
-func (s *service) Traits() delivery.Traits {
+func (s *service) Traits() channel.Traits {
 	if s.cardTemplate == "" {
-		return delivery.Traits{Call: 2000, Facts: 1500, Part: 3800, Chat: true, Silence: "set the robot's message mode to Stream, and publish it"}
+		return channel.Traits{Call: 2000, Facts: 1500, Part: 3800, Chat: true, Silence: "set the robot's message mode to Stream, and publish it"}
 	}
-	return delivery.Traits{
+	return channel.Traits{
 		Call: maxValue, Facts: maxValue, Part: 3800, Chat: true, Buttons: true,
 		Silence: "in the card template, give each button a request callback with the parameter `say`, and publish the template",
 	}
@@ -78,7 +78,7 @@ func (s *service) exchange(ctx context.Context, method, path string, in, out any
 	case result.Code == "InvalidAuthentication" && header != nil:
 		return remote.ErrToken
 	case strings.Contains(result.Code, "QpsLimit"):
-		return &delivery.Failure{Err: errors.New("DingTalk asks us to slow down"), After: time.Second}
+		return &channel.Failure{Err: errors.New("DingTalk asks us to slow down"), After: time.Second}
 	case strings.Contains(result.Code, "ApiCountLimit"):
 		step = ": the organisation has used up this month's calls"
 	case strings.Contains(result.Code, "PermissionDenied"):
@@ -105,9 +105,9 @@ func (s *service) call(ctx context.Context, method, path string, in, out any) er
 }
 
 // variables fill the template, which shows a button while its value is not empty.
-func variables(c delivery.Card) remote.Object {
+func variables(c channel.Card) remote.Object {
 	v := map[string]string{
-		"title": c.Title, "call": c.Call, "facts": c.Facts, "status": delivery.Clip(c.Status, maxValue), "link": c.Link,
+		"title": c.Title, "call": c.Call, "facts": c.Facts, "status": channel.Clip(c.Status, maxValue), "link": c.Link,
 		"approve": "", "approve_label": "", "reject": "", "reject_label": "",
 	}
 	for _, b := range c.Buttons {
@@ -123,7 +123,7 @@ func variables(c delivery.Card) remote.Object {
 // textRef starts the ref of a text message, which cannot be changed.
 const textRef = "text/"
 
-func (s *service) Send(ctx context.Context, to delivery.Address, c delivery.Card) (string, error) {
+func (s *service) Send(ctx context.Context, to channel.Address, c channel.Card) (string, error) {
 	if len(c.Buttons) == 0 {
 		return textRef + c.Key, s.sendText(ctx, to, c.Text())
 	}
@@ -145,13 +145,13 @@ func (s *service) Send(ctx context.Context, to delivery.Address, c delivery.Card
 	err := s.call(ctx, http.MethodPost, "/card/instances/createAndDeliver", card, &sent)
 	for _, d := range sent.Result.Deliveries {
 		if !d.Success {
-			err = delivery.Permanentf("DingTalk did not deliver the card (%s): check the id, and that the robot is there", d.Error)
+			err = channel.Permanentf("DingTalk did not deliver the card (%s): check the id, and that the robot is there", d.Error)
 		}
 	}
 	return c.Key, err
 }
 
-func (s *service) sendText(ctx context.Context, to delivery.Address, text string) error {
+func (s *service) sendText(ctx context.Context, to channel.Address, text string) error {
 	m := remote.Object{"robotCode": s.id, "msgKey": "sampleText", "msgParam": remote.Quoted(remote.Object{"content": text})}
 	if to.Room != "" {
 		m["openConversationId"] = to.Room
@@ -164,7 +164,7 @@ func (s *service) sendText(ctx context.Context, to delivery.Address, text string
 	}
 	switch err := s.call(ctx, http.MethodPost, "/robot/oToMessages/batchSend", m, &sent); {
 	case len(sent.Invalid) > 0:
-		return delivery.Permanentf("DingTalk has no user %s within the app's range", to.Account)
+		return channel.Permanentf("DingTalk has no user %s within the app's range", to.Account)
 	case len(sent.Throttled) > 0:
 		return errors.New("DingTalk is limiting messages to this person")
 	default:
@@ -172,7 +172,7 @@ func (s *service) sendText(ctx context.Context, to delivery.Address, text string
 	}
 }
 
-func (s *service) Update(ctx context.Context, ref string, c delivery.Card) error {
+func (s *service) Update(ctx context.Context, ref string, c channel.Card) error {
 	if strings.HasPrefix(ref, textRef) {
 		return errors.ErrUnsupported
 	}

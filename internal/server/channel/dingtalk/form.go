@@ -10,13 +10,13 @@ import (
 	"time"
 
 	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/server/channel"
 	"github.com/fermata-gate/fermata/internal/server/channel/remote"
-	"github.com/fermata-gate/fermata/internal/server/delivery"
 )
 
 type forms struct{ *service }
 
-func (s *service) Forms() delivery.Forms {
+func (s *service) Forms() channel.Forms {
 	if s.formTemplate == "" {
 		return nil
 	}
@@ -48,7 +48,7 @@ func (f forms) field(ctx context.Context) (string, error) {
 			return item.Props.Label, nil
 		}
 	}
-	return "", delivery.Permanentf("the approval template needs a multi-line text field")
+	return "", channel.Permanentf("the approval template needs a multi-line text field")
 }
 
 func (f forms) Check(ctx context.Context) error {
@@ -56,7 +56,7 @@ func (f forms) Check(ctx context.Context) error {
 	return err
 }
 
-func (f forms) Open(ctx context.Context, form delivery.Form) (string, error) {
+func (f forms) Open(ctx context.Context, form channel.Form) (string, error) {
 	name, err := f.field(ctx)
 	if err != nil {
 		return "", err
@@ -103,7 +103,7 @@ func (f forms) get(ctx context.Context, ref string) (instance, error) {
 }
 
 // Recover reads the submitter's recent forms, since DingTalk takes no idempotency key.
-func (f forms) Recover(ctx context.Context, form delivery.Form) (string, error) {
+func (f forms) Recover(ctx context.Context, form channel.Form) (string, error) {
 	for next := any(0); next != nil && next != ""; {
 		var page struct {
 			Result struct {
@@ -133,14 +133,14 @@ func (f forms) Recover(ctx context.Context, form delivery.Form) (string, error) 
 	return "", nil
 }
 
-func (f forms) Read(ctx context.Context, ref string) (delivery.FormState, error) {
+func (f forms) Read(ctx context.Context, ref string) (channel.FormState, error) {
 	i, err := f.get(ctx, ref)
-	state := delivery.FormState{Closed: i.Status == "COMPLETED" || i.Status == "TERMINATED", Withdrawn: i.Status == "TERMINATED"}
+	state := channel.FormState{Closed: i.Status == "COMPLETED" || i.Status == "TERMINATED", Withdrawn: i.Status == "TERMINATED"}
 	for _, task := range i.Tasks {
 		state.Tasks = append(state.Tasks, task.User)
 	}
 	for n, r := range i.Records {
-		act := delivery.Act{ID: strconv.Itoa(n), Account: r.User, Comment: r.Remark}
+		act := channel.Act{ID: strconv.Itoa(n), Account: r.User, Comment: r.Remark}
 		// EXECUTE_TASK_AGENT is left out: a delegate's act may carry the name of whom they stand for.
 		switch result := strings.ToUpper(r.Result); {
 		case r.Type == "EXECUTE_TASK_NORMAL" && result == "AGREE":
@@ -159,7 +159,7 @@ func (f forms) Read(ctx context.Context, ref string) (delivery.FormState, error)
 func (f forms) Withdraw(ctx context.Context, ref, _, why string) error {
 	err := f.call(ctx, http.MethodPost, "/workflow/processInstances/terminate", remote.Object{"processInstanceId": ref, "isSystem": true, "remark": why}, nil)
 	// DingTalk refuses for a form's first 15 seconds. Only a template that forbids it refuses for good.
-	if failure, ok := errors.AsType[*delivery.Failure](err); ok && failure.Permanent && !strings.Contains(err.Error(), "820008") {
+	if failure, ok := errors.AsType[*channel.Failure](err); ok && failure.Permanent && !strings.Contains(err.Error(), "820008") {
 		return errors.New(err.Error())
 	}
 	return err

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/fermata-gate/fermata/internal/core/wire"
+	"github.com/fermata-gate/fermata/internal/server/channel"
 	"github.com/fermata-gate/fermata/internal/server/channel/remote"
-	"github.com/fermata-gate/fermata/internal/server/delivery"
 )
 
 const (
@@ -27,7 +27,7 @@ type frame struct {
 }
 
 // Listen is the only way in for clicks and replies: over HTTP, DingTalk does not sign their bodies.
-func (s *service) Listen(ctx context.Context, in delivery.Inbox) error {
+func (s *service) Listen(ctx context.Context, in channel.Inbox) error {
 	var opened struct {
 		Endpoint string `json:"endpoint"`
 		Ticket   string `json:"ticket"`
@@ -68,7 +68,7 @@ func (s *service) Listen(ctx context.Context, in delivery.Inbox) error {
 }
 
 // take returns the data of the reply to a frame.
-func (s *service) take(ctx context.Context, f frame, in delivery.Inbox) string {
+func (s *service) take(ctx context.Context, f frame, in channel.Inbox) string {
 	switch f.Type {
 	case "SYSTEM":
 		return f.Data // a ping wants its own data back
@@ -88,7 +88,7 @@ func (s *service) take(ctx context.Context, f frame, in delivery.Inbox) string {
 	return `{"response":null}`
 }
 
-func (f frame) message() (m delivery.Message, corp string) {
+func (f frame) message() (m channel.Message, corp string) {
 	var data struct {
 		Corp    string `json:"corpId"`
 		User    string `json:"userId"`
@@ -115,9 +115,9 @@ func (f frame) message() (m delivery.Message, corp string) {
 			} `json:"cardPrivateData"`
 		}
 		_ = wire.Unmarshal([]byte(content), &click) // another template's click says nothing to us
-		return delivery.Message{ID: f.Headers.ID, From: data.User, Text: click.Private.Params["say"], Pressed: true}, data.Corp
+		return channel.Message{ID: f.Headers.ID, From: data.User, Text: click.Private.Params["say"], Pressed: true}, data.Corp
 	}
-	m = delivery.Message{ID: data.ID, From: data.Sender, Text: data.Text.Content, At: time.UnixMilli(data.At)}
+	m = channel.Message{ID: data.ID, From: data.Sender, Text: data.Text.Content, At: time.UnixMilli(data.At)}
 	if data.RoomType != "1" {
 		m.Room = data.Room
 	}
@@ -127,7 +127,7 @@ func (f frame) message() (m delivery.Message, corp string) {
 	return m, data.SenderCorp
 }
 
-func changed(ctx context.Context, event []byte, in delivery.Inbox) error {
+func changed(ctx context.Context, event []byte, in channel.Inbox) error {
 	var e struct {
 		Instance string `json:"processInstanceId"`
 	}
@@ -136,7 +136,7 @@ func changed(ctx context.Context, event []byte, in delivery.Inbox) error {
 }
 
 // Receive takes events, whose bodies are signed, for an app that has them pushed over HTTP.
-func (s *service) Receive(r *http.Request, body []byte, in delivery.Inbox) ([]byte, error) {
+func (s *service) Receive(r *http.Request, body []byte, in channel.Inbox) ([]byte, error) {
 	var sealed struct {
 		Encrypt string `json:"encrypt"`
 	}

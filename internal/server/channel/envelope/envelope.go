@@ -16,7 +16,7 @@ import (
 	"strings"
 
 	"github.com/fermata-gate/fermata/internal/core/wire"
-	"github.com/fermata-gate/fermata/internal/server/delivery"
+	"github.com/fermata-gate/fermata/internal/server/channel"
 )
 
 // padBlock is what WeCom and DingTalk pad to: twice the cipher's block.
@@ -25,14 +25,14 @@ const padBlock = 32
 // Decrypt undoes AES-256-CBC and its padding.
 func Decrypt(key [32]byte, iv, data []byte) ([]byte, error) {
 	if len(data) == 0 || len(data)%aes.BlockSize != 0 {
-		return nil, delivery.ErrForged
+		return nil, channel.ErrForged
 	}
 	block, _ := aes.NewCipher(key[:]) // the size is right
 	plain := make([]byte, len(data))
 	cipher.NewCBCDecrypter(block, iv).CryptBlocks(plain, data)
 	pad := int(plain[len(plain)-1])
 	if pad == 0 || pad > padBlock || !bytes.HasSuffix(plain, bytes.Repeat([]byte{byte(pad)}, pad)) {
-		return nil, delivery.ErrForged
+		return nil, channel.ErrForged
 	}
 	return plain[:len(plain)-pad], nil
 }
@@ -82,16 +82,16 @@ func (b *Box) Open(signature, timestamp, nonce, sealed string) ([]byte, error) {
 		return nil, errors.ErrUnsupported
 	}
 	if subtle.ConstantTimeCompare([]byte(signature), []byte(b.Sign(timestamp, nonce, sealed))) != 1 {
-		return nil, delivery.ErrForged
+		return nil, channel.ErrForged
 	}
 	data, _ := base64.StdEncoding.DecodeString(sealed)
 	plain, err := Decrypt(b.key, b.key[:aes.BlockSize], data)
 	if err != nil || len(plain) < 20 {
-		return nil, delivery.ErrForged
+		return nil, channel.ErrForged
 	}
 	message, ours := bytes.CutSuffix(plain[20:], []byte(b.receiver))
 	if !ours || uint64(len(message)) != uint64(binary.BigEndian.Uint32(plain[16:])) {
-		return nil, delivery.ErrForged
+		return nil, channel.ErrForged
 	}
 	return message, nil
 }

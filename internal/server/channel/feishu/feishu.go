@@ -12,20 +12,20 @@ import (
 	"net/url"
 
 	"github.com/fermata-gate/fermata/internal/core/wire"
+	"github.com/fermata-gate/fermata/internal/server/channel"
 	"github.com/fermata-gate/fermata/internal/server/channel/remote"
-	"github.com/fermata-gate/fermata/internal/server/delivery"
 )
 
 // Kind describes the channel.
-func Kind() delivery.Kind { return kind("feishu", "https://open.feishu.cn") }
+func Kind() channel.Kind { return kind("feishu", "https://open.feishu.cn") }
 
 // LarkKind is [Kind] outside China.
-func LarkKind() delivery.Kind { return kind("lark", "https://open.larksuite.com") }
+func LarkKind() channel.Kind { return kind("lark", "https://open.larksuite.com") }
 
-func kind(name, host string) delivery.Kind {
-	return delivery.Kind{
+func kind(name, host string) channel.Kind {
+	return channel.Kind{
 		Type: name, Rooms: "Chat ids (oc_…) that get every card",
-		Keys: []delivery.Key{
+		Keys: []channel.Key{
 			{Name: "app_id", Ask: "The App ID (cli_…), under Credentials & Basic Info", Required: true},
 			{Name: "app_secret", Ask: "The App Secret", Required: true, Secret: true},
 			{Name: "encrypt_key", Secret: true},
@@ -33,7 +33,7 @@ func kind(name, host string) delivery.Kind {
 			{Name: "form_template"},
 			{Name: "api_url"},
 		},
-		Open: func(settings delivery.Settings) (delivery.Service, error) {
+		Open: func(settings channel.Settings) (channel.Service, error) {
 			k := settings.Keys
 			if (k["encrypt_key"] == "") != (k["verification_token"] == "") {
 				return nil, errors.New("callbacks need both `encrypt_key` and `verification_token`; the long connection needs neither")
@@ -54,11 +54,11 @@ type service struct {
 }
 
 // Traits allow for escaping twice, which can make four bytes of one, within 30 KB.
-func (s *service) Traits() delivery.Traits {
-	t := delivery.Traits{Call: 4000, Facts: 2000, Part: 6000, Chat: true, Buttons: true}
+func (s *service) Traits() channel.Traits {
+	t := channel.Traits{Call: 4000, Facts: 2000, Part: 6000, Chat: true, Buttons: true}
 	t.Silence = "under Events & Callbacks, choose the long connection on the Callbacks tab too, add card.action.trigger, and publish a new version"
 	if s.encryptKey != "" {
-		t.Silence = "under Events & Callbacks, set " + delivery.CallbackURL + " on the Callbacks tab too, add card.action.trigger, and publish a new version"
+		t.Silence = "under Events & Callbacks, set " + channel.CallbackURL + " on the Callbacks tab too, add card.action.trigger, and publish a new version"
 	}
 	return t
 }
@@ -133,7 +133,7 @@ func (s *service) call(ctx context.Context, method, path string, in, out any) er
 
 func plain(text string) remote.Object { return remote.Object{"tag": "plain_text", "content": text} }
 
-func content(c delivery.Card) string {
+func content(c channel.Card) string {
 	var elements, columns []remote.Object
 	for _, text := range []string{c.Call, c.Facts, c.Status} {
 		if text != "" {
@@ -167,7 +167,7 @@ func content(c delivery.Card) string {
 	})
 }
 
-func (s *service) Send(ctx context.Context, to delivery.Address, c delivery.Card) (string, error) {
+func (s *service) Send(ctx context.Context, to channel.Address, c channel.Card) (string, error) {
 	idType := "open_id"
 	if to.Room != "" {
 		idType = "chat_id"
@@ -180,7 +180,7 @@ func (s *service) Send(ctx context.Context, to delivery.Address, c delivery.Card
 	return sent.ID, err
 }
 
-func (s *service) Update(ctx context.Context, ref string, c delivery.Card) error {
+func (s *service) Update(ctx context.Context, ref string, c channel.Card) error {
 	return s.call(ctx, http.MethodPatch, "/im/v1/messages/"+url.PathEscape(ref), remote.Object{"content": content(c)}, nil)
 }
 

@@ -11,13 +11,13 @@ import (
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/wire"
+	"github.com/fermata-gate/fermata/internal/server/channel"
 	"github.com/fermata-gate/fermata/internal/server/channel/remote"
-	"github.com/fermata-gate/fermata/internal/server/delivery"
 )
 
 type forms struct{ *service }
 
-func (s *service) Forms() delivery.Forms {
+func (s *service) Forms() channel.Forms {
 	if s.template == "" {
 		return nil
 	}
@@ -55,7 +55,7 @@ func (f forms) prepare(ctx context.Context) (text widget, step string, err error
 			return widgets[i], node.ID, nil
 		}
 	}
-	return text, "", delivery.Permanentf("the approval template needs a paragraph field, and a step whose approvers the submitter chooses")
+	return text, "", channel.Permanentf("the approval template needs a paragraph field, and a step whose approvers the submitter chooses")
 }
 
 func (f forms) Check(ctx context.Context) error {
@@ -63,7 +63,7 @@ func (f forms) Check(ctx context.Context) error {
 	return err
 }
 
-func (f forms) Open(ctx context.Context, form delivery.Form) (string, error) {
+func (f forms) Open(ctx context.Context, form channel.Form) (string, error) {
 	text, step, err := f.prepare(ctx)
 	if err != nil {
 		return "", err
@@ -110,22 +110,22 @@ func (f forms) get(ctx context.Context, ref string) (i instance, err error) {
 }
 
 // Recover takes any refusal for "there is none". If that is wrong, the key still prevents a second form.
-func (f forms) Recover(ctx context.Context, form delivery.Form) (string, error) {
+func (f forms) Recover(ctx context.Context, form channel.Form) (string, error) {
 	i, err := f.get(ctx, form.Key)
-	if failure, ok := errors.AsType[*delivery.Failure](err); ok && failure.Permanent {
+	if failure, ok := errors.AsType[*channel.Failure](err); ok && failure.Permanent {
 		return "", nil
 	}
 	return i.Code, err
 }
 
-func (f forms) Read(ctx context.Context, ref string) (delivery.FormState, error) {
+func (f forms) Read(ctx context.Context, ref string) (channel.FormState, error) {
 	i, err := f.get(ctx, ref)
-	state := delivery.FormState{Closed: i.Status != "PENDING", Withdrawn: i.Reverted || i.Status == "CANCELED" || i.Status == "DELETED"}
+	state := channel.FormState{Closed: i.Status != "PENDING", Withdrawn: i.Reverted || i.Status == "CANCELED" || i.Status == "DELETED"}
 	for _, task := range i.Tasks {
 		state.Tasks = append(state.Tasks, task.OpenID)
 	}
 	for n, step := range i.Timeline {
-		act := delivery.Act{ID: strconv.Itoa(n), Account: step.OpenID, Comment: step.Comment}
+		act := channel.Act{ID: strconv.Itoa(n), Account: step.OpenID, Comment: step.Comment}
 		switch step.Type {
 		case "PASS":
 			act.Choice = approval.Approve

@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"github.com/fermata-gate/fermata/internal/core/wire"
+	"github.com/fermata-gate/fermata/internal/server/channel"
 	"github.com/fermata-gate/fermata/internal/server/channel/envelope"
 	"github.com/fermata-gate/fermata/internal/server/channel/remote"
-	"github.com/fermata-gate/fermata/internal/server/delivery"
 )
 
 type person struct {
@@ -56,7 +56,7 @@ type event struct {
 }
 
 // take returns the answer to an event. One that is not understood is none of ours.
-func (s *service) take(ctx context.Context, data []byte, in delivery.Inbox) ([]byte, error) {
+func (s *service) take(ctx context.Context, data []byte, in channel.Inbox) ([]byte, error) {
 	var e event
 	var err error
 	understood := wire.Unmarshal(data, &e) == nil
@@ -69,7 +69,7 @@ func (s *service) take(ctx context.Context, data []byte, in delivery.Inbox) ([]b
 		// Its time is in microseconds, where other events' is in milliseconds.
 		at := remote.Time(e.Header.Time[:min(len(e.Header.Time), 10)], time.Second)
 		var toast string
-		toast, err = in.Take(ctx, delivery.Message{ID: e.Header.ID, From: e.Event.Operator.OpenID, Text: e.Event.Action.Value.Say, Pressed: true, Toast: true, At: at})
+		toast, err = in.Take(ctx, channel.Message{ID: e.Header.ID, From: e.Event.Operator.OpenID, Text: e.Event.Action.Value.Say, Pressed: true, Toast: true, At: at})
 		if toast != "" {
 			return wire.Marshal(remote.Object{"toast": remote.Object{"type": "info", "content": toast}})
 		}
@@ -78,7 +78,7 @@ func (s *service) take(ctx context.Context, data []byte, in delivery.Inbox) ([]b
 			Text string `json:"text"`
 		}
 		_ = wire.Unmarshal([]byte(m.Content), &content) // a picture has no text
-		written := delivery.Message{ID: m.ID, From: e.Event.Sender.ID.OpenID, Text: content.Text, ReplyTo: m.Parent, At: remote.Time(m.Time, time.Millisecond)}
+		written := channel.Message{ID: m.ID, From: e.Event.Sender.ID.OpenID, Text: content.Text, ReplyTo: m.Parent, At: remote.Time(m.Time, time.Millisecond)}
 		if m.ChatType != "p2p" {
 			written.Room = m.Chat
 		}
@@ -93,14 +93,14 @@ func Decrypt(key string, body []byte) ([]byte, error) {
 		Data []byte `json:"encrypt"`
 	}
 	if key == "" || wire.Unmarshal(body, &sealed) != nil || len(sealed.Data) < aes.BlockSize {
-		return nil, delivery.ErrForged
+		return nil, channel.ErrForged
 	}
 	return envelope.Decrypt(sha256.Sum256([]byte(key)), sealed.Data[:aes.BlockSize], sealed.Data[aes.BlockSize:])
 }
 
 func same(a, b string) bool { return subtle.ConstantTimeCompare([]byte(a), []byte(b)) == 1 }
 
-func (s *service) Receive(r *http.Request, body []byte, in delivery.Inbox) ([]byte, error) {
+func (s *service) Receive(r *http.Request, body []byte, in channel.Inbox) ([]byte, error) {
 	if s.encryptKey == "" {
 		return nil, errors.ErrUnsupported
 	}
@@ -115,7 +115,7 @@ func (s *service) Receive(r *http.Request, body []byte, in delivery.Inbox) ([]by
 		return wire.Member("challenge", e.Challenge), nil
 	}
 	if !same(r.Header.Get("X-Lark-Signature"), hex.EncodeToString(sum[:])) {
-		return nil, delivery.ErrForged
+		return nil, channel.ErrForged
 	}
 	return s.take(r.Context(), data, in)
 }

@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/fermata-gate/fermata/internal/core/wire"
+	"github.com/fermata-gate/fermata/internal/server/channel"
 	"github.com/fermata-gate/fermata/internal/server/channel/remote"
-	"github.com/fermata-gate/fermata/internal/server/delivery"
 )
 
 // The fields of a frame, and of each of its headers.
@@ -117,7 +117,7 @@ func (j joiner) add(f frame) (payload []byte, whole bool) {
 	return bytes.Join(parts, nil), true
 }
 
-func (s *service) Listen(ctx context.Context, in delivery.Inbox) error {
+func (s *service) Listen(ctx context.Context, in channel.Inbox) error {
 	if s.encryptKey != "" {
 		return errors.ErrUnsupported
 	}
@@ -164,7 +164,7 @@ func (s *service) Listen(ctx context.Context, in delivery.Inbox) error {
 }
 
 // acknowledge handles an event, and returns its last frame with the answer in place of the payload.
-func (s *service) acknowledge(ctx context.Context, f frame, payload []byte, in delivery.Inbox) []byte {
+func (s *service) acknowledge(ctx context.Context, f frame, payload []byte, in channel.Inbox) []byte {
 	start, code := time.Now(), http.StatusOK
 	answer, err := s.take(ctx, payload, in)
 	if err != nil {

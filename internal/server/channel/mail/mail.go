@@ -14,12 +14,12 @@ import (
 	gomail "github.com/wneessen/go-mail"
 
 	"github.com/fermata-gate/fermata/internal/core/wire"
-	"github.com/fermata-gate/fermata/internal/server/delivery"
+	"github.com/fermata-gate/fermata/internal/server/channel"
 )
 
 // Kind describes the channel.
-func Kind() delivery.Kind {
-	return delivery.Kind{Type: "mail", Rooms: "Addresses that get every card", Open: open, Keys: []delivery.Key{
+func Kind() channel.Kind {
+	return channel.Kind{Type: "mail", Rooms: "Addresses that get every card", Open: open, Keys: []channel.Key{
 		{Name: "host", Ask: "The SMTP server's name", Required: true},
 		{Name: "port", Ask: "Its port (587 if empty)"},
 		{Name: "from", Ask: "The sender's address", Required: true},
@@ -34,7 +34,7 @@ type service struct {
 	options    []gomail.Option
 }
 
-func open(s delivery.Settings) (delivery.Service, error) {
+func open(s channel.Settings) (channel.Service, error) {
 	host := s.Keys["host"]
 	port, err := strconv.ParseUint(cmp.Or(s.Keys["port"], "587"), 10, 16)
 	if err != nil || port == 0 {
@@ -67,14 +67,14 @@ func open(s delivery.Settings) (delivery.Service, error) {
 	return &service{host, s.Keys["from"], options}, nil
 }
 
-func (*service) Traits() delivery.Traits {
-	return delivery.Traits{Call: 64 << 10, Facts: 8 << 10, Mail: true}
+func (*service) Traits() channel.Traits {
+	return channel.Traits{Call: 64 << 10, Facts: 8 << 10, Mail: true}
 }
 
-func (s *service) Send(ctx context.Context, to delivery.Address, c delivery.Card) (string, error) {
+func (s *service) Send(ctx context.Context, to channel.Address, c channel.Card) (string, error) {
 	m, id := gomail.NewMsg(gomail.WithNoDefaultUserAgent()), c.Key+"@fermata.invalid"
 	if err := errors.Join(m.From(s.from), m.To(cmp.Or(to.Room, to.Account))); err != nil {
-		return "", delivery.Permanentf("%w", err)
+		return "", channel.Permanentf("%w", err)
 	}
 	m.Subject("[Fermata] " + c.Title)
 	m.SetMessageIDWithValue(id)
@@ -101,7 +101,7 @@ func (s *service) Send(ctx context.Context, to delivery.Address, c delivery.Card
 		if err == nil || m.IsDelivered() {
 			return id, nil
 		}
-		return "", &delivery.Failure{Err: err, Permanent: replyCode(err) >= 500}
+		return "", &channel.Failure{Err: err, Permanent: replyCode(err) >= 500}
 	}
 }
 

@@ -6,19 +6,19 @@ import (
 	"net/http"
 
 	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/server/channel"
 	"github.com/fermata-gate/fermata/internal/server/channel/remote"
-	"github.com/fermata-gate/fermata/internal/server/delivery"
 )
 
 // Kind describes the channel.
-func Kind() delivery.Kind {
-	return delivery.Kind{
+func Kind() channel.Kind {
+	return channel.Kind{
 		Type: "pagerduty",
-		Keys: []delivery.Key{
+		Keys: []channel.Key{
 			{Name: "routing_key", Ask: "The integration key of an Events API v2 integration", Required: true, Secret: true},
 			{Name: "api_url"},
 		},
-		Open: func(s delivery.Settings) (delivery.Service, error) {
+		Open: func(s channel.Settings) (channel.Service, error) {
 			return &service{remote.Base(s, "api_url", "https://events.pagerduty.com"), s.Keys["routing_key"]}, nil
 		},
 	}
@@ -26,8 +26,8 @@ func Kind() delivery.Kind {
 
 type service struct{ url, key string }
 
-func (*service) Traits() delivery.Traits {
-	return delivery.Traits{Call: 8000, Facts: 4000, Pages: true}
+func (*service) Traits() channel.Traits {
+	return channel.Traits{Call: 8000, Facts: 4000, Pages: true}
 }
 
 func needsPerson(r *approval.Request) bool {
@@ -45,7 +45,7 @@ func severityOf(risk approval.Risk) string {
 }
 
 // Send triggers or resolves. A request has one alert, however often it is announced.
-func (s *service) Send(ctx context.Context, _ delivery.Address, c delivery.Card) (string, error) {
+func (s *service) Send(ctx context.Context, _ channel.Address, c channel.Card) (string, error) {
 	alert, severity := c.Key, "info"
 	if r := c.Request; r != nil {
 		if !needsPerson(r) {
@@ -62,7 +62,7 @@ func (s *service) Send(ctx context.Context, _ delivery.Address, c delivery.Card)
 	})
 }
 
-func (s *service) Update(ctx context.Context, alert string, c delivery.Card) error {
+func (s *service) Update(ctx context.Context, alert string, c channel.Card) error {
 	if needsPerson(c.Request) {
 		return nil
 	}

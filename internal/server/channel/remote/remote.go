@@ -17,7 +17,7 @@ import (
 	"time"
 
 	"github.com/fermata-gate/fermata/internal/core/wire"
-	"github.com/fermata-gate/fermata/internal/server/delivery"
+	"github.com/fermata-gate/fermata/internal/server/channel"
 )
 
 // An Object is a JSON object to send.
@@ -30,7 +30,7 @@ func Quoted(v any) string {
 }
 
 // Base returns the address that the settings give, or else the usual one.
-func Base(s delivery.Settings, key, usual string) string {
+func Base(s channel.Settings, key, usual string) string {
 	return strings.TrimRight(cmp.Or(s.Keys[key], usual), "/")
 }
 
@@ -50,7 +50,7 @@ func Call(ctx context.Context, method, address string, in any, header ...string)
 	}
 	r, err := http.NewRequestWithContext(ctx, method, address, bytes.NewReader(body))
 	if err != nil {
-		return Answer{}, delivery.Permanentf("the settings do not make a web address")
+		return Answer{}, channel.Permanentf("the settings do not make a web address")
 	}
 	if in != nil {
 		r.Header.Set("Content-Type", "application/json; charset=utf-8")
@@ -64,7 +64,7 @@ func Call(ctx context.Context, method, address string, in any, header ...string)
 		return Answer{}, withoutAddress(err)
 	}
 	defer response.Body.Close()
-	body, err = io.ReadAll(io.LimitReader(response.Body, 8*delivery.MaxInbound))
+	body, err = io.ReadAll(io.LimitReader(response.Body, 8*channel.MaxInbound))
 	return Answer{response.StatusCode, response.Header, body}, err
 }
 
@@ -83,7 +83,7 @@ func (a Answer) OK() bool { return a.Status/100 == 2 }
 func (a Answer) Decode(out ...any) error {
 	for _, v := range out {
 		if v != nil && wire.Unmarshal(a.Body, v) != nil {
-			return &delivery.Failure{Err: fmt.Errorf("the service answered HTTP %d with something unexpected", a.Status), After: a.Wait("Retry-After")}
+			return &channel.Failure{Err: fmt.Errorf("the service answered HTTP %d with something unexpected", a.Status), After: a.Wait("Retry-After")}
 		}
 	}
 	return nil
@@ -91,9 +91,9 @@ func (a Answer) Decode(out ...any) error {
 
 // Failf returns a failure, which is permanent unless the status says that the
 // service is busy or broken.
-func (a Answer) Failf(format string, args ...any) *delivery.Failure {
+func (a Answer) Failf(format string, args ...any) *channel.Failure {
 	passing := a.Status >= 500 || a.Status == http.StatusTooManyRequests || a.Status == http.StatusRequestTimeout
-	return &delivery.Failure{Err: fmt.Errorf(format, args...), Permanent: !passing, After: a.Wait("Retry-After")}
+	return &channel.Failure{Err: fmt.Errorf(format, args...), Permanent: !passing, After: a.Wait("Retry-After")}
 }
 
 // Wait reads a header that says when to come back, in seconds or as a date.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/coder/websocket"
 
-	"github.com/fermata-gate/fermata/internal/server/delivery"
+	"github.com/fermata-gate/fermata/internal/server/channel"
 )
 
 // Patience bounds each step of connecting, and each write or ping.
@@ -30,7 +30,7 @@ func Dial(ctx context.Context, address string) (*Socket, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot open the socket: %w", withoutAddress(err))
 	}
-	conn.SetReadLimit(delivery.MaxInbound)
+	conn.SetReadLimit(channel.MaxInbound)
 	s := &Socket{conn: conn}
 	s.ctx, s.stop = context.WithCancel(ctx)
 	return s, nil

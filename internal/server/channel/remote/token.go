@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/fermata-gate/fermata/internal/core/redact"
-	"github.com/fermata-gate/fermata/internal/server/delivery"
+	"github.com/fermata-gate/fermata/internal/server/channel"
 )
 
 // ErrToken is a call's error when the service no longer takes its token.
@@ -26,7 +26,7 @@ type Token struct {
 }
 
 // With runs call with the token, and once more with a new one after [ErrToken].
-// It masks the token in a [delivery.Failure].
+// It masks the token in a [channel.Failure].
 func (t *Token) With(ctx context.Context, call func(token string) error) (err error) {
 	var token string
 	for range 2 {
@@ -37,7 +37,7 @@ func (t *Token) With(ctx context.Context, call func(token string) error) (err er
 			break
 		}
 	}
-	if f, ok := errors.AsType[*delivery.Failure](err); ok && strings.Contains(f.Error(), token) {
+	if f, ok := errors.AsType[*channel.Failure](err); ok && strings.Contains(f.Error(), token) {
 		f.Err = errors.New(strings.ReplaceAll(f.Error(), token, redact.Mask))
 	}
 	return err

@@ -15,8 +15,8 @@ import (
 	"time"
 
 	"github.com/fermata-gate/fermata/internal/core/wire"
+	"github.com/fermata-gate/fermata/internal/server/channel"
 	"github.com/fermata-gate/fermata/internal/server/channel/remote"
-	"github.com/fermata-gate/fermata/internal/server/delivery"
 )
 
 type user struct {
@@ -60,16 +60,16 @@ func when(ts string) time.Time {
 	return remote.Time(seconds, time.Second)
 }
 
-func (p *payload) message() (m delivery.Message) {
+func (p *payload) message() (m channel.Message) {
 	switch e := p.Event; {
 	case len(p.Actions) > 0:
 		a := p.Actions[0]
-		m = delivery.Message{ID: a.TS + a.Value, From: p.User.ID, Text: a.Value, Pressed: true, At: when(a.TS)}
+		m = channel.Message{ID: a.TS + a.Value, From: p.User.ID, Text: a.Value, Pressed: true, At: when(a.TS)}
 	case p.Command != "": // nobody else sees a command, wherever it is typed
-		m = delivery.Message{ID: p.Trigger, From: p.UserID, Text: "/" + cmp.Or(strings.TrimSpace(p.Text), "approvals")}
+		m = channel.Message{ID: p.Trigger, From: p.UserID, Text: "/" + cmp.Or(strings.TrimSpace(p.Text), "approvals")}
 	case e.Bot == "" && e.Edited == nil && (e.Subtype == "" || e.Subtype == "thread_broadcast"):
 		// One message can come as several events, so it is known by its time.
-		m = delivery.Message{ID: e.Channel + "/" + e.TS, From: e.User, Text: html.UnescapeString(e.Text), At: when(e.TS)}
+		m = channel.Message{ID: e.Channel + "/" + e.TS, From: e.User, Text: html.UnescapeString(e.Text), At: when(e.TS)}
 		if e.ChannelType != "im" {
 			m.Room = e.Channel
 		}
@@ -80,7 +80,7 @@ func (p *payload) message() (m delivery.Message) {
 	return m
 }
 
-func (s *service) take(ctx context.Context, p *payload, in delivery.Inbox) error {
+func (s *service) take(ctx context.Context, p *payload, in channel.Inbox) error {
 	ctx, cancel := context.WithTimeout(ctx, remote.Patience)
 	defer cancel()
 	team, err := s.ownTeam(ctx)
@@ -98,12 +98,12 @@ func Verify(secret string, h http.Header, body []byte, now time.Time) error {
 	mac.Write(body)
 	signed := hmac.Equal([]byte(h.Get("X-Slack-Signature")), []byte("v0="+hex.EncodeToString(mac.Sum(nil))))
 	if secret == "" || !signed || now.Sub(when(timestamp)).Abs() > 5*time.Minute {
-		return delivery.ErrForged
+		return channel.ErrForged
 	}
 	return nil
 }
 
-func (s *service) Receive(r *http.Request, body []byte, in delivery.Inbox) ([]byte, error) {
+func (s *service) Receive(r *http.Request, body []byte, in channel.Inbox) ([]byte, error) {
 	if s.signingSecret == "" {
 		return nil, errors.ErrUnsupported
 	}
@@ -141,7 +141,7 @@ func (s *service) dial(ctx context.Context) (*remote.Socket, error) {
 	return socket, err
 }
 
-func (s *service) Listen(ctx context.Context, in delivery.Inbox) error {
+func (s *service) Listen(ctx context.Context, in channel.Inbox) error {
 	if s.appToken == "" {
 		return errors.ErrUnsupported
 	}
@@ -166,7 +166,7 @@ func (s *service) Listen(ctx context.Context, in delivery.Inbox) error {
 }
 
 // read handles a socket's frames. It sends one nil on recycle when another socket is due.
-func (s *service) read(ctx context.Context, socket *remote.Socket, in delivery.Inbox, recycle chan<- error) error {
+func (s *service) read(ctx context.Context, socket *remote.Socket, in channel.Inbox, recycle chan<- error) error {
 	for warned := false; ; {
 		data, err := socket.Read(0)
 		if err != nil {

@@ -11,13 +11,13 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/fermata-gate/fermata/internal/server/channel"
 	"github.com/fermata-gate/fermata/internal/server/channel/remote"
-	"github.com/fermata-gate/fermata/internal/server/delivery"
 )
 
 // Kind describes the channel.
-func Kind() delivery.Kind {
-	return delivery.Kind{Type: "slack", Rooms: "Channel ids (C…) that get every card", Open: open, Keys: []delivery.Key{
+func Kind() channel.Kind {
+	return channel.Kind{Type: "slack", Rooms: "Channel ids (C…) that get every card", Open: open, Keys: []channel.Key{
 		{Name: "bot_token", Ask: "The bot token (xoxb-…), under OAuth & Permissions", Required: true, Secret: true},
 		{Name: "app_token", Ask: "An app-level token (xapp-…) with connections:write, under Basic Information", Secret: true},
 		{Name: "signing_secret", Secret: true},
@@ -31,20 +31,20 @@ type service struct {
 	team                                   atomic.Pointer[string]
 }
 
-func open(s delivery.Settings) (delivery.Service, error) {
+func open(s channel.Settings) (channel.Service, error) {
 	return &service{
 		url: remote.Base(s, "api_url", "https://slack.com/api"), now: s.Now,
 		botToken: s.Keys["bot_token"], appToken: s.Keys["app_token"], signingSecret: s.Keys["signing_secret"],
 	}, nil
 }
 
-func (s *service) Traits() delivery.Traits {
-	t := delivery.Traits{Call: 2900, Facts: 2900, Part: 2900, Chat: true, Buttons: true}
+func (s *service) Traits() channel.Traits {
+	t := channel.Traits{Call: 2900, Facts: 2900, Part: 2900, Chat: true, Buttons: true}
 	switch {
 	case s.appToken != "":
 		t.Silence = "in the Slack app's settings, switch on Socket Mode and Interactivity"
 	case s.signingSecret != "":
-		t.Silence = "in the Slack app's settings, switch on Interactivity, with the Request URL " + delivery.CallbackURL
+		t.Silence = "in the Slack app's settings, switch on Interactivity, with the Request URL " + channel.CallbackURL
 	default:
 		t.Silence = "the channel has no way to hear from Slack: add `app_token` for Socket Mode, or `signing_secret` for callbacks"
 	}
@@ -92,7 +92,7 @@ func plain(text string) remote.Object {
 	return remote.Object{"type": "plain_text", "text": text, "emoji": false}
 }
 
-func message(channel string, c delivery.Card) remote.Object {
+func message(room string, c channel.Card) remote.Object {
 	var blocks, buttons []remote.Object
 	if c.Title != "" {
 		blocks = append(blocks, remote.Object{"type": "header", "text": plain(c.Title)})
@@ -117,10 +117,10 @@ func message(channel string, c delivery.Card) remote.Object {
 	}
 	// The notification's text is markup, and a notice's title may be anyone's words.
 	text := strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace(cmp.Or(c.Title, "Fermata"))
-	return remote.Object{"channel": channel, "text": text, "blocks": blocks, "parse": "none"}
+	return remote.Object{"channel": room, "text": text, "blocks": blocks, "parse": "none"}
 }
 
-func (s *service) Send(ctx context.Context, to delivery.Address, c delivery.Card) (string, error) {
+func (s *service) Send(ctx context.Context, to channel.Address, c channel.Card) (string, error) {
 	m := message(cmp.Or(to.Room, to.Account), c)
 	m["unfurl_links"], m["unfurl_media"] = false, false
 	var posted struct {
@@ -131,9 +131,9 @@ func (s *service) Send(ctx context.Context, to delivery.Address, c delivery.Card
 	return posted.Channel + "/" + posted.TS, err
 }
 
-func (s *service) Update(ctx context.Context, ref string, c delivery.Card) error {
-	channel, ts, _ := strings.Cut(ref, "/")
-	m := message(channel, c)
+func (s *service) Update(ctx context.Context, ref string, c channel.Card) error {
+	room, ts, _ := strings.Cut(ref, "/")
+	m := message(room, c)
 	m["ts"] = ts
 	return s.call(ctx, s.botToken, "chat.update", m, nil)
 }

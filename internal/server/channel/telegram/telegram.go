@@ -14,19 +14,19 @@ import (
 	"unicode/utf16"
 
 	"github.com/fermata-gate/fermata/internal/core/wire"
+	"github.com/fermata-gate/fermata/internal/server/channel"
 	"github.com/fermata-gate/fermata/internal/server/channel/remote"
-	"github.com/fermata-gate/fermata/internal/server/delivery"
 )
 
 // Kind describes the channel.
-func Kind() delivery.Kind {
-	return delivery.Kind{
+func Kind() channel.Kind {
+	return channel.Kind{
 		Type: "telegram", Rooms: "Group ids (-100…) that get every card",
-		Keys: []delivery.Key{
+		Keys: []channel.Key{
 			{Name: "bot_token", Ask: "The bot's token, from @BotFather", Required: true, Secret: true},
 			{Name: "api_url"},
 		},
-		Open: func(s delivery.Settings) (delivery.Service, error) {
+		Open: func(s channel.Settings) (channel.Service, error) {
 			return &service{remote.Base(s, "api_url", "https://api.telegram.org") + "/bot" + s.Keys["bot_token"] + "/"}, nil
 		},
 	}
@@ -39,8 +39,8 @@ const turn = 45 * time.Second
 type service struct{ url string }
 
 // Traits leave a quarter of a message's 4,096 characters to the title, status and link.
-func (*service) Traits() delivery.Traits {
-	return delivery.Traits{
+func (*service) Traits() channel.Traits {
+	return channel.Traits{
 		Call: 1800, Facts: 1200, Part: 3800, Chat: true, Buttons: true,
 		Silence: "another program may be taking this bot's updates; give Fermata a bot of its own",
 	}
@@ -87,7 +87,7 @@ func (s *service) call(ctx context.Context, method string, in remote.Object, out
 func units(s string) int { return len(utf16.Encode([]rune(s))) }
 
 // content marks all but our own title and link as preformatted, where nothing is a mention or a link.
-func content(chat string, c delivery.Card) remote.Object {
+func content(chat string, c channel.Card) remote.Object {
 	var text string
 	entities, row := []remote.Object{}, []remote.Object{}
 	for _, part := range []struct{ text, entity string }{{c.Title, "bold"}, {c.Call, "pre"}, {c.Facts, "pre"}, {c.Status, "pre"}, {c.Link, ""}} {
@@ -134,13 +134,13 @@ type message struct {
 
 func (m *message) ref() string { return fmt.Sprintf("%d/%d", m.Chat.ID, m.ID) }
 
-func (s *service) Send(ctx context.Context, to delivery.Address, c delivery.Card) (string, error) {
+func (s *service) Send(ctx context.Context, to channel.Address, c channel.Card) (string, error) {
 	var sent message
 	err := s.call(ctx, "sendMessage", content(cmp.Or(to.Room, to.Account), c), &sent)
 	return sent.ref(), err
 }
 
-func (s *service) Update(ctx context.Context, ref string, c delivery.Card) error {
+func (s *service) Update(ctx context.Context, ref string, c channel.Card) error {
 	chat, id, _ := strings.Cut(ref, "/")
 	edit := content(chat, c)
 	edit["message_id"] = json.RawMessage(id)
@@ -158,7 +158,7 @@ type update struct {
 }
 
 // Listen confirms an update, by asking for the next, only once it has been taken.
-func (s *service) Listen(ctx context.Context, in delivery.Inbox) error {
+func (s *service) Listen(ctx context.Context, in channel.Inbox) error {
 	for offset, wait := int64(0), 0; ; wait = 30 { // the first answer comes at once, and shows that we are heard
 		polling, cancel := context.WithTimeout(ctx, time.Duration(wait)*time.Second+remote.Patience)
 		var updates []update
@@ -177,13 +177,13 @@ func (s *service) Listen(ctx context.Context, in delivery.Inbox) error {
 	}
 }
 
-func (s *service) take(ctx context.Context, u update, in delivery.Inbox) error {
+func (s *service) take(ctx context.Context, u update, in channel.Inbox) error {
 	ctx, cancel := context.WithTimeout(ctx, remote.Patience)
 	defer cancel()
 	if c := u.Click; c != nil {
-		toast, err := in.Take(ctx, delivery.Message{ID: c.ID, From: c.From.String(), Text: c.Data, Pressed: true, Toast: true})
+		toast, err := in.Take(ctx, channel.Message{ID: c.ID, From: c.From.String(), Text: c.Data, Pressed: true, Toast: true})
 		if err == nil { // a toast that comes too late is no loss
-			_ = s.call(ctx, "answerCallbackQuery", remote.Object{"callback_query_id": c.ID, "text": delivery.Clip(toast, 200)}, nil)
+			_ = s.call(ctx, "answerCallbackQuery", remote.Object{"callback_query_id": c.ID, "text": channel.Clip(toast, 200)}, nil)
 		}
 		return err
 	}
@@ -191,7 +191,7 @@ func (s *service) take(ctx context.Context, u update, in delivery.Inbox) error {
 	if m == nil || m.From.Bot || m.SenderChat != nil || m.Forwarded != nil {
 		return nil
 	}
-	written := delivery.Message{ID: m.ref(), From: m.From.String(), Text: m.Text, At: time.Unix(m.Date, 0)}
+	written := channel.Message{ID: m.ref(), From: m.From.String(), Text: m.Text, At: time.Unix(m.Date, 0)}
 	if m.Chat.Type != "private" {
 		written.Room = m.Chat.String()
 	}

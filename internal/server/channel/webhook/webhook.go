@@ -13,13 +13,13 @@ import (
 	"time"
 
 	"github.com/fermata-gate/fermata/internal/core/wire"
+	"github.com/fermata-gate/fermata/internal/server/channel"
 	"github.com/fermata-gate/fermata/internal/server/channel/remote"
-	"github.com/fermata-gate/fermata/internal/server/delivery"
 )
 
 // Kind describes the channel.
-func Kind() delivery.Kind {
-	return delivery.Kind{Type: "webhook", Open: open, Keys: []delivery.Key{
+func Kind() channel.Kind {
+	return channel.Kind{Type: "webhook", Open: open, Keys: []channel.Key{
 		{Name: "url", Ask: "The address to post to", Required: true, Secret: true},
 		{Name: "secret", Ask: "The signing secret (whsec_…; empty to make one)", Secret: true, Make: newSecret},
 	}}
@@ -36,7 +36,7 @@ type service struct {
 	key []byte
 }
 
-func open(s delivery.Settings) (delivery.Service, error) {
+func open(s channel.Settings) (channel.Service, error) {
 	secret, prefixed := strings.CutPrefix(s.Keys["secret"], "whsec_")
 	key, err := base64.StdEncoding.DecodeString(secret)
 	if prefixed && (err != nil || len(key) == 0) {
@@ -47,7 +47,7 @@ func open(s delivery.Settings) (delivery.Service, error) {
 	return &service{s.Keys["url"], key}, nil
 }
 
-func (*service) Traits() delivery.Traits { return delivery.Traits{Events: true} }
+func (*service) Traits() channel.Traits { return channel.Traits{Events: true} }
 
 // Sign returns the value of the webhook-signature header.
 func Sign(key []byte, id, timestamp string, body []byte) string {
@@ -57,7 +57,7 @@ func Sign(key []byte, id, timestamp string, body []byte) string {
 	return "v1," + base64.StdEncoding.EncodeToString(mac.Sum(nil))
 }
 
-func (s *service) Send(ctx context.Context, _ delivery.Address, c delivery.Card) (string, error) {
+func (s *service) Send(ctx context.Context, _ channel.Address, c channel.Card) (string, error) {
 	id, timestamp := "msg_"+c.Key, strconv.FormatInt(time.Now().Unix(), 10)
 	header := []string{"Content-Type", "application/json", "Webhook-Id", id, "Webhook-Timestamp", timestamp}
 	if len(s.key) > 0 {

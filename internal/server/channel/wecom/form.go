@@ -9,13 +9,13 @@ import (
 	"time"
 
 	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/server/channel"
 	"github.com/fermata-gate/fermata/internal/server/channel/remote"
-	"github.com/fermata-gate/fermata/internal/server/delivery"
 )
 
 type forms struct{ *service }
 
-func (s *service) Forms() delivery.Forms {
+func (s *service) Forms() channel.Forms {
 	if s.template == "" {
 		return nil
 	}
@@ -44,7 +44,7 @@ func (f forms) field(ctx context.Context) (string, error) {
 			return c.Property.ID, nil
 		}
 	}
-	return "", delivery.Permanentf("the approval template needs a multi-line text control")
+	return "", channel.Permanentf("the approval template needs a multi-line text control")
 }
 
 func (f forms) Check(ctx context.Context) error {
@@ -52,7 +52,7 @@ func (f forms) Check(ctx context.Context) error {
 	return err
 }
 
-func (f forms) Open(ctx context.Context, form delivery.Form) (string, error) {
+func (f forms) Open(ctx context.Context, form channel.Form) (string, error) {
 	const everyone, anyone = 1, 2
 	id, err := f.field(ctx)
 	if err != nil {
@@ -69,7 +69,7 @@ func (f forms) Open(ctx context.Context, form delivery.Form) (string, error) {
 		"creator_userid": form.Submitter, "template_id": f.template, "use_template_approver": 0,
 		"process":      remote.Object{"node_list": []remote.Object{{"type": 1, "apv_rel": mode, "userid": form.Approvers}}},
 		"apply_data":   remote.Object{"contents": []remote.Object{{"control": "Textarea", "id": id, "value": remote.Object{"text": form.Text}}}},
-		"summary_list": []remote.Object{{"summary_info": []remote.Object{{"text": delivery.Clip(form.Title, 60), "lang": "zh_CN"}}}},
+		"summary_list": []remote.Object{{"summary_info": []remote.Object{{"text": channel.Clip(form.Title, 60), "lang": "zh_CN"}}}},
 	}, &opened)
 	return opened.No, err
 }
@@ -117,7 +117,7 @@ func (f forms) get(ctx context.Context, ref string) (instance, error) {
 }
 
 // Recover reads the submitter's recent forms, since WeCom takes no idempotency key.
-func (f forms) Recover(ctx context.Context, form delivery.Form) (string, error) {
+func (f forms) Recover(ctx context.Context, form channel.Form) (string, error) {
 	for cursor := ""; ; {
 		var page struct {
 			List []string `json:"sp_no_list"`
@@ -146,13 +146,13 @@ func (f forms) Recover(ctx context.Context, form delivery.Form) (string, error) 
 	}
 }
 
-func (f forms) Read(ctx context.Context, ref string) (delivery.FormState, error) {
+func (f forms) Read(ctx context.Context, ref string) (channel.FormState, error) {
 	i, err := f.get(ctx, ref)
-	state := delivery.FormState{Closed: i.Status != pending, Withdrawn: i.Status == withdrawn || i.Status == revoked || i.Status == deleted}
+	state := channel.FormState{Closed: i.Status != pending, Withdrawn: i.Status == withdrawn || i.Status == revoked || i.Status == deleted}
 	for step, record := range i.Records {
 		for _, d := range record.Details {
 			state.Tasks = append(state.Tasks, d.Approver.ID)
-			act := delivery.Act{ID: fmt.Sprint(step, d.Approver.ID, d.Status), Account: d.Approver.ID, Comment: d.Speech}
+			act := channel.Act{ID: fmt.Sprint(step, d.Approver.ID, d.Status), Account: d.Approver.ID, Comment: d.Speech}
 			switch {
 			case d.Status == agreed && d.Time-i.Opened >= leastThought:
 				act.Choice = approval.Approve

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/fermata-gate/fermata/internal/server/delivery"
+	"github.com/fermata-gate/fermata/internal/server/channel"
 )
 
 // perMinute stays under the 30 messages that WeCom shows a person in a minute.
@@ -17,18 +17,18 @@ const perMinute = 24
 // A pacer counts this process's recent messages to each address.
 type pacer struct {
 	mu   sync.Mutex
-	sent map[delivery.Address][]time.Time
+	sent map[channel.Address][]time.Time
 }
 
 // admit counts a message, or says how long it must wait.
-func (p *pacer) admit(to delivery.Address, now time.Time) error {
+func (p *pacer) admit(to channel.Address, now time.Time) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	old := func(at time.Time) bool { return now.Sub(at) >= time.Minute }
-	maps.DeleteFunc(p.sent, func(_ delivery.Address, times []time.Time) bool { return old(times[len(times)-1]) })
+	maps.DeleteFunc(p.sent, func(_ channel.Address, times []time.Time) bool { return old(times[len(times)-1]) })
 	times := slices.DeleteFunc(p.sent[to], old)
 	if len(times) >= perMinute {
-		return &delivery.Failure{Err: errors.New("WeCom shows a person only 30 messages a minute"), After: times[0].Add(time.Minute).Sub(now)}
+		return &channel.Failure{Err: errors.New("WeCom shows a person only 30 messages a minute"), After: times[0].Add(time.Minute).Sub(now)}
 	}
 	p.sent[to] = append(times, now)
 	return nil

@@ -14,14 +14,14 @@ import (
 	"time"
 
 	"github.com/fermata-gate/fermata/internal/core/wire"
+	"github.com/fermata-gate/fermata/internal/server/channel"
 	"github.com/fermata-gate/fermata/internal/server/channel/envelope"
 	"github.com/fermata-gate/fermata/internal/server/channel/remote"
-	"github.com/fermata-gate/fermata/internal/server/delivery"
 )
 
 // Kind describes the channel.
-func Kind() delivery.Kind {
-	return delivery.Kind{Type: "wecom", Rooms: "Department ids whose members get every card", Open: open, Keys: []delivery.Key{
+func Kind() channel.Kind {
+	return channel.Kind{Type: "wecom", Rooms: "Department ids whose members get every card", Open: open, Keys: []channel.Key{
 		{Name: "corp_id", Ask: "The company's ID, under My Company", Required: true},
 		{Name: "agent_id", Ask: "The app's AgentId", Required: true},
 		{Name: "secret", Ask: "The app's Secret", Required: true, Secret: true},
@@ -41,12 +41,12 @@ type service struct {
 	pacer                       pacer
 }
 
-func open(settings delivery.Settings) (_ delivery.Service, err error) {
+func open(settings channel.Settings) (_ channel.Service, err error) {
 	k := settings.Keys
 	s := &service{
 		url: remote.Base(settings, "api_url", "https://qyapi.weixin.qq.com") + "/cgi-bin", now: settings.Now,
 		corp: k["corp_id"], secret: k["secret"], template: k["form_template"],
-		pacer: pacer{sent: map[delivery.Address][]time.Time{}},
+		pacer: pacer{sent: map[channel.Address][]time.Time{}},
 	}
 	if s.agent, err = strconv.Atoi(k["agent_id"]); err != nil {
 		return nil, wire.FieldErrorf("/agent_id", "must be a number")
@@ -57,8 +57,8 @@ func open(settings delivery.Settings) (_ delivery.Service, err error) {
 }
 
 // Traits send all the text ahead, since a card holds about a hundred characters.
-func (s *service) Traits() delivery.Traits {
-	t := delivery.Traits{Part: 1900, Chat: true, Buttons: true, Silence: "under the app's Receive Messages, set the URL to " + delivery.CallbackURL}
+func (s *service) Traits() channel.Traits {
+	t := channel.Traits{Part: 1900, Chat: true, Buttons: true, Silence: "under the app's Receive Messages, set the URL to " + channel.CallbackURL}
 	if s.box == nil {
 		t.Silence = "the channel has no way to hear from WeCom: add `token` and `aes_key`"
 	}
@@ -132,9 +132,9 @@ func disarm(text string) string {
 // maxText is where WeCom cuts a text, without a word.
 const maxText = 2048
 
-func (s *service) Send(ctx context.Context, to delivery.Address, c delivery.Card) (ref string, err error) {
+func (s *service) Send(ctx context.Context, to channel.Address, c channel.Card) (ref string, err error) {
 	if len(c.Buttons) == 0 {
-		for _, part := range delivery.Split(disarm(c.Text()), maxText) {
+		for _, part := range channel.Split(disarm(c.Text()), maxText) {
 			if _, err := s.send(ctx, to, "text", remote.Object{"content": part}); err != nil {
 				return "", err
 			}
@@ -160,7 +160,7 @@ func (s *service) Send(ctx context.Context, to delivery.Address, c delivery.Card
 	return c.Key + "/" + code, err
 }
 
-func (s *service) send(ctx context.Context, to delivery.Address, kind string, body remote.Object) (responseCode string, err error) {
+func (s *service) send(ctx context.Context, to channel.Address, kind string, body remote.Object) (responseCode string, err error) {
 	if err := s.pacer.admit(to, s.now()); err != nil {
 		return "", err
 	}
@@ -177,21 +177,21 @@ func (s *service) send(ctx context.Context, to delivery.Address, kind string, bo
 		Unlicensed string `json:"unlicenseduser"`
 	}
 	if err = s.call(ctx, "/message/send", m, &sent); sent.User+sent.Party+sent.Unlicensed != "" {
-		err = delivery.Permanentf("WeCom did not deliver to %s: put them in the app's visible range", sent.User+sent.Party+sent.Unlicensed)
+		err = channel.Permanentf("WeCom did not deliver to %s: put them in the app's visible range", sent.User+sent.Party+sent.Unlicensed)
 	}
 	return sent.Code, err
 }
 
 // Update can change a card only once, so it saves that for taking the buttons away.
-func (s *service) Update(ctx context.Context, ref string, c delivery.Card) error {
+func (s *service) Update(ctx context.Context, ref string, c channel.Card) error {
 	_, code, _ := strings.Cut(ref, "/")
 	if code == "" || len(c.Buttons) > 0 {
 		return errors.ErrUnsupported
 	}
 	err := s.call(ctx, "/message/update_template_card", remote.Object{
-		"agentid": s.agent, "response_code": code, "atall": 1, "button": remote.Object{"replace_name": delivery.Clip(c.Status, 60)},
+		"agentid": s.agent, "response_code": code, "atall": 1, "button": remote.Object{"replace_name": channel.Clip(c.Status, 60)},
 	}, nil)
-	if f, ok := errors.AsType[*delivery.Failure](err); ok && f.Permanent { // used, or too old
+	if f, ok := errors.AsType[*channel.Failure](err); ok && f.Permanent { // used, or too old
 		return errors.ErrUnsupported
 	}
 	return err
@@ -209,11 +209,11 @@ func (s *service) Find(ctx context.Context, email string) (string, error) {
 	return found.ID, err
 }
 
-func (s *service) Receive(r *http.Request, body []byte, in delivery.Inbox) ([]byte, error) {
+func (s *service) Receive(r *http.Request, body []byte, in channel.Inbox) ([]byte, error) {
 	q := r.URL.Query()
 	sealed := struct{ Encrypt string }{q.Get("echostr")}
 	if r.Method == http.MethodPost && xml.Unmarshal(body, &sealed) != nil {
-		return nil, delivery.ErrForged
+		return nil, channel.ErrForged
 	}
 	plain, err := s.box.Open(q.Get("msg_signature"), q.Get("timestamp"), q.Get("nonce"), sealed.Encrypt)
 	if err != nil {
@@ -221,7 +221,7 @@ func (s *service) Receive(r *http.Request, body []byte, in delivery.Inbox) ([]by
 	}
 	if r.Method != http.MethodPost {
 		if strings.HasPrefix(string(plain), "<") {
-			return nil, delivery.ErrForged // the handshake must not decrypt a recorded message for its sender
+			return nil, channel.ErrForged // the handshake must not decrypt a recorded message for its sender
 		}
 		return plain, nil
 	}
@@ -237,7 +237,7 @@ func (s *service) Receive(r *http.Request, body []byte, in delivery.Inbox) ([]by
 	if e.Form != "" {
 		return nil, in.FormChanged(r.Context(), e.Form)
 	}
-	m := delivery.Message{ID: e.ID, From: e.FromUserName, Text: e.Content, At: remote.Time(e.CreateTime, time.Second)}
+	m := channel.Message{ID: e.ID, From: e.FromUserName, Text: e.Content, At: remote.Time(e.CreateTime, time.Second)}
 	if e.Event == "template_card_event" {
 		m.ID, m.Text, m.Pressed = e.CreateTime+e.Task+e.EventKey, e.EventKey, true
 	}

@@ -1,8 +1,8 @@
-// Package channel lists the types of channel. Each has a folder here, with a
-// fake of its service, and this package's tests run one suite on them all.
-package channel
+// Package builtin lists the types of channel that the settings can name.
+package builtin
 
 import (
+	"github.com/fermata-gate/fermata/internal/server/channel"
 	"github.com/fermata-gate/fermata/internal/server/channel/desktop"
 	"github.com/fermata-gate/fermata/internal/server/channel/dingtalk"
 	"github.com/fermata-gate/fermata/internal/server/channel/feishu"
@@ -12,12 +12,11 @@ import (
 	"github.com/fermata-gate/fermata/internal/server/channel/telegram"
 	"github.com/fermata-gate/fermata/internal/server/channel/webhook"
 	"github.com/fermata-gate/fermata/internal/server/channel/wecom"
-	"github.com/fermata-gate/fermata/internal/server/delivery"
 )
 
 // Kinds returns every type of channel.
-func Kinds() []delivery.Kind {
-	return []delivery.Kind{
+func Kinds() []channel.Kind {
+	return []channel.Kind{
 		slack.Kind(),
 		feishu.Kind(),
 		feishu.LarkKind(),

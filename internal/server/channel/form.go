@@ -1,9 +1,7 @@
-package delivery
+package channel
 
 import (
-	"cmp"
 	"context"
-	"slices"
 	"time"
 
 	"github.com/fermata-gate/fermata/approval"
@@ -57,44 +55,4 @@ type Act struct {
 	// Choice is empty for a transfer. To is its new holder, if the service says.
 	Choice approval.Choice
 	To     string
-}
-
-// nameHolders works out to whom each transfer went, on a form that was opened
-// for approvers. A transfer adds one task, but so does a co-signer or a step of
-// the template's own. Unless the counts agree it names nobody, since a wrong
-// guess would give a stranger the vote.
-func (s *FormState) nameHolders(approvers []string) {
-	added := slices.Clone(s.Tasks)
-	for _, account := range approvers {
-		if i := slices.Index(added, account); i >= 0 {
-			added = slices.Delete(added, i, i+1)
-		}
-	}
-	var transfers []*Act
-	for i := range s.Acts {
-		if s.Acts[i].Choice == "" {
-			transfers = append(transfers, &s.Acts[i])
-		}
-	}
-	if len(transfers) != len(added) {
-		return
-	}
-	for i, act := range transfers {
-		act.To = cmp.Or(act.To, added[i])
-	}
-}
-
-// standing returns the acts to pass to the gate. An agent claims an approval
-// within moments, so one that has already been overtaken must never land:
-// approvals come after any rejection, and those on a withdrawn form not at all.
-func (s *FormState) standing() []Act {
-	var acts, approvals []Act
-	for _, act := range s.Acts {
-		if act.Choice != approval.Approve {
-			acts = append(acts, act)
-		} else if !s.Withdrawn {
-			approvals = append(approvals, act)
-		}
-	}
-	return append(acts, approvals...)
 }

@@ -1,10 +1,10 @@
-// Package delivery reaches people where they already are. It holds all that
-// the channels share: the routes, the one retry loop, the card, and the one
-// path by which a reply, a click or an approval form becomes a decision.
+// Package channel defines what a channel is: a service, such as Slack or a
+// mail server, through which people hear of requests and answer them.
 //
 // A channel only formats, sends and authenticates. It implements [Service],
-// and whichever of the other interfaces here its service allows.
-package delivery
+// and whichever of the other interfaces here its service allows. Each type has
+// a folder here and a line in package builtin. Package delivery does the rest.
+package channel
 
 import (
 	"context"
@@ -13,6 +13,9 @@ import (
 	"net/http"
 	"time"
 )
+
+// MaxInbound bounds a callback or a frame from a service.
+const MaxInbound = 1 << 20
 
 // A Kind is a type of channel.
 type Kind struct {
@@ -146,7 +149,8 @@ func Permanentf(format string, args ...any) error {
 	return &Failure{Err: fmt.Errorf(format, args...), Permanent: true}
 }
 
-func classify(err error) *Failure {
+// AsFailure returns the failure in err's chain. Any other error counts as a temporary one.
+func AsFailure(err error) *Failure {
 	if f, ok := errors.AsType[*Failure](err); ok {
 		return f
 	}

@@ -1,0 +1,71 @@
+package channel
+
+import (
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/fermata-gate/fermata/approval"
+)
+
+// A Card is one message. Its text is masked, has nothing invisible and fits
+// the service's [Traits], but it is partly an agent's: a service must show it
+// as plain text. Any part may be empty.
+type Card struct {
+	// Key is the same when a card is sent again. It is 32 letters and digits.
+	Key string
+	// Title and Status hold nothing that an agent wrote.
+	Title, Call, Facts, Status string
+	Link, LinkLabel            string
+	Buttons                    []Button
+	// Follows is the ref of the card that this one has news of.
+	Follows string
+
+	// Request is the masked request that the card is about, if it is about one.
+	Request *approval.Request
+	// Event is the JSON for a service that takes events.
+	Event []byte
+}
+
+// A Button comes back as a [Message] with its value, which is at most 64 bytes.
+type Button struct {
+	Label, Value string
+	Danger       bool
+}
+
+// Text returns all of the card but its buttons.
+func (c Card) Text() string {
+	parts := []string{c.Title, c.Call, c.Facts, c.Status, c.Link}
+	return strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), "\n\n")
+}
+
+// Waits reports whether the card is about a request that waits for people.
+func (c Card) Waits() bool { return c.Request != nil && c.Request.State == approval.Pending }
+
+// head returns the start of s that fits in n bytes.
+func head(s string, n int) string {
+	if len(s) <= n {
+		return s
+	}
+	for n > 0 && !utf8.RuneStart(s[n]) {
+		n--
+	}
+	return s[:n]
+}
+
+// Split divides s into parts of up to n bytes, none of which ends inside a character.
+func Split(s string, n int) (parts []string) {
+	for s != "" {
+		part := head(s, n)
+		parts, s = append(parts, part), s[len(part):]
+	}
+	return parts
+}
+
+// Clip shortens s to n bytes, the last of which are "…" if it was longer.
+func Clip(s string, n int) string {
+	if len(s) <= n {
+		return s
+	}
+	return head(s, n-len("…")) + "…"
+}

@@ -1,0 +1,257 @@
+// Package card lays out a request as chat messages that fit one service. It is
+// pure: it reads nothing and sends nothing.
+package card
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/core/phrase"
+	"github.com/fermata-gate/fermata/internal/core/redact"
+	"github.com/fermata-gate/fermata/internal/core/wire"
+	"github.com/fermata-gate/fermata/internal/server/channel"
+	"github.com/fermata-gate/fermata/internal/server/gate"
+)
+
+// A Renderer writes cards in one language.
+type Renderer struct{ Locale phrase.Locale }
+
+// Digest changes when a card has news, such as a vote or a decision.
+func Digest(c channel.Card) string {
+	return wire.Digest(c.Title, c.Status, strconv.Itoa(len(c.Buttons)))[:16]
+}
+
+// FactsDigest changes when a card merely has more to say about its call.
+func FactsDigest(c channel.Card) string { return wire.Digest(c.Facts)[:16] }
+
+func join(separator string, parts ...string) string {
+	return strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), separator)
+}
+
+// maxParts is how many messages a call may take. More than that, nobody reads on a phone.
+const maxParts = 8
+
+// gutter starts each further line of a value, so that none can pass for a line of the card's own.
+const gutter = "\n│ "
+
+// callText returns the tool, the folder and every parameter.
+func callText(r *approval.Request) string {
+	lines := []string{"[" + redact.Line(r.Action.ToolName, 1<<20) + "] " + redact.Line(r.Workspace.Cwd, 1<<20)}
+	var members map[string]json.RawMessage
+	if wire.Unmarshal(r.Parameters, &members) != nil {
+		members = map[string]json.RawMessage{"parameters": r.Parameters}
+	}
+	for _, name := range slices.Sorted(maps.Keys(members)) {
+		var text string
+		if wire.Unmarshal(members[name], &text) != nil || text == "" {
+			text = string(members[name])
+		}
+		lines = append(lines, redact.Line(name, 1<<20)+": "+strings.ReplaceAll(redact.Visible(text), "\n", gutter))
+	}
+	return strings.Join(lines, "\n")
+}
+
+// Code names one revision of a request, so that a reply can never approve a
+// later edit than its writer saw.
+func Code(r *approval.Request, revision int) string {
+	if revision <= 1 {
+		return r.ShortID()
+	}
+	return r.ShortID() + "." + strconv.Itoa(revision)
+}
+
+// A Layout is a request as one service can show it.
+type Layout struct {
+	// Ahead are sent first, in order.
+	Ahead []channel.Card
+	Card  channel.Card
+	// Cut is true if part of the call is not shown.
+	Cut bool
+}
+
+// Layout returns the whole of a request, with buttons if it waits and the service has them.
+func (c Renderer) Layout(r *approval.Request, t channel.Traits, consoleURL string) Layout {
+	l := c.fit(r, t, c.Brief(r, consoleURL))
+	if r.State != approval.Pending {
+		return l
+	}
+	say := c.Locale.Text
+	switch {
+	case l.Cut:
+		l.Card.Status += "\n" + say("card.cut", r.ShortID())
+	case t.Chat:
+		l.Card.Status += "\n" + say("card.reply", Code(r, r.Revision))
+	default:
+		l.Card.Status += "\n" + say("card.terminal", r.ShortID())
+	}
+	named := r.ID + "." + strconv.Itoa(r.Revision)
+	if t.Buttons && !l.Cut {
+		l.Card.Buttons = append(l.Card.Buttons, channel.Button{Label: say("card.approve"), Value: "~~y " + named})
+	}
+	if t.Buttons {
+		l.Card.Buttons = append(l.Card.Buttons, channel.Button{Label: say("card.reject"), Value: "~~n " + named, Danger: true})
+	}
+	return l
+}
+
+// fit puts the call and its facts on a card, or else in messages ahead of it.
+func (c Renderer) fit(r *approval.Request, t channel.Traits, card channel.Card) Layout {
+	say, id := c.Locale.Text, Code(r, r.Revision)
+	call, facts := callText(r), c.facts(r)
+	l := Layout{Card: card, Cut: r.Abridged}
+	if len(call) > max(t.Call, maxParts*t.Part) {
+		call, l.Cut = channel.Clip(call, cmp.Or(t.Call, t.Part)), true
+	}
+	switch {
+	case t.Facts > 0:
+		l.Card.Facts = channel.Clip(facts, t.Facts)
+	case len(call)+len(facts) <= t.Part:
+		l.Ahead, l.Card.Call = []channel.Card{{Title: card.Title, Call: call, Facts: facts}}, say("card.above", "1", id)
+		return l
+	default:
+		l.Ahead = []channel.Card{{Title: card.Title, Facts: channel.Clip(facts, t.Part)}}
+	}
+	if len(call) <= t.Call {
+		l.Card.Call = call
+		return l
+	}
+	parts := channel.Split(call, t.Part)
+	total := strconv.Itoa(len(parts))
+	for i, part := range parts {
+		if i > 0 {
+			part = gutter[1:] + part
+		}
+		l.Ahead = append(l.Ahead, channel.Card{Title: say("card.part", id, strconv.Itoa(i+1), total), Call: part})
+	}
+	if !l.Cut {
+		l.Card.Call = say("card.above", total, id)
+	}
+	return l
+}
+
+// Brief returns a card that says only how a request stands.
+func (c Renderer) Brief(r *approval.Request, consoleURL string) channel.Card {
+	return channel.Card{
+		Title: c.Title(r, r.Revision), Status: c.Status(r), Request: r,
+		Link: consoleURL + "/requests/" + r.ID, LinkLabel: c.Locale.Text("card.open"),
+	}
+}
+
+// Title names one revision of a request, with its risk and environment.
+func (c Renderer) Title(r *approval.Request, revision int) string {
+	return c.Locale.Text("card.title", c.Locale.Text("card."+r.RiskLevel.String()), r.Environment.String(), Code(r, revision))
+}
+
+// Gist is the start of a call, to recognise it by.
+func Gist(r *approval.Request) string {
+	_, parameters, _ := strings.Cut(callText(r), "\n")
+	return redact.Line(r.Action.ToolName, 30) + " " + redact.Line(parameters, 80)
+}
+
+// facts returns what is known of a call, the weightiest first, since the end may be clipped.
+func (c Renderer) facts(r *approval.Request) string {
+	const most = 4
+	var lines []string
+	add := func(key string, args ...string) {
+		for i := range args {
+			args[i] = channel.Clip(redact.Line(args[i], 300), 300)
+		}
+		if args[0] != "" {
+			lines = append(lines, c.Locale.Text(key, args...))
+		}
+	}
+	if len(r.Scopes) > 0 && r.Scopes[0] == approval.Remember {
+		lines = append(lines, c.Locale.Text("card.remember"))
+	}
+	for _, note := range r.Notes {
+		if note.Key != gate.NoteUndelivered {
+			add("card.warning", c.Locale.Say(note))
+		}
+	}
+	effects := slices.SortedStableFunc(slices.Values(r.Effects), func(a, b approval.Effect) int { return cmp.Compare(b.RiskLevel, a.RiskLevel) })
+	for _, e := range effects[:min(len(effects), most)] {
+		if e.Irreversible {
+			add("card.for_good", c.Locale.Say(e.Sentence))
+		} else {
+			add("card.effect", c.Locale.Say(e.Sentence))
+		}
+	}
+	if len(effects) > most {
+		add("card.more", strconv.Itoa(len(effects)-most))
+	}
+	add("card.why", c.Locale.Say(r.Why))
+	add("card.agent", join(", ", r.Agent, r.ProposedBy.AgentName))
+	var chain []string
+	for _, a := range r.DelegationChain {
+		chain = append(chain, cmp.Or(a.AgentName, a.AgentID, a.Role))
+	}
+	add("card.chain", join(" → ", chain...))
+	if n := len(r.Edits); n > 0 {
+		add("card.edited", r.Edits[n-1].By, join(", ", slices.Clone(r.Edits[n-1].Changed)...))
+	}
+	add("card.says", join(" ", r.Action.Description, r.ContextWindow.Reasoning))
+	for _, m := range r.Impact[:min(len(r.Impact), most)] {
+		add("card.says", c.Locale.Say(m))
+	}
+	return strings.Join(lines, "\n")
+}
+
+// Names lists people on one short line.
+func Names(people []string) string { return channel.Clip(strings.Join(people, ", "), 80) }
+
+// Voters returns those who have approved the current revision.
+func Voters(r *approval.Request) (people []string) {
+	for _, v := range r.Approvals {
+		people = append(people, v.By)
+	}
+	return people
+}
+
+// Awaited returns the assignees who have not voted.
+func Awaited(r *approval.Request) []string {
+	voted := Voters(r)
+	return slices.DeleteFunc(slices.Clone(r.Assignees), func(name string) bool { return slices.Contains(voted, name) })
+}
+
+// Status says how a request stands: whom it waits for, or how it ended.
+func (c Renderer) Status(r *approval.Request) string {
+	say := c.Locale.Text
+	model := redact.Line(r.DecidedByModel, 80)
+	switch r.State {
+	case approval.Pending:
+		var votes string
+		if r.Quorum > 1 {
+			by := Names(Voters(r))
+			if by != "" {
+				by = " (" + by + ")"
+			}
+			votes = say("card.votes", strconv.Itoa(len(r.Approvals)), strconv.Itoa(r.Quorum), by)
+		}
+		then := say("card.then_deny")
+		if r.FallbackOnTimeout == approval.AutoApprove {
+			then = say("card.then_allow")
+		} else if r.EscalationLevel < len(r.EscalationChain) {
+			then = say("card.then_ask", Names(r.EscalationChain[r.EscalationLevel:][:1]))
+		}
+		return join(" ", votes, say("card.waiting", cmp.Or(Names(Awaited(r)), say("card.nobody")), r.Deadline.Local().Format("2006-01-02 15:04 MST")), then)
+	case approval.Rejected, approval.Skipped:
+		if model != "" {
+			return say("card.model_no", model, r.ShortID())
+		}
+		return strings.TrimSpace(say("card."+string(r.State), r.DecidedBy, channel.Clip(redact.Line(r.Reason, 200), 200)))
+	case approval.Denied, approval.Cancelled, approval.TimedOut, approval.Unknown:
+		return say("card."+string(r.State), r.ShortID())
+	}
+	switch {
+	case model != "":
+		return say("card.model_yes", model)
+	case len(r.Approvals) == 0:
+		return say("card.let_go")
+	}
+	return say("card.approved", Names(Voters(r)))
+}
