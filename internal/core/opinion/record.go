@@ -115,7 +115,7 @@ func (t *trimmer) record(r *approval.AutoReview) {
 
 // fit cuts each text to limit, and returns their total length.
 func (t *trimmer) fit(limit int, texts ...*string) (total int) {
-	const ellipsis, shortestKey = "…", 8
+	const shortestKey = 8
 	for _, text := range texts {
 		for _, secret := range t.credentials {
 			if len(secret) >= shortestKey {
@@ -123,7 +123,7 @@ func (t *trimmer) fit(limit int, texts ...*string) (total int) {
 			}
 		}
 		if len(*text) > limit {
-			*text, t.cut = strings.ToValidUTF8((*text)[:limit-len(ellipsis)], "")+ellipsis, true
+			*text, t.cut = redact.Clip(*text, limit), true
 		}
 		total += len(*text)
 	}

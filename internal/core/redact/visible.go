@@ -47,7 +47,8 @@ func hidden(r rune) bool {
 }
 
 // Line is [Visible] on one line of at most limit runes, the last of which is
-// "…" if it was cut. Newlines are shown as \n, and tabs as \t.
+// "…" if it was cut. Newlines are shown as \n, and tabs as \t. It only lays a
+// text out, so mask the text first.
 func Line(s string, limit int) string {
 	if limit <= 0 {
 		return ""

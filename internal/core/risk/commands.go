@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/core/redact"
 	"github.com/fermata-gate/fermata/internal/core/risk/place"
 	"github.com/fermata-gate/fermata/internal/core/risk/program"
 	"github.com/fermata-gate/fermata/internal/core/risk/shell"
@@ -268,7 +269,7 @@ func (r run) line() string {
 		if b.Len() > maxText {
 			break
 		}
-		b.WriteString(" " + word.Clip(arg, maxText))
+		b.WriteString(" " + redact.Clip(arg, maxText))
 	}
 	return b.String()
 }

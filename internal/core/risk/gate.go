@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/core/redact"
 	"github.com/fermata-gate/fermata/internal/core/risk/word"
 )
 
@@ -60,7 +61,7 @@ func (s *state) mentionsDeciding(text string) {
 		if !found {
 			return
 		}
-		next := word.Split(word.Clip(strings.TrimPrefix(rest, ".exe"), 24))
+		next := word.Split(redact.Head(strings.TrimPrefix(rest, ".exe"), 24))
 		if len(next) > 0 && word.List("approve reject skip edit reopen review").Has(next[0]) {
 			s.forbid("effect.gate_command", "fermata "+next[0])
 			return

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/fermata-gate/fermata/internal/core/redact"
 	"github.com/fermata-gate/fermata/internal/core/risk/place"
 	"github.com/fermata-gate/fermata/internal/core/risk/program"
 	"github.com/fermata-gate/fermata/internal/core/risk/shell"
@@ -139,7 +140,7 @@ func (r run) compute() string {
 		}
 		return word.Number
 	case "pgrep", "pidof":
-		return word.Variable(strings.Join(word.Split(word.Clip(first, 32)), "_"))
+		return word.Variable(strings.Join(word.Split(redact.Clip(first, 32+len(redact.Ellipsis))), "_"))
 	case "printenv", "set":
 		return r.variables()
 	case "envsubst":

@@ -8,6 +8,7 @@ import (
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/phrase"
+	"github.com/fermata-gate/fermata/internal/core/redact"
 	"github.com/fermata-gate/fermata/internal/core/risk/place"
 	"github.com/fermata-gate/fermata/internal/core/risk/shell"
 	"github.com/fermata-gate/fermata/internal/core/risk/word"
@@ -123,7 +124,7 @@ func (s *state) record(f effectKind, target string, sentence approval.Message) {
 		return
 	}
 	e.Target, e.Source = shown(target), sourceOf(s.source)
-	if s.outer != "" && !strings.Contains(word.Clip(s.outer, 16*maxText), e.Source) {
+	if s.outer != "" && !strings.Contains(redact.Head(s.outer, 16*maxText), e.Source) {
 		e.Source = sourceOf(s.outer)
 	}
 	for _, arg := range args {
@@ -137,15 +138,14 @@ func (s *state) record(f effectKind, target string, sentence approval.Message) {
 	s.effects = slices.Insert(s.effects[:min(len(s.effects), maxEffects-1)], at, e)
 }
 
-func shown(s string) string { return word.Clip(word.Show(word.Clip(s, 2*maxText)), maxText) }
+func shown(s string) string { return redact.Clip(word.Show(redact.Clip(s, 2*maxText)), maxText) }
 
 // sourceOf returns the start of text, unmarked, so that it can be found in the call.
 func sourceOf(text string) string {
 	if len(text) <= maxText {
 		return text
 	}
-	clipped := word.Clip(text, maxText)
-	return clipped[:len(clipped)-len("…")]
+	return strings.TrimSuffix(redact.Clip(text, maxText), redact.Ellipsis)
 }
 
 // distinguish makes calls that differ in parts unlike.

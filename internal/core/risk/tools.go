@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/core/redact"
 	"github.com/fermata-gate/fermata/internal/core/risk/shell"
 	"github.com/fermata-gate/fermata/internal/core/risk/word"
 	"github.com/fermata-gate/fermata/internal/core/wire"
@@ -263,7 +264,7 @@ func isSQL(arg argument, toolWords []string) bool {
 		return false
 	}
 	text := strings.TrimLeft(arg.value, " \t\r\n(;")
-	first := word.Split(word.Clip(text, 16))
+	first := word.Split(redact.Head(text, 16))
 	return strings.HasPrefix(text, "--") || strings.HasPrefix(text, "/*") || len(first) > 0 && sqlStarts.Has(first[0])
 }
 

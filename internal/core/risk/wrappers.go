@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/fermata-gate/fermata/internal/core/redact"
 	"github.com/fermata-gate/fermata/internal/core/risk/inline"
 	"github.com/fermata-gate/fermata/internal/core/risk/place"
 	"github.com/fermata-gate/fermata/internal/core/risk/program"
@@ -210,7 +211,7 @@ func (r run) shell() string {
 // runText judges a file that the call wrote and now runs, by its first line.
 func (r run) runText(text string, args []string) string {
 	if first, _, _ := strings.Cut(text, "\n"); strings.HasPrefix(first, "#!") {
-		for _, name := range strings.Fields(word.Clip(first[2:], maxText)) {
+		for _, name := range strings.Fields(redact.Head(first[2:], maxText)) {
 			if language, ok := languageOf(program.Name(name)); ok {
 				r.code(text, language)
 				return word.Gap

@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/core/redact"
 )
 
 const (
@@ -41,7 +42,7 @@ type Line struct {
 
 // Context returns as much as the end of the file tells.
 func (f File) Context() (c approval.ContextWindow) {
-	c.OriginalUserRequest = clip(f.Request)
+	c.OriginalUserRequest = excerpt(f.Request)
 	// Opening a pipe would hang.
 	info, err := os.Stat(f.Path)
 	if err != nil || !info.Mode().IsRegular() || f.Read == nil {
@@ -69,20 +70,15 @@ func (f File) scan(tail []byte) (c approval.ContextWindow) {
 	for _, text := range slices.Backward(bytes.Split(tail, []byte("\n"))) {
 		switch line := f.Read(text); {
 		case line.User != "":
-			c.OriginalUserRequest = clip(line.User)
+			c.OriginalUserRequest = excerpt(line.User)
 			return c
 		case line.Result:
 			current = false
 		case line.Agent != "" && current:
-			c.Reasoning, current = clip(line.Agent), false
+			c.Reasoning, current = excerpt(line.Agent), false
 		}
 	}
 	return c
 }
 
-func clip(s string) string {
-	if s = strings.TrimSpace(s); len(s) > maxText {
-		return strings.ToValidUTF8(s[:maxText], "") + "…"
-	}
-	return s
-}
+func excerpt(s string) string { return redact.Clip(strings.TrimSpace(s), maxText) }

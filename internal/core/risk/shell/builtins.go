@@ -7,6 +7,7 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/fermata-gate/fermata/internal/core/redact"
 	"github.com/fermata-gate/fermata/internal/core/risk/word"
 )
 
@@ -194,7 +195,7 @@ func (p *process) dispatch(args []string, source string, streams Streams) (out s
 	case "set":
 		if i := slices.Index(args, "--"); i >= 0 {
 			p.assign(positional, args[i+1:]...)
-		} else if len(args) > 1 && !strings.ContainsAny(word.Clip(args[1], 1), "-+") {
+		} else if len(args) > 1 && !strings.ContainsAny(redact.Head(args[1], 1), "-+") {
 			p.assign(positional, args[1:]...)
 		}
 	case "printf":

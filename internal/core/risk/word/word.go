@@ -84,14 +84,6 @@ func Split(name string) []string {
 	return words
 }
 
-// Clip cuts s to about n bytes.
-func Clip(s string, n int) string {
-	if len(s) <= n {
-		return s
-	}
-	return strings.ToValidUTF8(s[:n], "") + "…"
-}
-
 // SecretVariable reports whether a variable's name says that it holds a credential.
 func SecretVariable(name string) bool {
 	const (
