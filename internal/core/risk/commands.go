@@ -134,17 +134,19 @@ func (s *state) command(c shell.Command) (out string) {
 		if !s.walker.Spend(32*len(c.Args) + len(c.Stdin) + len(s.dir)) {
 			return
 		}
-		r := run{s, program.Read(c.Args), c}
+		r := run{s, s.programs.Read(c.Args), c}
 		// Readers consult the options for each operand.
 		if !s.walker.Spend(len(r.Options) * len(r.Operands)) {
 			return
 		}
 		s.distinguish(c.Args[0])
-		if r.Does != program.Removes { // whose effects say all there is to say
+		// The effects of a removal name every file, so its spelling does not matter.
+		removes := r.Reader == program.Removes || r.Reader == program.RemovesEmpty
+		if !removes {
 			s.distinguish(c.Args...)
 			s.distinguish(s.dir)
 		}
-		if r.Does != program.Prints && r.Does != program.Inert && r.Does != program.Removes {
+		if !removes && r.Reader != program.Echo && r.Reader != program.Printf && r.Reader != program.Inert {
 			s.distinguish(c.Stdin)
 		}
 		s.distinguish(c.Env...)
@@ -164,30 +166,46 @@ func (r run) judge() string {
 			return r.runText(text, r.Args)
 		}
 	}
-	if r.Name == "git" {
+	if r.Language == program.Git {
 		r.gitSettings()
 	}
 	for _, dir := range r.Values(r.Chdir) {
 		r.dir = r.resolve(dir).Path
 	}
-	for _, file := range r.Values(r.Output) {
-		if file != "-" && r.Does != program.Inert {
+	for _, file := range r.Outputs() {
+		if file != "-" && r.Reader != program.Inert {
 			r.writeFile(file, replace)
 		}
 	}
-	if r.Remote && r.Does != program.Builds {
+	if r.Remote && r.Effect != program.Builds {
 		r.nameTargets()
 	}
-	if r.Does.Settled() {
-		r.settled()
-		return word.Gap + secretsIn(r.Stdin)
+	if r.Effect == 0 {
+		return r.read()
 	}
-	return r.read()
+	if !r.dryRun() {
+		if r.Reader != 0 {
+			r.read()
+		}
+		r.addEffect()
+	}
+	return word.Gap + secretsIn(r.Stdin)
 }
 
-// read hands a program to the reader that its row names.
+// read hands a program to the reader that its row names, and returns what it would print.
 func (r run) read() string {
-	switch r.Does {
+	switch r.Reader {
+	case program.ByVerbs, program.ByRemoteVerbs, program.RunsProgram:
+		if !r.dryRun() {
+			r.byVerbs()
+		}
+		return word.Gap + secretsIn(r.Stdin)
+	case program.Signals:
+		r.signal()
+	case program.FormatsDisk:
+		r.formatDisk()
+	case program.Patches:
+		r.patched()
 	case program.Inert:
 		r.add(reads, "effect.nothing", "")
 		return ""
@@ -198,30 +216,30 @@ func (r run) read() string {
 		r.add(discloses, "effect.reveal", r.line())
 	case program.RunsTasks:
 		r.tasks()
-	case program.Prints:
+	case program.Echo, program.Printf:
 		return r.print()
 	case program.Computes:
 		return r.compute()
 	case program.Lists, program.Measures:
 		return r.list()
 	case program.Shows:
-		return r.show(r.Rest)
+		return r.show(r.Given(program.File))
 	case program.Filters:
 		return r.filter()
 	case program.Formats, program.Creates, program.Overwrites, program.Permits:
 		return r.write()
-	case program.Removes:
+	case program.Removes, program.RemovesEmpty:
 		r.remove()
 		return ""
 	case program.Copies, program.Moves, program.Links:
 		r.copy()
-	case program.Finds:
+	case program.Find, program.Fd:
 		return r.find()
-	case program.EditsStream:
+	case program.Sed:
 		return r.sed()
 	case program.Awk:
 		return r.awk()
-	case program.Archives:
+	case program.Tar, program.Packs, program.Unpacks, program.ListsArchive:
 		r.archive()
 	case program.CopiesBlocks:
 		r.dd()
@@ -274,19 +292,21 @@ func (r run) line() string {
 	return b.String()
 }
 
-// settled judges a program whose row says what it does.
-func (r run) settled() {
-	line := r.line()
+// dryRun looks for watched files among the operands, and then reports whether
+// the command only says what it would do, in which case that is its effect.
+func (r run) dryRun() bool {
 	r.guardOperands()
-	if r.Does != program.Unclear && r.Does != program.Signals && r.Rehearses() {
-		r.add(reads, "effect.rehearse", line)
-		return
+	if r.Effect == program.Unclear || !r.Rehearses() {
+		return false
 	}
+	r.add(reads, "effect.rehearse", r.line())
+	return true
+}
+
+// addEffect records the effect that the program's row states.
+func (r run) addEffect() {
 	f, key := hides, "effect.run_unknown"
-	switch r.Does {
-	case program.ByVerbs, program.ByRemoteVerbs:
-		r.byVerbs()
-		return
+	switch r.Effect {
 	case program.Inspects:
 		f, key = reads, "effect.verb_read"
 	case program.Adds:
@@ -295,13 +315,10 @@ func (r run) settled() {
 		f, key = creates, "effect.pull_request"
 	case program.Builds:
 		f, key = modifies, "effect.work"
-		r.patched()
 	case program.Operates:
 		f, key = modifies, "effect.verb_modify"
 	case program.Tidies:
 		f, key = tidies, "effect.tidy"
-	case program.Signals:
-		f, key = r.signal()
 	case program.Discards:
 		f, key = r.losing(), "effect.discard"
 	case program.Administers:
@@ -316,9 +333,6 @@ func (r run) settled() {
 		f, key = destroys, "effect.verb_delete"
 	case program.DestroysService:
 		f, key = destroys.across(approval.Service), "effect.destroy_service"
-		if strings.HasPrefix(r.Name, "mk") && len(r.Operands) > 0 && cheap(r.resolve(r.Operands[len(r.Operands)-1]), false) && !strings.Contains(line, "/dev/") {
-			f, key = modifies, "effect.work" // a file system inside an image file
-		}
 	case program.DestroysAccount:
 		f, key = destroys.across(approval.Account), "effect.destroy_account"
 	case program.Pays:
@@ -326,12 +340,24 @@ func (r run) settled() {
 	case program.Grants:
 		f, key = discloses, "effect.verb_access"
 	}
-	r.add(f, key, line)
+	r.add(f, key, r.line())
+}
+
+// formatDisk tells making a file system inside an image file from making one on a disk.
+func (r run) formatDisk() {
+	switch line := r.line(); {
+	case r.dryRun():
+	case len(r.Operands) > 0 && cheap(r.resolve(r.Operands[len(r.Operands)-1]), false) && !strings.Contains(line, "/dev/"):
+		r.add(modifies, "effect.work", line)
+	default:
+		r.add(destroys.across(approval.Service), "effect.destroy_service", line)
+	}
 }
 
 // guardOperands looks for watched files among operands whose meaning is not known.
 func (r run) guardOperands() {
-	changes := r.Does != program.Inspects && (r.Name != "git" || word.List("rm mv").Has(r.First()))
+	// Git changes none of the paths that it is given to add, commit or stash.
+	changes := r.Effect != program.Inspects && (r.Language != program.Git || r.Is(program.MovesPaths))
 	guard := func(arg string) {
 		if arg == "" || strings.ContainsAny(arg, " \n") && arg[0] != '/' {
 			return
@@ -390,27 +416,26 @@ func (r run) nameFromVariables() {
 }
 
 // signal tells ending one's own process from ending a service or everything.
-func (r run) signal() (effectKind, string) {
+func (r run) signal() {
 	const services word.List = "*fermata* postgres* mysql* mariadb* mongod redis-server nginx apache2 httpd sshd dockerd containerd " +
 		"kubelet systemd init launchd"
+	r.guardOperands()
 	last := r.Args[len(r.Args)-1]
 	switch {
 	case len(r.Args) > 1 && word.List("-0 -l").Has(r.Args[1]):
-		return reads, "effect.verb_read"
-	case last == "1", last == "-1", last == ".", r.Name != "kill" && r.Has("-u -U --user"),
+		r.add(reads, "effect.verb_read", r.line())
+	case last == "1", last == "-1", last == ".",
 		slices.ContainsFunc(r.Operands, func(o string) bool {
 			return services.Matches(word.Show(o)) || services.Matches(strings.Join(word.Variables(o), ""))
 		}):
-		return overwrites, "effect.verb_halt"
+		r.add(overwrites, "effect.verb_halt", r.line())
+	default:
+		r.add(modifies, "effect.signal", r.line())
 	}
-	return modifies, "effect.signal"
 }
 
 // patched judges the files that a patch given on the input names.
 func (r run) patched() {
-	if r.Name != "patch" && (r.Name != "git" || r.First() != "apply") {
-		return
-	}
 	for line := range strings.Lines(r.Stdin) {
 		if strings.HasPrefix(line, "+++ ") || strings.HasPrefix(line, "--- a/") {
 			name, _, _ := strings.Cut(strings.TrimSpace(line[4:]), "\t")

@@ -8,6 +8,7 @@ import (
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/risk/place"
+	"github.com/fermata-gate/fermata/internal/core/risk/program"
 	"github.com/fermata-gate/fermata/internal/core/risk/shell"
 	"github.com/fermata-gate/fermata/internal/core/risk/sql"
 	"github.com/fermata-gate/fermata/internal/core/risk/word"
@@ -63,10 +64,10 @@ func (ps patterns) qualify(table string) bool {
 
 // onAnotherHost reports whether a database client is pointed at another host.
 func (r run) onAnotherHost() bool {
-	hosts := r.Values("-h --host -u")
-	if r.Name != "redis-cli" {
-		hosts = r.Values("-h --host")
+	if r.Is(program.Hosted) {
+		return true
 	}
+	hosts := r.Values(r.Host)
 	for _, arg := range r.Args[1:] {
 		if strings.Contains(arg, "://") && !strings.Contains(arg, " ") {
 			hosts = append(hosts, arg)
@@ -79,29 +80,35 @@ func (r run) onAnotherHost() bool {
 	})
 }
 
+// dialectOf returns the SQL dialect of a client.
+func dialectOf(l program.Language) sql.Dialect {
+	switch l {
+	case program.PostgreSQL:
+		return sql.PostgreSQL
+	case program.MySQL:
+		return sql.MySQL
+	case program.SQLite:
+		return sql.SQLite
+	default:
+		return sql.Any
+	}
+}
+
+// sqlClient judges the SQL in a client's arguments, in its files and on its input.
 func (r run) sqlClient() {
-	db := database{far: r.onAnotherHost()}
-	queries, files := r.Values("-c --command -e --execute -q -Q --query -cmd"), r.Values("-f --file -init")
-	switch r.Name {
-	case "psql", "pgcli", "heroku", "cockroach":
-		db.dialect, queries = sql.PostgreSQL, r.Values("-c --command -e --execute")
-		for _, operand := range r.Rest {
-			r.name(operand)
-		}
-	case "mysql", "mariadb", "mycli":
-		db.dialect, queries, files = sql.MySQL, r.Values("-e --execute"), nil
-	case "bq":
-		db.far, queries = true, r.Rest
-	case "sqlite", "sqlite3", "litecli", "duckdb":
-		db.dialect, db.disposable = sql.SQLite, true
-		if len(r.Rest) > 0 && r.Rest[0] != ":memory:" {
-			p := r.resolve(r.Rest[0])
+	db := database{dialect: dialectOf(r.Language), far: r.onAnotherHost()}
+	queries, files := r.Snippets(), r.Values(r.Script)
+	for _, name := range r.Given(program.Target) {
+		r.name(name)
+	}
+	// A client that opens a database file works in memory if it is given none.
+	db.disposable = r.Roles.Has(string(program.Database))
+	for _, name := range r.Given(program.Database) {
+		if name != ":memory:" {
+			p := r.resolve(name)
 			r.guardRead(p)
 			db.disposable, db.far = p.Zone == place.Scratch || p.Zone == place.Build, p.Zone == place.Outside
 		}
-		queries = append(queries, r.Rest[min(1, len(r.Rest)):]...)
-	case "sqlcmd":
-		files = r.Values("-i")
 	}
 	if r.Has("--dry_run") {
 		queries = nil

@@ -14,23 +14,19 @@ import (
 
 // write judges a program whose operands are all files that it changes.
 func (r run) write() string {
-	files, how := r.Rest, edit
+	files, how := r.Given(program.File), edit
 	switch {
-	case r.Does == program.Creates:
+	case r.Reader == program.Creates:
 		how = create
-	case r.Does == program.Overwrites && r.Has("-a --append"):
+	case r.Reader == program.Overwrites && r.Has("-a --append"):
 		how = extend
-	case r.Does == program.Overwrites:
+	case r.Reader == program.Overwrites:
 		how = replace
-	case r.Name == "sd":
-		files = files[min(2, len(files)):]
-	case r.Name == "yq", r.Name == "rename":
-		files = files[min(1, len(files)):]
-	case r.Does == program.Permits && len(files) > 1 && !r.Has("-x -w -r -i --reference"):
+	case r.Reader == program.Permits && len(files) > 1 && !r.Has("-x -w -r -i --reference"):
 		if word.List("+x u+x a+x 755").Has(files[0]) && !r.Has("-R") {
 			how = extend // making one file runnable loses nothing
 		}
-		if r.Name == "chmod" && (strings.Contains(files[0], "s") || len(files[0]) == 4 && files[0][0] == '4') {
+		if r.Is(program.SetsMode) && (strings.Contains(files[0], "s") || len(files[0]) == 4 && files[0][0] == '4') {
 			r.add(discloses, "effect.verb_access", r.line())
 		}
 		files = files[1:]
@@ -40,25 +36,25 @@ func (r run) write() string {
 			r.add(overwrites.across(approval.Service), "effect.write_outside", r.label(p))
 		}
 		r.writeFile(name, how)
-		if r.Does == program.Overwrites {
+		if r.Reader == program.Overwrites {
 			r.remember(name, r.Stdin, how)
 		}
 	}
 	if len(files) == 0 {
 		r.add(reads, "effect.verb_read", r.line())
 	}
-	if r.Name == "tee" {
+	if r.Prints == program.Input {
 		return r.Stdin
 	}
 	return word.Gap
 }
 
 func (r run) remove() {
-	tree := r.Has("-r -R --r*") || word.List("rimraf del-cli trash trash-put").Has(r.Name)
+	tree := r.Has("-r -R --r*") || r.Is(program.Recursive)
 	for _, name := range r.Rest {
 		switch p := r.resolve(name); {
 		case name == "":
-		case r.Name == "rmdir" && !p.Gate():
+		case r.Reader == program.RemovesEmpty && !p.Gate():
 			r.add(tidies, KeyDeleteFile, r.label(p)) // only ever an empty folder
 		default:
 			r.deleteFile(name, tree)
@@ -84,7 +80,7 @@ func (r run) copy() {
 		dest, intoFolder = ".", true
 	}
 	how := replace
-	if r.Has("-n --no-clobber") || r.Does == program.Links && !r.Has("-f --force") {
+	if r.Has("-n --no-clobber") || r.Reader == program.Links && !r.Has("-f --force") {
 		how = create
 	}
 	for _, source := range sources {
@@ -94,10 +90,10 @@ func (r run) copy() {
 		}
 		from, to := r.resolve(source), r.resolve(target)
 		switch {
-		case r.Does == program.Moves:
+		case r.Reader == program.Moves:
 			r.moveAway(source, from, to)
 		case from.Secret() && to.Secret() && to.Zone == place.Project && from.Zone == place.Project:
-		case r.Has("-r -R -a --recursive --archive") || r.Does == program.Links:
+		case r.Has("-r -R -a --recursive --archive") || r.Reader == program.Links:
 			r.readTree(source)
 		default:
 			r.readFile(source)
@@ -148,13 +144,8 @@ func (r run) archive() {
 		return first
 	}
 	switch {
-	case r.Name == "zip":
-		archive, packs, unpacks = take(), true, false
-	case r.Name == "unzip", r.Name == "zipinfo":
-		archive, packs, unpacks = take(), false, r.Name == "unzip" && !r.Has("-l -t -p -v -Z")
-	case strings.HasPrefix(r.Name, "7z"):
-		mode := take()
-		archive, packs, unpacks = take(), mode == "a", mode == "x" || mode == "e"
+	case r.Reader != program.Tar:
+		archive, packs, unpacks = take(), r.Reader == program.Packs, r.Reader == program.Unpacks
 	case len(files) > 0 && files[0] == r.Args[1]: // the old style, without a dash
 		mode := take()
 		packs, unpacks = strings.ContainsAny(mode, "cru"), strings.Contains(mode, "x")
@@ -172,7 +163,7 @@ func (r run) archive() {
 		}
 		r.dir = r.resolve(into).Path
 		for _, name := range files {
-			if r.readTree(name); r.Has("--remove-files") || r.Name == "zip" && r.Has("-m") {
+			if r.readTree(name); r.Is(program.DeletesSource) {
 				r.deleteFile(name, true)
 			}
 		}
@@ -199,7 +190,7 @@ func (r run) sync() {
 		return
 	}
 	sources, dest := r.Rest[:len(r.Rest)-1], r.Rest[len(r.Rest)-1]
-	deletes := r.Has("--del* --remove") || r.Name == "gsutil" && r.Has("-d")
+	deletes := r.Has("--del* --remove") || r.Is(program.DeletesExtra)
 	for _, source := range sources {
 		if !remoteName(source) {
 			if r.readTree(source); r.Has("--remove-source-files") {
@@ -228,11 +219,11 @@ func (r run) sync() {
 func (r run) find() string {
 	r.add(reads, "effect.verb_read", r.line())
 	args := r.Args[1:]
-	for len(args) > 0 && word.List("-H -L -P -E -x").Has(args[0]) && r.Name == "find" {
+	for len(args) > 0 && word.List("-H -L -P -E -x").Has(args[0]) && r.Reader == program.Find {
 		args = args[1:]
 	}
 	var selected []string
-	if strings.HasSuffix(r.Name, "find") && r.Name != "fdfind" {
+	if r.Reader == program.Find {
 		selected = r.selection(args)
 	} else {
 		selected = r.fdSelection(args)
@@ -256,7 +247,7 @@ func (r run) find() string {
 				end++
 			}
 			command := args[i+1 : end]
-			if r.Name != "find" && !slices.Contains(command, "{}") {
+			if r.Reader == program.Fd && !slices.Contains(command, "{}") {
 				command = append(slices.Clip(command), "{}")
 			}
 			r.runForEach(command, "{}", selected)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/redact"
+	"github.com/fermata-gate/fermata/internal/core/risk/program"
 	"github.com/fermata-gate/fermata/internal/core/risk/word"
 )
 
@@ -72,7 +73,7 @@ func (s *state) mentionsDeciding(text string) {
 
 // guardGateToken denies handing one of Fermata's tokens to any program.
 func (r run) guardGateToken() {
-	if word.List("test [").Has(r.Name) {
+	if r.Prints == program.Verdict {
 		return
 	}
 	for _, text := range slices.Concat(r.Args, []string{r.Stdin}) {

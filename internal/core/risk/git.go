@@ -55,19 +55,19 @@ func (r run) gitSetting(key, value string) {
 // losing is the kind of effect for work thrown away in the working folder. A
 // repository among temporary files is an experiment.
 func (r run) losing() effectKind {
-	if r.Name == "git" && !r.Has("--git-dir") && r.resolve(".").Zone == place.Scratch {
+	if r.Language == program.Git && !r.Has("--git-dir") && r.resolve(".").Zone == place.Scratch {
 		return tidies
 	}
 	return destroys
 }
 
 func (r run) git() {
-	if r.Rehearses() || r.Has("-n") && (r.Does == program.GitPush || r.Does == program.GitClean) && !r.Has("-e -o") {
+	if r.Rehearses() || r.Has("-n") && (r.Reader == program.GitPush || r.Reader == program.GitClean) && !r.Has("-e -o") {
 		r.add(reads, "effect.rehearse", r.line())
 		return
 	}
 	dir := r.label(r.resolve("."))
-	switch r.Does {
+	switch r.Reader {
 	case program.GitPush:
 		r.gitPush(dir)
 		return

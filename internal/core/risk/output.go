@@ -51,7 +51,7 @@ func (s *state) printed(text string) {
 func (r run) print() string {
 	r.add(reads, "effect.print", "")
 	args := r.Args[1:]
-	if r.Name == "echo" {
+	if r.Reader == program.Echo {
 		escapes := false
 		for len(args) > 0 && len(args[0]) > 1 && args[0][0] == '-' && strings.Trim(args[0][1:], "neE") == "" {
 			escapes, args = escapes || strings.Contains(args[0], "e"), args[1:]
@@ -111,45 +111,45 @@ func (r run) compute() string {
 	if len(r.Rest) > 0 {
 		first = r.Rest[0]
 	}
-	switch r.Name {
-	case "pwd":
+	switch r.Prints {
+	case program.WorkingFolder:
 		return r.dir
-	case "mktemp":
+	case program.TempName:
 		dir := cmp.Or(r.Value("-p --tmpdir"), path.Dir(first))
 		if dir == "." || r.resolve(dir).Zone != place.Project {
 			return place.Temp + strconv.Itoa(len(r.like)) // a name that no other in this call has
 		}
 		return dir + "/tmp." + word.Number
-	case "basename":
+	case program.BaseName:
 		if word.StartsUnknown(first) {
 			return word.Gap
 		}
 		return strings.TrimSuffix(path.Base(first), strings.Join(r.Rest[min(1, len(r.Rest)):], ""))
-	case "dirname":
+	case program.DirName:
 		if word.StartsUnknown(first) {
 			return word.Gap
 		}
 		return path.Dir(first)
-	case "realpath", "readlink":
+	case program.RealPath:
 		return r.resolve(first).Path
-	case "which", "command":
+	case program.ProgramPath:
 		return "/usr/bin/" + first
-	case "date", "seq", "nproc", "uuidgen", "id", "whoami", "uname", "arch", "hostname":
+	case program.Number:
 		if strings.Contains(first, "/") || strings.Contains(first, "..") || r.Has("-f -s --format --separator") {
 			return word.Gap
 		}
 		return word.Number
-	case "pgrep", "pidof":
+	case program.ProcessIDs:
 		return word.Variable(strings.Join(word.Split(redact.Clip(first, 32+len(redact.Ellipsis))), "_"))
-	case "printenv", "set":
+	case program.Variables, program.AllVariables:
 		return r.variables()
-	case "envsubst":
+	case program.Template:
 		return word.Stored
-	case "go":
+	case program.GoSetting:
 		if first == "GOCACHE" || first == "GOMODCACHE" {
 			return r.places.Home + "/.cache/go"
 		}
-	case "git":
+	case program.GitNames:
 		switch {
 		case r.Has("--show-toplevel") && r.places.Root != "" && strings.HasPrefix(r.dir+"/", r.places.Root+"/"):
 			return r.places.Root
@@ -166,7 +166,7 @@ func (r run) compute() string {
 }
 
 func (r run) variables() string {
-	if r.Name == "set" && len(r.Args) > 1 {
+	if r.Prints == program.AllVariables && len(r.Args) > 1 {
 		return ""
 	}
 	if len(r.Rest) == 0 {
@@ -188,9 +188,9 @@ func (r run) list() string {
 	}
 	r.add(reads, "effect.verb_read", r.line())
 	switch {
-	case r.Name == "wc":
+	case r.Prints == program.Number:
 		return word.Number
-	case r.Name != "ls" || r.Has("-l -R") || len(r.Rest) > 1:
+	case r.Prints != program.FileNames || r.Has("-l -R") || len(r.Rest) > 1:
 		return word.Gap
 	case len(r.Rest) == 1 && place.Wild(r.Rest[0]):
 		return r.Rest[0]
@@ -202,7 +202,7 @@ func (r run) list() string {
 func (r run) show(files []string) string {
 	var all strings.Builder
 	for _, name := range files {
-		if r.Name == "git" { // a revision may come first, as in HEAD:.env
+		if r.Language == program.Git { // a revision may come first, as in HEAD:.env
 			name = name[strings.LastIndexByte(name, ':')+1:]
 			r.guardRead(r.resolve(name))
 			continue
@@ -211,7 +211,7 @@ func (r run) show(files []string) string {
 			all.WriteString(r.Stdin)
 			continue
 		}
-		if r.Has("-r -R --recursive") || word.List("rg ag ack").Has(r.Name) {
+		if r.Has("-r -R --recursive") || r.Is(program.Recursive) {
 			r.readTree(name)
 		} else {
 			r.readFile(name)
@@ -219,18 +219,18 @@ func (r run) show(files []string) string {
 		all.WriteString(r.content(name))
 	}
 	text := all.String()
-	if len(files) == 0 || r.Name == "git" {
+	if len(files) == 0 || r.Language == program.Git {
 		r.add(reads, "effect.verb_read", r.line())
 		text = r.Stdin
 	}
 	switch {
-	case r.Name == "cat" && len(r.Options) == 0:
+	case r.Prints == program.Content && len(r.Options) == 0:
 		return text
-	case word.List("sort uniq head tail tac grep").Has(r.Name) && place.Wild(text) && !strings.Contains(text, " ") && !r.Has("-o -c"):
+	case (r.Prints == program.Reordered || r.Prints == program.Excerpt) && place.Wild(text) && !strings.Contains(text, " ") && !r.Has("-o -c"):
 		return text // some of a list of files
-	case r.Name == "cut" && r.Value("-d") == "=" && r.Value("-f") == "1":
+	case r.Prints == program.Fields && r.Value("-d") == "=" && r.Value("-f") == "1":
 		return word.Gap
-	case text == word.Stored && word.List("sed head tail grep zcat").Has(r.Name):
+	case text == word.Stored && (r.Prints == program.Rewritten || r.Prints == program.Excerpt):
 		return text
 	}
 	return word.Gap + secretsIn(text)
@@ -239,20 +239,20 @@ func (r run) show(files []string) string {
 // filter judges grep, jq and their kind.
 func (r run) filter() string {
 	files, patterns := r.Rest, r.Values("-e --regexp")
-	if !r.Has("-e -f --regexp --file --from-file --files") || r.Name == "jq" && !r.Has("-f --from-file") {
+	if !r.Has("-e -f --regexp --file --from-file --files") || r.Language == program.JQ && !r.Has(r.Script) {
 		patterns, files = files[:min(1, len(files))], files[min(1, len(files)):]
 	}
-	if strings.HasSuffix(r.Name, "q") {
+	if r.Language == program.JQ {
 		if len(patterns) > 0 && word.List("env $ENV").Has(patterns[0]) {
 			return wholeEnvironment
 		}
 		return r.show(files)
 	}
-	if len(files) == 0 && r.Stdin == "" && (r.Has("-r -R --recursive") || r.Name != "grep") {
+	if len(files) == 0 && r.Stdin == "" && (r.Has("-r -R --recursive") || r.Prints != program.Excerpt) {
 		files = []string{"."}
 	}
 	if r.Has("-q -c -l -L --quiet --count --files --files-with-matches") {
-		r.Rest, r.Does = files, program.Measures
+		r.Rest, r.Reader = files, program.Measures
 		if r.list(); len(files) == 0 || r.Has("-c --count") {
 			return word.Number
 		}

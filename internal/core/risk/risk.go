@@ -12,6 +12,7 @@ import (
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/risk/place"
+	"github.com/fermata-gate/fermata/internal/core/risk/program"
 	"github.com/fermata-gate/fermata/internal/core/risk/word"
 )
 
@@ -75,6 +76,7 @@ type Analyzer struct {
 	trusted       patterns
 	guarded       place.Guarded
 	addresses     []address
+	programs      program.Table
 }
 
 // New returns an analyzer, or an error that names the setting at fault.

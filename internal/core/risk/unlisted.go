@@ -38,15 +38,15 @@ func readTask(name string) (r reading, told bool) {
 // tasks judges a task runner by the names of the tasks.
 func (r run) tasks() {
 	r.guardOperands()
-	// npm keeps --dry-run for itself, unless it comes after two dashes.
-	if r.Rehearses() && (r.Name != "npm" || r.Dashes >= 0) {
+	// "npm run deploy --dry-run" really deploys: the script never sees the option.
+	if r.Rehearses() && (!r.Is(program.KeepsOptions) || r.Dashes >= 0) {
 		r.add(reads, "effect.rehearse", r.line())
 		return
 	}
 	names := r.Rest
-	if word.List("npm pnpm yarn bun").Has(r.Name) && len(names) > 0 {
+	if r.Language == program.PackageJSON && len(names) > 0 {
 		// A name that is no task runs the package's program of that name.
-		if u := program.Read(r.Tail); u.Listed && r.Name != "npm" && u.Does != program.Inert && u.Name != "format" {
+		if u := r.programs.Read(r.Tail); u.Listed && r.Is(program.RunsPackages) && u.Reader != program.Inert && (u.Effect != program.Unclear || u.Rule != nil) {
 			r.runArgs(r.Tail)
 			return
 		}
@@ -102,7 +102,7 @@ func (r run) byVerbs() {
 	if r.handsOn() {
 		return
 	}
-	if strings.Contains(r.Args[0], "/") && !r.Listed && r.resolve(r.Args[0]).Zone != place.Outside || r.Name == "go" {
+	if strings.Contains(r.Args[0], "/") && !r.Listed && r.resolve(r.Args[0]).Zone != place.Outside || r.Reader == program.RunsProgram {
 		r.ownProgram(r.Matched())
 		return
 	}
@@ -120,7 +120,7 @@ func (r run) byVerbs() {
 	}
 	harmless := found.effectKind == creates || found.effectKind == modifies
 	switch {
-	case r.Does == program.ByRemoteVerbs && (!told || harmless):
+	case r.Reader == program.ByRemoteVerbs && (!told || harmless):
 		found = reading{sends, "effect.change_remote"}
 	case !told:
 		found = reading{modifies, "effect.run_unlisted"}
@@ -162,16 +162,16 @@ const (
 // handsOn judges a known command that an unlisted program is given to run, and
 // reports whether that is all there is to say.
 func (r run) handsOn() bool {
-	if r.Listed && r.Name != "go" {
+	if r.Listed && r.Reader != program.RunsProgram {
 		return false
 	}
 	for i, arg := range r.Args[1:] {
-		if program.Name(arg) == "fermata" && word.List("approve reject skip edit reopen review").HasAny(r.Args[i+2:min(i+8, len(r.Args))]) ||
-			r.Name == "go" && program.Name(strings.TrimSuffix(arg, "/")) == "fermata" {
+		if program.IsFermata(strings.TrimSuffix(arg, "/")) &&
+			(r.Reader == program.RunsProgram || word.List("approve reject skip edit reopen review").HasAny(r.Args[i+2:min(i+8, len(r.Args))])) {
 			r.runArgs(append([]string{"fermata"}, r.Args[i+2:]...))
 			return true
 		}
-		if arg == "--" && i+2 < len(r.Args) && !r.Listed && program.Read(r.Args[i+2:i+3]).Listed {
+		if arg == "--" && i+2 < len(r.Args) && !r.Listed && r.programs.Read(r.Args[i+2:i+3]).Listed {
 			r.runArgs(r.Args[i+2:])
 			break
 		}
@@ -205,8 +205,8 @@ func (r run) runStored(args []string) {
 	}
 	c := r.Command
 	c.Args = args
-	script := run{r.state, program.Read(args), c}
-	if script.guardOperands(); script.Does == program.RunsTasks {
+	script := run{r.state, r.programs.Read(args), c}
+	if script.guardOperands(); script.Reader == program.RunsTasks {
 		script.tasks()
 	} else if script.Rehearses() {
 		r.add(modifies, "effect.work", r.line())

@@ -34,16 +34,16 @@ func (r run) wrapped() string {
 	if len(tail) > 0 && tail[0] == "--" {
 		tail = tail[1:]
 	}
-	switch r.Does {
+	switch r.Reader {
 	case program.RunsText:
-		if text := r.Value("-c --command --call --run"); text != "" && r.Name != "tmux" {
+		if text := r.Value(r.Code); text != "" {
 			return r.runScript(text)
-		}
-		if r.Name == "hyperfine" {
-			tail = []string{strings.Join(r.Rest, "\n")}
 		}
 		r.add(reads, "effect.nothing", "")
 		return r.runScript(strings.Join(tail, " "))
+	case program.RunsTexts:
+		r.add(reads, "effect.nothing", "")
+		return r.runScript(strings.Join(r.Rest, "\n"))
 	case program.RunsEach:
 		return r.xargs(tail)
 	case program.RunsOver:
@@ -55,16 +55,16 @@ func (r run) wrapped() string {
 		r.Env, tail = append(slices.Clip(r.Env), tail[0]), tail[1:]
 	}
 	switch {
-	case r.Name == "env" && r.Has("-S --split-string"):
-		return r.runScript(r.Value("-S --split-string")+` "$@"`, append([]string{"env"}, tail...)...)
-	case r.Name == "sudo" && r.Has("-e --edit"):
+	case r.Reader == program.RunsSplit:
+		return r.runScript(r.Value(r.Code)+` "$@"`, append([]string{r.Name}, tail...)...)
+	case r.Reader == program.RunsEditor:
 		return r.runArgs(append([]string{"sudoedit"}, tail...))
 	case len(tail) > 0:
 		return r.runArgs(tail)
-	case r.Name == "env":
+	case r.Prints == program.AllVariables:
 		r.add(reads, "effect.verb_read", r.line())
 		return wholeEnvironment
-	case r.Stdin != "" && (r.Name == "sudo" || r.Name == "chroot"):
+	case r.Stdin != "" && r.Is(program.StartsShell):
 		return r.runInput()
 	}
 	r.add(reads, "effect.nothing", "")
@@ -93,7 +93,7 @@ func (r run) over(tail []string) string {
 	r.host = host[strings.LastIndexByte(host, '@')+1:]
 	r.places, r.dir, r.far, r.Env = r.places.Elsewhere(), "~", true, nil
 	r.add(reads, "effect.connect", r.host)
-	if text := r.Value("--command -C"); text != "" {
+	if text := r.Value(r.Code); text != "" {
 		return r.runScript(text)
 	}
 	if len(tail) == 0 {
@@ -104,23 +104,12 @@ func (r run) over(tail []string) string {
 
 // enter moves the scope into a container, and returns the command that runs there.
 func (r run) enter(tail []string) []string {
-	name, mounts := r.Matched(), r.Values("--volume --mount")
-	// -v is a switch to other subcommands, so here its value was read as the image.
-	for r.Does == program.RunsImage && strings.Contains(name, ":/") {
-		mounts = append(mounts, name)
-		rest := program.Read(append([]string{r.Name, "run"}, tail...))
-		if rest.Does != program.RunsImage || !r.walker.Spend(8*len(tail)) {
-			return nil
-		}
-		mounts = append(mounts, rest.Values("--volume --mount")...)
-		r.Options = append(r.Options, rest.Options...)
-		name, tail = rest.Matched(), rest.Tail
-	}
+	name := r.Matched()
 	places, dir := r.places.Elsewhere(), cmp.Or(r.Value("-w --workdir"), "~")
-	if r.Does == program.RunsImage {
+	if r.Reader == program.RunsImage {
 		r.add(modifies, "effect.work", r.line())
 		lasting := false
-		for _, mount := range mounts {
+		for _, mount := range r.Values("-v --volume --mount") {
 			source, target, _ := strings.Cut(mount, ":")
 			p := r.resolve(source)
 			r.readTree(source)
@@ -134,11 +123,11 @@ func (r run) enter(tail []string) []string {
 		}
 		if entry := r.Value("--entrypoint"); entry != "" {
 			tail = append([]string{entry}, tail...)
-		} else if image, _, _ := strings.Cut(path.Base(name), ":"); len(tail) > 0 && (strings.HasPrefix(tail[0], "-") || !program.Read(tail).Listed) {
+		} else if image, _, _ := strings.Cut(path.Base(name), ":"); len(tail) > 0 && (strings.HasPrefix(tail[0], "-") || !r.programs.Read(tail).Listed) {
 			tail = append([]string{strings.TrimSuffix(image, "-cli")}, tail...)
 		}
 	}
-	r.far = r.far || !word.List("docker* podman* nerdctl chroot").Matches(r.Name)
+	r.far = r.far || r.Is(program.Hosted)
 	r.host, r.places, r.dir = cmp.Or(name, "container"), places, dir
 	return tail
 }
@@ -155,7 +144,7 @@ func (r run) xargs(command []string) string {
 	case len(command) == 0:
 		r.add(reads, "effect.print", "")
 		return r.Stdin
-	case r.Name == "parallel":
+	case r.Language == program.ShellScript:
 		text := strings.Join(command, " ")
 		if !strings.Contains(text, placeholder) {
 			text += " " + placeholder
@@ -165,7 +154,7 @@ func (r run) xargs(command []string) string {
 		r.Stdin = ""
 		return r.runArgs(slices.Concat(command, items))
 	}
-	if r.Name != "parallel" && r.Stdin != "" {
+	if r.Language != program.ShellScript && r.Stdin != "" {
 		items = strings.FieldsFunc(r.Stdin, func(c rune) bool { return c == '\n' })
 	}
 	return r.runForEach(command, placeholder, items)
@@ -212,7 +201,7 @@ func (r run) shell() string {
 func (r run) runText(text string, args []string) string {
 	if first, _, _ := strings.Cut(text, "\n"); strings.HasPrefix(first, "#!") {
 		for _, name := range strings.Fields(redact.Head(first[2:], maxText)) {
-			if language, ok := languageOf(program.Name(name)); ok {
+			if language, ok := languageOf(r.programs.Read([]string{name}).Language); ok {
 				r.code(text, language)
 				return word.Gap
 			}
@@ -221,35 +210,42 @@ func (r run) runText(text string, args []string) string {
 	return r.runScript(strings.ReplaceAll(text, word.Stored, "\n"), args...)
 }
 
-func languageOf(interpreter string) (inline.Language, bool) {
-	switch interpreter {
-	case "python", "pypy", "py", "ipython":
+// languageOf returns the reader for the code that a program is given, if there is one.
+func languageOf(l program.Language) (inline.Language, bool) {
+	switch l {
+	case program.Python:
 		return inline.Python, true
-	case "node", "nodejs", "tsx", "ts-node", "bun", "deno":
+	case program.JavaScript, program.PackageJSON: // bun runs code as well as tasks
 		return inline.JavaScript, true
-	case "ruby":
+	case program.Ruby:
 		return inline.Ruby, true
+	default:
+		return inline.Perl, l == program.Perl
 	}
-	return inline.Perl, interpreter == "perl"
+}
+
+// runModule judges "python -m module", which is the program of that name if a row knows it.
+func (r run) runModule(name string) {
+	i := slices.IndexFunc(r.Args, func(arg string) bool { return strings.HasSuffix(arg, name) })
+	// A module may be named after its program, as awscli is after aws.
+	for _, command := range []string{name, strings.TrimSuffix(name, "cli")} {
+		if args := append([]string{command}, r.Args[i+1:]...); r.programs.Read(args).Listed {
+			r.runArgs(args)
+			return
+		}
+	}
+	r.runStored(append([]string{name}, r.Args[i+1:]...))
 }
 
 // interpret judges Python, JavaScript, Ruby or Perl.
 func (r run) interpret() {
-	language, _ := languageOf(r.Name)
-	code, files := r.Values("-e -E --eval --print"), r.Tail
+	language, _ := languageOf(r.Language)
+	code, files := r.Values(r.Code), r.Tail
 	switch {
 	case language == inline.Python && r.Has("-m"):
-		i := slices.IndexFunc(r.Args, func(arg string) bool { return strings.HasSuffix(arg, r.Value("-m")) })
-		if module := append([]string{r.Value("-m")}, r.Args[i+1:]...); program.Read(module).Listed || module[0] == "awscli" {
-			module[0] = strings.TrimSuffix(module[0], "cli")
-			r.runArgs(module)
-		} else {
-			r.runStored(module)
-		}
+		r.runModule(r.Value("-m"))
 		return
-	case language == inline.Python:
-		code = r.Values("-c")
-	case r.Name == "deno" || language == inline.JavaScript && r.Has("-p") && len(code) == 0:
+	case r.Roles.Has(string(program.Code)), language == inline.JavaScript && r.Has("-p") && len(code) == 0:
 		code, files = files[:min(1, len(files))], nil
 	}
 	switch {

@@ -8,8 +8,8 @@ import (
 
 func TestEachProgramHasOneRow(t *testing.T) {
 	seen := map[string]bool{}
-	for _, family := range families {
-		for _, p := range family() {
+	for _, family := range Families() {
+		for _, p := range family {
 			for name := range strings.SplitSeq(string(p.Names), " ") {
 				if seen[name] || name == "" || name != strings.ToLower(name) {
 					t.Errorf("%q is repeated, empty or not in lower case", name)
@@ -45,9 +45,9 @@ func TestRead(t *testing.T) {
 		"dropdb --help":                                   {DestroysService, "", true},
 		"dropdb --unknown --help":                         {DestroysService, "", false},
 	} {
-		u := Read(strings.Fields(line))
-		if tail := strings.Join(u.Tail, " "); u.Does != want.does || tail != want.tail || u.Rehearses() != want.rehearses {
-			t.Errorf("%s: got %d, %q, %v", line, u.Does, tail, u.Rehearses())
+		u := Table{}.Read(strings.Fields(line))
+		if tail := strings.Join(u.Tail, " "); u.Effect|u.Reader != want.does || tail != want.tail || u.Rehearses() != want.rehearses {
+			t.Errorf("%s: got %d, %q, %v", line, u.Does(), tail, u.Rehearses())
 		}
 	}
 }
