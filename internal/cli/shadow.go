@@ -32,20 +32,20 @@ A working copy is not a sandbox: the agent can still reach everything else.`
 	return cmd
 }
 
-// shelf returns the user's shadows. Work on them that takes long shows its progress.
-func (a *app) shelf() (*shadow.Shelf, error) {
+// store returns the user's shadows. Work on them that takes long shows its progress.
+func (a *app) shadows() (*shadow.Store, error) {
 	dirs, err := home.DefaultDirs()
 	if err != nil {
 		return nil, err
 	}
-	shelf := shadow.NewShelf(dirs)
+	store := shadow.NewStore(dirs)
 	// On a terminal the count stays on one line, for the next message to overwrite.
 	format, every := "fermata: %d files so far\n", 5*time.Second
 	if isTerminal(a.stderr) {
 		format, every = "%d files\r", 200*time.Millisecond
 	}
 	var last time.Time
-	shelf.Progress = func(files int) {
+	store.Progress = func(files int) {
 		if files == 1 {
 			last = time.Now()
 		} else if time.Since(last) > every {
@@ -53,17 +53,17 @@ func (a *app) shelf() (*shadow.Shelf, error) {
 			fmt.Fprintf(a.stderr, format, files)
 		}
 	}
-	return shelf, nil
+	return store, nil
 }
 
 // shadowSubcommand returns a command whose one argument is a shadow's id.
 func (a *app) shadowSubcommand(name, short string, run func(context.Context, *shadow.Shadow) error) *cobra.Command {
 	return &cobra.Command{Use: name + " ID", Short: short, Args: cobra.ExactArgs(1), RunE: func(cmd *cobra.Command, args []string) error {
-		shelf, err := a.shelf()
+		store, err := a.shadows()
 		if err != nil {
 			return err
 		}
-		s, err := shelf.Open(args[0])
+		s, err := store.Open(args[0])
 		if err != nil {
 			return err
 		}
@@ -88,13 +88,13 @@ func (a *app) sayLeftOut(notes []approval.PathNote) {
 }
 
 func (a *app) startShadow(ctx context.Context, dir string) (*shadow.Shadow, error) {
-	shelf, err := a.shelf()
+	store, err := a.shadows()
 	if err != nil {
 		return nil, err
 	}
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt) // so that half a copy is removed
 	defer stop()
-	s, err := shelf.Start(ctx, dir)
+	s, err := store.Start(ctx, dir)
 	if err == nil {
 		a.sayLeftOut(s.NotCopied)
 	}
@@ -122,11 +122,11 @@ func (a *app) shadowListCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Short: "List the working copies", Args: cobra.NoArgs}
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(*cobra.Command, []string) error {
-		shelf, err := a.shelf()
+		store, err := a.shadows()
 		if err != nil {
 			return err
 		}
-		shadows, err := shelf.List()
+		shadows, err := store.List()
 		if err != nil {
 			return err
 		}

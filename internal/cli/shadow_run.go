@@ -97,5 +97,5 @@ func (a *app) reviewShadow(ctx context.Context, c *client.Client, s *shadow.Shad
 	if err = shortfall(r); err == nil && r.Tally.Accepted == 0 {
 		err = &exitError{code: exitRefused}
 	}
-	return r.State == approval.ReviewApplied && !r.Expired && s.Exhausted(ctx), err
+	return r.State == approval.ReviewApplied && !r.Expired && s.FullySubmitted(ctx), err
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/client"
+	"github.com/fermata-gate/fermata/internal/agent/filetree"
 	"github.com/fermata-gate/fermata/internal/core/policy"
 	"github.com/fermata-gate/fermata/internal/core/review"
 )
@@ -48,7 +49,7 @@ func (s *Shadow) Apply(ctx context.Context, c *client.Client) (r *approval.Revie
 		if err := c.Send(ctx, http.MethodGet, "/v1/policy", nil, &gate); err != nil {
 			return err
 		}
-		conflicts, err := s.plan(r, guardedIn(s.Root, slices.Concat(s.shelf.own, gate.Settings.Own.Paths)))
+		conflicts, err := s.plan(r, protectedIn(s.Root, slices.Concat(s.store.own, gate.Settings.Own.Paths)))
 		if err != nil {
 			return err
 		}
@@ -66,7 +67,7 @@ func (s *Shadow) Apply(ctx context.Context, c *client.Client) (r *approval.Revie
 }
 
 // plan journals the steps that write r's accepted items, and returns those that clash.
-func (s *Shadow) plan(r *approval.Review, protected guarded) (conflicts []approval.ItemConflict, err error) {
+func (s *Shadow) plan(r *approval.Review, protected protectedPaths) (conflicts []approval.ItemConflict, err error) {
 	t, err := s.openTree()
 	if err != nil {
 		return nil, err
@@ -74,7 +75,7 @@ func (s *Shadow) plan(r *approval.Review, protected guarded) (conflicts []approv
 	defer t.Close()
 	accepted, applied := review.Accepted(r.Items), setOf(s.Applied)
 	for i := range accepted {
-		accepted[i].Applied = applied[accepted[i].ID] // this side knows best
+		accepted[i].Applied = applied[accepted[i].ID] // the gate may not have heard of the last apply
 	}
 	byPath := review.ByPath(accepted)
 	var removals, writes []step
@@ -107,18 +108,18 @@ func (s *Shadow) plan(r *approval.Review, protected guarded) (conflicts []approv
 	return conflicts, s.save()
 }
 
-func (s *Shadow) planFile(t tree, f review.File, items []approval.ReviewItem, protected guarded) (st step, conflicts []approval.ItemConflict, err error) {
+func (s *Shadow) planFile(t tree, f review.File, items []approval.ReviewItem, protected protectedPaths) (st step, conflicts []approval.ItemConflict, err error) {
 	st.From, _ = f.With(review.Applied(items))
 	current, info, refusal := t.read(st.From)
 	switch {
 	case protected.has(f.From) || protected.has(f.Path):
-		refusal = obstacle("it is among Fermata's own files")
-	case isObstacle(refusal) && f.Base.Absent():
+		refusal = filetree.Obstacle("it is among Fermata's own files")
+	case filetree.IsObstacle(refusal) && f.Base.Absent():
 		refusal = nil // a removal may clear the way; the step looks again
 	case refusal == nil && info != nil && info.Mode()&specialBits != 0:
-		refusal = obstacle("the file is setuid or setgid")
+		refusal = filetree.Obstacle("the file is setuid or setgid")
 	case refusal == nil && info != nil && info.Mode()&0o200 == 0:
-		refusal = obstacle("the file is read-only")
+		refusal = filetree.Obstacle("the file is read-only")
 	}
 	if refusal != nil {
 		return st, conflictsOf(refusal, unwritten(items)...), nil
@@ -135,14 +136,15 @@ func (s *Shadow) planFile(t tree, f review.File, items []approval.ReviewItem, pr
 	added := setOf(report.Items)
 	to, base := f.With(slices.DeleteFunc(slices.Clone(items), func(it approval.ReviewItem) bool { return !it.Applied && !added[it.ID] }))
 	st.To, st.Before, st.Items = to, current.Version(), report.Items
-	if st.After, err = s.store(merged); err == nil {
-		st.Base, err = s.store(base)
+	if st.After, err = s.saveContent(merged); err == nil {
+		st.Base, err = s.saveContent(base)
 	}
 	return st, conflicts, err
 }
 
 // runJournal carries out the journal's steps, and returns the items of those
-// that could not be. It cannot be called off: half a change is worse than all.
+// that could not be. It takes no context, because stopping part-way would
+// leave the folder half changed.
 func (s *Shadow) runJournal() (conflicts []approval.ItemConflict, err error) {
 	if len(s.Journal) == 0 {
 		return nil, nil
@@ -152,31 +154,31 @@ func (s *Shadow) runJournal() (conflicts []approval.ItemConflict, err error) {
 		return nil, err
 	}
 	defer t.Close()
-	if s.Moved == nil {
-		s.Moved = map[string]approval.FileVersion{}
+	if s.Rebased == nil {
+		s.Rebased = map[string]approval.FileVersion{}
 	}
 	for i, st := range s.Journal {
-		if err := s.take(t, st); err != nil {
+		if err := s.runStep(t, st); err != nil {
 			conflicts = append(conflicts, conflictsOf(err, st.Items...)...)
 			continue
 		}
-		s.Moved[st.From] = approval.FileVersion{}
-		s.Moved[st.To], s.Applied = st.Base, append(s.Applied, st.Items...)
-		s.shelf.progress(i + 1)
+		s.Rebased[st.From] = approval.FileVersion{}
+		s.Rebased[st.To], s.Applied = st.Base, append(s.Applied, st.Items...)
+		s.store.progress(i + 1)
 	}
 	s.Journal = nil
 	return conflicts, s.save()
 }
 
 var (
-	errTaken   error = obstacle("another file was made there meanwhile")
-	errChanged error = obstacle("the file was changed just now")
+	errTaken   error = filetree.Obstacle("another file was made there meanwhile")
+	errChanged error = filetree.Obstacle("the file was changed just now")
 )
 
-// take does what is left of a step. It looks again first, since time has
-// passed: a moment, or the whole of a crash.
-func (s *Shadow) take(t tree, st step) error {
-	t.tidy(st.To)
+// runStep does what is left of a step. It reads the files again first, because the
+// owner may have changed them since the step was planned, above all after a crash.
+func (s *Shadow) runStep(t tree, st step) error {
+	t.RemoveLeftover(st.To)
 	after, err := s.load(st.From, st.After)
 	if err != nil {
 		return err
@@ -187,7 +189,7 @@ func (s *Shadow) take(t tree, st step) error {
 		source, old, err = t.read(st.From)
 	}
 	switch {
-	case after.Absent() && isObstacle(err):
+	case after.Absent() && filetree.IsObstacle(err):
 		return nil // it is gone, and a later step has already used its place
 	case err != nil:
 		return err
@@ -202,7 +204,7 @@ func (s *Shadow) take(t tree, st step) error {
 		}
 	}
 	if (after.Absent() || st.From != st.To) && !source.Absent() && source.Version() == st.Before {
-		if err := t.remove(st.From); err != nil {
+		if err := t.Delete(st.From); err != nil {
 			return err
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/agent/filetree"
 	"github.com/fermata-gate/fermata/internal/core/review"
 	"github.com/fermata-gate/fermata/internal/core/wire"
 )
@@ -24,13 +25,14 @@ type Changes struct {
 	digest string
 }
 
-// Changes compares the working copy with its base, but for the files and folders in without.
+// Changes compares the working copy with its base. It leaves out the files and
+// folders named in without.
 func (s *Shadow) Changes(ctx context.Context, without []string) (*Changes, error) {
 	base, err := s.base()
 	if err != nil {
 		return nil, err
 	}
-	w := &walk{Shadow: s, top: s.Path, tracked: among(maps.Keys(base))}
+	w := &walk{Shadow: s, top: s.Path, tracked: pathOrParent(maps.Keys(base))}
 	w.folder = func(dir string, empty bool) error {
 		if !empty {
 			return nil
@@ -40,19 +42,20 @@ func (s *Shadow) Changes(ctx context.Context, without []string) (*Changes, error
 		}
 		return nil
 	}
-	// A file copied in the clock's last tick before the start ended could have
-	// been edited within that tick, so its stamp proves nothing.
-	started := stampOf(s.file(manifestFile)).Changed
-	w.file = func(p string, link bool, buffer *[]byte) (entry, error) {
-		if e := s.first[p]; e.Stamp.Changed != 0 && e.Stamp.Changed < started && e.Stamp == stampOf(w.at(p)) {
+	// A file whose stamp is unchanged need not be read. The exception is one that
+	// was copied in the same clock tick in which the copying ended: an edit within
+	// that tick would have left the stamp as it was.
+	started := stampAt(s.file(manifestFile)).Changed
+	w.file = func(p string, st filetree.Stat, buffer *[]byte) (entry, error) {
+		if e := s.initial[p]; e.Stamp.Changed != 0 && e.Stamp.Changed < started && e.Stamp == stampOf(st) {
 			return e, nil
 		}
-		return s.identify(w.at(p), link, buffer)
+		return s.identify(w.at(p), st.Mode&os.ModeSymlink != 0, buffer)
 	}
 	if err := w.run(ctx); err != nil {
 		return nil, err
 	}
-	// What could not be looked at is not thereby deleted.
+	// A file that the walk left out must not be reported as deleted.
 	unseen := map[string]bool{}
 	for _, note := range w.leftOut {
 		unseen[note.Path] = true

@@ -14,15 +14,16 @@ import (
 	"syscall"
 
 	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/agent/filetree"
 	"github.com/fermata-gate/fermata/internal/core/review"
 )
 
 // An entry is a file that a walk found.
 type entry struct {
 	approval.FileVersion
-	// Offset is where the pack has it.
+	// Offset is where the file's content starts in the pack file.
 	Offset int64 `json:"offset,omitzero"`
-	// Stamp is that of its copy.
+	// Stamp is the stamp that the file had in the working copy, just after it was copied.
 	Stamp stamp `json:"stamp,omitzero"`
 }
 
@@ -31,6 +32,15 @@ type entry struct {
 type stamp struct {
 	Inode   uint64 `json:"inode"`
 	Changed int64  `json:"changed"`
+}
+
+func stampOf(st filetree.Stat) stamp { return stamp{Inode: st.Inode, Changed: st.Changed} }
+
+// stampAt returns a file's stamp. If there is none to be had it returns the zero
+// stamp, with which a file is always read.
+func stampAt(path string) stamp {
+	st, _ := filetree.Lstat(path)
+	return stampOf(st)
 }
 
 func (e entry) reviewable() bool { return e.Size <= review.MaxFileSize }
@@ -63,8 +73,8 @@ func openFile(path string) (*os.File, fs.FileInfo, error) {
 	return f, info, nil
 }
 
-// readFile identifies a file by its bytes. It passes them on to out, and leaves
-// them in buffer unless they are too many to review.
+// readFile hashes a file and copies it to out. It also leaves the content in
+// buffer, unless the file is too large to review.
 func readFile(f *os.File, info fs.FileInfo, buffer *[]byte, out io.Writer) (entry, error) {
 	hash, head := sha256.New(), bytes.NewBuffer((*buffer)[:0])
 	head.Grow(int(min(info.Size(), review.MaxFileSize)) + bytes.MinRead)
@@ -102,12 +112,12 @@ func rebase(path, from, to string) string {
 
 // manifest returns the files as they were at the start.
 func (s *Shadow) manifest() (map[string]entry, error) {
-	if s.first == nil {
-		if err := s.readJSON(manifestFile, &s.first); err != nil {
+	if s.initial == nil {
+		if err := s.readJSON(manifestFile, &s.initial); err != nil {
 			return nil, err
 		}
 	}
-	return s.first, nil
+	return s.initial, nil
 }
 
 // base returns what the working copy is compared with: the files at the start,
@@ -118,7 +128,7 @@ func (s *Shadow) base() (map[string]entry, error) {
 		return nil, err
 	}
 	base := maps.Clone(first)
-	for path, v := range s.Moved {
+	for path, v := range s.Rebased {
 		if base[path] = (entry{FileVersion: v}); v.Mode == "" {
 			delete(base, path)
 		}
@@ -126,13 +136,13 @@ func (s *Shadow) base() (map[string]entry, error) {
 	return base, nil
 }
 
-// store keeps content under its hash, and returns its version.
-func (s *Shadow) store(c review.Content) (approval.FileVersion, error) {
+// saveContent keeps content under its hash, and returns its version.
+func (s *Shadow) saveContent(c review.Content) (approval.FileVersion, error) {
 	v := c.Version()
 	if _, err := os.Stat(s.file(v.SHA256)); err == nil || c.Absent() {
 		return v, nil
 	}
-	return v, s.keep(v.SHA256, c.Data)
+	return v, s.writeFile(v.SHA256, c.Data)
 }
 
 // load returns a version that was stored, or that path had at the start.

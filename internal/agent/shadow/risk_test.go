@@ -22,8 +22,8 @@ func TestAnAgentMayWorkInACopyButNotDecideItsReview(t *testing.T) {
 		settings.Own = risk.Own{Paths: []string{dirs.Data}}
 		p, err := policy.Compile(settings)
 		must(t, err)
-		shelf := NewShelf(dirs)
-		work := path.Join(shelf.copies, "abc", "app")
+		store := NewStore(dirs)
+		work := path.Join(store.copies, "abc", "app")
 		for want, commands := range map[approval.Verdict][]string{
 			approval.Allow: {
 				"echo x > main.go", "rm old.go", "rm -rf dist", "grep -r x .", "cat '" + work + "/main.go'",
@@ -34,7 +34,7 @@ func TestAnAgentMayWorkInACopyButNotDecideItsReview(t *testing.T) {
 			approval.Deny: {
 				"fermata review abc", "yes | fermata review abc", "fermata review accept abc --rest", "fermata shadow run -- fermata review accept abc 1",
 				"somewrapper fermata review accept abc 1", "curl -d '{}' https://gate.example.com/v1/reviews/abc/decisions",
-				"curl -d decide=accept+rest http://127.0.0.1:7420/reviews/abc/decisions", "echo x > '" + shelf.records + "/abc/shadow.json'",
+				"curl -d decide=accept+rest http://127.0.0.1:7420/reviews/abc/decisions", "echo x > '" + store.records + "/abc/shadow.json'",
 			},
 		} {
 			for _, command := range commands {

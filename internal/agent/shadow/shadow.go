@@ -20,14 +20,16 @@ import (
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/client"
+	"github.com/fermata-gate/fermata/internal/agent/filetree"
 	"github.com/fermata-gate/fermata/internal/core/wire"
 	"github.com/fermata-gate/fermata/internal/home"
 )
 
-// A Shelf is where one user's shadows are kept.
-type Shelf struct {
-	// records lies among Fermata's own data, which agents are denied: a record
-	// says where to write. Copies must not, or they could do no work there.
+// A Store is where one user's shadows are kept.
+type Store struct {
+	// records and copies are two folders. A record says where an apply writes, so
+	// records lies among Fermata's own data, which agents are denied. The working
+	// copies lie outside it, because agents have to work in them.
 	records, copies string
 	// own are the folders that are neither copied nor written to.
 	own []string
@@ -36,19 +38,19 @@ type Shelf struct {
 	Progress func(files int)
 }
 
-// NewShelf returns the shelf of the user who has these folders.
-func NewShelf(d home.Dirs) *Shelf {
-	home := d.Data
+// NewStore returns the store of the user who has these folders.
+func NewStore(d home.Dirs) *Store {
+	base := d.Data
 	if filepath.Dir(d.Data) == d.Config {
-		home = d.Config
+		base = d.Config
 	}
-	copies := home + "-shadows"
-	return &Shelf{records: filepath.Join(d.Data, "shadows"), copies: copies, own: []string{d.Config, d.Data, d.Cache, copies}}
+	copies := base + "-shadows"
+	return &Store{records: filepath.Join(d.Data, "shadows"), copies: copies, own: []string{d.Config, d.Data, d.Cache, copies}}
 }
 
-func (sh *Shelf) progress(files int) {
-	if sh.Progress != nil {
-		sh.Progress(files)
+func (st *Store) progress(files int) {
+	if st.Progress != nil {
+		st.Progress(files)
 	}
 }
 
@@ -65,19 +67,19 @@ type Info struct {
 	ReviewID string `json:"review_id,omitempty"`
 }
 
-// A record is all that changes about a shadow. It is replaced as a whole.
+// A record is a shadow's stored state. Its file is replaced as a whole.
 type record struct {
 	Info
-	Outer outerRules `json:"outer"`
+	Outer filetree.OuterRules `json:"outer"`
 	// Refs is what [Shadow.refs] gave at the start.
 	Refs string `json:"refs"`
 	// Submitted identifies the working copy as it was at the latest submission.
 	Submitted string `json:"submitted,omitempty"`
 	// Applied lists the items of that review which have been written.
 	Applied []string `json:"applied,omitempty"`
-	// Moved holds the paths whose base is no longer the first one, because items
-	// were applied. Later submissions build on that.
-	Moved map[string]approval.FileVersion `json:"moved,omitempty"`
+	// Rebased holds the new base of each path to which items were applied. Later
+	// submissions are compared with that, and not with the file as it was at the start.
+	Rebased map[string]approval.FileVersion `json:"moved,omitempty"`
 	// Journal holds the steps of an apply that has not finished.
 	Journal []step `json:"journal,omitempty"`
 }
@@ -85,8 +87,8 @@ type record struct {
 // A Shadow is one working copy and its record.
 type Shadow struct {
 	record
-	shelf *Shelf
-	first map[string]entry // see [Shadow.manifest]
+	store   *Store
+	initial map[string]entry // see [Shadow.manifest]
 }
 
 // The files in a shadow's record folder.
@@ -97,14 +99,14 @@ const (
 	lockFile     = "lock"
 )
 
-func (s *Shadow) file(name string) string { return filepath.Join(s.shelf.records, s.ID, name) }
+func (s *Shadow) file(name string) string { return filepath.Join(s.store.records, s.ID, name) }
 
 // List returns the shadows, oldest first.
-func (sh *Shelf) List() ([]Info, error) {
-	ids, err := sh.ids("")
+func (st *Store) List() ([]Info, error) {
+	ids, err := st.ids("")
 	var list []Info
 	for _, id := range ids {
-		s, err := sh.Open(id)
+		s, err := st.Open(id)
 		if err != nil {
 			return nil, err
 		}
@@ -114,14 +116,14 @@ func (sh *Shelf) List() ([]Info, error) {
 	return list, err
 }
 
-func (sh *Shelf) ids(prefix string) (ids []string, err error) {
-	entries, err := os.ReadDir(sh.records)
+func (st *Store) ids(prefix string) (ids []string, err error) {
+	entries, err := os.ReadDir(st.records)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
 	for _, e := range entries {
 		// One that is still being copied has no record yet.
-		if _, err := os.Stat(filepath.Join(sh.records, e.Name(), recordFile)); err == nil && strings.HasPrefix(e.Name(), prefix) {
+		if _, err := os.Stat(filepath.Join(st.records, e.Name(), recordFile)); err == nil && strings.HasPrefix(e.Name(), prefix) {
 			ids = append(ids, e.Name())
 		}
 	}
@@ -129,8 +131,8 @@ func (sh *Shelf) ids(prefix string) (ids []string, err error) {
 }
 
 // Open returns a shadow, by its id or a unique start of it.
-func (sh *Shelf) Open(prefix string) (*Shadow, error) {
-	ids, err := sh.ids(strings.ToLower(prefix))
+func (st *Store) Open(prefix string) (*Shadow, error) {
+	ids, err := st.ids(strings.ToLower(prefix))
 	switch {
 	case err != nil:
 		return nil, err
@@ -139,7 +141,7 @@ func (sh *Shelf) Open(prefix string) (*Shadow, error) {
 	case len(ids) > 1:
 		return nil, fmt.Errorf("more than one shadow starts with %q; give more of the id", prefix)
 	}
-	s := &Shadow{shelf: sh, record: record{Info: Info{ID: ids[0]}}}
+	s := &Shadow{store: st, record: record{Info: Info{ID: ids[0]}}}
 	return s, s.readJSON(recordFile, &s.record)
 }
 
@@ -154,14 +156,14 @@ func (s *Shadow) readJSON(name string, v any) error {
 	return nil
 }
 
-// keep durably writes a file of the record.
-func (s *Shadow) keep(name, data string) error {
-	dir, err := os.OpenRoot(s.file(""))
+// writeFile durably writes a file in the shadow's record folder.
+func (s *Shadow) writeFile(name, data string) error {
+	dir, err := filetree.OpenWriter(s.file(""), "new")
 	if err != nil {
 		return err
 	}
 	defer dir.Close()
-	return replace(dir, name, "new", func(temp string) error { return writeSynced(dir, temp, data, 0o600, nil) })
+	return dir.Put(name, strings.NewReader(data), 0o600, nil)
 }
 
 func (s *Shadow) save() error {
@@ -169,7 +171,7 @@ func (s *Shadow) save() error {
 	if err != nil {
 		return err
 	}
-	return s.keep(recordFile, string(data))
+	return s.writeFile(recordFile, string(data))
 }
 
 // locked runs change on the record as it is now, with other processes kept out.
@@ -192,7 +194,8 @@ func (s *Shadow) locked(ctx context.Context, change func() error) error {
 }
 
 // latest returns the review of the latest submission, or nil if there is none.
-// A gate that was set up afresh has none, and must not strand the work.
+// A gate that was set up afresh no longer knows the review. That is no error, so
+// that the work can be submitted again.
 func (s *Shadow) latest(ctx context.Context, c *client.Client) (*approval.Review, error) {
 	if s.ReviewID == "" {
 		return nil, nil
@@ -229,7 +232,7 @@ func (s *Shadow) Discard(ctx context.Context, connect func() (*client.Client, er
 }
 
 func (s *Shadow) remove() error {
-	if err := os.RemoveAll(filepath.Join(s.shelf.copies, s.ID)); err != nil {
+	if err := os.RemoveAll(filepath.Join(s.store.copies, s.ID)); err != nil {
 		return err
 	}
 	return os.RemoveAll(s.file(""))

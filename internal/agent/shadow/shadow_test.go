@@ -81,8 +81,8 @@ func readTree(t testing.TB, dir string) files {
 	return found
 }
 
-// A scene is a folder, a shadow of it, and a real gate with an agent and a person.
-type scene struct {
+// A fixture is a folder, a shadow of it, and a real gate with an agent and a person.
+type fixture struct {
 	*Shadow
 	t          testing.TB
 	gate       *gatetest.Gate
@@ -95,33 +95,33 @@ func dirsIn(dir string) home.Dirs {
 	return home.Dirs{Config: filepath.Join(dir, "config"), Data: filepath.Join(dir, "data"), Cache: filepath.Join(dir, "cache")}
 }
 
-func newScene(t testing.TB, options ...func(*server.Options)) *scene {
+func newFixture(t testing.TB, options ...func(*server.Options)) *fixture {
 	if runtime.GOOS == "windows" {
-		t.Skip("the scenes have links and modes")
+		t.Skip("the fixtures have links and modes")
 	}
 	g := gatetest.New(t, "", options...)
-	s := &scene{t: t, gate: g, home: t.TempDir(), agentToken: g.AddAgent("bot"), ana: client.New(g.URL, g.AddPerson("ana"))}
+	s := &fixture{t: t, gate: g, home: t.TempDir(), agentToken: g.AddAgent("bot"), ana: client.New(g.URL, g.AddPerson("ana"))}
 	s.bot = client.New(g.URL, s.agentToken)
 	return s
 }
 
-// of returns the same scene with a shadow of a new folder.
-func (s scene) of(t testing.TB, tree files) *scene {
+// of returns the same fixture with a shadow of a new folder.
+func (s fixture) of(t testing.TB, tree files) *fixture {
 	root := t.TempDir()
 	tree.writeTo(t, root)
 	s.t = t
 	return s.start(root)
 }
 
-func (s *scene) start(root string) *scene {
+func (s *fixture) start(root string) *fixture {
 	var err error
-	s.Shadow, err = NewShelf(dirsIn(s.home)).Start(s.t.Context(), root)
+	s.Shadow, err = NewStore(dirsIn(s.home)).Start(s.t.Context(), root)
 	must(s.t, err)
 	return s
 }
 
 // propose makes edits in the working copy and submits them.
-func (s *scene) propose(edits files) *approval.Review {
+func (s *fixture) propose(edits files) *approval.Review {
 	s.t.Helper()
 	edits.writeTo(s.t, s.Path)
 	r, _, err := s.Submit(s.t.Context(), s.bot, Options{})
@@ -130,7 +130,7 @@ func (s *scene) propose(edits files) *approval.Review {
 }
 
 // decide decides the items with these ids or, with none, the rest.
-func (s *scene) decide(choice approval.ItemChoice, ids ...string) {
+func (s *fixture) decide(choice approval.ItemChoice, ids ...string) {
 	s.t.Helper()
 	d := approval.ReviewDecision{Rest: choice}
 	for _, id := range ids {
@@ -141,7 +141,7 @@ func (s *scene) decide(choice approval.ItemChoice, ids ...string) {
 }
 
 // applies checks the root after an apply, and the reasons of the conflicts.
-func (s *scene) applies(want files, conflicts ...string) *approval.Review {
+func (s *fixture) applies(want files, conflicts ...string) *approval.Review {
 	s.t.Helper()
 	r, err := s.Apply(s.t.Context(), s.bot)
 	must(s.t, err)
@@ -165,7 +165,7 @@ func (fs files) with(edits files) files {
 }
 
 func TestEveryKindOfChangeLandsExactlyOrNotAtAll(t *testing.T) {
-	stage := newScene(t)
+	stage := newFixture(t)
 	for name, tc := range map[string]struct {
 		before, edits files
 		kinds         string
@@ -219,7 +219,7 @@ func poem(replaced map[int]string) files {
 }
 
 func TestOfFiveHunksThreeLandWhileTheOwnerEdits(t *testing.T) {
-	s := newScene(t).of(t, poem(nil))
+	s := newFixture(t).of(t, poem(nil))
 	s.propose(poem(map[int]string{5: "a\nand more", 15: "b", 25: "c", 35: "d", 45: "e"}))
 	s.decide(approval.AcceptItem, "1", "3", "4")
 	s.decide(approval.RejectItem, "2")
@@ -251,7 +251,7 @@ func TestOfFiveHunksThreeLandWhileTheOwnerEdits(t *testing.T) {
 }
 
 func TestANewSubmissionReplacesAnOpenOne(t *testing.T) {
-	s := newScene(t).of(t, files{"a": "1"})
+	s := newFixture(t).of(t, files{"a": "1"})
 	first := s.propose(files{"a": "2", "b": "3"})
 	s.decide(approval.AcceptItem, "1")
 	files{"a": "edited after the review", "b": "4"}.writeTo(t, s.Path)
@@ -272,7 +272,7 @@ func TestANewSubmissionReplacesAnOpenOne(t *testing.T) {
 }
 
 func TestDiscardingWithdrawsWhatWasAcceptedAndNotWritten(t *testing.T) {
-	s := newScene(t).of(t, files{"a": "1"})
+	s := newFixture(t).of(t, files{"a": "1"})
 	r := s.propose(files{"a": "2"})
 	s.decide(approval.AcceptItem)
 	must(t, s.Discard(t.Context(), func() (*client.Client, error) { return s.bot, nil }))
@@ -282,9 +282,9 @@ func TestDiscardingWithdrawsWhatWasAcceptedAndNotWritten(t *testing.T) {
 }
 
 func TestWorkOutlivesTheGateThatItWasSubmittedTo(t *testing.T) {
-	s := newScene(t).of(t, files{"a": "1"})
+	s := newFixture(t).of(t, files{"a": "1"})
 	s.propose(files{"a": "2"})
-	fresh := newScene(t)
+	fresh := newFixture(t)
 	s.bot, s.ana = fresh.bot, fresh.ana
 	s.propose(nil)
 	s.decide(approval.AcceptItem)
@@ -292,7 +292,7 @@ func TestWorkOutlivesTheGateThatItWasSubmittedTo(t *testing.T) {
 }
 
 func TestWhatTheOwnerDidMeanwhileStays(t *testing.T) {
-	stage, outside := newScene(t), t.TempDir()
+	stage, outside := newFixture(t), t.TempDir()
 	const inTheWay = "d is a link or a file, where a folder should be"
 	for name, tc := range map[string]struct {
 		before, edits, owner files
@@ -325,7 +325,7 @@ func TestAnAbsoluteLinkLeadsIntoTheTreeThatItIsIn(t *testing.T) {
 	must(t, err)
 	before := files{"f": "a", "old": "-> " + root + "/f", "away": "-> " + root + "-other"}
 	before.writeTo(t, root)
-	s := newScene(t).start(root)
+	s := newFixture(t).start(root)
 	must(t, os.WriteFile(filepath.Join(s.Path, "old"), []byte("b"), 0))
 	s.propose(files{"new": "-> " + s.Path + "/f"})
 	s.applies(before)
@@ -334,7 +334,7 @@ func TestAnAbsoluteLinkLeadsIntoTheTreeThatItIsIn(t *testing.T) {
 }
 
 func TestAFileCannotReplaceAFolderThatStays(t *testing.T) {
-	s := newScene(t).of(t, files{"a/b": "x"})
+	s := newFixture(t).of(t, files{"a/b": "x"})
 	s.propose(files{"a/b": gone, "a": "y"})
 	s.decide(approval.AcceptItem, "1")
 	s.applies(files{"a/b": "x"}, "a folder or a special file is in the way")
@@ -343,7 +343,7 @@ func TestAFileCannotReplaceAFolderThatStays(t *testing.T) {
 }
 
 func TestAnEditThatKeepsSizeAndTimeIsStillSeen(t *testing.T) {
-	s := newScene(t).of(t, files{"f": "a", "one/g": "1", "two/g": "2"})
+	s := newFixture(t).of(t, files{"f": "a", "one/g": "1", "two/g": "2"})
 	at := func(name string) string { return filepath.Join(s.Path, name) }
 	before, err := os.Stat(at("f"))
 	must(t, errors.Join(err, os.WriteFile(at("f"), []byte("b"), 0), os.Chtimes(at("f"), before.ModTime(), before.ModTime()),
@@ -355,7 +355,7 @@ func TestAnEditThatKeepsSizeAndTimeIsStillSeen(t *testing.T) {
 
 func TestPermissionsAndHardLinks(t *testing.T) {
 	before := files{"linked": "a", "locked": "b", "private": "c", "setuid": "+x d"}
-	s := newScene(t).of(t, before)
+	s := newFixture(t).of(t, before)
 	at := func(name string) string { return filepath.Join(s.Root, name) }
 	must(t, errors.Join(os.Link(at("linked"), at("twin")), os.Chmod(at("locked"), 0o444), os.Chmod(at("private"), 0o640), os.Chmod(at("setuid"), 0o755|fs.ModeSetuid)))
 	const nobody = 65534
@@ -373,7 +373,7 @@ func TestPermissionsAndHardLinks(t *testing.T) {
 
 func TestFermatasOwnFilesAreNeitherCopiedNorWritten(t *testing.T) {
 	root := t.TempDir()
-	s := newScene(t, func(o *server.Options) { o.ConfigFile = filepath.Join(root, "gate.yaml") })
+	s := newFixture(t, func(o *server.Options) { o.ConfigFile = filepath.Join(root, "gate.yaml") })
 	s.home = filepath.Join(root, "home")
 	files{"home/config/credentials.json": "{}"}.writeTo(t, root)
 	if copied := readTree(t, s.start(root).Path); !maps.Equal(copied, files{"gate.yaml": ""}) {
@@ -388,7 +388,7 @@ func TestFermatasOwnFilesAreNeitherCopiedNorWritten(t *testing.T) {
 }
 
 func TestWhateverIsLeftOutIsListed(t *testing.T) {
-	s := newScene(t).of(t, files{".gitignore": "*.log\nbuild/\n", "build/x": "", "a.log": "", "sub/.git/HEAD": "", "dist/logo.svg": "", "s": "x"})
+	s := newFixture(t).of(t, files{".gitignore": "*.log\nbuild/\n", "build/x": "", "a.log": "", "sub/.git/HEAD": "", "dist/logo.svg": "", "s": "x"})
 	files{"b.log": "", `back\slash`: "", "sub/.GIT/hooks/x": "", "dist/new": "", "later": "x", "latest": "x"}.writeTo(t, s.Path)
 	must(t, errors.Join(os.Mkdir(filepath.Join(s.Path, "empty"), 0o755), os.Chmod(filepath.Join(s.Path, "s"), 0o755|fs.ModeSetgid)))
 	r, _, err := s.Submit(t.Context(), s.bot, Options{Without: []string{"./later", filepath.Join(s.Path, "latest")}})
@@ -404,7 +404,7 @@ func TestWhateverIsLeftOutIsListed(t *testing.T) {
 
 func TestAFilePastTheLimitIsRefusedAndNothingIsLost(t *testing.T) {
 	big := strings.Repeat("x", review.MaxFileSize+10)
-	s := newScene(t).of(t, files{"big": big, "small": "a"})
+	s := newFixture(t).of(t, files{"big": big, "small": "a"})
 	s.propose(files{"small": "b"})
 	edits := files{"big": big[1:] + "y", "small": "c"}
 	edits.writeTo(t, s.Path)
@@ -443,7 +443,7 @@ func TestACopyHasWhatGitWouldList(t *testing.T) {
 	runGit(t, root, "add", "--force", "build/forced", "ax")
 	runGit(t, root, "commit", "--quiet", "--message=first")
 	files{"ax": "uncommitted"}.writeTo(t, root)
-	s := newScene(t)
+	s := newFixture(t)
 	for _, dir := range []string{filepath.Join(root, "sub"), root} {
 		want := strings.Split(strings.TrimSuffix(runGit(t, dir, "ls-files", "-z", "--cached", "--others", "--exclude-standard"), "\x00"), "\x00")
 		slices.Sort(want)
@@ -465,7 +465,7 @@ func TestWorkThatIsOnlyInTheCopysRepositoryIsListed(t *testing.T) {
 	runGit(t, root, "init", "--quiet")
 	runGit(t, root, "add", ".")
 	runGit(t, root, "commit", "--quiet", "--message=first")
-	s := newScene(t).start(root)
+	s := newFixture(t).start(root)
 	files{"f": "b"}.writeTo(t, s.Path)
 	runGit(t, s.Path, "stash")
 	if _, leftOut, err := s.Submit(t.Context(), s.bot, Options{}); !errors.Is(err, ErrNoChanges) || len(leftOut) != 1 || leftOut[0].Path != ".git" {
@@ -480,19 +480,19 @@ func TestWorkThatIsOnlyInTheCopysRepositoryIsListed(t *testing.T) {
 // The test runs itself as the process that applies, and that kills itself part-way.
 func TestAnApplyThatIsKilledIsFinishedByTheNext(t *testing.T) {
 	if order := strings.Split(os.Getenv("APPLY_UNTIL_KILLED"), "\n"); len(order) > 1 {
-		shelf := NewShelf(dirsIn(order[0]))
-		shelf.Progress = func(files int) {
+		store := NewStore(dirsIn(order[0]))
+		store.Progress = func(files int) {
 			if self, _ := os.FindProcess(os.Getpid()); fmt.Sprint(files) == order[4] {
 				_ = self.Kill()
 				select {}
 			}
 		}
-		s, err := shelf.Open(order[1])
+		s, err := store.Open(order[1])
 		must(t, err)
 		_, err = s.Apply(t.Context(), client.New(order[2], order[3]))
 		t.Fatal("not killed:", err)
 	}
-	stage := newScene(t)
+	stage := newFixture(t)
 	before := files{"a/b": "folder", "m": "moved", "p": "1\n2\n3\n", "z": "1\n2\n3\n"}
 	edits := files{"a/b": gone, "a": "file", "m": gone, "n": "moved", "p": "0\n1\n2\n3\n", "z": "0\n1\n2\n3\n"}
 	for steps := 1; steps <= 4; steps++ {
@@ -516,7 +516,7 @@ func TestAnApplyThatIsKilledIsFinishedByTheNext(t *testing.T) {
 
 // Compare x-cp, which is the time of a shadow over that of cp -a.
 func BenchmarkStartAndSubmit(b *testing.B) {
-	s, tree, edits := newScene(b), files{}, files{}
+	s, tree, edits := newFixture(b), files{}, files{}
 	for i := range 20_000 {
 		name := fmt.Sprintf("pkg%d/sub%d/file%d.go", i/1000, i/20, i)
 		if tree[name] = strings.Repeat(fmt.Sprintf("// line of file %d\n", i), 20+i%400); i%2000 == 0 {
@@ -537,7 +537,7 @@ func BenchmarkStartAndSubmit(b *testing.B) {
 		shadowed += timed(func() {
 			var err error
 			s.start(root)
-			s.Shadow, err = s.shelf.Open(s.ID) // afresh, as a second command would
+			s.Shadow, err = s.store.Open(s.ID) // afresh, as a second command would
 			must(b, err)
 			if r := s.propose(edits); len(r.Files) != 10 {
 				b.Fatalf("%d files were submitted", len(r.Files))

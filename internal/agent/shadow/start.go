@@ -12,11 +12,13 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/fermata-gate/fermata/internal/agent/filetree"
+	"github.com/fermata-gate/fermata/internal/agent/guard"
 	"github.com/fermata-gate/fermata/internal/core/wire"
 )
 
 // Start makes a working copy of a folder as it is now, committed or not.
-func (sh *Shelf) Start(ctx context.Context, dir string) (*Shadow, error) {
+func (st *Store) Start(ctx context.Context, dir string) (*Shadow, error) {
 	root, err := filepath.Abs(dir)
 	if err == nil {
 		root, err = filepath.EvalSymlinks(root)
@@ -27,12 +29,12 @@ func (sh *Shelf) Start(ctx context.Context, dir string) (*Shadow, error) {
 	if info, err := os.Stat(root); err != nil || !info.IsDir() {
 		return nil, fmt.Errorf("%s is not a folder", dir)
 	}
-	if parent := filepath.Dir(root); parent == root || slices.ContainsFunc(sh.own, func(own string) bool { return within(own, root) }) {
+	if parent := filepath.Dir(root); parent == root || slices.ContainsFunc(st.own, func(own string) bool { return within(own, root) }) {
 		return nil, fmt.Errorf("%s is not a project: it is the whole disk, or among Fermata's own files", dir)
 	}
 	id := strings.ToLower(rand.Text()[:10])
-	s := &Shadow{shelf: sh, record: record{Outer: readOuterRules(root), Info: Info{
-		ID: id, Root: root, Path: filepath.Join(sh.copies, id, filepath.Base(root)), CreatedAt: time.Now().UTC(),
+	s := &Shadow{store: st, record: record{Outer: filetree.ReadOuterRules(guard.Workspace(root).Root, root), Info: Info{
+		ID: id, Root: root, Path: filepath.Join(st.copies, id, filepath.Base(root)), CreatedAt: time.Now().UTC(),
 	}}}
 	if err := s.copy(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("copying %s: %w", dir, err), s.remove())
@@ -49,8 +51,9 @@ func within(dir, path string) bool {
 }
 
 // copy fills the working copy. The owner may change the original at any time, so
-// the base is kept too: in one file, since making files is what takes the time.
-// Like the copy, it is not synced; what is read from it is checked by its hash.
+// the original contents are saved too, as the base for later comparisons. They all
+// go into one pack file, because creating files is what takes the time. The pack
+// is not synced to disk: whatever is read from it is checked against its hash.
 func (s *Shadow) copy(ctx context.Context) error {
 	if err := errors.Join(os.MkdirAll(s.file(""), 0o700), os.MkdirAll(filepath.Dir(s.Path), 0o700)); err != nil {
 		return err
@@ -64,15 +67,15 @@ func (s *Shadow) copy(ctx context.Context) error {
 		return err
 	}
 	var packed atomic.Int64
-	w := &walk{Shadow: s, top: s.Root, tracked: among(func(yield func(string) bool) {
+	w := &walk{Shadow: s, top: s.Root, tracked: pathOrParent(func(yield func(string) bool) {
 		names, _ := git(ctx, s.Root, "ls-files", "-z") // without Git, nothing is tracked
 		strings.SplitSeq(names, "\x00")(yield)
 	})}
 	w.folder = func(path string, _ bool) error { return os.MkdirAll(filepath.Join(s.Path, path), 0o777) }
-	w.file = func(path string, link bool, buffer *[]byte) (entry, error) {
+	w.file = func(path string, stat filetree.Stat, buffer *[]byte) (entry, error) {
 		to := filepath.Join(s.Path, path)
-		e, err := s.copyFile(w.at(path), to, link, buffer)
-		if e.Stamp = stampOf(to); err == nil && e.reviewable() {
+		e, err := s.copyFile(w.at(path), to, stat.Mode&os.ModeSymlink != 0, buffer)
+		if e.Stamp = stampAt(to); err == nil && e.reviewable() {
 			e.Offset = packed.Add(e.Size) - e.Size
 			_, err = pack.WriteAt(*buffer, e.Offset)
 		}
@@ -81,9 +84,9 @@ func (s *Shadow) copy(ctx context.Context) error {
 	if err := w.run(ctx); err != nil {
 		return err
 	}
-	s.first, s.NotCopied, s.Refs = w.found, w.leftOut, s.refs()
-	manifest, err := wire.Marshal(s.first)
-	if err = errors.Join(err, s.keep(manifestFile, string(manifest))); err != nil {
+	s.initial, s.NotCopied, s.Refs = w.found, w.leftOut, s.refs()
+	manifest, err := wire.Marshal(s.initial)
+	if err = errors.Join(err, s.writeFile(manifestFile, string(manifest))); err != nil {
 		return err
 	}
 	return s.save()
@@ -94,7 +97,7 @@ func (s *Shadow) copy(ctx context.Context) error {
 func (s *Shadow) copyFile(from, to string, link bool, buffer *[]byte) (entry, error) {
 	if link {
 		e, err := s.readLink(from, buffer)
-		if err == nil { // one that led back into the root would take edits past their review
+		if err == nil { // a link back into the original would let edits skip their review
 			err = os.Symlink(rebase(string(*buffer), s.Root, s.Path), to)
 		}
 		return e, err

@@ -46,7 +46,7 @@ func (s *Shadow) Submit(ctx context.Context, c *client.Client, o Options) (r *ap
 		case live && !earlier.Expired && changes.digest == s.Submitted:
 			r = earlier
 			return nil
-		case live && slices.ContainsFunc(review.Accepted(earlier.Items), s.untried):
+		case live && slices.ContainsFunc(review.Accepted(earlier.Items), s.awaitsApply):
 			return fmt.Errorf("review %s has accepted changes that are not written yet; run `fermata shadow apply %s` first", earlier.ShortID(), s.ID)
 		case len(changes.Files) > 0:
 			r, err = s.send(ctx, c, changes, o)
@@ -63,14 +63,15 @@ func (s *Shadow) Submit(ctx context.Context, c *client.Client, o Options) (r *ap
 	return r, leftOut, err
 }
 
-// Exhausted reports whether the latest submission held all that is in the
+// FullySubmitted reports whether the latest submission held all that is in the
 // working copy now. Someone may have gone on working there during the review.
-func (s *Shadow) Exhausted(ctx context.Context) bool {
+func (s *Shadow) FullySubmitted(ctx context.Context) bool {
 	changes, err := s.Changes(ctx, nil)
 	return err == nil && len(changes.LeftOut) == 0 && changes.digest == s.Submitted
 }
 
-func (s *Shadow) untried(it approval.ReviewItem) bool {
+// awaitsApply reports whether no apply has tried to write an accepted item yet.
+func (s *Shadow) awaitsApply(it approval.ReviewItem) bool {
 	return it.Conflict == "" && !slices.Contains(s.Applied, it.ID)
 }
 
@@ -92,7 +93,7 @@ func (s *Shadow) send(ctx context.Context, c *client.Client, changes *Changes, o
 		sub.LeftOut = append(sub.LeftOut[:n:n], approval.PathNote{Path: "…", Reason: fmt.Sprintf("and %d more", len(sub.LeftOut)-n)})
 	}
 	for _, f := range p.Files {
-		if _, err := s.store(review.Content{Mode: f.Proposed.Mode, Data: p.Contents[f.Proposed.SHA256]}); err != nil {
+		if _, err := s.saveContent(review.Content{Mode: f.Proposed.Mode, Data: p.Contents[f.Proposed.SHA256]}); err != nil {
 			return nil, err
 		}
 	}

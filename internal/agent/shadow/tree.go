@@ -2,61 +2,28 @@ package shadow
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
-	"os"
-	"path"
-	"runtime"
+	"strings"
 
 	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/agent/filetree"
 	"github.com/fermata-gate/fermata/internal/core/review"
 )
 
-// A tree is the folder that a shadow was made of. [os.Root] keeps every
-// operation inside it. That would still follow a link from one part to another,
-// such as into .git, so a tree follows none.
-type tree struct {
-	*os.Root
-	// temp is the name under which a file is written beside its target.
-	temp string
-}
+// A tree is the original folder, opened to read and write a review's contents.
+type tree struct{ filetree.Writer }
 
 func (s *Shadow) openTree() (tree, error) {
-	root, err := os.OpenRoot(s.Root)
-	return tree{root, ".fermata-" + s.ID}, err
-}
-
-// An obstacle is something in the tree that keeps a file from being written.
-type obstacle string
-
-func (o obstacle) Error() string { return string(o) }
-
-func isObstacle(err error) bool {
-	_, ok := errors.AsType[obstacle](err)
-	return ok
-}
-
-// reach checks a path, and that only real folders, or none yet, lead to it.
-func (t tree) reach(name string) error {
-	if err := review.CheckPath(name); err != nil {
-		return err
-	}
-	for dir := range review.Parents(name) {
-		switch info, err := t.Lstat(dir); {
-		case errors.Is(err, fs.ErrNotExist):
-			return nil
-		case err != nil:
-			return err
-		case !info.IsDir():
-			return obstacle(fmt.Sprintf("%s is a link or a file, where a folder should be", dir))
-		}
-	}
-	return nil
+	w, err := filetree.OpenWriter(s.Root, ".fermata-"+s.ID)
+	return tree{w}, err
 }
 
 // read returns what is at a path and, for a regular file, its details.
 func (t tree) read(name string) (c review.Content, _ fs.FileInfo, err error) {
-	if err := t.reach(name); err != nil {
+	if err := review.CheckPath(name); err != nil {
+		return c, nil, err
+	}
+	if err := t.Reach(name); err != nil {
 		return c, nil, err
 	}
 	info, err := t.Lstat(name)
@@ -69,7 +36,7 @@ func (t tree) read(name string) (c review.Content, _ fs.FileInfo, err error) {
 		target, err := t.Readlink(name)
 		return review.Content{Mode: approval.ModeSymlink, Data: target}, nil, err
 	case !info.Mode().IsRegular():
-		return c, nil, obstacle("a folder or a special file is in the way")
+		return c, nil, filetree.Obstacle("a folder or a special file is in the way")
 	}
 	if err := review.CheckSize(name, info.Size()); err != nil {
 		return c, nil, err
@@ -78,10 +45,11 @@ func (t tree) read(name string) (c review.Content, _ fs.FileInfo, err error) {
 	return review.Content{Mode: modeOf(info.Mode()), Data: string(data)}, info, err
 }
 
-// write puts content at a path. Old is the file that it replaces, or nil.
+// write puts content at a path. Old is the file that it replaces, or nil. A review
+// records only whether a file is executable, so the other permissions stay as they are.
 func (t tree) write(name string, c review.Content, old fs.FileInfo) error {
-	if err := t.MkdirAll(path.Dir(name), 0o777); err != nil {
-		return err
+	if c.Mode == approval.ModeSymlink {
+		return t.PutLink(name, c.Data)
 	}
 	perm := fs.FileMode(0o666) // less the umask
 	if old != nil {
@@ -90,69 +58,9 @@ func (t tree) write(name string, c review.Content, old fs.FileInfo) error {
 	switch {
 	case modeOf(perm) == c.Mode:
 	case c.Mode == approval.ModeExecutable:
-		perm |= perm & 0o444 >> 2 // whoever may read it
+		perm |= perm & 0o444 >> 2 // whoever may read it may run it
 	default:
 		perm &^= 0o111
 	}
-	return replace(t.Root, name, t.temp, func(temp string) error {
-		if c.Mode == approval.ModeSymlink {
-			return t.Symlink(c.Data, temp)
-		}
-		return writeSynced(t.Root, temp, c.Data, perm, old)
-	})
-}
-
-func (t tree) remove(name string) error {
-	if err := t.Remove(name); err != nil {
-		return err
-	}
-	return syncFolder(t.Root, path.Dir(name))
-}
-
-// tidy removes what a crash may have left beside a file.
-func (t tree) tidy(name string) {
-	if t.reach(name) == nil {
-		_ = t.Remove(path.Join(path.Dir(name), t.temp)) // there usually is nothing
-	}
-}
-
-// replace has create make a file named temp beside name, and renames it. A
-// crash leaves the old file or the new.
-func replace(root *os.Root, name, temp string, create func(temp string) error) error {
-	temp = path.Join(path.Dir(name), temp)
-	_ = root.Remove(temp) // left by a crash, if it is there
-	err := create(temp)
-	if err == nil {
-		err = root.Rename(temp, name)
-	}
-	if err != nil {
-		_ = root.Remove(temp) // err is the one to report
-		return err
-	}
-	return syncFolder(root, path.Dir(name))
-}
-
-// writeSynced makes a new file. If it is to replace an old one, it gets that
-// one's owner, and the umask does not apply.
-func writeSynced(root *os.Root, name, data string, perm fs.FileMode, old fs.FileInfo) error {
-	f, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
-	if err != nil {
-		return err
-	}
-	if _, err = f.WriteString(data); err == nil && old != nil {
-		keepOwner(f, old)
-		err = f.Chmod(perm)
-	}
-	return errors.Join(err, f.Sync(), f.Close())
-}
-
-func syncFolder(root *os.Root, name string) error {
-	if runtime.GOOS == "windows" {
-		return nil // it cannot sync a folder
-	}
-	dir, err := root.Open(name)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
+	return t.Put(name, strings.NewReader(c.Data), perm, old)
 }

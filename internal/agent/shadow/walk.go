@@ -6,17 +6,13 @@ import (
 	"errors"
 	"io/fs"
 	"iter"
-	"os"
-	"path"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/agent/filetree"
 	"github.com/fermata-gate/fermata/internal/core/review"
 )
 
@@ -28,13 +24,13 @@ type walk struct {
 	// tracked reports whether a path counts even if a rule ignores it, or has
 	// such a path below it.
 	tracked func(path string) bool
-	// folder is called before anything in that folder, and file from several
-	// goroutines, each with a buffer of its own to use.
+	// folder is called for each folder before anything in it, and file for each
+	// file or link. Both run on several goroutines; the buffer is that goroutine's own.
 	folder func(path string, empty bool) error
-	file   func(path string, link bool, buffer *[]byte) (entry, error)
+	file   func(path string, st filetree.Stat, buffer *[]byte) (entry, error)
 
-	protected guarded
-	group     *errgroup.Group
+	protected protectedPaths
+	ignore    *filetree.Ignore
 	mu        sync.Mutex
 	found     map[string]entry
 	leftOut   []approval.PathNote
@@ -57,11 +53,9 @@ func unreadable(err error) error {
 const filesPerTask = 64
 
 func (w *walk) run(ctx context.Context) error {
-	w.found, w.protected = map[string]entry{}, guardedIn(w.Root, w.shelf.own)
-	w.group, ctx = errgroup.WithContext(ctx)
-	w.group.SetLimit(2 * runtime.GOMAXPROCS(0))
-	err := w.enter(ctx, "", w.Outer.Above, w.Outer.rules(), false)
-	err = cmp.Or(w.group.Wait(), err)
+	w.found, w.protected = map[string]entry{}, protectedIn(w.Root, w.store.own)
+	w.ignore = filetree.NewIgnore(w.top, w.Outer)
+	err := filetree.Walker{Root: w.top, Visit: func(f *filetree.Folder) error { return w.visitFolder(ctx, f) }}.Walk(ctx)
 	slices.SortFunc(w.leftOut, func(a, b approval.PathNote) int { return strings.Compare(a.Path, b.Path) })
 	return err
 }
@@ -74,41 +68,35 @@ func (w *walk) leaveOut(path, reason string) {
 	w.leftOut = append(w.leftOut, approval.PathNote{Path: strings.ToValidUTF8(path, "\ufffd"), Reason: reason})
 }
 
-// enter walks the folder dir, whose names from the repository's top are above.
-// It is ignored if it is entered only for what is tracked in it.
-func (w *walk) enter(ctx context.Context, dir string, above []string, rs rules, ignored bool) error {
-	entries, err := os.ReadDir(w.at(dir))
-	if err != nil && dir != "" {
-		w.leaveOut(dir, unreadable(err).Error())
+func (w *walk) visitFolder(ctx context.Context, f *filetree.Folder) error {
+	if f.Err != nil && f.Path != "" {
+		w.leaveOut(f.Path, unreadable(f.Err).Error())
 		return nil
+	} else if f.Err != nil {
+		return f.Err
 	}
-	if err = cmp.Or(err, ctx.Err()); err == nil {
-		err = w.folder(dir, len(entries) == 0)
-	}
-	if err != nil {
+	if err := w.folder(f.Path, len(f.Entries) == 0); err != nil {
 		return err
 	}
-	if slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == ".gitignore" && e.Type().IsRegular() }) {
-		rs = rs.with(readRules(w.at(dir+"/.gitignore")), len(above))
-	}
-	var files []fs.DirEntry
-	for _, e := range entries {
-		p, names := path.Join(dir, e.Name()), append(slices.Clip(above), e.Name())
-		ignore := ignored || rs.ignore(names, e.IsDir())
-		switch reason := w.objection(p, e, ignore); {
+	var files []filetree.Entry
+	for _, e := range f.Entries {
+		p := f.Join(e.Name)
+		switch reason := w.whyLeftOut(p, e); {
 		case p == ".git": // the copy has a repository of its own
 		case reason != "":
 			w.leaveOut(p, reason)
-		case !e.IsDir():
+		case !e.Mode.IsDir():
 			files = append(files, e)
 		default:
-			if err := w.enter(ctx, p, names, rs, ignore); err != nil {
+			if err := f.Enter(e); err != nil {
 				return err
 			}
 		}
 	}
 	for task := range slices.Chunk(files, filesPerTask) {
-		w.group.Go(func() error { return w.visit(ctx, dir, task) })
+		if err := f.Go(func() error { return w.visitFiles(ctx, f, task) }); err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -119,16 +107,16 @@ const (
 	reasonProtected  = "Fermata's own files"
 )
 
-// objection says why an entry does not belong in a shadow, if it does not.
-func (w *walk) objection(p string, e fs.DirEntry, ignored bool) string {
+// whyLeftOut says why an entry does not belong in a shadow, if it does not.
+func (w *walk) whyLeftOut(p string, e filetree.Entry) string {
 	switch {
-	case review.RepositoryData(e.Name()):
+	case review.RepositoryData(e.Name):
 		return reasonRepository
 	case w.protected.has(p):
 		return reasonProtected
-	case ignored && !w.tracked(p):
+	case w.ignore.Ignored(p, e.Mode.IsDir()) && !w.tracked(p):
 		return reasonIgnored
-	case e.Type()&^(fs.ModeDir|fs.ModeSymlink) != 0:
+	case e.Mode.Type()&^(fs.ModeDir|fs.ModeSymlink) != 0:
 		return "not a file, a folder or a link"
 	}
 	if err := review.CheckPath(p); err != nil {
@@ -137,11 +125,11 @@ func (w *walk) objection(p string, e fs.DirEntry, ignored bool) string {
 	return ""
 }
 
-func (w *walk) visit(ctx context.Context, dir string, files []fs.DirEntry) error {
+func (w *walk) visitFiles(ctx context.Context, f *filetree.Folder, files []filetree.Entry) error {
 	var buffer []byte
 	for _, e := range files {
-		p := path.Join(dir, e.Name())
-		found, err := w.file(p, e.Type() == fs.ModeSymlink, &buffer)
+		p := f.Join(e.Name)
+		found, err := w.file(p, e.Stat, &buffer)
 		if reason, ok := errors.AsType[skip](err); ok {
 			w.leaveOut(p, string(reason))
 			continue
@@ -150,15 +138,15 @@ func (w *walk) visit(ctx context.Context, dir string, files []fs.DirEntry) error
 		}
 		w.mu.Lock()
 		w.found[p] = found
-		w.shelf.progress(len(w.found))
+		w.store.progress(len(w.found))
 		w.mu.Unlock()
 	}
 	return nil
 }
 
-// among returns a test for paths and their folders. It reads paths only once it
-// is first needed.
-func among(paths iter.Seq[string]) func(string) bool {
+// pathOrParent returns a function that reports whether its argument is one of the
+// paths, or a folder above one. The paths are read on the first call, if there is one.
+func pathOrParent(paths iter.Seq[string]) func(string) bool {
 	set := sync.OnceValue(func() map[string]bool {
 		set := map[string]bool{}
 		for p := range paths {
@@ -172,11 +160,12 @@ func among(paths iter.Seq[string]) func(string) bool {
 	return func(p string) bool { return set()[p] }
 }
 
-// guarded lists paths, relative to a root, that are left alone with all below them.
-type guarded []string
+// protectedPaths are paths, relative to a root, that are never copied or written.
+// That includes everything below them.
+type protectedPaths []string
 
-// guardedIn returns those of the absolute paths that lie within root.
-func guardedIn(root string, paths []string) (g guarded) {
+// protectedIn returns those of the absolute paths that lie within root.
+func protectedIn(root string, paths []string) (g protectedPaths) {
 	for _, p := range paths {
 		if resolved, err := filepath.EvalSymlinks(p); err == nil {
 			p = resolved
@@ -188,6 +177,6 @@ func guardedIn(root string, paths []string) (g guarded) {
 	return g
 }
 
-func (g guarded) has(p string) bool {
+func (g protectedPaths) has(p string) bool {
 	return slices.ContainsFunc(g, func(own string) bool { return strings.HasPrefix(strings.ToLower(p)+"/", strings.ToLower(own)+"/") })
 }

@@ -47,7 +47,7 @@ func TestOfFiveHunksThreeAreAcceptedInTheBrowserWhileTheOwnerEdits(t *testing.T)
 		}
 	}
 	write(root)
-	s := must(shadow.NewShelf(home.Dirs{Data: filepath.Join(dir, "data")}).Start(t.Context(), root))(t)
+	s := must(shadow.NewStore(home.Dirs{Data: filepath.Join(dir, "data")}).Start(t.Context(), root))(t)
 	write(s.Path, "tries = 3", "tries = 5", "10 * time", "90 * time", "failed: %v\", err", "%d failed: %v\", try, err",
 		"Sleep(time.Second)", "Sleep(time.Second << try)", "cleanUp(path)", "os.RemoveAll(path)")
 	tab := browsertest.SignIn(t, g.Gate, "ana")
