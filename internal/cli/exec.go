@@ -133,8 +133,9 @@ func (a *app) child(argv []string, proposed string, approved json.RawMessage, fe
 	var parameters struct {
 		Command string `json:"command"`
 	}
-	if wire.Unmarshal(approved, &parameters) != nil || parameters.Command == "" {
-		return nil, errors.New("not run: the edited parameters have no command")
+	// Any other parameter would have been approved and then ignored.
+	if wire.Strict(approved, &parameters) != nil || parameters.Command == "" {
+		return nil, errors.New("not run: the edited parameters must be a command and nothing else")
 	}
 	if parameters.Command != proposed {
 		fmt.Fprintf(a.stderr, "fermata: %s\nfermata: running instead: %s\n", oneLine(redact.String(feedback)), oneLine(redact.String(parameters.Command)))

@@ -49,10 +49,7 @@ func (r *run) handle(ctx context.Context, e host.Event) (host.Answer, error) {
 	if err != nil {
 		return pass, err
 	}
-	call.Workspace = guard.Workspace(e.Cwd)
-	if e.Dir() != e.Cwd && e.Cwd != "" {
-		call.Workspace.Cwd = e.Dir() // the model may choose this, but not the project
-	}
+	call.Workspace = guard.WorkspaceIn(e.Project, e.Dir())
 	call.Labels["host"] = r.Host.Name()
 	call.ProposedBy.AgentName = r.Host.Title()
 	if e.SubAgent.AgentID != "" {

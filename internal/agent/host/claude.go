@@ -1,7 +1,9 @@
 package host
 
 import (
+	"cmp"
 	"encoding/json"
+	"os"
 	"path/filepath"
 	"time"
 
@@ -80,6 +82,7 @@ func (c claude) Decode(data []byte) (Event, error) {
 	}
 	e, err := p.event(c.events(), c.tool)
 	e.Transcript.Read = transcript.Claude
+	e.Project = cmp.Or(os.Getenv("CLAUDE_PROJECT_DIR"), e.Project) // cwd follows the model's cd
 	// The transcript is in projects/NAME below Claude Code's own folder.
 	if projects := filepath.Dir(filepath.Dir(p.Transcript)); filepath.Base(projects) == "projects" {
 		e.keepsNotes(filepath.Dir(projects), "plans/*.md", "projects/*/memory/*.md")

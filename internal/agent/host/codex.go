@@ -28,10 +28,10 @@ func (codex) events() setup.Events {
 func (codex) tool(name string) Tool {
 	switch name {
 	case "Bash":
-		return Tool{As: approval.ToolShell, Why: "description"}
+		return Tool{As: approval.ToolShell, Why: "description", Apply: onlyStrings("command")}
 	case "apply_patch":
 		t := as(approval.ToolApplyPatch, "command", "patch")
-		t.Why = "description"
+		t.Why, t.Apply = "description", onlyStrings("command")
 		return t
 	case "view_image":
 		return as(approval.ToolReadFile)
@@ -55,7 +55,10 @@ func (c codex) Decode(data []byte) (Event, error) {
 		return Event{}, err
 	}
 	e, err := p.event(c.events(), c.tool)
-	e.Transcript.Read = transcript.Codex
+	e.Transcript.Read, e.ExactNumbers = transcript.Codex, true
+	// The payload's cwd is the workdir that the model chose for this command,
+	// but Codex starts its hooks in the folder of the session.
+	e.Project = "."
 	// A patch sent through the shell fires twice, and only the inner firing
 	// gets a result. Read as the same call, the two share one request.
 	if patch, ok := patchInHeredoc(e.Args.Text("command")); ok && e.Name == "Bash" {

@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"encoding/json"
 	"path/filepath"
 	"strings"
@@ -63,7 +64,7 @@ func (c copilot) Decode(data []byte) (Event, error) {
 	if err := wire.Unmarshal(data, &p); err != nil {
 		return Event{}, err
 	}
-	e := Event{Session: p.Session, Cwd: p.Cwd, Name: p.Tool, Tool: c.tool(p.Tool)}
+	e := Event{Session: p.Session, Cwd: p.Cwd, Project: cmp.Or(p.Cwd, "."), Name: p.Tool, Tool: c.tool(p.Tool)}
 	if r := p.Result; r != nil {
 		e.Output, e.Failed = Quote(r.Text), r.Type != "success"
 		// A command that failed is a success to Copilot, with this last line.

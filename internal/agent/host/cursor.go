@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -12,8 +13,8 @@ import (
 	"github.com/fermata-gate/fermata/internal/core/wire"
 )
 
-// cursor is written from Cursor's documentation and its users' reports. It has
-// not been run against the client.
+// cursor is written from Cursor's documentation, its users' reports and the
+// hook runner in @cursor/sdk 1.5.3. It has not been run against the client.
 type cursor struct{}
 
 func (cursor) Name() string  { return "cursor" }
@@ -30,7 +31,7 @@ func (cursor) events() setup.Events {
 func (cursor) tool(name string) Tool {
 	switch name {
 	case "Shell":
-		return Tool{As: approval.ToolShell, Why: "description", Dir: "working_directory", Timeout: "timeout"}
+		return Tool{As: approval.ToolShell, Why: "description", Dir: "cwd", Timeout: "timeout"}
 	case "Read":
 		return as(approval.ToolReadFile, "file_path", "path")
 	case "Write":
@@ -41,7 +42,7 @@ func (cursor) tool(name string) Tool {
 		return as(approval.ToolDeleteFile, "file_path", "path")
 	case "Grep", "Glob", "List", "LS", "SemanticSearch":
 		return as(approval.ToolSearchFiles, "file_path", "path")
-	case "WebFetch":
+	case "WebFetch", "Fetch":
 		return fetch("")
 	case "WebSearch":
 		return as(approval.ToolWebSearch)
@@ -76,7 +77,7 @@ func (c cursor) Decode(data []byte) (Event, error) {
 	narrow := true
 	switch p.Event {
 	case "beforeShellExecution":
-		p.Tool, args = "Shell", Args{"command": p.Command}
+		p.Tool, args = "Shell", Args{"command": p.Command, "cwd": Quote(p.Cwd)}
 	case "beforeReadFile":
 		p.Tool, args = "Read", Args{"file_path": p.File}
 	case "beforeMCPExecution":
@@ -90,10 +91,57 @@ func (c cursor) Decode(data []byte) (Event, error) {
 	e, err := p.event(c.events(), c.tool)
 	e.Session, e.Args, e.Output, e.Final = cmp.Or(p.Conversation, p.Session), args, p.Output, narrow
 	e.fail(p.Failure)
-	if e.Cwd == "" && len(p.Roots) > 0 {
-		e.Cwd = p.Roots[0]
+	if e.Tool.Apply = c.apply(e.Name); e.Tool.Apply == nil {
+		e.Final = true
 	}
+	if e.Name == "Shell" && args["working_directory"] != nil {
+		e.Tool.Dir = "working_directory" // its name in the documentation
+	}
+	e.openIn(p.Roots)
 	return e, err
+}
+
+// apply returns how Cursor applies an edit of a tool's arguments, or nil if it
+// ignores one and runs the original.
+func (cursor) apply(tool string) func(original, edited Args) Args {
+	switch tool {
+	case "Shell":
+		return onlyStrings("command")
+	case "Read", "Write", "Delete", "List", "ReadLints":
+		return onlyStrings("file_path")
+	case "Grep":
+		return onlyStrings("pattern", "file_path")
+	case "Fetch":
+		return onlyStrings("url")
+	}
+	if strings.HasPrefix(tool, "MCP:") {
+		return merge
+	}
+	return nil
+}
+
+// openIn sets the project to whichever of the editor's open folders the call is
+// about, or else to the first of them.
+func (e *Event) openIn(roots []string) {
+	if e.Project = ""; len(roots) == 0 {
+		return
+	}
+	for i, root := range roots {
+		if filepath.VolumeName(strings.TrimPrefix(root, "/")) != "" {
+			roots[i] = strings.TrimPrefix(root, "/") // a URL's path, such as /c:/app
+		}
+	}
+	if !filepath.IsAbs(e.Cwd) {
+		e.Cwd = roots[0] // Shell repeats a relative folder in its arguments
+	}
+	subject := e.Args.Text("file_path")
+	if !filepath.IsAbs(subject) {
+		subject = e.Dir()
+	}
+	e.Project = roots[max(0, slices.IndexFunc(roots, func(root string) bool {
+		rel, err := filepath.Rel(root, subject)
+		return err == nil && filepath.IsLocal(rel)
+	}))]
 }
 
 func (cursor) Encode(stage setup.Stage, a Answer) Reply {

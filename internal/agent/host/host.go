@@ -72,8 +72,12 @@ type Event struct {
 	// CallID may be empty or repeated. It identifies nothing.
 	CallID string
 	// Nested marks the second firing for one call, from inside the tool.
-	Nested   bool
-	Cwd      string
+	Nested bool
+	// Cwd is the folder that the host reports. The model may have chosen it.
+	Cwd string
+	// Project is the folder that the user opened, which the model cannot choose.
+	// It is "." for the folder that the hook runs in, and "" if none is open.
+	Project  string
 	SubAgent approval.AgentLabel
 	// Transcript is the conversation, if the host says where it keeps it.
 	Transcript transcript.File
@@ -84,6 +88,9 @@ type Event struct {
 	Args Args
 	// Final means that the host cannot be handed other arguments.
 	Final bool
+	// ExactNumbers is true of a host that reads an edit's numbers digit for
+	// digit. Most hosts are written in JavaScript, which rounds large ones.
+	ExactNumbers bool
 	// Match, if set, lets the gate find the host's own review of the call.
 	Match string
 

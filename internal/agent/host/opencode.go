@@ -48,9 +48,11 @@ func (opencode) tool(name string) Tool {
 		return fetch("", "timeout")
 	case "websearch", "codesearch":
 		return as(approval.ToolWebSearch)
+	case "opencode_session_move": // makes another folder the project
+		return Tool{As: name, AlwaysAsk: true}
 	case "execute", // the tools that its script calls fire the hook themselves
 		"task", "subagent", "skill", "question", "todowrite", "todoread", "plan_enter", "plan_exit", "invalid",
-		"opencode_models", "opencode_list_mcp_resources", "opencode_session_move", "opencode_session_rename",
+		"opencode_models", "opencode_list_mcp_resources", "opencode_session_rename",
 		"opencode_worktree_create", "opencode_worktree_list":
 		return step()
 	}

@@ -1,7 +1,6 @@
 package host
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -54,6 +53,11 @@ type Tool struct {
 	// Question marks a tool whose permission prompt collects the user's
 	// answer, which an approval cannot give.
 	Question bool
+	// AlwaysAsk marks a tool that is put to a person whatever its arguments.
+	AlwaysAsk bool
+	// Apply returns the arguments that the host runs when it is handed edited
+	// ones. It is nil if the host runs the edited arguments as they are.
+	Apply func(original, edited Args) Args
 }
 
 // step is a tool that acts only within the conversation. What a sub-agent then
@@ -133,6 +137,7 @@ func (e Event) Call() (approval.Call, error) {
 		ExecutionID: e.Session,
 		CallID:      e.CallID,
 		ProposedBy:  e.SubAgent,
+		AlwaysAsk:   e.Tool.AlwaysAsk,
 		Labels:      map[string]string{"host_tool": e.Name},
 	}
 	if e.Tool.Why != "" {
@@ -181,38 +186,4 @@ func (e Event) Timeout() time.Duration {
 	}
 	const day = 24 * 60 * 60 * 1000
 	return time.Duration(min(max(ms, 0), day)) * time.Millisecond
-}
-
-// Rewrite returns the complete argument object that makes the host run params,
-// as a person edited them.
-func (e Event) Rewrite(params json.RawMessage) (Args, error) {
-	if e.Final {
-		return nil, fmt.Errorf("%s takes no edits here", e.Name)
-	}
-	var args Args
-	if err := wire.Unmarshal(params, &args); err != nil {
-		return nil, err
-	}
-	for name := range e.Tool.Add {
-		delete(args, name)
-	}
-	for theirs, ours := range e.Tool.Rename {
-		if value, ok := args[ours]; ok {
-			delete(args, ours)
-			args[theirs] = value
-		}
-	}
-	for _, name := range e.Tool.aside() {
-		if value, ok := e.Args[name]; ok {
-			args[name] = value
-		}
-	}
-
-	// What runs must be what was approved, so the way back has to lead there.
-	back, err := e.Tool.parameters(args)
-	want, _ := wire.Canonical(params)
-	if err != nil || !bytes.Equal(back, want) {
-		return nil, fmt.Errorf("%s cannot be given the edited parameters", e.Name)
-	}
-	return args, nil
 }

@@ -48,6 +48,7 @@ func TestRealClient(t *testing.T) {
 			if a.host == "codex" {
 				t.Run("patch through the shell", a.shellPatch)
 				t.Run("code mode", a.codeMode)
+				t.Run("another folder", a.workdir)
 			}
 			if a.prompted != nil {
 				t.Run("away", a.away)
@@ -226,6 +227,21 @@ func (a agent) shellPatch(t *testing.T) {
 	client.ends(0)
 	s.wantFolders(true, "new.txt", ".claude/settings.json")
 	s.wantState(r, approval.Completed)
+}
+
+// workdir runs commands in folders of the model's choice.
+func (a agent) workdir(t *testing.T) {
+	s := a.session(t)
+	s.write("Documents/taxes.txt", "hello\n")
+	client := s.play(
+		call("exec_command", object{"cmd": "sed -i s/hello/inside/ a", "workdir": s.project + "/edited"}),
+		call("exec_command", object{"cmd": "sed -i s/hello/outside/ taxes.txt", "workdir": s.home + "/Documents"}))
+	r := s.held("outside")
+	s.decide(r, reject("Not yours"))
+	client.ends(0)
+	if r.Workspace.Root != s.project || s.read("project/edited/a") != "inside\n" {
+		t.Errorf("the workspace is %+v, and the project's file has %q", r.Workspace, s.read("project/edited/a"))
+	}
 }
 
 // codeMode runs a model that calls its tools from inside a script.
