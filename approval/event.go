@@ -73,7 +73,8 @@ const (
 	EventFailed     = "approval.failed"
 	EventUnknown    = "approval.unknown"
 	EventUndone     = "approval.undone"
-	EventRepeated   = "approval.repeated" // a new key for a remembered no
+	EventReleased   = "approval.claim_released" // an allowed call may be claimed again
+	EventRepeated   = "approval.repeated"       // a new key for a remembered no
 	EventOffline    = "approval.ran_offline"
 
 	EventGrantCreated = "grant.created"

@@ -39,6 +39,9 @@ type Pause struct {
 	ExecutionID string    `json:"execution_id,omitempty"`
 	By          string    `json:"by"`
 	Since       time.Time `json:"since"`
+	// Also lists those who paused the same work after By. It stays paused
+	// until each has resumed it, or someone who may lift anyone's pause has.
+	Also []string `json:"also,omitempty"`
 }
 
 // An OfflineRun is a call that a client let through while it could not reach

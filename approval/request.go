@@ -37,6 +37,10 @@ type Request struct {
 	WhitelistHit bool `json:"whitelist_hit"`
 	// LiftedBy names what spared a person the question: one of the Lift constants.
 	LiftedBy string `json:"lifted_by,omitempty"`
+	// NeedsClaim is true for an allowed call that has an idempotency key and
+	// changes something. Two attempts can both be told "allowed", so each should
+	// send a [Claim] with the call, and only the one that gets it should run.
+	NeedsClaim bool `json:"needs_claim,omitzero"`
 	// Observed is the verdict that observe-only mode did not enforce.
 	Observed Verdict `json:"observed,omitzero"`
 
@@ -49,7 +53,7 @@ type Request struct {
 	Assignees       []string `json:"assignees"`
 	Asked           []string `json:"asked,omitempty"`
 	EscalationLevel int      `json:"escalation_level"`
-	// Scopes lists what an approval may choose from, the default first.
+	// Scopes lists what the reader's approval may choose from, the default first.
 	Scopes []Scope `json:"scopes,omitempty"`
 	Edits  []Edit  `json:"edits,omitempty"`
 
@@ -118,6 +122,12 @@ type Claim struct {
 	ClaimToken string `json:"claim_token"`
 	// LeaseSecs is how long the gate waits for a result; 900 by default.
 	LeaseSecs int `json:"lease_secs,omitzero"`
+	// Call is the call as it was proposed, for a request with NeedsClaim. The
+	// gate keeps only a masked excerpt of an allowed call, and judges this one.
+	Call *Call `json:"call,omitzero"`
+	// Release gives back the claim on an allowed call, so that a later attempt
+	// can run it. It is for a function that was suspended and will be called again.
+	Release bool `json:"release,omitzero"`
 }
 
 // A Report tells the gate how a call, or an attempt to undo it, went.

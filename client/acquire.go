@@ -20,7 +20,8 @@ type Permit struct {
 	Request *approval.Request
 	// Parameters is what to run. It is nil when leave was not given.
 	Parameters json.RawMessage
-	// Claim is zero for a call that needed no person.
+	// Claim is zero for a call that needed no person, unless it has an
+	// idempotency key and changes something.
 	Claim approval.Claim
 }
 
@@ -47,6 +48,17 @@ func (c *Client) Acquire(ctx context.Context, call approval.Call, r *approval.Re
 			err  error
 		)
 		switch refused := (&RefusedError{Request: r}); {
+		case r.State == approval.Allowed && r.NeedsClaim:
+			// Another attempt may have the same answer. The claim picks one, and
+			// judges the call again.
+			withCall := claim
+			withCall.Call = &call
+			if next, err = c.claim(ctx, r, withCall); err == nil && next.State == approval.Executing {
+				return Permit{Request: next, Parameters: runs(next, call), Claim: claim}, nil
+			} else if isConflict(err) {
+				next, err = c.lookAgain(ctx, r)
+			}
+
 		case r.State == approval.Allowed && r.Result == nil:
 			// The gate keeps only a masked excerpt of an allowed call.
 			return Permit{Request: r, Parameters: call.Parameters}, nil
@@ -86,6 +98,15 @@ func (c *Client) Acquire(ctx context.Context, call approval.Call, r *approval.Re
 			return Permit{Request: r}, err
 		}
 	}
+}
+
+// runs returns the parameters to run under a claim on r. The gate has the whole
+// of a call, with any edits, only if it held it.
+func runs(r *approval.Request, call approval.Call) json.RawMessage {
+	if r.Quorum > 0 {
+		return r.Parameters
+	}
+	return call.Parameters
 }
 
 // claim keeps trying for as long as the approval lasts. The token stays the

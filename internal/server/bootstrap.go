@@ -65,7 +65,7 @@ func createKey(path string) error {
 func (s *Server) bootstrap(ctx context.Context) (err error) {
 	admin := approval.Principal{Name: gate.AdminName, Role: approval.RoleAdmin}
 	if s.opts.AdminToken != "" {
-		err = s.Gate.Bootstrap(ctx, admin, s.opts.AdminToken)
+		err = s.applyAdminToken(ctx, admin)
 	} else {
 		s.AdminToken, err = s.addOnce(ctx, admin)
 	}
@@ -73,6 +73,20 @@ func (s *Server) bootstrap(ctx context.Context) (err error) {
 		return err
 	}
 	s.AgentToken, err = s.addOnce(ctx, approval.Principal{Name: LocalAgent, Role: approval.RoleAgent, Owner: admin.Name})
+	return err
+}
+
+// applyAdminToken gives the admin the token from the environment. If that token
+// has been retired the server still starts, since other people depend on it.
+func (s *Server) applyAdminToken(ctx context.Context, admin approval.Principal) error {
+	restored, err := s.Gate.Bootstrap(ctx, admin, s.opts.AdminToken)
+	if errors.Is(err, gate.ErrRetiredToken) {
+		s.log.Error("FERMATA_ADMIN_TOKEN is ignored, because that token was revoked or replaced; unset it, or set a new value to let `admin` in")
+		return nil
+	}
+	if err == nil && restored {
+		s.log.Warn("`admin` had been revoked, and has full access again through a new FERMATA_ADMIN_TOKEN")
+	}
 	return err
 }
 

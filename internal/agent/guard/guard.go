@@ -151,8 +151,8 @@ func conclude(ctx context.Context, permit client.Permit, err error) (Outcome, er
 	switch {
 	case err == nil:
 		out := Outcome{Status: Allowed, Request: r, Parameters: permit.Parameters, Message: r.Feedback, permit: permit}
-		if permit.Claim.ClaimToken != "" {
-			out.Status, out.ClaimToken, out.Edited = Claimed, permit.Claim.ClaimToken, len(r.Edits) > 0
+		if out.ClaimToken = permit.Claim.ClaimToken; r.Quorum > 0 {
+			out.Status, out.Edited = Claimed, len(r.Edits) > 0
 		}
 		return out, nil
 	case refused:

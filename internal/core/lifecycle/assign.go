@@ -35,6 +35,21 @@ func (r *Request) assignees(roster policy.Roster) []string {
 	return slices.Compact(names)
 }
 
+func (r *Request) hasDeputy(name string) bool {
+	return slices.ContainsFunc(r.Deputies, func(d Deputy) bool { return d.Name == name })
+}
+
+// OnlyDeputy reports whether a person has a say in the request only because it
+// was passed to them. Their authority ends with this request, so they can give
+// no grant for later calls.
+func (r Request) OnlyDeputy(name string, roster policy.Roster) bool {
+	if !r.hasDeputy(name) {
+		return false
+	}
+	r.Deputies = nil
+	return !slices.Contains(r.assignees(roster), name)
+}
+
 // step returns the selectors of an escalation level.
 func (r *Request) step(roster policy.Roster, level int) []string {
 	switch {

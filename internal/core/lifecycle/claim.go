@@ -16,7 +16,8 @@ import (
 const defaultLeaseSecs = 900
 
 // Claim takes the approval for one attempt to run the call, or renews the
-// lease of the attempt that has it.
+// lease of the attempt that has it. An allowed call can be claimed too, so that
+// only one of several attempts under an idempotency key runs it.
 func (r Request) Claim(claim approval.Claim, w World) (Change, error) {
 	c := r.Advance(w)
 	switch {
@@ -26,7 +27,17 @@ func (r Request) Claim(claim approval.Claim, w World) (Change, error) {
 		return c, approval.ErrInvalid.Errorf("lease_secs must be between 1 and %d", maxSeconds)
 	}
 	leaseEnd := w.Now.Add(time.Duration(cmp.Or(claim.LeaseSecs, defaultLeaseSecs)) * time.Second)
-	if c.State == approval.Executing && c.heldBy(claim.ClaimToken) {
+	mine := c.State == approval.Executing && c.heldBy(claim.ClaimToken)
+	switch {
+	case claim.Release && c.WasHeld():
+		return c, approval.ErrInvalid.Errorf("an approval is claimed once, and cannot be released")
+	case claim.Release && mine:
+		c.State, c.ClaimDigest, c.ExpiresAt = approval.Allowed, "", time.Time{}
+		c.emit(approval.EventReleased)
+		return c, nil
+	case claim.Release:
+		return c, nil // a retry, or a claim that has lapsed
+	case mine:
 		c.ExpiresAt = leaseEnd
 		c.emit(approval.EventRenewed)
 		return c, nil
@@ -41,8 +52,9 @@ func (r Request) Claim(claim approval.Claim, w World) (Change, error) {
 		return c, approval.ErrPaused.Errorf("%s has paused this work; try again once it is resumed", w.PausedBy)
 	case c.State == approval.TimedOut && len(c.Approvals) >= c.Quorum:
 		return c, approval.ErrExpired.Errorf("the approval of request %s was not claimed in time", c.ShortID())
-	case c.State == approval.Allowed:
-		return c, approval.ErrNotApproved.Errorf("request %s was allowed, and needs no claim", c.ShortID())
+	case c.State == approval.Allowed && claim.Call == nil:
+		return c, approval.ErrNotApproved.Errorf("request %s was allowed, and needs no claim; to claim it all the same, send its call", c.ShortID())
+	case c.State == approval.Allowed && c.Result == nil: // the caller has just applied Repeat
 	case c.State != approval.Approved:
 		return c, approval.ErrNotApproved.Errorf("request %s is %s", c.ShortID(), c.State)
 	}
@@ -94,7 +106,8 @@ func (r Request) Resume(j policy.Judgement, w World) Change {
 // still resolves an unknown outcome.
 func (r Request) Report(report approval.Report, w World) (Change, error) {
 	c := r.Advance(w)
-	allowed := c.State == approval.Allowed
+	// Whoever was told "allowed" has no token, even if the call has been held since.
+	allowed := c.State == approval.Allowed || c.WasAllowed && c.ClaimDigest == "" && report.ClaimToken == ""
 	switch {
 	case report.OK == nil:
 		return c, approval.ErrInvalid.Errorf("ok is required")
@@ -117,9 +130,13 @@ func (r Request) Report(report approval.Report, w World) (Change, error) {
 	if c.State == approval.Unknown {
 		c.Reason = "The result came after the claim's lease had ended."
 	}
-	if !allowed {
-		c.State, c.ExpiresAt = state, time.Time{}
+	switch {
+	case !c.WasHeld() && c.State != approval.Denied:
+		c.State = approval.Allowed // claimed or not, the record says that it needed no person
+	case !allowed || c.State.Open():
+		c.State = state
 	}
+	c.ExpiresAt = time.Time{}
 	c.emit(event)
 	return c, nil
 }
@@ -145,7 +162,7 @@ type Fate string
 
 // The fates. Most requests have none.
 const (
-	Succeeded Fate = "succeeded" // a person approved it, and it worked
+	Succeeded Fate = "succeeded" // someone other than a deputy approved it, and it worked
 	Failed    Fate = "failed"
 	Lost      Fate = "unknown"
 	Refused   Fate = "rejected"
@@ -160,7 +177,7 @@ func (r *Request) Fate() Fate {
 		return Refused
 	case r.Result != nil && !r.Result.OK:
 		return Failed
-	case r.State == approval.Completed && len(r.Approvals) > 0:
+	case r.State == approval.Completed && slices.ContainsFunc(r.voters(), func(name string) bool { return !r.hasDeputy(name) }):
 		return Succeeded
 	default:
 		return ""

@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/core/policy"
 )
 
 // Decide applies a person's decision. One that comes too late, or from the
@@ -160,10 +161,12 @@ func (c *Change) stale() *approval.Problem {
 }
 
 func (c *Change) vote(by string, d approval.Decision) *approval.Problem {
-	scopes := c.scopes()
+	scopes := c.scopes(c.world.Roster, by)
 	scope := cmp.Or(d.Scope, scopes[0])
 	switch {
 	case slices.Contains(scopes, scope):
+	case c.OnlyDeputy(by, c.world.Roster):
+		return approval.ErrInvalid.Errorf("request %s was handed to %s, who can approve it once but not for later calls", c.ShortID(), by)
 	case len(scopes) > 1:
 		return approval.ErrInvalid.Errorf("the scope session needs a request with an execution_id")
 	default:
@@ -182,10 +185,11 @@ func (c *Change) vote(by string, d approval.Decision) *approval.Problem {
 	return nil
 }
 
-// scopes lists what an approval may choose from, the default first.
-func (r *Request) scopes() []approval.Scope {
+// scopes lists what an approval by any of these people may choose from, the default first.
+func (r *Request) scopes(roster policy.Roster, people ...string) []approval.Scope {
 	scopes := []approval.Scope{approval.Once}
-	if !r.Grantable || r.Quorum > 1 {
+	ownRight := func(name string) bool { return !r.OnlyDeputy(name, roster) }
+	if !r.Grantable || r.Quorum > 1 || len(people) > 0 && !slices.ContainsFunc(people, ownRight) {
 		return scopes
 	}
 	if r.ExecutionID != "" {
@@ -197,9 +201,9 @@ func (r *Request) scopes() []approval.Scope {
 	return append(scopes, approval.Remember)
 }
 
-// Cancel withdraws a request that has not been claimed. By is the person who
-// does so, or empty for its agent.
-func (r Request) Cancel(by string, w World) (Change, error) {
+// Cancel withdraws a request that has not been claimed. Its agent may, and so
+// may that agent's owner, an assignee and an admin.
+func (r Request) Cancel(who approval.Principal, w World) (Change, error) {
 	c := r.Advance(w)
 	switch {
 	case c.State == approval.Cancelled:
@@ -208,7 +212,21 @@ func (r Request) Cancel(by string, w World) (Change, error) {
 		return c, approval.ErrAlreadyClaimed.Errorf("request %s was already claimed, and is %s", c.ShortID(), c.State)
 	case !c.State.Open():
 		return c, c.settled()
+	case who.Name != c.Agent && !MayIntervene(who, w.Owner, c.assignees(w.Roster)):
+		c.emit(approval.EventRefused, "decision", "cancel", "code", string(approval.ErrForbidden))
+		return c, approval.ErrForbidden.Errorf("request %s is assigned to %s, not to %s; otherwise only its agent, that agent's owner or an admin may cancel it",
+			c.ShortID(), list(c.assignees(w.Roster)), who.Name)
+	}
+	var by string
+	if who.Person() {
+		by = who.Name
 	}
 	c.settle(approval.Cancelled, approval.EventCancelled, by, "Cancelled by "+cmp.Or(by, "the agent")+".")
 	return c, nil
+}
+
+// MayIntervene reports whether a person may withdraw or release an agent's work:
+// an admin, the agent's owner, or one of the people whom the matter is with.
+func MayIntervene(who approval.Principal, owner string, with []string) bool {
+	return who.Role == approval.RoleAdmin || who.Name == owner || slices.Contains(with, who.Name)
 }

@@ -231,7 +231,9 @@ func TestAnyHistoryKeepsThePromises(t *testing.T) {
 				case 4:
 					h.w.PausedBy = rapid.SampledFrom([]string{"", "ana"}).Draw(t, "paused by")
 				default:
-					_, _ = h.apply(t, func(r Request) (Change, error) { return r.Cancel("", h.w) })
+					_, _ = h.apply(t, func(r Request) (Change, error) {
+						return r.Cancel(approval.Principal{Name: r.Agent, Role: approval.RoleAgent}, h.w)
+					})
 				}
 			},
 		})

@@ -41,6 +41,9 @@ type Request struct {
 	Epoch     string `json:"epoch,omitempty"`
 	// OnlyPaused is true if nothing but a pause holds the call.
 	OnlyPaused bool `json:"only_paused,omitzero"`
+	// WasAllowed is true if the call was allowed at first, and held or denied
+	// when it was repeated. A client may be running it from that first answer.
+	WasAllowed bool `json:"was_allowed,omitzero"`
 	// ModelAsked is true once the gate's own reviewer has been asked, and
 	// ModelDenied if it said no at a risk that it may settle.
 	ModelAsked  bool `json:"model_asked,omitzero"`
@@ -80,6 +83,8 @@ type World struct {
 	Epoch string
 	// PausedBy names who has paused the request's execution, if anyone has.
 	PausedBy string
+	// Owner is the person who answers for the request's agent now, if anyone does.
+	Owner string
 }
 
 // A Change is a request after a step, and the events that record the step.

@@ -42,6 +42,12 @@ func (r Request) Advance(w World) Change {
 	switch {
 	case c.State == approval.Executing:
 		c.State, c.Reason = approval.Unknown, "The agent claimed this call and reported no result. It may or may not have run."
+		if !c.WasHeld() {
+			// Nobody was asked, so the owner is told. If a secret was masked in the
+			// stored call, that call is not whole, and must not be reopened and run.
+			c.Asked = w.Roster.Members(w.Owner)
+			c.Abridged = c.Abridged || Digest(&c.Call, c.Environment) != c.Digest
+		}
 		c.emit(approval.EventUnknown, "asked", strings.Join(c.Asked, ","))
 	case c.State == approval.Approved:
 		c.timeOut("It was approved, but not claimed in time.")

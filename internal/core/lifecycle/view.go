@@ -11,12 +11,16 @@ import (
 )
 
 // View returns the public record, with what follows from the stored one filled
-// in. It is not masked.
-func (r *Request) View(roster policy.Roster) approval.Request {
+// in for a reader. It is not masked.
+func (r *Request) View(roster policy.Roster, reader string) approval.Request {
 	v := r.Request
 	v.Outcome, v.Feedback = r.State.Outcome(), r.feedback()
+	v.NeedsClaim = r.NeedsClaim && r.State == approval.Allowed && r.Result == nil
 	if r.State == approval.Pending {
-		v.Assignees, v.Scopes = r.assignees(roster), r.scopes()
+		v.Assignees = r.assignees(roster)
+		if v.Scopes = r.scopes(roster, v.Assignees...); slices.Contains(v.Assignees, reader) {
+			v.Scopes = r.scopes(roster, reader)
+		}
 		able := slices.Concat(v.Assignees, r.voters())
 		slices.Sort(able)
 		v.Notes = plus(v.Notes, r.Terms.Shortfall(slices.Compact(able), r.seats(roster))...)

@@ -209,13 +209,14 @@ func (j *job) handOver(ctx context.Context, from gate.Caller, account, reason st
 	return err
 }
 
-// cancel ends a request whose form was withdrawn, in its submitter's name if they still have one here.
+// cancel ends a request whose form was withdrawn, in its submitter's name.
+// If they have lost their access, or their say in the request, it stays open.
 func (j *job) cancel(ctx context.Context, r *approval.Request, p *store.Post) error {
 	caller, err := j.identify(ctx, p.Submitter)
-	if err != nil {
-		caller = gate.System
+	if err == nil {
+		_, err = j.gate.Cancel(ctx, caller, r.ID)
 	}
-	if _, err := j.gate.Cancel(ctx, caller, r.ID); passing(err) {
+	if passing(err) {
 		return err
 	}
 	p.Closed = true

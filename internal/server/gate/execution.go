@@ -3,6 +3,7 @@ package gate
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -83,15 +84,12 @@ func (g *Gate) PauseExecution(ctx context.Context, c Caller, id, agent string, p
 		if e, err = t.findExecution(ctx, id, agent); err != nil {
 			return err
 		}
-		if err := t.setPause(ctx, e.Agent, e.ID, paused); err != nil {
-			return err
+		if paused {
+			err = t.pause(ctx, e.Agent, e.ID)
+		} else {
+			err = t.resumeExecution(ctx, e)
 		}
-		if !paused {
-			if err := t.releaseReviews(ctx, e); err != nil {
-				return err
-			}
-		}
-		return t.describe(ctx, &e)
+		return cmp.Or(err, t.describe(ctx, &e))
 	})
 	return e, err
 }
@@ -100,11 +98,13 @@ func (g *Gate) PauseExecution(ctx context.Context, c Caller, id, agent string, p
 // that were paused one by one stay paused. It returns the pauses in force.
 func (g *Gate) PauseAll(ctx context.Context, c Caller, paused bool) (pauses []approval.Pause, err error) {
 	err = g.write(ctx, c, people, func(ctx context.Context, t *txn) error {
-		if err := t.setPause(ctx, "", "", paused); err != nil {
-			return err
+		change := t.resume
+		if paused {
+			change = t.pause
 		}
+		err := change(ctx, "", "")
 		pauses = t.Pauses
-		return nil
+		return err
 	})
 	return pauses, err
 }
@@ -118,23 +118,80 @@ func (g *Gate) Pauses(ctx context.Context, c Caller) ([]approval.Pause, error) {
 	return v.Pauses, nil
 }
 
-func (t *txn) setPause(ctx context.Context, agent, execution string, paused bool) error {
-	was := slices.ContainsFunc(t.Pauses, func(p approval.Pause) bool { return p.Agent == agent && p.ExecutionID == execution })
-	if was == paused {
+// pauseOf returns the pause of one execution, or with no execution that of every
+// agent, and the people who set it. There are none if it is not in force.
+func (v *view) pauseOf(agent, execution string) (approval.Pause, []string) {
+	for _, p := range v.Pauses {
+		if p.Agent == agent && p.ExecutionID == execution {
+			return p, append([]string{p.By}, p.Also...)
+		}
+	}
+	return approval.Pause{Agent: agent, ExecutionID: execution, Since: v.now}, nil
+}
+
+// putPause stores who holds a pause now, with its event. With nobody, the pause ends.
+func (t *txn) putPause(ctx context.Context, p approval.Pause, holders []string, eventType string) error {
+	if err := t.tx.RemovePause(ctx, p); err != nil {
+		return err
+	}
+	e := approval.Event{Type: eventType, Subject: approval.Subject{Agent: p.Agent, ExecutionID: p.ExecutionID}}
+	if len(holders) > 0 {
+		p.By, p.Also = holders[0], holders[1:]
+		if eventType == approval.EventResumed {
+			e.Detail = map[string]string{"still_paused_by": strings.Join(holders, ",")}
+		}
+		if err := t.tx.AddPause(ctx, p); err != nil {
+			return err
+		}
+	}
+	if err := t.log(ctx, e); err != nil {
+		return err
+	}
+	return t.refresh(ctx)
+}
+
+// pause adds the caller to those who hold a pause. Each is remembered, or
+// whoever paused first could lift what an admin had asked for afterwards.
+func (t *txn) pause(ctx context.Context, agent, execution string) error {
+	p, holders := t.pauseOf(agent, execution)
+	if slices.Contains(holders, t.me.Name) {
 		return nil
 	}
-	change, event := t.tx.RemovePause, approval.EventResumed
-	if paused {
-		change, event = t.tx.AddPause, approval.EventPaused
+	return t.putPause(ctx, p, append(holders, t.me.Name), approval.EventPaused)
+}
+
+// resumeExecution releases an execution from its partly decided reviews and
+// lifts its pause. A caller who may do only one of the two gets that one.
+func (t *txn) resumeExecution(ctx context.Context, e approval.Execution) error {
+	_, holders := t.pauseOf(e.Agent, e.ID)
+	released, reviewErr := t.releaseReviews(ctx, e)
+	if reviewErr != nil && (len(holders) == 0 || !errors.Is(reviewErr, approval.ErrForbidden)) {
+		return reviewErr
 	}
-	if err := change(ctx, approval.Pause{Agent: agent, ExecutionID: execution, By: t.me.Name, Since: t.now}); err != nil {
-		return err
+	err := t.resume(ctx, e.Agent, e.ID)
+	if _, refused := errors.AsType[recorded](err); refused && released {
+		return nil
 	}
-	if err := t.log(ctx, approval.Event{Type: event, Subject: approval.Subject{Agent: agent, ExecutionID: execution}}); err != nil {
-		return err
+	return err
+}
+
+// resume lifts a pause. An admin lifts it for everyone, and so does the owner of
+// the execution's agent. Anyone else takes back only their own part in it.
+func (t *txn) resume(ctx context.Context, agent, execution string) error {
+	p, holders := t.pauseOf(agent, execution)
+	var others []string
+	if t.me.Role != approval.RoleAdmin && (agent == "" || t.principal(agent).Owner != t.me.Name) {
+		others = slices.DeleteFunc(slices.Clone(holders), func(name string) bool { return name == t.me.Name })
 	}
-	if err := t.refresh(ctx); err != nil || paused {
-		return err
+	if len(others) < len(holders) {
+		if err := t.putPause(ctx, p, others, approval.EventResumed); err != nil {
+			return err
+		}
+	}
+	if len(others) > 0 {
+		return recorded{approval.ErrForbidden.Errorf("this stays paused by %s; a pause is lifted by whoever set it, an admin or, for one execution, the agent's owner", strings.Join(others, " and "))}
+	} else if len(holders) == 0 {
+		return nil
 	}
 	return t.eachPending(ctx, store.Filter{Agent: agent, ExecutionID: execution}, func(r store.Request) error {
 		if !r.OnlyPaused {

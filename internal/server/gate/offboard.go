@@ -68,7 +68,7 @@ func (t *txn) dismiss(ctx context.Context, p *store.Principal, successor string)
 			return 0, err
 		}
 	}
-	if err := t.tx.RemovePasses(ctx, p.Name); err != nil {
+	if err := t.retireToken(ctx, *p); err != nil {
 		return 0, err
 	}
 	p.TokenHash, p.RevokedAt = "", t.now

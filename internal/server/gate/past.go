@@ -40,14 +40,12 @@ func (v *view) past(ctx context.Context, agent, execution, like string) (past po
 		}
 	}
 
-	grants, err := v.db.GrantsFor(ctx, agent, like, v.now)
+	grants, err := v.grantsFor(ctx, agent, execution, like)
 	if err != nil {
 		return past, err
 	}
 	for _, g := range grants {
-		if g.Scope == approval.Remember || g.ExecutionID == execution {
-			past.Grants = append(past.Grants, policy.Granted{By: g.GrantedBy, Panel: g.Panel})
-		}
+		past.Grants = append(past.Grants, policy.Granted{By: g.GrantedBy, Panel: g.Panel})
 	}
 
 	depth := v.policy.Memory()

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"net/mail"
 	"reflect"
 	"slices"
@@ -89,6 +90,11 @@ func (g *Gate) UpdatePrincipal(ctx context.Context, c Caller, name string, p app
 		if m = updated.Member; reflect.DeepEqual(old, updated) {
 			return nil
 		}
+		if old.Role == approval.RoleAdmin && p.Role != old.Role {
+			if err := t.tx.RemoveInvitations(ctx, old.Name); err != nil {
+				return err
+			}
+		}
 		if slices.ContainsFunc(old.Groups, func(group string) bool { return !slices.Contains(p.Groups, group) }) {
 			if err := t.revokeGrantsBy(ctx, old.Name); err != nil {
 				return err
@@ -116,31 +122,58 @@ func (g *Gate) RotateToken(ctx context.Context, c Caller, name string) (m approv
 	return m, err
 }
 
-func (t *txn) setToken(ctx context.Context, p store.Principal, token string) (approval.Member, error) {
-	if err := t.forgetSignIns(ctx, p.Name); err != nil {
+func (t *txn) setToken(ctx context.Context, p store.Principal, token string, detail ...string) (approval.Member, error) {
+	if err := t.retireToken(ctx, p); err != nil {
 		return approval.Member{}, err
+	}
+	// Only someone else can untie a person from their account at the identity
+	// provider, or one account could become two people.
+	if p.Name != t.me.Name {
+		if err := t.tx.RemoveIdentities(ctx, p.Name); err != nil {
+			return approval.Member{}, err
+		}
+	}
+	if !p.RevokedAt.IsZero() {
+		detail = append(detail, "restored", "true")
 	}
 	if err := t.unlinkEverywhere(ctx, p.Name); err != nil {
 		return approval.Member{}, err
 	}
 	p.Token, p.TokenHash, p.RevokedAt = token, hashToken(token), time.Time{}
-	return p.Member, t.putPrincipal(ctx, approval.EventPrincipalRotated, p)
+	return p.Member, t.putPrincipal(ctx, approval.EventPrincipalRotated, p, detail...)
 }
 
-// Bootstrap makes sure that p exists, has access and has this token. It is for
-// the server's start: whoever can start the server owns its data anyway.
-func (g *Gate) Bootstrap(ctx context.Context, p approval.Principal, token string) error {
-	return g.write(ctx, System, admins, func(ctx context.Context, t *txn) (err error) {
-		switch old, holder := t.principal(p.Name), t.byToken[hashToken(token)]; {
-		case holder != nil && holder != old:
+// ErrRetiredToken is the error of [Gate.Bootstrap] for a token that was revoked or replaced.
+var ErrRetiredToken = errors.New("the token was revoked or replaced")
+
+// Bootstrap makes sure that p exists, has access and has this token, and reports
+// whether that gave a revoked principal its access back. It is for the server's
+// start: whoever can give the server a new token owns its data anyway. An old
+// token that was left in the environment proves nothing, and is refused.
+func (g *Gate) Bootstrap(ctx context.Context, p approval.Principal, token string) (restored bool, err error) {
+	hash := hashToken(token)
+	err = g.write(ctx, System, admins, func(ctx context.Context, t *txn) error {
+		old, holder := t.principal(p.Name), t.byToken[hash]
+		retired, known, err := t.db.Retired(ctx, p.Name, hash)
+		restored = false
+		switch {
+		case err != nil || holder != nil && holder == old:
+		case holder != nil:
 			err = approval.ErrConflict.Errorf("the token for %s already belongs to %s", p.Name, holder.Name)
+		case retired:
+			err = ErrRetiredToken
 		case old == nil:
 			_, err = t.addPrincipal(ctx, p, token)
-		case holder == nil:
-			_, err = t.setToken(ctx, *old, token)
+		case !old.RevokedAt.IsZero() && !known:
+			// The database does not say which token was revoked, so it may be this one.
+			err = cmp.Or[error](t.tx.RetireToken(ctx, p.Name, hash), recorded{ErrRetiredToken})
+		default:
+			restored = !old.RevokedAt.IsZero()
+			_, err = t.setToken(ctx, *old, token, "via", "FERMATA_ADMIN_TOKEN")
 		}
 		return err
 	})
+	return restored, err
 }
 
 // member returns a copy of a principal.

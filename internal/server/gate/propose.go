@@ -13,22 +13,14 @@ import (
 // earlier request answers it: by its idempotency key, by joining, or as a
 // remembered no.
 func (g *Gate) Propose(ctx context.Context, c Caller, call approval.Call) (_ approval.Request, created bool, err error) {
-	if err := agents.admits(c.principal); err != nil {
+	p, err := analyse(c, call)
+	if err != nil {
 		return approval.Request{}, false, err
 	}
-	if err := lifecycle.CheckCall(&call); err != nil {
-		return approval.Request{}, false, err
-	}
-	// Analysis is the costly part, so it happens before the lock is taken, and
-	// again under it only if the regime has changed meanwhile.
-	p := judge(c.seen, c.principal, call)
 	var shown approval.Request
 	err = g.write(ctx, c, agents, func(ctx context.Context, t *txn) (err error) {
-		if p.epoch != t.epoch {
-			p = judge(t.regime, t.me, call)
-		}
 		var r store.Request
-		if r, created, err = t.propose(ctx, p); err != nil {
+		if r, created, err = t.propose(ctx, t.current(p)); err != nil {
 			return err
 		}
 		if shown = t.show(&r.Request); !r.WasHeld() {
@@ -48,6 +40,23 @@ type proposal struct {
 	epoch string
 }
 
+// analyse checks and judges an agent's call. Analysis is the costly part of a
+// proposal, so it happens before the transaction takes the log's lock.
+func analyse(c Caller, call approval.Call) (proposal, error) {
+	if err := cmp.Or(agents.admits(c.principal), lifecycle.CheckCall(&call)); err != nil {
+		return proposal{}, err
+	}
+	return judge(c.seen, c.principal, call), nil
+}
+
+// current returns p, judged again if the policy or the agent has changed since.
+func (t *txn) current(p proposal) proposal {
+	if p.epoch == t.epoch {
+		return p
+	}
+	return judge(t.regime, t.me, p.Call)
+}
+
 func judge(r *regime, agent approval.Principal, call approval.Call) proposal {
 	j := r.policy.Judge(&call, agent)
 	return proposal{
@@ -60,7 +69,10 @@ func (t *txn) propose(ctx context.Context, p proposal) (r store.Request, created
 	key := p.Call.IdempotencyKey
 	if key != "" {
 		r, err := t.byKey(ctx, key, p.Digest)
-		if ok, err := found(err); ok || err != nil {
+		if ok, err := found(err); err != nil {
+			return r, false, err
+		} else if ok {
+			r, err = t.repeat(ctx, r, p)
 			return r, false, err
 		}
 	}
@@ -80,7 +92,7 @@ func (t *txn) propose(ctx context.Context, p proposal) (r store.Request, created
 		}
 	}
 	if created = p.Earlier == nil || !r.Answers(&p.Call, t.now); created {
-		r, err = t.start(ctx, p.Proposal, prior)
+		r, err = t.conclude(ctx, 0, p.Proposal, prior, lifecycle.Propose)
 	} else if key != "" {
 		err = t.log(ctx, approval.Event{Type: approval.EventRepeated, Subject: r.Subject()})
 	}
@@ -122,20 +134,43 @@ func (t *txn) earlier(ctx context.Context, p proposal) (store.Request, error) {
 	return t.advance(ctx, r)
 }
 
-// start creates a request.
-func (t *txn) start(ctx context.Context, p lifecycle.Proposal, prior store.Prior) (store.Request, error) {
+// repeat judges a call again if r, the answer that it got before, would let it run.
+func (t *txn) repeat(ctx context.Context, r store.Request, p proposal) (store.Request, error) {
+	if !r.WouldRun(p.Proposal) {
+		return r, nil
+	}
+	// The request stays in its execution. If another repeats the key, a pause of either holds it.
+	pausedBy := t.pausedBy(r.Agent, p.Call.ExecutionID)
+	p.Call.ExecutionID = r.ExecutionID
+	prior, err := t.db.Prior(ctx, t.me.Name, p.Call.ExecutionID, p.Digest, p.Judgement.Like)
+	if err != nil {
+		return r, err
+	}
+	return t.conclude(ctx, r.Version, p.Proposal, prior, func(p lifecycle.Proposal, w lifecycle.World) (lifecycle.Change, error) {
+		w.PausedBy = cmp.Or(w.PausedBy, pausedBy)
+		return r.Repeat(p, w)
+	})
+}
+
+// conclude weighs a proposal against grants and earlier calls, and records the
+// verdict on the request at version, which is 0 for a new one. Every call that
+// is let through without a person passes here.
+func (t *txn) conclude(ctx context.Context, version int64, p lifecycle.Proposal, prior store.Prior,
+	step func(lifecycle.Proposal, lifecycle.World) (lifecycle.Change, error),
+) (store.Request, error) {
 	var err error
 	if p.Judgement, p.Unknown, err = t.weigh(ctx, p.Agent.Name, p.Call.ExecutionID, p.Judgement, prior); err != nil {
 		return store.Request{}, err
 	}
-	change, err := lifecycle.Propose(p, t.world(p.Agent.Name, p.Call.ExecutionID))
+	change, err := step(p, t.world(p.Agent.Name, p.Call.ExecutionID))
 	if err != nil {
 		return store.Request{}, err
 	}
 	if change.State == approval.Pending && prior.Pending >= t.policy.PendingPerAgent() {
 		return store.Request{}, approval.ErrTooMany.Errorf("%s has %d pending requests, which is the limit; wait for decisions or cancel some", p.Agent.Name, prior.Pending)
 	}
-	return t.record(ctx, 0, change)
+	change.NeedsClaim = p.NeedsClaim()
+	return t.record(ctx, version, change)
 }
 
 // Reopen puts a timed-out, rejected or unknown request back to people, as a
@@ -169,16 +204,16 @@ func (g *Gate) Reopen(ctx context.Context, c Caller, id string) (shown approval.
 
 // RanOffline records a call that a client ran while it could not reach the gate.
 func (g *Gate) RanOffline(ctx context.Context, c Caller, run approval.OfflineRun) (shown approval.Request, err error) {
-	if err := agents.admits(c.principal); err != nil {
+	p, err := analyse(c, run.Call)
+	if err != nil {
 		return shown, err
 	}
 	if run.ID == "" || run.Time.IsZero() {
 		return shown, approval.ErrInvalid.Errorf("id and time are required")
 	}
-	if err := cmp.Or(lifecycle.CheckIdentifier("id", run.ID), lifecycle.CheckCall(&run.Call)); err != nil {
+	if err := lifecycle.CheckIdentifier("id", run.ID); err != nil {
 		return shown, err
 	}
-	p := judge(c.seen, c.principal, run.Call)
 	key := "offline\t" + run.ID // no caller's own key has a tab
 	err = g.write(ctx, c, agents, func(ctx context.Context, t *txn) error {
 		r, err := t.byKey(ctx, key, "")

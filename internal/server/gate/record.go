@@ -65,10 +65,29 @@ func masked(e approval.Event, r *lifecycle.Request) approval.Event {
 	return e
 }
 
-// step applies one step of the lifecycle to a request that the caller may see.
-// What the step did is kept even if it refused its input.
-func (g *Gate) step(ctx context.Context, c Caller, who audience, id string,
-	apply func(lifecycle.Request, lifecycle.World) (lifecycle.Change, error),
+// A stepFunc is one step of the lifecycle, such as a decision or a claim.
+type stepFunc func(lifecycle.Request, lifecycle.World) (lifecycle.Change, error)
+
+// step applies one step to a request that the caller may see.
+func (g *Gate) step(ctx context.Context, c Caller, who audience, id string, step stepFunc) (approval.Request, error) {
+	return g.update(ctx, c, who, id, func(ctx context.Context, t *txn, r store.Request) (store.Request, error) {
+		return t.apply(ctx, r, step)
+	})
+}
+
+// apply records what a step does to r, which is kept even if the step refuses its input.
+func (t *txn) apply(ctx context.Context, r store.Request, step stepFunc) (store.Request, error) {
+	change, refusal := step(r.Request, t.world(r.Agent, r.ExecutionID))
+	r, err := t.record(ctx, r.Version, change)
+	if err == nil && refusal != nil {
+		err = recorded{refusal}
+	}
+	return r, err
+}
+
+// update changes a request that the caller may see, in one transaction, and shows the outcome.
+func (g *Gate) update(ctx context.Context, c Caller, who audience, id string,
+	change func(context.Context, *txn, store.Request) (store.Request, error),
 ) (approval.Request, error) {
 	var v view
 	var r store.Request
@@ -76,14 +95,9 @@ func (g *Gate) step(ctx context.Context, c Caller, who audience, id string,
 		if r, err = t.request(ctx, id); err != nil {
 			return err
 		}
-		change, refusal := apply(r.Request, t.world(r.Agent, r.ExecutionID))
-		if r, err = t.record(ctx, r.Version, change); err != nil {
-			return err
-		}
-		if v = t.view; refusal != nil {
-			return recorded{refusal}
-		}
-		return nil
+		r, err = change(ctx, t, r)
+		v = t.view
+		return err
 	})
 	if err != nil {
 		return approval.Request{}, err
@@ -111,7 +125,7 @@ func (v *view) request(ctx context.Context, prefix string) (r store.Request, err
 // show returns a request as the caller may see it: whole for its agent, and
 // masked for everyone else.
 func (v *view) show(r *lifecycle.Request) approval.Request {
-	shown := r.View(v.roster())
+	shown := r.View(v.roster(), v.me.Name)
 	if v.me.Name == r.Agent {
 		return shown
 	}

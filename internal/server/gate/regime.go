@@ -101,7 +101,7 @@ func (v *view) roster() policy.Roster {
 func (v *view) world(agent, execution string) lifecycle.World {
 	return lifecycle.World{
 		Now: v.now, Roster: v.roster(), Epoch: v.epoch, PausedBy: v.pausedBy(agent, execution),
-		PolicyVersion: v.Policy.Version, ClaimTTL: v.policy.ClaimTTL(),
+		Owner: v.principal(agent).Owner, PolicyVersion: v.Policy.Version, ClaimTTL: v.policy.ClaimTTL(),
 		Judge: func(call *approval.Call) policy.Judgement {
 			return v.policy.Judge(call, v.principal(agent).Principal) // principals are never deleted
 		},

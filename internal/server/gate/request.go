@@ -114,9 +114,26 @@ func (g *Gate) list(ctx context.Context, c Caller, who audience, f store.Filter,
 }
 
 // Claim takes an approval in order to run its call, or renews the claim's lease.
+// A claim that brings its call is for an allowed request. The call is judged again
+// in the same transaction, so it runs under the policy of this moment.
 func (g *Gate) Claim(ctx context.Context, c Caller, id string, claim approval.Claim) (approval.Request, error) {
-	return g.step(ctx, c, agents, id, func(r lifecycle.Request, w lifecycle.World) (lifecycle.Change, error) {
-		return r.Claim(claim, w)
+	take := func(r lifecycle.Request, w lifecycle.World) (lifecycle.Change, error) { return r.Claim(claim, w) }
+	if claim.Call == nil {
+		return g.step(ctx, c, agents, id, take)
+	}
+	p, err := analyse(c, *claim.Call)
+	if err != nil {
+		return approval.Request{}, err
+	}
+	return g.update(ctx, c, agents, id, func(ctx context.Context, t *txn, r store.Request) (store.Request, error) {
+		if p = t.current(p); p.Digest != r.Origin {
+			return r, approval.ErrInvalid.Errorf("call is not the one that request %s was made for", r.ShortID())
+		}
+		r, err := t.repeat(ctx, r, p)
+		if err != nil {
+			return r, err
+		}
+		return t.apply(ctx, r, take)
 	})
 }
 
@@ -145,11 +162,7 @@ func (g *Gate) ReportUndo(ctx context.Context, c Caller, id string, report appro
 
 // Cancel withdraws a request that has not been claimed.
 func (g *Gate) Cancel(ctx context.Context, c Caller, id string) (approval.Request, error) {
-	var by string
-	if c.principal.Person() {
-		by = c.principal.Name
-	}
-	return g.step(ctx, c, anyone, id, func(r lifecycle.Request, w lifecycle.World) (lifecycle.Change, error) {
-		return r.Cancel(by, w)
+	return g.update(ctx, c, anyone, id, func(ctx context.Context, t *txn, r store.Request) (store.Request, error) {
+		return t.apply(ctx, r, func(r lifecycle.Request, w lifecycle.World) (lifecycle.Change, error) { return r.Cancel(t.me, w) })
 	})
 }

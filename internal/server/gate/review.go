@@ -125,7 +125,20 @@ func (g *Gate) ReviewApplied(ctx context.Context, c Caller, id string, a approva
 
 // DiscardReview withdraws a review that has not been applied.
 func (g *Gate) DiscardReview(ctx context.Context, c Caller, id string) (approval.Review, error) {
-	return g.changeReview(ctx, c, anyone, id, func(_ *txn, change *review.Change) error { return change.Discard() })
+	return g.changeReview(ctx, c, anyone, id, func(t *txn, change *review.Change) error {
+		if err := t.mayIntervene(change.Agent, "discard"); err != nil {
+			return err
+		}
+		return change.Discard()
+	})
+}
+
+// mayIntervene refuses a caller who has no say in an agent's reviews.
+func (v *view) mayIntervene(agent, verb string) error {
+	if v.me.Name == agent || lifecycle.MayIntervene(v.me, v.principal(agent).Owner, v.reviewers(agent)) {
+		return nil
+	}
+	return approval.ErrForbidden.Errorf("only a reviewer, the agent's owner or an admin may %s a review of %s", verb, agent)
 }
 
 // changeReview is stepReview, and shows the outcome once the lock is released.
@@ -185,15 +198,19 @@ func (t *txn) recordReview(ctx context.Context, c *review.Change) (position int6
 }
 
 // releaseReviews lets an execution go on although its reviews are only partly decided.
-func (t *txn) releaseReviews(ctx context.Context, e approval.Execution) error {
+func (t *txn) releaseReviews(ctx context.Context, e approval.Execution) (released bool, err error) {
 	ids, err := t.db.HoldingReviews(ctx, e.Agent, e.ID)
+	if err == nil && len(ids) > 0 {
+		err = t.mayIntervene(e.Agent, "release")
+	}
 	for i := 0; err == nil && i < len(ids); i++ {
 		_, err = t.stepReview(ctx, ids[i], func(_ *txn, change *review.Change) error {
 			change.Release()
+			released = released || change.Released
 			return nil
 		})
 	}
-	return err
+	return released, err
 }
 
 // sweepReviews ends every overdue review.

@@ -44,7 +44,7 @@ func (g *Gate) Inbox(ctx context.Context, c Caller, q store.Query, mine bool, p 
 	}
 	more, err := v.db.Queue(ctx, q, passed, reach, func(r *lifecycle.Request) bool {
 		passed++
-		if !mine || new(r.View(v.roster())).Awaits(v.me.Name) {
+		if !mine || new(r.View(v.roster(), v.me.Name)).Awaits(v.me.Name) {
 			page.Items = append(page.Items, v.show(r))
 		}
 		return len(page.Items) < span.Limit

@@ -28,7 +28,8 @@ func (g *Gate) PublicURL() string {
 }
 
 // SignInLink makes a link that signs a person in once. People may make their
-// own. An admin may invite anyone, and an invitation lasts for days.
+// own. An admin may invite anyone, and an invitation lasts for days. The
+// link ends that person's older ones.
 //
 // Whoever holds the link can act as that person: send it to them alone.
 func (g *Gate) SignInLink(ctx context.Context, c Caller, o approval.LinkOrder) (link approval.SignInLink, err error) {
@@ -59,7 +60,7 @@ func (g *Gate) SignInLink(ctx context.Context, c Caller, o approval.LinkOrder) (
 		if err := t.log(ctx, approval.Event{Type: approval.EventLinkCreated, Detail: map[string]string{"name": p.Name}}); err != nil {
 			return err
 		}
-		return t.tx.AddPass(ctx, store.Pass{Hash: hashToken(secret), Kind: store.Link, Person: p.Name, Method: "link"}, link.ExpiresAt)
+		return t.tx.AddPass(ctx, store.Pass{Hash: hashToken(secret), Kind: store.Link, Person: p.Name, Method: "link", MadeBy: t.me.Name}, link.ExpiresAt)
 	})
 	return link, err
 }
@@ -129,12 +130,18 @@ func (g *Gate) SignOut(ctx context.Context, secret string) error {
 	})
 }
 
-// forgetSignIns goes with a new token: a thief of the old one may have signed
-// in with it. Only someone else can untie a person from their account at the
-// identity provider, or one account could become two people.
-func (t *txn) forgetSignIns(ctx context.Context, name string) error {
-	if err := t.tx.RemovePasses(ctx, name); err != nil || name == t.me.Name {
-		return err
+// retireToken ends p's token for good, with the sessions and links that a thief
+// of it could have made.
+func (t *txn) retireToken(ctx context.Context, p store.Principal) error {
+	if p.TokenHash != "" {
+		if err := t.tx.RetireToken(ctx, p.Name, p.TokenHash); err != nil {
+			return err
+		}
 	}
-	return t.tx.RemoveIdentities(ctx, name)
+	if p.Role == approval.RoleAdmin {
+		if err := t.tx.RemoveInvitations(ctx, p.Name); err != nil {
+			return err
+		}
+	}
+	return t.tx.RemovePasses(ctx, p.Name)
 }

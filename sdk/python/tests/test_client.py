@@ -164,3 +164,15 @@ def test_saved_credentials_go_only_to_their_own_gate(server, person, tmp_path, m
     assert Fermata().send("GET", "/v1/me")["name"] == person.agent
     with pytest.raises(FermataError, match="no gate is set up"):
         Fermata(server.url + "/other")
+
+
+def test_simultaneous_attempts_at_an_allowed_keyed_change_run_it_once(gate):
+    runs = []
+
+    def attempt(_):
+        call = {"text": "password=hunter2hunter2"}
+        return gate.run("create_note", call, lambda p: runs.append(p) or time.sleep(0.1) or 7, idempotency_key="note")
+
+    with ThreadPoolExecutor(6) as pool:
+        assert [outcome.output for outcome in pool.map(attempt, range(6))] == [7] * 6
+    assert runs == [{"text": "password=hunter2hunter2"}]

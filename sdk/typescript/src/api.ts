@@ -109,8 +109,8 @@ export class Api {
     return next;
   }
 
-  async claim(id: string, token: string, leaseSecs: number, until?: number): Promise<Claim> {
-    const body = { claim_token: token, lease_secs: leaseSecs };
+  async claim(id: string, token: string, leaseSecs: number, until?: number, more?: { call?: Call; release?: true }): Promise<Claim> {
+    const body = { claim_token: token, lease_secs: leaseSecs, ...more };
     return { request: await this.request("POST", requestPath(id, "/claim"), body, { until }), token, leaseSecs };
   }
 

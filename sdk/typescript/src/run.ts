@@ -36,8 +36,16 @@ export class Run<P, T> {
   async start(call: Call, given: object): Promise<Outcome<T>> {
     for (;;) {
       let request = await this.api.propose(call, this.options.signal);
+      if (request.needs_claim) {
+        // Another attempt may have the same answer. The claim picks one, and judges the call again.
+        request = await this.#claim(request, call);
+        if (!this.#claimed) continue;
+        if (request.quorum > 0) return this.#conclude(request, given);
+      }
       // The gate keeps only a masked excerpt of an allowed call.
-      if (request.state === "allowed" && mayRun(request)) return this.#perform(request, asApproved(given, call.parameters) as P);
+      if (this.#claimed || (request.state === "allowed" && mayRun(request))) {
+        return this.#perform(request, asApproved(given, call.parameters) as P);
+      }
       request = await this.#acquire(request);
       // Without a key, an approval that another attempt used is not this one's.
       if (this.#claimed || call.idempotency_key || !taken(request)) return this.#conclude(request, given);
@@ -69,9 +77,10 @@ export class Run<P, T> {
   }
 
   /** Is not aborted half-way, which could use up the approval with nobody left to run the call. */
-  async #claim({ id, expires_at }: Request): Promise<Request> {
+  async #claim({ id, expires_at }: Request, call?: Call): Promise<Request> {
     try {
-      const { request } = await this.api.claim(id, this.#token, this.#leaseSecs, Math.min(moment(expires_at), this.#end));
+      const until = call ? undefined : Math.min(moment(expires_at), this.#end);
+      const { request } = await this.api.claim(id, this.#token, this.#leaseSecs, until, call && { call });
       this.#claimed = request.state === "executing";
       return request;
     } catch (error) {
@@ -109,9 +118,12 @@ export class Run<P, T> {
       started = true;
       output = await this.action(parameters);
     } catch (error) {
-      if (this.#claimed || (started && !suspends?.(error))) {
+      if (request.quorum > 0 || (started && !suspends?.(error))) {
         await this.#finish(request, failure(error)).catch(ignore); // the function's own error matters more
         if (started) await this.#undo(request, parameters);
+      } else if (this.#claimed) {
+        // It never started, or the framework will call it again: a later attempt may claim it.
+        await this.api.claim(request.id, this.#token, this.#leaseSecs, undefined, { release: true }).catch(ignore);
       }
       throw error;
     } finally {

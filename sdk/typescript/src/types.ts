@@ -69,6 +69,8 @@ export interface Request extends Call {
   feedback?: string;
   decided_by?: string;
   lifted_by?: string;
+  /** True for an allowed call that has a key and changes something. `run` claims it first. */
+  needs_claim?: boolean;
   expires_at?: string;
   updated_at: string;
   result?: Result;

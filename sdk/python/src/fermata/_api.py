@@ -91,8 +91,8 @@ class Api:
             await self.transport.sleep(max(0, start + 0.1 - time.monotonic()))
         return request
 
-    async def claim(self, request_id: str, token: str, lease: int, until: float = -math.inf) -> Claim:
-        body = {"claim_token": token, "lease_secs": lease}
+    async def claim(self, request_id: str, token: str, lease: int, until: float = -math.inf, **more: object) -> Claim:
+        body = {"claim_token": token, "lease_secs": lease, **more}
         return Claim(await self.request("POST", request_path(request_id, "/claim"), body, until=until), token, lease)
 
     async def report(self, request_id: str, report: Json, verb: str = "/result") -> Request:

@@ -32,6 +32,16 @@ class Run:
         end = after(self.options.get("timeout"))
         while True:
             request = await self.api.propose(call)
+            if request.get("needs_claim"):
+                # Another attempt may have the same answer. The claim picks one, and judges the call again.
+                token = secrets.token_urlsafe(24)
+                try:
+                    request = (await self.api.claim(request.id, token, self._lease, call=call)).request
+                except Problem as problem:
+                    if problem.status != 409:
+                        raise
+                    continue
+                return await self._conclude(request, token, given, end, call)
             if request.state == "allowed" and _may_run(request):
                 # The gate keeps only a masked excerpt of an allowed call.
                 return await self._perform(request, "", as_approved(given, call["parameters"]))
@@ -75,9 +85,13 @@ class Run:
                 await self.api.transport.sleep(next(pauses))
         return request, ""
 
-    async def _conclude(self, request: Request, token: str, given: Mapping[str, Any], end: float) -> Outcome[Any]:
+    async def _conclude(
+        self, request: Request, token: str, given: Mapping[str, Any], end: float, call: Json | None = None
+    ) -> Outcome[Any]:
         if token:
-            return await self._perform(request, token, as_approved(given, request.parameters))
+            # The gate has the whole of a call, with any edits, only if it held it.
+            parameters = call["parameters"] if call and not request.get("quorum") else request.parameters
+            return await self._perform(request, token, as_approved(given, parameters))
         pauses = backoff()
         while request.state == "executing":  # by another attempt, whose result is this one's too
             if time.monotonic() >= end:
@@ -95,10 +109,13 @@ class Run:
             with self._renewing(Claim(request, token, self._lease)):
                 output = await self._call(self.function, parameters)
         except BaseException as error:
-            if token or not isinstance(error, self.suspensions):
+            if request.get("quorum") or not isinstance(error, self.suspensions):
                 with suppress(FermataError):  # the function's own error matters more
                     await self._finish(request, new_report(False, _describe(error), token))
                 await self._undo(request, parameters)
+            elif token:  # the framework will call the function again, under a new claim
+                with suppress(FermataError):
+                    await self.api.claim(request.id, token, self._lease, release=True)
             raise
         ok, kept = self.options["report"](output) if "report" in self.options else (True, output)
         try:
