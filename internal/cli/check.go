@@ -18,7 +18,9 @@ import (
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/agent/guard"
+	"github.com/fermata-gate/fermata/internal/core/phrase"
 	"github.com/fermata-gate/fermata/internal/core/policy"
+	"github.com/fermata-gate/fermata/internal/core/view"
 	"github.com/fermata-gate/fermata/internal/core/wire"
 	"github.com/fermata-gate/fermata/internal/home"
 	"github.com/fermata-gate/fermata/internal/server/settings"
@@ -176,8 +178,7 @@ func (a *app) explain(j policy.Judgement, observeOnly bool) {
 		approval.Deny:  "this is refused, and nobody can approve it",
 	}[j.Verdict]
 	fmt.Fprintf(s, "%s: %s (%s risk in %s)\n", s.bold(string(j.Verdict)), meaning, s.risk(j.Risk), j.Environment)
-	s.effects(j.Effects)
-	s.field("Why", j.Why.Text)
+	s.findings(view.Of(&approval.Request{Effects: j.Effects, Why: j.Why}, phrase.English, view.Page))
 	if t := j.Terms; j.Verdict == approval.Ask {
 		from := cmp.Or(strings.Join(slices.Concat(t.Seats, t.Approvers), ", "), "any approver")
 		s.field("Needs", fmt.Sprintf("%s, from %s, within %s", count(t.Quorum, "approval"), from, span(t.TTL.Or(0))))

@@ -8,6 +8,7 @@ import (
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/client"
+	"github.com/fermata-gate/fermata/internal/core/view"
 )
 
 func (a *app) approveCommand() *cobra.Command {
@@ -58,12 +59,7 @@ func (a *app) nameRevision(ctx context.Context, c *client.Client, r *approval.Re
 			return err
 		}
 		if by := r.Edits[len(r.Edits)-1].By; by != me.Name {
-			s := &sheet{palette: a.palette(a.stderr)}
-			s.heading("Request "+oneLine(r.ShortID()), r)
-			s.edits(r)
-			s.field("Now", parameterLines(r.Parameters)...)
-			s.findings(r)
-			fmt.Fprint(a.stderr, s.String())
+			a.revision(a.stderr, r)
 			return fmt.Errorf("not approved: %s has edited this call. If you agree with it as shown above, add --revision %d", by, r.Revision)
 		}
 	}
@@ -81,11 +77,7 @@ func (a *app) decide(ctx context.Context, c *client.Client, r *approval.Request,
 		return a.printJSON(after)
 	}
 	if d.Parameters != nil {
-		s := &sheet{palette: a.palette(a.stdout)}
-		s.heading(fmt.Sprintf("Revision %d of %s", after.Revision, oneLine(after.ShortID())), after)
-		s.field("Parameters", parameterLines(after.Parameters)...)
-		s.effects(after.Effects)
-		fmt.Fprint(a.stdout, s.String())
+		a.revision(a.stdout, after)
 	}
 	a.printState(after)
 	if d.Scope == "" && len(r.Scopes) > 0 && after.RiskLevel == r.RiskLevel {
@@ -102,7 +94,7 @@ func (a *app) decide(ctx context.Context, c *client.Client, r *approval.Request,
 
 // printState says where a request stands after a command has changed it.
 func (a *app) printState(r *approval.Request) {
-	fmt.Fprintf(a.stdout, "%s is %s: %s\n", oneLine(r.ShortID()), r.State, gist(&r.Call))
+	fmt.Fprintf(a.stdout, "%s is %s: %s\n", oneLine(r.ShortID()), r.State, view.Title(&r.Call))
 	if r.State == approval.Pending {
 		fmt.Fprintf(a.stdout, "It is waiting %s.\n", oneLine(waitingFor(r)))
 		for _, note := range sentences(r.Notes) {

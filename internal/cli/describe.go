@@ -1,57 +1,98 @@
 package cli
 
 import (
+	"bytes"
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"io"
-	"maps"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/core/phrase"
 	"github.com/fermata-gate/fermata/internal/core/redact"
-	"github.com/fermata-gate/fermata/internal/core/wire"
+	"github.com/fermata-gate/fermata/internal/core/view"
 )
 
 // describe prints the whole of a request. Nothing is cut or left out.
 func (a *app) describe(w io.Writer, r *approval.Request) {
-	s := &sheet{palette: a.palette(w)}
+	s, v := &sheet{palette: a.palette(w)}, view.Of(r, phrase.English, view.Page)
 	s.heading("Request "+oneLine(r.ID), r)
 	s.origin(r)
-	// What runs, and the gate's own findings, stand last: nearest the prompt,
-	// where a long speech by the agent cannot push them off the screen.
+	s.call(v)
+	before := s.Len()
+	s.sections(v, true)
+	// A long speech by the agent must not push what would run off the screen.
+	if speech := s.Bytes()[before:]; len(speech) > 1000 || bytes.Count(speech, []byte("\n")) > 12 {
+		fmt.Fprintf(s, "\n  %s\n", s.bold("The call, once more"))
+		s.call(v)
+	}
 	s.WriteString("\n")
-	s.call(r)
 	s.progress(r)
 	fmt.Fprint(w, s.String())
 }
 
-// origin adds who proposed a call, and what they say of it.
+// origin adds who proposed a call, and when.
 func (s *sheet) origin(r *approval.Request) {
-	s.field("Agent", r.Agent+prefixed(", calling itself ", agentLabel(r.ProposedBy)))
-	for _, l := range r.DelegationChain {
-		s.field("Sent by", agentLabel(l))
-	}
+	s.field("Agent", r.Agent)
 	s.field("Execution", r.ExecutionID)
 	s.field("Proposed", stamp(r.CreatedAt)+prefixed(", reopening ", r.ReopenedFrom))
-	for _, name := range slices.Sorted(maps.Keys(r.Labels)) {
-		s.field("Label", name+"="+r.Labels[name])
-	}
-	s.context(r)
 }
 
-// call adds what would run, and what was found out about it.
-func (s *sheet) call(r *approval.Request) {
-	s.field("Tool", r.Action.ToolName)
-	s.field("Folder", r.Workspace.Cwd)
-	s.field("Parameters", parameterLines(r.Parameters)...)
-	if r.Abridged {
-		s.field("", "(Only part of this call was kept.)")
+// call adds all that a person must see before approving: what would run, and
+// what is known about it.
+func (s *sheet) call(v view.View) {
+	s.field("Tool", v.Tool)
+	s.field("Folder", v.Folder)
+	var parameters []string
+	for _, p := range v.Parameters {
+		parameters = append(parameters, p.String())
 	}
-	s.edits(r)
-	s.findings(r)
+	s.field("Parameters", parameters...)
+	s.findings(v)
+}
+
+func (s *sheet) findings(v view.View) {
+	for _, warning := range v.Warnings {
+		s.styled("Warning", s.warn(oneLine(warning)))
+	}
+	s.sections(v, false)
+}
+
+// sections adds either the sections that argue the proposer's case, or the others.
+func (s *sheet) sections(v view.View, arguing bool) {
+	for _, section := range v.Sections {
+		if section.Argues() != arguing {
+			continue
+		}
+		fmt.Fprintf(s, "\n  %s\n", s.bold(section.Title))
+		for i, l := range section.Lines {
+			if i > 0 && l.Label == section.Lines[i-1].Label {
+				l.Label = ""
+			}
+			s.line(l)
+		}
+	}
+}
+
+func (s *sheet) line(l view.Line) {
+	remarks := l.Cautions
+	if l.Risk != 0 {
+		remarks = slices.Concat([]string{s.risk(l.Risk)}, remarks)
+	}
+	if !l.At.IsZero() {
+		remarks = slices.Concat(remarks, []string{stamp(l.At)})
+	}
+	if len(remarks) > 0 {
+		s.styled(l.Label, oneLine(l.Text)+" ("+strings.Join(remarks, ", ")+")")
+	} else {
+		s.field(l.Label, l.Text)
+	}
+	s.field("  from", l.Quote)
+	for _, c := range l.Changes {
+		s.field("  before", prefixed(oneLine(c.Name)+": ", c.Before))
+	}
 }
 
 // announce prints a held request, briefly, with the command that decides it.
@@ -62,12 +103,12 @@ func (a *app) announce(w io.Writer, r *approval.Request) {
 	s := &sheet{palette: a.palette(w)}
 	s.heading("Held "+oneLine(r.ShortID()), r)
 	s.field("Agent", redact.Line(r.Agent, 100))
-	call := oneLine(r.Action.ToolName + " " + strings.Join(parameterLines(r.Parameters), ", "))
-	brief := redact.Line(call, 400)
-	s.field("Call", brief)
-	s.findings(r)
+	summary, whole := view.Summary(r.Action.ToolName, r.Parameters)
+	s.field("Call", oneLine(r.Action.ToolName)+": "+summary)
+	s.findings(view.Of(r, phrase.English, view.Card))
+	s.WriteString("\n")
 	s.field("Waiting", waitingFor(r))
-	if id := r.ShortID(); brief == call {
+	if id := r.ShortID(); whole {
 		s.field("Decide", approveLine(r), "fermata reject "+id+" REASON")
 	} else {
 		s.field("Decide", "The call is cut short above. Read all of it first: fermata show "+id)
@@ -79,56 +120,12 @@ func (s *sheet) heading(title string, r *approval.Request) {
 	fmt.Fprintf(s, "%s: %s, %s risk in %s\n", s.bold(title), r.State, s.risk(r.RiskLevel), r.Environment)
 }
 
-func (s *sheet) context(r *approval.Request) {
-	c := r.ContextWindow
-	said := &sheet{palette: s.palette}
-	said.field("Purpose", r.Action.Description)
-	said.field("Summary", r.ParamSummary)
-	said.field("User asked", c.OriginalUserRequest)
-	said.field("Dialogue", c.ConversationSnippet)
-	said.field("Reasoning", c.Reasoning)
-	said.field("On the risk", c.RiskJustification)
-	for _, output := range c.RelevantToolOutputs {
-		said.field("Tool output", parameterLines(output)...)
-	}
-	if said.Len() > 0 {
-		fmt.Fprintf(s, "\n  What the agent says (not verified)\n%s", said.Bytes())
-	}
-}
-
-func (s *sheet) edits(r *approval.Request) {
-	for _, e := range r.Edits {
-		s.field("Edited", fmt.Sprintf("revision %d, by %s at %s: changed %s%s",
-			e.Revision, e.By, stamp(e.At), strings.Join(e.Changed, ", "), prefixed(": ", e.Reason)))
-		if len(e.Before) > 0 {
-			s.field("  before", parameterLines(e.Before)...)
-		}
-	}
-}
-
-// findings adds what the gate and the agent's side found out about a call.
-func (s *sheet) findings(r *approval.Request) {
-	s.effects(r.Effects)
-	s.field("Impact", sentences(r.Impact)...)
-	s.field("Why", r.Why.Text)
-	for _, note := range r.Notes {
-		s.styled("Warning", s.warn(oneLine(note.Text)))
-	}
-}
-
-func (s *sheet) effects(effects []approval.Effect) {
-	label := "Effects"
-	for _, e := range effects {
-		traits := s.risk(e.RiskLevel)
-		if e.Irreversible {
-			traits += ", cannot be undone"
-		}
-		if e.BlastRadius > approval.Single {
-			traits += ", reaches the whole " + e.BlastRadius.String()
-		}
-		s.styled(label, oneLine(e.Sentence.Text)+" ("+traits+")")
-		label = ""
-	}
+// revision prints a request that has been edited, as it stands now.
+func (a *app) revision(w io.Writer, r *approval.Request) {
+	s := &sheet{palette: a.palette(w)}
+	s.heading(fmt.Sprintf("Revision %d of %s", r.Revision, oneLine(r.ShortID())), r)
+	s.call(view.Of(r, phrase.English, view.Page))
+	fmt.Fprintln(w, s.String())
 }
 
 func (s *sheet) progress(r *approval.Request) {
@@ -151,20 +148,6 @@ func (s *sheet) progress(r *approval.Request) {
 	if r.State == approval.Approved && !r.ExpiresAt.IsZero() {
 		s.field("Claim by", stamp(r.ExpiresAt))
 	}
-	s.result("Result", r.Result)
-	s.result("Undo", r.Undo)
-}
-
-func (s *sheet) result(label string, r *approval.Result) {
-	if r == nil {
-		return
-	}
-	word := "failed"
-	if r.OK {
-		word = "succeeded"
-	}
-	s.field(label, word+" at "+stamp(r.At))
-	s.field("", parameterLines(r.Output)...)
 }
 
 // nextSteps prints the commands that act on a request in its present state.
@@ -228,62 +211,6 @@ func waitingFor(r *approval.Request) string {
 		text += ", after " + count(r.EscalationLevel, "escalation")
 	}
 	return text + "; " + span(time.Until(r.Deadline)) + " left"
-}
-
-// parameterLines gives each member of a JSON object as "name: value", with
-// strings as their text. Any other JSON is one value.
-func parameterLines(raw json.RawMessage) []string {
-	var members map[string]json.RawMessage
-	if wire.Unmarshal(raw, &members) != nil || len(members) == 0 {
-		return []string{valueText(raw)}
-	}
-	var lines []string
-	for _, name := range slices.Sorted(maps.Keys(members)) {
-		lines = append(lines, oneLine(name)+": "+valueText(members[name]))
-	}
-	return lines
-}
-
-func valueText(raw json.RawMessage) string {
-	if text, ok := stringValue(raw); ok && text != "" {
-		return text
-	}
-	if len(raw) > 80 {
-		raw = indentJSON(raw)
-	}
-	return string(raw)
-}
-
-func stringValue(raw json.RawMessage) (text string, ok bool) {
-	ok = len(raw) > 0 && raw[0] == '"' && wire.Unmarshal(raw, &text) == nil
-	return text, ok
-}
-
-// gist is a call in a few words, for a table.
-func gist(call *approval.Call) string {
-	text := call.Action.ToolName + " " + string(call.Parameters)
-	var members map[string]json.RawMessage
-	if wire.Unmarshal(call.Parameters, &members) == nil {
-		if value, ok := stringValue(members[mainParameter(members)]); ok {
-			text = call.Action.ToolName + ": " + value
-		}
-	}
-	return redact.Line(text, 80)
-}
-
-// mainParameter names the parameter that says most about a call, if one does.
-func mainParameter(members map[string]json.RawMessage) string {
-	for _, name := range []string{"command", "query", "url", "path", "action"} {
-		if _, ok := stringValue(members[name]); ok {
-			return name
-		}
-	}
-	return ""
-}
-
-func agentLabel(l approval.AgentLabel) string {
-	parts := slices.DeleteFunc([]string{l.AgentName, l.AgentVersion, l.AgentID, l.Role}, func(s string) bool { return s == "" })
-	return strings.Join(parts, ", ")
 }
 
 func sentences(messages []approval.Message) []string {

@@ -20,6 +20,7 @@ import (
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/client"
 	"github.com/fermata-gate/fermata/internal/core/redact"
+	"github.com/fermata-gate/fermata/internal/core/view"
 	"github.com/fermata-gate/fermata/internal/core/wire"
 )
 
@@ -120,7 +121,7 @@ func setParameter(object json.RawMessage, name, value string) (json.RawMessage, 
 	old, exists := members[key]
 	outer, inner, dotted := strings.Cut(name, ".")
 	var err error
-	switch _, isText := stringValue(old); {
+	switch isText := (view.Parameter{Value: old}).IsString(); {
 	case !exists && dotted && members[outer] != nil:
 		members[outer], err = setParameter(members[outer], inner, value)
 	case !exists && !raw:
@@ -149,7 +150,7 @@ func (a *app) inEditor(ctx context.Context, parameters json.RawMessage, send fun
 	if err != nil {
 		return err
 	}
-	_, err = fmt.Fprintf(f, "%s\n", redact.VisibleJSON(indentJSON(parameters)))
+	_, err = fmt.Fprintf(f, "%s\n", redact.VisibleJSON([]byte(view.Indent(parameters))))
 	if err = errors.Join(err, f.Close()); err == nil {
 		run := exec.CommandContext(ctx, editor[0], append(editor[1:], f.Name())...)
 		run.Stdin, run.Stdout, run.Stderr = a.stdin, a.stdout, a.stderr

@@ -13,6 +13,8 @@ import (
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/client"
 	"github.com/fermata-gate/fermata/internal/cli/inbox"
+	"github.com/fermata-gate/fermata/internal/core/phrase"
+	"github.com/fermata-gate/fermata/internal/core/view"
 )
 
 func (a *app) inboxCommand() *cobra.Command {
@@ -94,22 +96,23 @@ func (a *app) modify(ctx context.Context, c *client.Client, r *approval.Request)
 type inboxWords struct{ palette }
 
 func (w inboxWords) Row(r *approval.Request) (risk, left, call string) {
-	return w.risk(r.RiskLevel), span(time.Until(r.Deadline)), gist(&r.Call)
+	return w.risk(r.RiskLevel), span(time.Until(r.Deadline)), view.Title(&r.Call)
 }
 
 func (w inboxWords) Scope(scope approval.Scope) string { return scopeMeaning(scope) }
 
 // Sheet puts the call first, since a screen is read from its top.
 func (w inboxWords) Sheet(r *approval.Request) (essential, rest string) {
-	s := &sheet{palette: w.palette}
+	s, v := &sheet{palette: w.palette}, view.Of(r, phrase.English, view.Page)
 	s.WriteString(" ")
 	s.heading("Request "+oneLine(r.ShortID()), r)
 	s.WriteString("\n")
-	s.call(r)
+	s.call(v)
 	essential = s.String()
 	s.Reset()
-	s.progress(r)
 	s.WriteString("\n")
+	s.progress(r)
 	s.origin(r)
+	s.sections(v, true)
 	return essential, s.String()
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/client"
+	"github.com/fermata-gate/fermata/internal/core/view"
 )
 
 // A personFunc is the body of a command that acts as the person at the keyboard.
@@ -65,7 +66,7 @@ func requestRow(r *approval.Request) []string {
 			state += fmt.Sprintf(" %d/%d", len(r.Approvals), r.Quorum)
 		}
 	}
-	return []string{r.ShortID(), state, r.RiskLevel.String(), r.Environment.String(), r.Agent, span(time.Since(r.CreatedAt)), left, gist(&r.Call)}
+	return []string{r.ShortID(), state, r.RiskLevel.String(), r.Environment.String(), r.Agent, span(time.Since(r.CreatedAt)), left, view.Title(&r.Call)}
 }
 
 func (a *app) deadLettersCommand() *cobra.Command {
@@ -82,7 +83,7 @@ func (a *app) deadLettersCommand() *cobra.Command {
 			return err
 		}
 		return listing[*approval.Request]{"ID\tRISK\tAGENT\tTIMED OUT\tASKED\tCALL", func(r *approval.Request) []string {
-			return []string{r.ShortID(), r.RiskLevel.String(), r.Agent, stamp(r.UpdatedAt), strings.Join(r.Asked, ","), gist(&r.Call)}
+			return []string{r.ShortID(), r.RiskLevel.String(), r.Agent, stamp(r.UpdatedAt), strings.Join(r.Asked, ","), view.Title(&r.Call)}
 		}, "There are no dead letters."}.print(a, requests, *asJSON)
 	})
 	return cmd

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"io"
 	"math"
@@ -17,6 +16,7 @@ import (
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/redact"
+	"github.com/fermata-gate/fermata/internal/core/view"
 	"github.com/fermata-gate/fermata/internal/core/wire"
 )
 
@@ -93,19 +93,10 @@ func (a *app) printJSON(v any) error {
 		return err
 	}
 	if isTerminal(a.stdout) {
-		data = indentJSON(data)
+		data = []byte(view.Indent(data))
 	}
 	_, err = fmt.Fprintf(a.stdout, "%s\n", redact.VisibleJSON(data))
 	return err
-}
-
-// indentJSON changes only spacing. What is not JSON stays as it is.
-func indentJSON(data []byte) []byte {
-	var b bytes.Buffer
-	if json.Indent(&b, data, "", "  ") != nil {
-		return data
-	}
-	return b.Bytes()
 }
 
 // A listing prints records as a table or, like the API, as {"items": […]}.

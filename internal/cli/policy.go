@@ -10,6 +10,7 @@ import (
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/client"
 	"github.com/fermata-gate/fermata/internal/cli/rehearsal"
+	"github.com/fermata-gate/fermata/internal/core/view"
 	"github.com/fermata-gate/fermata/internal/server/channel/builtin"
 	"github.com/fermata-gate/fermata/internal/server/settings"
 )
@@ -149,7 +150,7 @@ func (a *app) policyReplayCommand() *cobra.Command {
 			fmt.Fprintln(a.stderr, observeOnlyWarning)
 		}
 		return listing[rehearsal.Change]{"WAS\tWOULD BE\tCALLS\tREJECTED\tEXAMPLE\tCALL\tWHY", func(c rehearsal.Change) []string {
-			return []string{treatment(c.From), treatment(c.To), strconv.Itoa(c.Count), strconv.Itoa(c.Rejected), c.Example.ShortID(), gist(&c.Example.Call), c.Why.Text}
+			return []string{treatment(c.From), treatment(c.To), strconv.Itoa(c.Count), strconv.Itoa(c.Rejected), c.Example.ShortID(), view.Title(&c.Example.Call), c.Why.Text}
 		}, "Nothing would have changed."}.print(a, replay.Changes, false)
 	})
 	return cmd

@@ -11,7 +11,7 @@ import (
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/client"
-	"github.com/fermata-gate/fermata/internal/core/wire"
+	"github.com/fermata-gate/fermata/internal/core/view"
 )
 
 // A prompt takes decisions a line at a time, from a terminal or a pipe.
@@ -112,13 +112,9 @@ func (p *prompt) decision(ctx context.Context, r *approval.Request) (approval.De
 // edit asks for the call's main parameter anew, or for all of them as JSON. It
 // returns nil if there is no usable change.
 func (p *prompt) edit(ctx context.Context, parameters json.RawMessage) (json.RawMessage, error) {
-	var members map[string]json.RawMessage
-	if err := wire.Unmarshal(parameters, &members); err != nil {
-		return nil, err
-	}
-	name, what := mainParameter(members), "parameters, as JSON"
-	if name != "" {
-		what = name
+	name, what := "", "parameters, as JSON"
+	if all := view.Parameters(parameters); len(all) > 0 && all[0].Main {
+		name, what = all[0].Name, all[0].Name
 	}
 	line, err := p.line(ctx, "New "+what+" (empty to go back): ")
 	if line == "" || err != nil {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/redact"
+	"github.com/fermata-gate/fermata/internal/core/view"
 	"github.com/fermata-gate/fermata/internal/core/wire"
 )
 
@@ -85,27 +86,8 @@ func (r *Request) Proposed() approval.Call {
 	return c
 }
 
-// summarise returns the part of a call that a person would read first, masked.
+// summarise returns the line that stands for a call in events and searches.
 func summarise(c *approval.Call) string {
-	masked := redact.JSON(c.Parameters)
-	var p struct {
-		Command string `json:"command"`
-		Query   string `json:"query"`
-		Path    string `json:"path"`
-		Action  string `json:"action"`
-	}
-	text := string(masked)
-	if wire.Unmarshal(masked, &p) == nil {
-		switch c.Action.ToolName {
-		case approval.ToolShell:
-			text = p.Command
-		case approval.ToolSQL:
-			text = p.Query
-		case approval.ToolAsk:
-			text = p.Action
-		case approval.ToolReadFile, approval.ToolWriteFile, approval.ToolEditFile, approval.ToolDeleteFile:
-			text = p.Path
-		}
-	}
-	return redact.Line(text, 200)
+	line, _ := view.Summary(c.Action.ToolName, redact.JSON(c.Parameters))
+	return line
 }

@@ -68,6 +68,9 @@ func ownVerdict(reply dialect.Reply) (verdict, error) {
 	if err != nil {
 		return verdict{}, err
 	}
+	if strings.TrimSpace(m["reason"]) == "" {
+		return verdict{}, errors.New("the reply gives no reason")
+	}
 	return either("decision", m["decision"], "", m["reason"])
 }
 

@@ -10,6 +10,9 @@ func (l Locale) Label(key string, args ...string) string {
 	if s, ok := autoReviewWords()[key]; ok {
 		return l.fill(s, args)
 	}
+	if s, ok := viewWords()[key]; ok {
+		return l.fill(s, args)
+	}
 	return l.Text(key, args...)
 }
 
@@ -96,10 +99,6 @@ var consoleWords = sync.OnceValue(func() catalog {
 		"risk.medium":              {"Medium", "中"},
 		"risk.high":                {"High", "高"},
 		"risk.critical":            {"Critical", "严重"},
-		"radius.service":           {"Reaches a whole service", "影响整个服务"},
-		"radius.account":           {"Reaches the whole account", "影响整个账户"},
-		"effect.is_irreversible":   {"Cannot be undone", "无法撤销"},
-		"effect.is_opaque":         {"Could not be fully analysed", "无法完全分析"},
 		"state.allowed":            {"Allowed", "已放行"},
 		"state.denied":             {"Denied", "已禁止"},
 		"state.pending":            {"Pending", "待审批"},
@@ -199,7 +198,6 @@ var consoleWords = sync.OnceValue(func() catalog {
 		"label.environment": {"Environment", "环境"},
 		"label.escalations": {"Escalations", "升级次数"},
 		"label.execution":   {"Execution", "执行"},
-		"label.labels":      {"Labels", "标签"},
 		"label.nobody":      {"nobody", "无人"},
 		"label.proposed":    {"Proposed", "提出时间"},
 		"label.reopens":     {"Reopens", "重开自"},
@@ -247,13 +245,6 @@ var consoleWords = sync.OnceValue(func() catalog {
 		"request.call":             {"The call", "调用内容"},
 		"request.in_folder":        {"in {1}", "位于 {1}"},
 		"request.no_parameters":    {"It has no parameters.", "没有参数。"},
-		"request.abridged":         {"Only part of this call was kept.", "此调用仅保留了部分内容。"},
-		"request.edited_by":        {"What {1} changed in revision {2}", "{1} 在第 {2} 版中的修改"},
-		"request.effects":          {"What it does", "会产生的影响"},
-		"request.impact":           {"Looked up on the agent's machine", "在智能体所在机器上查到的情况"},
-		"request.why":              {"What the policy says", "策略的判断"},
-		"request.result":           {"Result", "结果"},
-		"request.undo":             {"Rolling back", "回滚"},
 		"request.progress":         {"Where it stands", "当前进展"},
 		"request.agent_waits":      {"The agent is waiting for the answer.", "智能体正在等待答复。"},
 		"request.agent_away":       {"The agent is not waiting just now. It gets the answer if it asks again.", "智能体当前未在等待，再次询问时会得到答复。"},
@@ -285,17 +276,6 @@ var consoleWords = sync.OnceValue(func() catalog {
 		"scope.session":            {"Like calls, for this session", "本次会话内的同类调用"},
 		"scope.remember":           {"Like calls, for 30 days", "30 天内的同类调用"},
 		"scope.covers":             {"{1} will not be asked about {2} calls in {3} that do just this:", "{1} 在 {3} 环境中通过 {2} 进行以下操作时，将不再需要审批："},
-		"story.title":              {"What the agent says", "智能体的说法"},
-		"story.unverified":         {"These are its own claims. Fermata has not checked them.", "以下均为智能体的自述，Fermata 未加核实。"},
-		"story.user":               {"The user asked", "用户的要求"},
-		"story.conversation":       {"The conversation", "对话"},
-		"story.delegated":          {"Delegated by", "委派方"},
-		"story.self":               {"It calls itself", "自称"},
-		"story.output":             {"A tool returned", "工具的输出"},
-		"story.reasoning":          {"Its reasoning", "推理过程"},
-		"story.risk":               {"On the risk", "对风险的说明"},
-		"story.purpose":            {"The purpose", "目的"},
-		"story.summary":            {"Its summary of the call", "对调用的概述"},
 		"edit.title":               {"Edit request {1}", "修改请求 {1}"},
 		"edit.lead":                {"An edit is judged afresh and voids earlier approvals. You see what changed before you approve it.", "修改后将重新评估，先前的批准作废。批准前你可以先查看改动。"},
 		"edit.parameters":          {"Parameters", "参数"},

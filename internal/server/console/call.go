@@ -1,67 +1,14 @@
 package console
 
 import (
-	"bytes"
-	"encoding/json"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/redact"
-	"github.com/fermata-gate/fermata/internal/core/wire"
+	"github.com/fermata-gate/fermata/internal/core/view"
 )
-
-// A field is one member of a JSON object.
-type field struct {
-	Name string
-	// Text is a string's own text, or any other value as indented JSON.
-	Text   string
-	String bool
-	raw    json.RawMessage
-}
-
-// fieldsOf splits an object, keeping the order of its members and the digits of
-// its numbers. Any other JSON is one field without a name.
-func fieldsOf(raw json.RawMessage) []field {
-	if len(raw) == 0 {
-		return nil
-	}
-	dec := jsontext.NewDecoder(bytes.NewBuffer(raw))
-	if t, err := dec.ReadToken(); err != nil || t.Kind() != '{' {
-		return []field{newField("", raw)}
-	}
-	var fields []field
-	for dec.PeekKind() != '}' {
-		token, err := dec.ReadToken()
-		name := token.String()
-		value, err2 := dec.ReadValue()
-		if err != nil || err2 != nil {
-			return []field{newField("", raw)}
-		}
-		fields = append(fields, newField(name, bytes.Clone(value)))
-	}
-	return fields
-}
-
-func newField(name string, raw json.RawMessage) field {
-	f := field{Name: name, raw: raw}
-	if f.String = raw[0] == '"' && wire.Unmarshal(raw, &f.Text) == nil; !f.String {
-		f.Text = indented(raw)
-	}
-	return f
-}
-
-// indented lays JSON out, unless deep nesting would make it many times longer.
-func indented(raw []byte) string {
-	var b bytes.Buffer
-	if len(raw) > 256<<10 || json.Indent(&b, raw, "", "  ") != nil {
-		return string(raw)
-	}
-	return b.String()
-}
 
 // A piece is a run of text that is shown one way.
 type piece struct {
@@ -131,49 +78,31 @@ type block struct {
 }
 
 // blocksOf lays out all of a call's parameters. Nothing is left out.
-func blocksOf(call *approval.Call, effects []approval.Effect) []block {
-	fields, sources := fieldsOf(call.Parameters), causes(effects)
+func blocksOf(v view.View, effects []approval.Effect) []block {
+	fields, sources := v.Parameters, causes(effects)
 	find := func(name string) int {
-		return slices.IndexFunc(fields, func(f field) bool { return f.Name == name && f.String })
+		return slices.IndexFunc(fields, func(f view.Parameter) bool { return f.Name == name && f.IsString() })
 	}
 	diffs, absorbed := map[int]block{}, -1
 	if before, after := find("old_string"), find("new_string"); before >= 0 && after >= 0 {
-		if lines := diff(fields[before].Text, fields[after].Text); lines != nil {
+		if lines := diff(fields[before].Text(), fields[after].Text()); lines != nil {
 			diffs[before], absorbed = block{Name: "old_string → new_string", Diff: lines}, after
 		}
 	}
-	if content := find("content"); content >= 0 && call.Action.ToolName == approval.ToolWriteFile {
-		diffs[content] = block{Name: "content", Diff: diff("", fields[content].Text)}
+	if content := find("content"); content >= 0 && v.Tool == approval.ToolWriteFile {
+		diffs[content] = block{Name: "content", Diff: diff("", fields[content].Text())}
 	}
-	if patch := find("patch"); patch >= 0 && call.Action.ToolName == approval.ToolApplyPatch {
-		diffs[patch] = block{Name: "patch", Diff: patchLines(fields[patch].Text)}
+	if patch := find("patch"); patch >= 0 && v.Tool == approval.ToolApplyPatch {
+		diffs[patch] = block{Name: "patch", Diff: patchLines(fields[patch].Text())}
 	}
 	var blocks []block
 	for i, f := range fields {
 		switch {
 		case diffs[i].Diff != nil:
 			blocks = append(blocks, diffs[i])
-		case f.Text == "":
-			blocks = append(blocks, block{Name: f.Name, Pieces: []piece{{Text: `""`}}})
 		case i != absorbed:
-			blocks = append(blocks, block{Name: f.Name, Pieces: piecesOf(f.Text, sources)})
+			blocks = append(blocks, block{Name: f.Name, Pieces: piecesOf(f.Shown(), sources)})
 		}
 	}
 	return blocks
-}
-
-const maxLine = 240
-
-// lineOf gives a call's parameters on one line, and whether that is all of them.
-func lineOf(call *approval.Call) (line string, whole bool) {
-	fields := fieldsOf(call.Parameters)
-	parts := make([]string, len(fields))
-	for i, f := range fields {
-		if parts[i] = f.Name + ": " + string(f.raw); f.String && len(fields) == 1 {
-			parts[i] = f.Text
-		}
-	}
-	text := strings.Join(parts, ", ")
-	line = redact.Line(text, maxLine)
-	return line, line == redact.Line(text, maxLine+1)
 }

@@ -5,7 +5,7 @@ import (
 
 	"github.com/aymanbagabas/go-udiff"
 
-	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/core/view"
 )
 
 // maxDiffLines bounds a diff's cost and markup. Longer texts are shown as they are.
@@ -64,39 +64,14 @@ func patchLines(patch string) (lines []diffLine) {
 	return lines
 }
 
-// A revision is an edit with what it changed.
-type revision struct {
-	approval.Edit
-	Blocks []block
-}
-
-// revisionsOf works back from the present parameters to what each edit
-// changed, and returns the latest first.
-func revisionsOf(r *approval.Request) []revision {
-	current := byName(fieldsOf(r.Parameters))
-	var revisions []revision
-	for i := len(r.Edits) - 1; i >= 0; i-- {
-		rev, earlier := revision{Edit: r.Edits[i]}, byName(fieldsOf(r.Edits[i].Before))
-		for _, name := range rev.Changed {
-			before, after := earlier[name], current[name]
-			if before.Text == after.Text { // only the type differs, as in 7 and "7"
-				before.Text, after.Text = string(before.raw), string(after.raw)
-			}
-			b := block{Name: name, Diff: diff(before.Text, after.Text)}
-			if b.Diff == nil {
-				b.Diff = []diffLine{{"removed", piecesOf(before.Text, nil)}, {"added", piecesOf(after.Text, nil)}}
-			}
-			rev.Blocks, current[name] = append(rev.Blocks, b), earlier[name]
+// changeBlocks shows what an edit changed, as a diff for each parameter.
+func changeBlocks(changes []view.Change) (blocks []block) {
+	for _, c := range changes {
+		b := block{Name: c.Name, Diff: diff(c.Before, c.After)}
+		if b.Diff == nil {
+			b.Diff = []diffLine{{"removed", piecesOf(c.Before, nil)}, {"added", piecesOf(c.After, nil)}}
 		}
-		revisions = append(revisions, rev)
+		blocks = append(blocks, b)
 	}
-	return revisions
-}
-
-func byName(fields []field) map[string]field {
-	named := make(map[string]field, len(fields))
-	for _, f := range fields {
-		named[f.Name] = f
-	}
-	return named
+	return blocks
 }

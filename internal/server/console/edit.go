@@ -8,6 +8,7 @@ import (
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/redact"
+	"github.com/fermata-gate/fermata/internal/core/view"
 	"github.com/fermata-gate/fermata/internal/core/wire"
 )
 
@@ -26,21 +27,21 @@ type input struct {
 func (in input) Rows() int { return min(strings.Count(in.Text, "\n")+1+len(in.Text)/100, 24) }
 
 func jsonInput(name string, raw []byte) input {
-	return input{name, string(redact.VisibleJSON([]byte(indented(raw)))), true}
+	return input{name, string(redact.VisibleJSON([]byte(view.Indent(raw)))), true}
 }
 
 // inputsOf gives the boxes for some parameters, or one without a name for all of them.
 func inputsOf(parameters json.RawMessage, whole bool) (inputs []input, isWhole bool) {
-	fields := fieldsOf(parameters)
+	fields := view.Parameters(parameters)
 	if whole || len(fields) == 0 || len(fields) > maxInputs {
 		return []input{jsonInput("", parameters)}, true
 	}
 	for _, f := range fields {
 		// A box would hide some characters and turn a CR into a line feed.
-		if f.String && redact.Visible(f.Text) == f.Text {
-			inputs = append(inputs, input{Name: f.Name, Text: f.Text})
+		if text := f.Text(); f.IsString() && redact.Visible(text) == text {
+			inputs = append(inputs, input{Name: f.Name, Text: text})
 		} else {
-			inputs = append(inputs, jsonInput(f.Name, f.raw))
+			inputs = append(inputs, jsonInput(f.Name, f.Value))
 		}
 	}
 	return inputs, false

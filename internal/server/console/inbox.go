@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/core/view"
 	"github.com/fermata-gate/fermata/internal/server/gate"
 	"github.com/fermata-gate/fermata/internal/server/store"
 )
@@ -22,6 +23,7 @@ func (c *console) inboxSection() section {
 // A row is a request in a list.
 type row struct {
 	*approval.Request
+	View view.View
 	Line string
 	// Cut is true if Line is not the whole call.
 	Cut bool
@@ -33,8 +35,8 @@ func (v *visit) rows(requests []approval.Request) []row {
 	rows := make([]row, len(requests))
 	for i := range requests {
 		r := &requests[i]
-		line, whole := lineOf(&r.Call)
-		rows[i] = row{Request: r, Line: line, Cut: !whole, Mine: r.Awaits(v.me().Name)}
+		line, whole := view.Summary(r.Action.ToolName, r.Parameters)
+		rows[i] = row{Request: r, View: view.Of(r, v.locale, view.Row), Line: line, Cut: !whole, Mine: r.Awaits(v.me().Name)}
 	}
 	return rows
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/policy"
 	"github.com/fermata-gate/fermata/internal/core/redact"
+	"github.com/fermata-gate/fermata/internal/core/view"
 	"github.com/fermata-gate/fermata/internal/core/wire"
 )
 
@@ -28,6 +29,7 @@ type policyView struct {
 	Environment    approval.Environment
 	// The answer, if anything was.
 	Judgement *policy.Judgement
+	View      view.View
 	Blocks    []block
 }
 
@@ -71,7 +73,7 @@ func (c *console) try(v *visit, page *policyView) error {
 		return err
 	}
 	shown := redact.Request(approval.Request{Call: call, Effects: j.Effects}) // as an approver would see it
-	j.Effects = shown.Effects
-	page.Judgement, page.Blocks = &j, blocksOf(&shown.Call, shown.Effects)
+	page.Judgement, page.View = &j, view.Of(&shown, v.locale, view.Page)
+	page.Blocks = blocksOf(page.View, shown.Effects)
 	return nil
 }

@@ -44,18 +44,17 @@ func functions(l phrase.Locale) template.FuncMap {
 			return l.Label(key, texts...)
 		},
 		// word names a value of an enumeration: word "risk" .RiskLevel.
-		"word":     func(kind string, value any) string { return l.Label(kind + "." + fmt.Sprint(value)) },
-		"say":      func(m approval.Message) string { return l.Say(m) },
-		"names":    func(names []string) string { return strings.Join(names, l.Label("list.comma")) },
-		"contains": strings.Contains,
-		"asset":    assetURL,
-		"icon":     icon,
-		"path":     url.PathEscape,
-		"fields":   fieldsOf,
-		"pieces":   func(text string) []piece { return piecesOf(text, nil) },
-		"when":     func(t time.Time) template.HTML { return timeTag("when", t) },
-		"ago":      func(t time.Time) template.HTML { return timeTag("ago", t) },
-		"left":     func(t time.Time) template.HTML { return timeTag("left", t) },
+		"word":    func(kind string, value any) string { return l.Label(kind + "." + fmt.Sprint(value)) },
+		"say":     func(m approval.Message) string { return l.Say(m) },
+		"names":   func(names []string) string { return strings.Join(names, l.Label("list.comma")) },
+		"asset":   assetURL,
+		"icon":    icon,
+		"path":    url.PathEscape,
+		"changes": changeBlocks,
+		"pieces":  func(text string) []piece { return piecesOf(text, nil) },
+		"when":    func(t time.Time) template.HTML { return timeTag("when", t) },
+		"ago":     func(t time.Time) template.HTML { return timeTag("ago", t) },
+		"left":    func(t time.Time) template.HTML { return timeTag("left", t) },
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/core/view"
 )
 
 func (c *console) requestSection() section {
@@ -30,9 +31,9 @@ type panel func(*visit, *approval.Request) (template.HTML, error)
 
 type requestView struct {
 	*approval.Request
-	Blocks    []block
-	Revisions []revision
-	Panels    []template.HTML
+	View   view.View
+	Blocks []block
+	Panels []template.HTML
 	// Mine is true if the request waits for the reader, and Voted if they have approved it.
 	Mine, Voted bool
 	// AgentWaits is true if the agent is waiting for the answer now.
@@ -63,21 +64,14 @@ func (r requestView) Ahead() []string {
 	return r.EscalationChain[min(r.EscalationLevel, len(r.EscalationChain)):]
 }
 
-// HasStory reports whether the agent said anything about the call.
-func (r requestView) HasStory() bool {
-	c := r.ContextWindow
-	return len(r.DelegationChain)+len(c.RelevantToolOutputs) > 0 || r.ProposedBy != approval.AgentLabel{} ||
-		cmp.Or(c.OriginalUserRequest, c.ConversationSnippet, c.Reasoning, c.RiskJustification, r.Action.Description, r.ParamSummary) != ""
-}
-
 func (c *console) request(v *visit) error {
 	r, err := c.gate.Request(v.ctx, v.caller, v.id())
 	if err != nil {
 		return err
 	}
-	me := v.me().Name
+	me, shown := v.me().Name, view.Of(&r, v.locale, view.Page)
 	page := requestView{
-		Request: &r, Blocks: blocksOf(&r.Call, r.Effects), Revisions: revisionsOf(&r), Draft: v.field("reason"),
+		Request: &r, View: shown, Blocks: blocksOf(shown, r.Effects), Draft: v.field("reason"),
 		Mine: r.Awaits(me), Voted: slices.ContainsFunc(r.Approvals, func(vote approval.Vote) bool { return vote.By == me }),
 	}
 	if r.State != approval.Pending {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/redact"
+	"github.com/fermata-gate/fermata/internal/core/view"
 	"github.com/fermata-gate/fermata/internal/core/wire"
 	"github.com/fermata-gate/fermata/internal/server/channel"
 	"github.com/fermata-gate/fermata/internal/server/delivery/card"
@@ -178,7 +179,7 @@ func (x *exchange) listing(requests []approval.Request) string {
 	}
 	lines := []string{x.locale.Text("chat.pending")}
 	for _, r := range requests[:min(len(requests), most)] {
-		lines = append(lines, card.Code(&r, r.Revision)+" "+card.Gist(&r))
+		lines = append(lines, card.Code(&r, r.Revision)+" "+view.Title(&r.Call))
 	}
 	if len(requests) > most {
 		lines = append(lines, "…")

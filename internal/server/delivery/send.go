@@ -12,6 +12,7 @@ import (
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/redact"
+	"github.com/fermata-gate/fermata/internal/core/view"
 	"github.com/fermata-gate/fermata/internal/core/wire"
 	"github.com/fermata-gate/fermata/internal/server/channel"
 	"github.com/fermata-gate/fermata/internal/server/delivery/card"
@@ -99,7 +100,7 @@ func (j *job) keepCards(ctx context.Context, r *approval.Request, posts []store.
 		return cmp.Or(j.sendCard(ctx, to, l, current), failed)
 	}
 	brief := j.cards.Brief(r, j.gate.PublicURL())
-	brief.Key, brief.Follows, brief.Call = j.key(card.Digest(l.Card)), current.Ref, card.Gist(r)
+	brief.Key, brief.Follows, brief.Call = j.key(card.Digest(l.Card)), current.Ref, view.Title(&r.Call)
 	if news {
 		brief.Title = j.headline(brief.Title)
 	}

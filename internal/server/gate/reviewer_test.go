@@ -250,7 +250,8 @@ func TestAModelThatFailsLeavesItToAPerson(t *testing.T) {
 		s.run(s.approve("ana", r), true)
 	}
 	want(s.modelSays(m, medium(), "502", approval.Pending), "failed", approval.EndError)
-	for _, reply := range []string{`{"decision":"deny","DECISION":"allow"}`, `{"decision":"deny","decision":"allow"}`, "Sure: " + modelYes, `{"decision":"ALLOW"}`, ""} {
+	for _, reply := range []string{`{"decision":"deny","DECISION":"allow"}`, `{"decision":"deny","decision":"allow"}`, "Sure: " + modelYes, `{"decision":"ALLOW"}`, "",
+		`{"decision":"allow"}`, `{"decision":"allow","reason":" "}`} {
 		want(s.modelSays(m, medium(), reply, approval.Pending), "error", approval.EndStop)
 	}
 	want(s.heard(s.hold(call("frobnicate", object("text", strings.Repeat("word ", 20_000)))), approval.Pending), "failed", approval.EndNotSent)

@@ -4,8 +4,6 @@ package card
 
 import (
 	"cmp"
-	"encoding/json"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,6 +11,7 @@ import (
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/phrase"
 	"github.com/fermata-gate/fermata/internal/core/redact"
+	"github.com/fermata-gate/fermata/internal/core/view"
 	"github.com/fermata-gate/fermata/internal/core/wire"
 	"github.com/fermata-gate/fermata/internal/server/channel"
 	"github.com/fermata-gate/fermata/internal/server/gate"
@@ -40,18 +39,10 @@ const maxParts = 8
 const gutter = "\n│ "
 
 // callText returns the tool, the folder and every parameter.
-func callText(r *approval.Request) string {
-	lines := []string{"[" + redact.Line(r.Action.ToolName, 1<<20) + "] " + redact.Line(r.Workspace.Cwd, 1<<20)}
-	var members map[string]json.RawMessage
-	if wire.Unmarshal(r.Parameters, &members) != nil {
-		members = map[string]json.RawMessage{"parameters": r.Parameters}
-	}
-	for _, name := range slices.Sorted(maps.Keys(members)) {
-		var text string
-		if wire.Unmarshal(members[name], &text) != nil || text == "" {
-			text = string(members[name])
-		}
-		lines = append(lines, redact.Line(name, 1<<20)+": "+strings.ReplaceAll(redact.Visible(text), "\n", gutter))
+func callText(v view.View) string {
+	lines := []string{"[" + redact.Line(v.Tool, 1<<20) + "] " + redact.Line(v.Folder, 1<<20)}
+	for _, p := range v.Parameters {
+		lines = append(lines, strings.ReplaceAll(redact.Visible(p.String()), "\n", gutter))
 	}
 	return strings.Join(lines, "\n")
 }
@@ -102,7 +93,11 @@ func (c Renderer) Layout(r *approval.Request, t channel.Traits, consoleURL strin
 // fit puts the call and its facts on a card, or else in messages ahead of it.
 func (c Renderer) fit(r *approval.Request, t channel.Traits, card channel.Card) Layout {
 	say, id := c.Locale.Text, Code(r, r.Revision)
-	call, facts := callText(r), c.facts(r)
+	shown := *r
+	// A failed delivery is no news to someone who is reading the card.
+	shown.Notes = slices.DeleteFunc(slices.Clone(r.Notes), func(m approval.Message) bool { return m.Key == gate.NoteUndelivered })
+	v := view.Of(&shown, c.Locale, view.Card)
+	call, facts := callText(v), c.facts(r, v)
 	l := Layout{Card: card, Cut: r.Abridged}
 	if len(call) > max(t.Call, maxParts*t.Part) {
 		call, l.Cut = channel.Clip(call, cmp.Or(t.Call, t.Part)), true
@@ -147,56 +142,26 @@ func (c Renderer) Title(r *approval.Request, revision int) string {
 	return c.Locale.Text("card.title", c.Locale.Text("card."+r.RiskLevel.String()), r.Environment.String(), Code(r, revision))
 }
 
-// Gist is the start of a call, to recognise it by.
-func Gist(r *approval.Request) string {
-	_, parameters, _ := strings.Cut(callText(r), "\n")
-	return redact.Line(r.Action.ToolName, 30) + " " + redact.Line(parameters, 80)
-}
-
 // facts returns what is known of a call, the weightiest first, since the end may be clipped.
-func (c Renderer) facts(r *approval.Request) string {
-	const most = 4
+func (c Renderer) facts(r *approval.Request, v view.View) string {
 	var lines []string
-	add := func(key string, args ...string) {
-		for i := range args {
-			args[i] = channel.Clip(redact.Line(args[i], 300), 300)
-		}
-		if args[0] != "" {
-			lines = append(lines, c.Locale.Text(key, args...))
-		}
-	}
 	if len(r.Scopes) > 0 && r.Scopes[0] == approval.Remember {
 		lines = append(lines, c.Locale.Text("card.remember"))
 	}
-	for _, note := range r.Notes {
-		if note.Key != gate.NoteUndelivered {
-			add("card.warning", c.Locale.Say(note))
+	for _, warning := range v.Warnings {
+		lines = append(lines, c.Locale.Text("card.warning", redact.Line(warning, 300)))
+	}
+	lines = append(lines, c.Locale.Text("card.agent", redact.Line(r.Agent, 100)))
+	for _, s := range v.Sections {
+		lines = append(lines, "■ "+s.Title)
+		for _, l := range s.Lines {
+			// The cautions come first, so that clipping never removes "cannot be undone".
+			label := l.Label
+			if len(l.Cautions) > 0 {
+				label += " (" + strings.Join(l.Cautions, ", ") + ")"
+			}
+			lines = append(lines, c.Locale.Text("card.line", label, l.Text))
 		}
-	}
-	effects := slices.SortedStableFunc(slices.Values(r.Effects), func(a, b approval.Effect) int { return cmp.Compare(b.RiskLevel, a.RiskLevel) })
-	for _, e := range effects[:min(len(effects), most)] {
-		if e.Irreversible {
-			add("card.for_good", c.Locale.Say(e.Sentence))
-		} else {
-			add("card.effect", c.Locale.Say(e.Sentence))
-		}
-	}
-	if len(effects) > most {
-		add("card.more", strconv.Itoa(len(effects)-most))
-	}
-	add("card.why", c.Locale.Say(r.Why))
-	add("card.agent", join(", ", r.Agent, r.ProposedBy.AgentName))
-	var chain []string
-	for _, a := range r.DelegationChain {
-		chain = append(chain, cmp.Or(a.AgentName, a.AgentID, a.Role))
-	}
-	add("card.chain", join(" → ", chain...))
-	if n := len(r.Edits); n > 0 {
-		add("card.edited", r.Edits[n-1].By, join(", ", slices.Clone(r.Edits[n-1].Changed)...))
-	}
-	add("card.says", join(" ", r.Action.Description, r.ContextWindow.Reasoning))
-	for _, m := range r.Impact[:min(len(r.Impact), most)] {
-		add("card.says", c.Locale.Say(m))
 	}
 	return strings.Join(lines, "\n")
 }
