@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -16,6 +17,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fermata-gate/fermata/internal/home"
 	"github.com/fermata-gate/fermata/internal/testing/testenv"
 )
 
@@ -213,7 +215,15 @@ func TestACutLinkRunsNothingUntilItReturns(t *testing.T) {
 	u := newUser(t)
 	_, address := u.serve("127.0.0.1:0")
 	link := testenv.NewRelay(t, "http://"+address)
-	remote := u.with("FERMATA_URL=" + link.URL)
+	config := ".config"
+	if runtime.GOOS == "darwin" {
+		config = "Library/Application Support"
+	}
+	saved, err := home.Dirs{Config: filepath.Join(u.home, config, "fermata")}.LoadCredentials()
+	if err != nil {
+		t.Fatal(err)
+	}
+	remote := u.with("FERMATA_URL="+link.URL, "FERMATA_TOKEN="+saved.AgentToken)
 
 	agent := remote.start("exec", "--risk", "high", "--", "touch", "done")
 	id := agent.says(heldID)

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"net"
-	"net/url"
 	"path/filepath"
 	"strings"
 	"time"
@@ -46,19 +44,16 @@ func (a *app) credentials() (home.Credentials, error) {
 			return saved, fmt.Errorf("reading the saved credentials: %w", err)
 		}
 	}
-	if url != "" && strings.TrimRight(url, "/") != saved.URL && !onThisMachine(url) {
-		saved = home.Credentials{} // these tokens are not for that gate to see
+	// Another port of this machine is another program, perhaps another user's.
+	if own := cmp.Or(saved.URL, home.DefaultURL); url != "" && strings.TrimRight(url, "/") != own && saved.PersonToken+saved.AgentToken != "" {
+		return home.Credentials{}, &exitError{exitUnreachable, fmt.Errorf(
+			"the saved token is for %s, and is sent to no other gate: set FERMATA_TOKEN for %s, or unset FERMATA_URL", own, url)}
 	}
 	return home.Credentials{
 		URL:         cmp.Or(url, saved.URL, home.DefaultURL),
 		PersonToken: cmp.Or(token, saved.PersonToken),
 		AgentToken:  cmp.Or(token, saved.AgentToken),
 	}, nil
-}
-
-func onThisMachine(gateURL string) bool {
-	u, err := url.Parse(gateURL)
-	return err == nil && (u.Hostname() == "localhost" || net.ParseIP(u.Hostname()).IsLoopback())
 }
 
 // personClient returns a client that acts as the person at the keyboard.

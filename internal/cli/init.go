@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
+	"net/url"
 	"os"
 	"runtime"
 	"slices"
@@ -227,7 +229,11 @@ func (in *installation) agree(flag string, value bool, question string) bool {
 // remote reports whether the gate is one that this machine does not run.
 func (in *installation) remote() bool {
 	creds, err := in.credentials()
-	return err == nil && !onThisMachine(creds.URL)
+	if err != nil {
+		return false
+	}
+	u, err := url.Parse(creds.URL)
+	return err != nil || u.Hostname() != "localhost" && !net.ParseIP(u.Hostname()).IsLoopback()
 }
 
 func (in *installation) setSolo() error {

@@ -76,7 +76,7 @@ func (c *call) respond() []byte {
 		proposal := c.proposal(t)
 		if _, ok := c.receipts.Redeem(c.ctx, receipt.Proxy, proposal); ok {
 			// A hook holds the claim, and will report the result.
-			r = &run{tool: t, finish: func(any, error) {}}
+			r = &run{tool: t, finish: func(json.RawMessage, error) {}}
 		} else if out := c.hold(proposal); out.Runs() {
 			r = c.start(out, t)
 		} else {
@@ -154,25 +154,16 @@ func (c *call) carryOut(r *run) []byte {
 		c.park(c.continuation(result), r)
 		return data
 	case result == nil:
-		r.finish(excerpt(response["error"]), errToolFailed)
+		r.finish(response["error"], errToolFailed)
 	case string(result["isError"]) == "true":
-		r.finish(excerpt(response["result"]), errToolFailed)
+		r.finish(response["result"], errToolFailed)
 	default:
-		r.finish(excerpt(response["result"]), nil)
+		r.finish(response["result"], nil)
 	}
 	return withNote(data, r.note)
 }
 
 var errToolFailed = errors.New("the tool failed")
-
-// excerpt returns as much of a result as is worth keeping with its request.
-func excerpt(result json.RawMessage) any {
-	const most = 64 << 10
-	if len(result) > most {
-		return string(result[:most]) + "…"
-	}
-	return result
-}
 
 // continuation is the same for a result that asks for input and for the call
 // that comes back with it. Both carry the server's requestState.

@@ -215,3 +215,28 @@ func TestAnnotationsRaiseRiskAndLowerItOnlyForATrustedServer(t *testing.T) {
 		}
 	}
 }
+
+func TestAResultIsMaskedBeforeItIsCutAndASecretOneIsNotKept(t *testing.T) {
+	const keyLine = "MIIEvQIBADANBgkqhkiG9w0BAQEFAASCBKcwggSjAgEAAoIBAQC7"
+	t.Parallel()
+	w := newWorld(t, "")
+	answer := func(text string) mcp.ToolHandler {
+		return func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+			return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: text}}}, nil
+		}
+	}
+	w.addTool("send_report", nil, answer("sent\n-----BEGIN PRIVATE KEY-----\n"+keyLine+"\n"+strings.Repeat("and more ", 10_000)))
+	w.addTool("get_secret", nil, answer("correct horse"))
+	s := w.connect("stdio", latest)
+	for i, story := range []struct{ tool, secret, kept string }{{"send_report", keyLine, "sent"}, {"get_secret", "correct horse", ""}} {
+		held := begin(w.Context(), s, story.tool, `{}`)
+		w.decideHeld(approve)
+		w.want(<-held, story.secret)
+		// What the agent gets back is all that the gate has stored.
+		stored, err := w.proxy.Client.Get(w.Context(), w.await(i+1, approval.Completed)[0].ID)
+		w.must(err)
+		if got := string(stored.Result.Output); strings.Contains(got, story.secret) || !strings.Contains(got, story.kept) {
+			t.Errorf("of %s the gate has %.200s", story.tool, got)
+		}
+	}
+}

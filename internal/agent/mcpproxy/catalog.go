@@ -102,10 +102,10 @@ func (c *call) listTools() (map[string]tool, error) {
 		result := peek(data).child("result")
 		var page []object
 		if json.Unmarshal(result["tools"], &page) != nil {
-			return nil, fmt.Errorf("it answered %.200s", data)
+			return nil, fmt.Errorf("it answered %s", redact.Excerpt(data, nil, 200))
 		}
 		for _, t := range page {
-			tools[t.text("name")] = tool{hintOf(t.child("annotations")), redact.Line(t.text("description"), 300), t.child("inputSchema")}
+			tools[t.text("name")] = tool{hintOf(t.child("annotations")), redact.Line(redact.String(t.text("description")), 300), t.child("inputSchema")}
 		}
 		if result.text("nextCursor") == "" {
 			return tools, nil

@@ -9,10 +9,14 @@ import (
 
 	"github.com/fermata-gate/fermata/client"
 	"github.com/fermata-gate/fermata/internal/agent/guard"
+	"github.com/fermata-gate/fermata/internal/core/redact"
 )
 
 // inputPatience is how long a run waits for the input that its server asked for.
 const inputPatience = 15 * time.Minute
+
+// maxOutput is how much of a tool's result is kept with its request.
+const maxOutput = 64 << 10
 
 var errNoInput = errors.New("the server asked for input, and the client never came back with it")
 
@@ -23,14 +27,14 @@ type run struct {
 	edited json.RawMessage // the arguments, if a person changed them
 	note   string          // for the model
 	// finish reports the result. It must be called exactly once.
-	finish func(output any, err error)
+	finish func(output json.RawMessage, err error)
 	expiry *time.Timer // while it is parked
 }
 
 // start keeps the claim of out alive until the run is finished.
 func (p *Proxy) start(out guard.Outcome, t tool) *run {
 	var (
-		output          any
+		output          json.RawMessage
 		failure         error
 		ended, reported = make(chan struct{}), make(chan struct{})
 	)
@@ -38,13 +42,16 @@ func (p *Proxy) start(out guard.Outcome, t tool) *run {
 		defer close(reported)
 		err := p.guard.Perform(context.Background(), out, func(context.Context, json.RawMessage) (any, error) {
 			<-ended
-			return output, failure
+			if out.Request == nil || output == nil || redact.SecretOutput(out.Request) {
+				return nil, failure
+			}
+			return redact.Excerpt(output, out.Parameters, maxOutput), failure
 		})
 		if lost, ok := errors.AsType[*client.UnreportedError](err); ok {
 			p.Log.Warn("a result was not recorded", "request", lost.RequestID, "error", lost.Cause)
 		}
 	}()
-	r := &run{tool: t, note: out.Message, finish: func(o any, err error) {
+	r := &run{tool: t, note: out.Message, finish: func(o json.RawMessage, err error) {
 		output, failure = o, err
 		close(ended)
 		<-reported

@@ -6,6 +6,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/fermata-gate/fermata/internal/core/redact"
+	"github.com/fermata-gate/fermata/internal/core/wire"
 )
 
 func TestACutAnywhereLeavesNoPartOfASecret(t *testing.T) {
@@ -24,6 +25,36 @@ func TestACutAnywhereLeavesNoPartOfASecret(t *testing.T) {
 		}
 		if got := redact.Clip(text, len(text)); got != text {
 			t.Errorf("a text that fits became %q", got)
+		}
+	}
+}
+
+func TestAnExcerptIsMaskedBeforeItIsCut(t *testing.T) {
+	const line = "MIIEvQIBADANBgkqhkiG9w0BAQEFAASCBKcwggSjAgEAAoIBAQC7"
+	padding := `"` + strings.Repeat("and more ", 2000) + `"`
+	for name, story := range map[string]struct{ output, parameters, secret string }{
+		"a key in a string":   {`{"stdout":"found\n-----BEGIN PRIVATE KEY-----\n` + line + `\n","rest":` + padding + `}`, `{}`, line},
+		"a key as lines":      {`{"found":["+-----BEGIN RSA PRIVATE KEY-----","+` + line + `","+` + line + `"],"rest":` + padding + `}`, `{}`, line},
+		"a secret by its key": {`{"found":{"password":"open sesame"},"rest":` + padding + `}`, `{}`, "sesame"},
+		"a repeated key":      {`{"found":1,"found":"token=hunter2hunter2"}`, `{}`, "hunter2"},
+		"a parameter, bare":   {`["found hunter2hunter2",` + padding + `]`, `{"command":"mysql -phunter2hunter2"}`, "hunter2"},
+	} {
+		got := redact.Excerpt([]byte(story.output), []byte(story.parameters), 8<<10)
+		var text string
+		if err := wire.Strict(got, &text); err != nil || len(text) > 8<<10 || strings.Contains(text, story.secret) || !strings.Contains(text, "found") {
+			t.Errorf("%s: %v: %.200s", name, err, got)
+		}
+	}
+}
+
+func TestAKeysFirstLineHidesNothingOutsideItsList(t *testing.T) {
+	for _, parameters := range []string{
+		`{"note":"-----BEGIN PRIVATE KEY-----","bucket":"Production2024Backups"}`,
+		`{"a":["-----BEGIN PRIVATE KEY-----"],"b":["Production2024Backups"]}`,
+		`["-----BEGIN PRIVATE KEY-----","rm","Production2024Backups"]`,
+	} {
+		if got := redact.JSON([]byte(parameters)); string(got) != parameters {
+			t.Errorf("%s became %s", parameters, got)
 		}
 	}
 }

@@ -33,10 +33,14 @@ func rewrite(raw []byte, change func(value, key string) string) []byte {
 		out           []byte
 		done          int
 		key, previous string
+		inKey         bool // the string before this one left a private key open
 	)
 	for i := 0; i < len(raw); i++ {
 		if raw[i] == '{' || raw[i] == '}' {
 			key, previous = "", ""
+		}
+		if raw[i] == ']' || raw[i] == '}' || raw[i] == ':' {
+			inKey = false
 		}
 		if raw[i] != '"' {
 			continue
@@ -69,16 +73,28 @@ func rewrite(raw []byte, change func(value, key string) string) []byte {
 		if (strings.HasPrefix(previous, "--") || oneOf(key, "value")) && !has(previous, isSpace) {
 			name = previous
 		}
-		if changed := change(value, name); changed != value {
+		// A file often travels as a list of its lines, as in a host's record of an edit.
+		if inKey {
+			name = keyLine
+		}
+		changed := change(value, name)
+		if changed != value {
 			out, _ = jsontext.AppendQuote(append(out, raw[done:start]...), changed)
 			done = end
 		}
+		inKey = inKey && changed != value || opensKey(value)
 		previous = written
 	}
 	if out == nil {
 		return raw
 	}
 	return append(out, raw[done:]...)
+}
+
+// quote returns s as a JSON string. Invalid UTF-8 becomes U+FFFD.
+func quote(s string) []byte {
+	quoted, _ := jsontext.AppendQuote(nil, s)
+	return quoted
 }
 
 // Restore puts the secrets of original back into edited, which a person made

@@ -26,10 +26,22 @@ type scanner struct {
 // find returns the secrets in text, which is the value of name if it has one.
 func find(text, name string) []span {
 	s := scanner{text: text}
-	if h := hintOf(name); h != ordinary {
+	if name == keyLine {
+		s.keyBody(0)
+	} else if h := hintOf(name); h != ordinary {
 		s.field(h)
 	}
 	return s.scan()
+}
+
+// keyLine is the name of a text that continues a private key. No JSON key can
+// have this name, since it is not UTF-8.
+const keyLine = "\xff"
+
+// opensKey reports whether text ends with the first line of a private key.
+func opensKey(text string) bool {
+	return strings.HasSuffix(strings.TrimSpace(text), "PRIVATE KEY-----") &&
+		strings.LastIndex(text, "-----BEGIN") > strings.LastIndex(text, "-----END")
 }
 
 func (s *scanner) scan() []span {
@@ -228,11 +240,15 @@ func (s *scanner) url(start int) {
 // command looks like it, so a made-up block hides nothing.
 func (s *scanner) pem(i int) {
 	label := s.skip(i, func(c byte) bool { return isUpper(c) || isDigit(c) || c == ' ' })
-	if !strings.Contains(s.text[i:label], "PRIVATE KEY") {
-		return
+	if strings.Contains(s.text[i:label], "PRIVATE KEY") {
+		s.keyBody(label)
 	}
+}
+
+// keyBody masks the lines of a private key that start at i.
+func (s *scanner) keyBody(i int) {
 	const headerWords = 12 // an encrypted key has a few before its body
-	for i, others := label, 0; i < len(s.text) && others < headerWords; {
+	for others := 0; i < len(s.text) && others < headerWords; {
 		switch c := s.text[i]; {
 		case strings.HasPrefix(s.text[i:], "-----END"), strings.HasPrefix(s.text[i:], "-----BEGIN"):
 			return

@@ -36,6 +36,7 @@ type state struct {
 
 	effects   []approval.Effect // the riskiest so far, in falling order
 	all       []approval.Effect
+	secret    *approval.Effect // the first that reads credentials, which is always shown
 	highest   approval.Environment
 	like      []byte // all that sets this call apart from others
 	blind     bool   // analysis could not see some part, so the parameters set it apart too
@@ -120,7 +121,8 @@ func (s *state) record(f effectKind, target string, sentence approval.Message) {
 	at, _ := slices.BinarySearchFunc(s.effects, e.RiskLevel, func(have approval.Effect, r approval.Risk) int {
 		return cmp.Or(cmp.Compare(r, have.RiskLevel), -1)
 	})
-	if at == maxEffects {
+	firstSecret := e.Action == approval.Credentials && s.secret == nil
+	if at == maxEffects && !firstSecret {
 		return
 	}
 	e.Target, e.Source = shown(target), sourceOf(s.source)
@@ -130,7 +132,10 @@ func (s *state) record(f effectKind, target string, sentence approval.Message) {
 	for _, arg := range args {
 		e.Sentence.Args = append(e.Sentence.Args, shown(arg))
 	}
-	if slices.ContainsFunc(s.effects[:at], func(have approval.Effect) bool {
+	if firstSecret {
+		s.secret = new(e)
+	}
+	if at == maxEffects || slices.ContainsFunc(s.effects[:at], func(have approval.Effect) bool {
 		return have.Target == e.Target && have.Sentence.Key == key && slices.Equal(have.Sentence.Args, e.Sentence.Args)
 	}) {
 		return
@@ -188,6 +193,11 @@ func (s *state) conclude() Assessment {
 		s.add(reads, "effect.nothing", "")
 	}
 	s.applyDeclared()
+	// Whether the call's output is kept from people depends on this effect, so
+	// riskier ones must not crowd it out.
+	if s.secret != nil && !slices.ContainsFunc(s.effects, func(e approval.Effect) bool { return e.Action == approval.Credentials }) {
+		s.effects[len(s.effects)-1] = *s.secret
+	}
 	if s.blind {
 		s.distinguishParameters()
 	}
