@@ -89,7 +89,10 @@ const (
 	EventPrincipalRevoked    = "principal.revoked"
 	EventPrincipalOffboarded = "principal.offboarded"
 
-	EventLogStarted   = "log.started"
-	EventPolicyLoaded = "policy.loaded"
-	EventPruned       = "retention.pruned"
+	EventLogStarted       = "log.started"
+	EventPolicyLoaded     = "policy.loaded"
+	EventRestored         = "log.restored"      // from a backup, which lacks what came after it
+	EventSettingsRefused  = "settings.refused"  // a replica could not put its settings file in force
+	EventSettingsAccepted = "settings.accepted" // and now it has
+	EventPruned           = "retention.pruned"
 )

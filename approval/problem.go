@@ -3,6 +3,7 @@ package approval
 import (
 	"errors"
 	"fmt"
+	"syscall"
 )
 
 // A Problem is an error that the gate reports, in the form of RFC 9457.
@@ -80,10 +81,14 @@ func (c Code) status() int {
 }
 
 // AsProblem returns the problem in err's chain. For any other error it returns
-// [ErrUnavailable] without the cause, which is not the caller's to see.
+// [ErrUnavailable] without the cause, which is not the caller's to see, unless
+// that is a full disk.
 func AsProblem(err error) *Problem {
 	if p, ok := errors.AsType[*Problem](err); ok {
 		return p
+	}
+	if errors.Is(err, syscall.ENOSPC) {
+		return ErrUnavailable.Errorf("the gate's disk is full, so it cannot record anything; free some space and try again")
 	}
 	return ErrUnavailable.Errorf("the gate could not complete this; it is safe to try again")
 }

@@ -60,8 +60,9 @@ func (a *app) restoreCommand() *cobra.Command {
 		Long: `Restore a backup into a new data folder or an empty PostgreSQL database,
 whichever it came from, and verify the log. Existing data is never overwritten.
 
-The restored gate is paused, since an approval that was used after the backup
-could be used again. Check what is open, then run "fermata resume --all".`,
+A backup knows nothing of what happened after it. So the restored gate starts
+paused, and every request that was pending or approved goes back to people,
+marked as possibly run. "fermata resume --all" ends the pause.`,
 		Args: cobra.ExactArgs(1),
 	}, func(ctx context.Context, site backup.Site, args []string) error {
 		r, err := backup.Restore(ctx, args[0], site)
@@ -69,10 +70,10 @@ could be used again. Check what is open, then run "fermata resume --all".`,
 			return err
 		}
 		fmt.Fprintf(a.stdout, "Restored, with the signing key in %s. The log verifies: %s.\n", oneLine(site.KeyFile()), count(r.Events, "event"))
-		fmt.Fprintln(a.stdout, "The gate is paused, because a restore turns back time. Start it, and before `fermata resume --all`:")
-		fmt.Fprintln(a.stdout, "  - Revoke again the tokens and grants that were revoked after the backup.")
+		fmt.Fprintln(a.stdout, "The gate is paused, because a restore turns back time. Start it, revoke again the tokens and grants")
+		fmt.Fprintln(a.stdout, "that were revoked after the backup, and then run `fermata resume --all`.")
 		if r.Open > 0 {
-			fmt.Fprintf(a.stdout, "  - Check the %s pending or approved (`fermata list`, `fermata list --state approved`), and cancel any that ran after the backup.\n", count(r.Open, "request"))
+			fmt.Fprintf(a.stdout, "What was pending or approved (%s) goes back to people, marked as possibly run. See `fermata list`.\n", count(r.Open, "request"))
 		}
 		return nil
 	})
@@ -81,7 +82,7 @@ could be used again. Check what is open, then run "fermata resume --all".`,
 func (a *app) migrateCommand() *cobra.Command {
 	return a.onSite(&cobra.Command{
 		Use:   "migrate --db URL",
-		Short: "Copy a stopped gate from SQLite into an empty PostgreSQL database",
+		Short: "Move a stopped gate from SQLite into an empty PostgreSQL database",
 		Args:  cobra.NoArgs,
 	}, func(ctx context.Context, site backup.Site, _ []string) error {
 		if site.DB == "" {
@@ -89,8 +90,9 @@ func (a *app) migrateCommand() *cobra.Command {
 		}
 		r, err := backup.Migrate(ctx, site)
 		if err == nil {
-			fmt.Fprintf(a.stdout, "Copied into PostgreSQL. The log verifies: %s.\n"+
-				"From now on, serve with --db and the key in %s. The SQLite file is still there; serving from both could run a call twice.\n",
+			fmt.Fprintf(a.stdout, "Moved into PostgreSQL. The log verifies: %s.\n"+
+				"From now on, serve with --db and the key in %s. The SQLite file is retired: nothing can serve or back it up,\n"+
+				"and you may delete it. It still holds the parameters of held calls.\n",
 				count(r.Events, "event"), oneLine(site.KeyFile()))
 		}
 		return err

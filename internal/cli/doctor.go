@@ -103,7 +103,16 @@ func (a *app) examineGate(ctx context.Context) (setup.Finding, *client.Client) {
 		return setup.Broken(err.Error(), start), nil
 	}
 	c = impatient(c)
-	switch me, err := c.Me(ctx); {
+	me, err := c.Me(ctx)
+	if err == nil {
+		// Any other failure may come from a proxy that does not pass this route on.
+		if ready := c.Send(ctx, http.MethodGet, "/readyz", nil, nil); errors.Is(ready, approval.ErrUnavailable) {
+			err = ready
+		}
+	}
+	switch p, answered := errors.AsType[*approval.Problem](err); {
+	case answered && p.Code == approval.ErrUnavailable:
+		return setup.Broken("it is running at "+c.URL()+", but "+p.Detail, "see the server's log"), nil
 	case errors.Is(err, client.ErrUnreachable):
 		return setup.Broken(err.Error(), start), nil
 	case err != nil:

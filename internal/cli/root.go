@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/client"
 	"github.com/fermata-gate/fermata/internal/core/redact"
 )
@@ -135,6 +136,9 @@ func (a *app) run(ctx context.Context, args []string) int {
 		code = exitUsage
 	} else if errors.Is(err, client.ErrUnreachable) {
 		code, hint = exitUnreachable, "Start it with `fermata serve`, or set FERMATA_URL.\n"
+		if p, ok := errors.AsType[*approval.Problem](err); ok && p.Code != "" {
+			err, hint = p, "" // the gate is running, and has said what is wrong
+		}
 	}
 	if code == exitUsage {
 		hint = fmt.Sprintf("See `%s --help`.\n", cmd.CommandPath())

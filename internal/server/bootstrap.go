@@ -121,8 +121,16 @@ func (s *Server) SaveCredentials(ctx context.Context, user home.Dirs) error {
 		}
 		if _, err := s.Gate.Authenticate(ctx, c.PersonToken); err == nil {
 			c.URL = s.URL
-			return errors.Join(data.SaveCredentials(c), user.SaveCredentials(c))
+			return errors.Join(saveIfChanged(data, c), saveIfChanged(user, c))
 		}
 	}
 	return nil
+}
+
+// saveIfChanged writes nothing on an ordinary restart, which must work on a full disk.
+func saveIfChanged(dirs home.Dirs, c home.Credentials) error {
+	if saved, err := dirs.LoadCredentials(); err == nil && saved == c {
+		return nil
+	}
+	return dirs.SaveCredentials(c)
 }

@@ -77,6 +77,8 @@ type Server struct {
 	settings atomic.Pointer[settings.File]
 	stop     context.CancelFunc
 	workers  sync.WaitGroup
+	// reloading keeps two reloads from mixing their settings.
+	reloading sync.Mutex
 }
 
 // Start returns once the server is answering. The checks that need no data
@@ -152,7 +154,12 @@ func (s *Server) open(ctx context.Context, file *settings.File, address string) 
 	if err := s.loadChannels(s.settings.Load()); err != nil {
 		return err
 	}
-	if err := s.apply(ctx, file); err != nil {
+	if err := s.apply(ctx, file); err != nil && errors.Is(err, file.Empty) {
+		s.Gate.ReportSettings(ctx, err) // the stored policy is still there to serve by
+	} else if err != nil {
+		return err
+	}
+	if err := s.Gate.FinishRestore(ctx); err != nil {
 		return err
 	}
 	return s.bootstrap(ctx)

@@ -5,9 +5,11 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"reflect"
 	"time"
 
 	"github.com/fermata-gate/fermata/internal/server/channel/builtin"
+	"github.com/fermata-gate/fermata/internal/server/gate"
 	"github.com/fermata-gate/fermata/internal/server/settings"
 )
 
@@ -31,13 +33,19 @@ func (s *Server) readSettings() (*settings.File, error) {
 	return f, builtin.Check(s.opts.ConfigFile, f)
 }
 
-// Reload reads the settings file again. If it is bad, nothing changes.
+// Reload reads the settings file again. If it is bad, nothing changes, and the
+// gate raises an alarm until a good one is in force.
 func (s *Server) Reload(ctx context.Context) error {
+	s.reloading.Lock()
+	defer s.reloading.Unlock()
 	f, err := s.readSettings()
-	if err != nil {
-		return err
+	if err == nil {
+		err = s.apply(ctx, f)
 	}
-	return s.apply(ctx, f)
+	if ctx.Err() == nil {
+		s.Gate.ReportSettings(ctx, err)
+	}
+	return err
 }
 
 // apply puts settings in force. Having none changes nothing: a replica that
@@ -45,6 +53,9 @@ func (s *Server) Reload(ctx context.Context) error {
 func (s *Server) apply(ctx context.Context, f *settings.File) error {
 	if f == nil {
 		return nil
+	}
+	if f.Empty != nil {
+		return s.refuseEmpty(ctx, f)
 	}
 	s.onCall.Load(ctx, f.OnCall) // first, since the policy may name a new schedule
 	version, err := s.Gate.LoadPolicy(ctx, f.Policy)
@@ -69,6 +80,17 @@ func (s *Server) apply(ctx context.Context, f *settings.File) error {
 	return nil
 }
 
+// refuseEmpty returns the error of an empty file, unless the gate has only the
+// defaults anyway. The settings file that the packages install is all comments.
+func (s *Server) refuseEmpty(ctx context.Context, f *settings.File) error {
+	p, err := s.Gate.Policy(ctx, gate.System)
+	inForce := s.settings.Load()
+	if err != nil || p.Version == 0 && (inForce.Empty != nil || reflect.ValueOf(*inForce).IsZero()) {
+		return err
+	}
+	return f.Empty
+}
+
 // A stamp changes when the settings file does.
 type stamp struct{ modified, size int64 }
 
@@ -80,26 +102,21 @@ func (s *Server) settingsStamp() stamp {
 	return stamp{info.ModTime().UnixNano(), info.Size()}
 }
 
-// watchSettings reloads the file once it has changed and then stood still. An
-// editor may empty a file before it writes it, and an empty file has no rules.
+// watchSettings reloads the file once it has changed and then stood still, so
+// that it is not read halfway through a save. After a failure it keeps trying:
+// the cause may be elsewhere, such as the database or the file's permissions.
 func (s *Server) watchSettings(ctx context.Context, loaded stamp) {
-	ticker := time.NewTicker(watchInterval)
-	defer ticker.Stop()
 	for previous := loaded; ; {
 		select {
 		case <-ctx.Done():
 			return
-		case <-ticker.C:
+		case <-time.After(watchInterval):
 		}
 		current := s.settingsStamp()
 		if current != loaded && current == previous {
-			f, err := s.readSettings()
-			if err != nil {
-				s.log.Error("the settings were not reloaded; the old ones stay in force", "error", err)
-			} else if err := s.apply(ctx, f); err != nil {
-				continue // the database is away; try again
+			if loaded = current; s.Reload(ctx) != nil {
+				loaded = stamp{size: -1} // no file has this stamp
 			}
-			loaded = current
 		}
 		previous = current
 	}

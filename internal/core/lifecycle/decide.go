@@ -38,7 +38,7 @@ func (r Request) Decide(by string, d approval.Decision, w World) (Change, error)
 // DecideInBatch is [Request.Decide] for a person who has not opened the request.
 func (r Request) DecideInBatch(by string, d approval.Decision, w World) (Change, error) {
 	if r.RiskLevel == approval.Critical || r.Revision > 1 {
-		return r.Advance(w), approval.ErrForbidden.Errorf("request %s is critical or was edited; decide it on its own", r.ShortID())
+		return r.Advance(w), approval.ErrForbidden.Errorf("request %s is critical, or was edited or restored; decide it on its own", r.ShortID())
 	}
 	return r.Decide(by, d, w)
 }
@@ -89,7 +89,7 @@ func (c *Change) decide(by string, d approval.Decision) *approval.Problem {
 	if problem := c.mayDecide(by); problem != nil && !c.overrulesModel(by, d) {
 		return problem
 	}
-	unnamed := d.Revision == 0 && (c.Revision == 1 || d.Decision != approval.Approve)
+	unnamed := d.Revision == 0 && (len(c.Edits) == 0 || d.Decision != approval.Approve)
 	if d.Revision != c.Revision && !unnamed {
 		return c.stale()
 	}

@@ -10,14 +10,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 
-	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/audit"
-	"github.com/fermata-gate/fermata/internal/core/lifecycle"
 	"github.com/fermata-gate/fermata/internal/home"
 	"github.com/fermata-gate/fermata/internal/server"
 	"github.com/fermata-gate/fermata/internal/server/store"
@@ -51,32 +49,44 @@ func Create(ctx context.Context, from Site, dir string) (Report, error) {
 		return Report{}, fmt.Errorf("%s is not empty; name a new folder for each backup", dir)
 	}
 	to := Site{DataDir: dir}
-	report, err := transfer(ctx, from, to, transferOptions{})
+	report, err := transfer(ctx, from, to)
 	_ = os.Remove(to.database().Path + ".lock") // no server runs here
 	return report, err
 }
 
-// Restore copies the backup in dir to a site that holds no data, and leaves
-// it paused: an approval that has been used since the backup is open again.
+// Restore copies the backup in dir to a site that holds no data. The server's
+// first start there pauses the agents and puts open requests back to people.
 func Restore(ctx context.Context, dir string, to Site) (Report, error) {
-	return transfer(ctx, Site{DataDir: dir}, to, transferOptions{paused: true})
+	return transfer(ctx, Site{DataDir: dir}, to)
 }
 
-// Migrate copies a site's SQLite file into its PostgreSQL database. It refuses
-// while a server uses the file, as what that did next would be left behind.
+// Migrate moves a site from its SQLite file into its PostgreSQL database, and
+// retires the file. It refuses while a server uses the file, because whatever
+// that server did next would be left behind.
 func Migrate(ctx context.Context, site Site) (Report, error) {
-	from := site
-	from.DB = ""
-	return transfer(ctx, from, site, transferOptions{alone: true})
+	snapshot, err := store.OpenSnapshot(ctx, Site{DataDir: site.DataDir}.database(), true)
+	if err != nil {
+		return Report{}, err
+	}
+	defer snapshot.Close()
+	if _, err := readKey(site.KeyFile(), snapshot.VerifierKey); err != nil {
+		return Report{}, err
+	}
+	return reportOn(snapshot), snapshot.MoveTo(ctx, site.database())
 }
 
-type transferOptions struct {
-	// alone keeps servers off the source, and paused starts the copy with the kill switch on.
-	alone, paused bool
-}
+func reportOn(s *store.Snapshot) Report { return Report{Events: s.Head.Position, Open: s.Open} }
 
-func transfer(ctx context.Context, from, to Site, o transferOptions) (Report, error) {
-	snapshot, err := store.OpenSnapshot(ctx, from.database(), o.alone)
+func transfer(ctx context.Context, from, to Site) (Report, error) {
+	snapshot, err := store.OpenSnapshot(ctx, from.database(), false)
+	if store.NeedsWritableFolder(err) {
+		var dir string
+		dir, err = copyFiles(from.database().Path, to.DataDir)
+		defer os.RemoveAll(dir)
+		if err == nil {
+			snapshot, err = store.OpenSnapshot(ctx, Site{DataDir: dir}.database(), false)
+		}
+	}
 	if err != nil {
 		return Report{}, err
 	}
@@ -89,12 +99,7 @@ func transfer(ctx context.Context, from, to Site, o transferOptions) (Report, er
 		return Report{}, err
 	}
 	// The key goes first, since a database without it cannot be served.
-	err = snapshot.CopyTo(ctx, to.database(), func(tx *store.Tx) error {
-		if o.paused {
-			if err := pause(ctx, tx); err != nil {
-				return err
-			}
-		}
+	return reportOn(snapshot), snapshot.CopyTo(ctx, to.database(), func() error {
 		_, err := readKey(to.KeyFile(), snapshot.VerifierKey)
 		if errors.Is(err, fs.ErrNotExist) {
 			return home.WriteFile(to.KeyFile(), key, 0o600)
@@ -103,23 +108,53 @@ func transfer(ctx context.Context, from, to Site, o transferOptions) (Report, er
 		}
 		return nil
 	})
-	return Report{Events: snapshot.Head.Position, Open: snapshot.Open}, err
 }
 
-// pause turns the kill switch on. It is part of the copy's transaction, so that
-// no crash can leave a restored gate running.
-func pause(ctx context.Context, tx *store.Tx) error {
-	regime, err := tx.Regime(ctx)
-	if err != nil || slices.ContainsFunc(regime.Pauses, func(p approval.Pause) bool { return p.ExecutionID == "" }) {
+// copyFiles copies a SQLite file and its write-ahead log into a new folder under
+// parent. It is for a file that SQLite cannot open where it is, which means that
+// no server has it open. If one starts meanwhile, the copy is refused.
+func copyFiles(path, parent string) (dir string, err error) {
+	if err := os.MkdirAll(parent, 0o700); err != nil {
+		return "", err
+	}
+	if dir, err = os.MkdirTemp(parent, ".unfinished-*"); err != nil {
+		return "", err
+	}
+	files := []string{path, path + "-wal"}
+	before := describeFiles(files)
+	for _, file := range files {
+		if err := copyFile(file, filepath.Join(dir, filepath.Base(file))); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return dir, err
+		}
+	}
+	if describeFiles(files) != before {
+		return dir, fmt.Errorf("%s changed while it was being copied; try again", path)
+	}
+	return dir, nil
+}
+
+// describeFiles returns a text that changes when any of the files does.
+func describeFiles(paths []string) (text string) {
+	for _, path := range paths {
+		if info, err := os.Stat(path); err == nil {
+			text += fmt.Sprintln(path, info.Size(), info.ModTime())
+		}
+	}
+	return text
+}
+
+func copyFile(from, to string) error {
+	source, err := os.Open(from)
+	if err != nil {
 		return err
 	}
-	if err := tx.AddPause(ctx, approval.Pause{By: lifecycle.System.Name, Since: tx.Now}); err != nil {
+	defer source.Close()
+	target, err := os.OpenFile(to, os.O_CREATE|os.O_WRONLY, 0o600)
+	if err != nil {
 		return err
 	}
-	_, err = tx.Append(ctx, approval.Event{
-		Type: approval.EventPaused, Actor: lifecycle.System, Detail: map[string]string{"reason": "restored from a backup"},
-	})
-	return err
+	_, err = io.Copy(target, source)
+	return errors.Join(err, target.Close())
 }
 
 // readKey returns a key file's contents, if it has the key of this log.

@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/client"
@@ -73,7 +74,7 @@ func (o *original) goesOnAt(t *testing.T, site backup.Site, paused bool) {
 		if _, err := bot.Claim(ctx, o.held, claim); !errors.Is(err, approval.ErrPaused) {
 			t.Errorf("a claim before the gate was resumed got %v", err)
 		}
-		must(0, ana.Send(ctx, "POST", "/v1/resume", nil, nil))
+		must(0, client.New(g.URL, g.AdminToken).ResumeAll(ctx))
 	}
 	must(bot.Claim(ctx, o.held, claim))
 	var log bytes.Buffer
@@ -174,4 +175,103 @@ func TestMigrationTakesAStoppedGateIntoPostgreSQL(t *testing.T) {
 	must(backup.Migrate(t.Context(), o.site))
 	must(0, os.Remove(filepath.Join(o.site.DataDir, server.DatabaseFile)))
 	o.goesOnAt(t, o.site, false)
+}
+
+func TestAMigratedFileIsRetired(t *testing.T) {
+	t.Parallel()
+	o := newOriginal(t)
+	o.Stop()
+	old := o.site
+	unmarked := must(os.ReadFile(filepath.Join(old.DataDir, server.DatabaseFile)))
+	o.site.DB = pgtest.URL(t)
+	wantRetired := func() {
+		t.Helper()
+		_, err := backup.Create(t.Context(), old, t.TempDir())
+		wantError(t, err, "retired")
+		_, err = backup.Restore(t.Context(), old.DataDir, backup.Site{DataDir: t.TempDir()})
+		wantError(t, err, "retired")
+		_, err = backup.Migrate(t.Context(), backup.Site{DataDir: old.DataDir, DB: pgtest.URL(t)})
+		wantError(t, err, "retired")
+		_, err = server.Start(t.Context(), o.Options)
+		wantError(t, err, "retired")
+	}
+	must(backup.Migrate(t.Context(), o.site))
+	wantRetired()
+	o.goesOnAt(t, o.site, false)
+	must(backup.Create(t.Context(), o.site, t.TempDir()))
+
+	// An earlier version left the file as it was. Migrating again only retires it.
+	must(0, os.WriteFile(filepath.Join(old.DataDir, server.DatabaseFile), unmarked, 0o600))
+	_, err := backup.Migrate(t.Context(), backup.Site{DataDir: old.DataDir, DB: newOriginal(t, func(s *server.Options) { s.DB = pgtest.URL(t) }).site.DB})
+	wantError(t, err, "already holds a gate's data")
+	must(backup.Migrate(t.Context(), o.site))
+	wantRetired()
+}
+
+func shell(command string) approval.Call {
+	return approval.Call{
+		Action: approval.Action{ToolName: approval.ToolShell}, Parameters: []byte(`{"command":"` + command + `"}`),
+		Workspace: approval.Workspace{Cwd: "/srv/app", Root: "/srv/app"},
+	}
+}
+
+func TestWhatWasOpenInABackupGoesBackToPeople(t *testing.T) {
+	t.Parallel()
+	const settings = "{environment: prod, levels: {low: {on_timeout: approve}}}"
+	g, ctx := gatetest.New(t, settings), t.Context()
+	botToken, anaToken := g.AddAgent("bot"), g.AddPerson("ana")
+	bot, ana := client.New(g.URL, botToken), client.New(g.URL, anaToken)
+	approved := must(bot.Propose(ctx, gatetest.Ask("approved", approval.High))).ID
+	must(ana.Decide(ctx, approved, yes))
+	pending := must(bot.Propose(ctx, gatetest.Ask("pending", approval.High))).ID
+	byTimeout := must(bot.Propose(ctx, shell("mkdir a")))
+	if byTimeout.FallbackOnTimeout != approval.AutoApprove {
+		t.Fatalf("the low call is %+v", byTimeout)
+	}
+	must(0, ana.PauseAll(ctx))
+	onlyPaused := must(bot.Propose(ctx, shell("ls"))).ID
+	ids, site := []string{approved, pending, byTimeout.ID, onlyPaused}, backup.Site{DataDir: g.Options.DataDir}
+
+	check := func(t *testing.T, site backup.Site) {
+		g := gatetest.New(t, settings, func(s *server.Options) { s.DataDir, s.DB = site.DataDir, site.DB })
+		bot, ana := client.New(g.URL, botToken), client.New(g.URL, anaToken)
+		must(0, client.New(g.URL, g.AdminToken).ResumeAll(ctx))
+		for _, id := range ids {
+			if _, err := bot.Claim(ctx, id, approval.Claim{ClaimToken: "a second claim's token"}); !errors.Is(err, approval.ErrNotApproved) {
+				t.Errorf("a claim after the restore got %v", err)
+			}
+			r := must(ana.Get(ctx, id))
+			if r.State != approval.Pending || len(r.Approvals) > 0 || len(r.Notes) != 1 || !strings.Contains(r.Notes[0].Text, "may already have run") {
+				t.Errorf("after the restore, a request is %+v", r)
+			}
+		}
+		if _, err := ana.Decide(ctx, pending, approval.Decision{Decision: approval.Approve, Revision: 1}); !errors.Is(err, approval.ErrStaleRevision) {
+			t.Errorf("an answer from before the restore got %v", err)
+		}
+		must(ana.Decide(ctx, approved, yes))
+		g.Restart() // which is not another restore
+		must(bot.Claim(ctx, approved, approval.Claim{ClaimToken: "a second claim's token"}))
+		g.Advance(25 * time.Hour)
+		if r := must(ana.Get(ctx, byTimeout.ID)); r.State != approval.TimedOut {
+			t.Errorf("with nobody's word, the low call is %s", r.State)
+		}
+	}
+	saved := func(t *testing.T) string {
+		dir := t.TempDir()
+		must(backup.Create(ctx, site, dir))
+		return dir
+	}
+	t.Run("served from the backup itself", func(t *testing.T) { check(t, backup.Site{DataDir: saved(t)}) })
+	t.Run("restored", func(t *testing.T) {
+		to := backup.Site{DataDir: t.TempDir()}
+		must(backup.Restore(ctx, saved(t), to))
+		check(t, to)
+	})
+	t.Run("restored and then migrated", func(t *testing.T) {
+		to := backup.Site{DataDir: t.TempDir()}
+		must(backup.Restore(ctx, saved(t), to))
+		to.DB = pgtest.URL(t)
+		must(backup.Migrate(ctx, to))
+		check(t, to)
+	})
 }

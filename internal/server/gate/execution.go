@@ -80,7 +80,7 @@ func (v *view) describe(ctx context.Context, e *approval.Execution) (err error) 
 // calls are held and its claims fail. Resuming also releases it from a partly
 // decided review.
 func (g *Gate) PauseExecution(ctx context.Context, c Caller, id, agent string, paused bool) (e approval.Execution, err error) {
-	err = g.write(ctx, c, people, func(ctx context.Context, t *txn) error {
+	err = g.writePause(ctx, c, people, paused, func(ctx context.Context, t *txn) error {
 		if e, err = t.findExecution(ctx, id, agent); err != nil {
 			return err
 		}
@@ -97,7 +97,7 @@ func (g *Gate) PauseExecution(ctx context.Context, c Caller, id, agent string, p
 // PauseAll is the kill switch: it pauses or resumes every agent. Executions
 // that were paused one by one stay paused. It returns the pauses in force.
 func (g *Gate) PauseAll(ctx context.Context, c Caller, paused bool) (pauses []approval.Pause, err error) {
-	err = g.write(ctx, c, people, func(ctx context.Context, t *txn) error {
+	err = g.writePause(ctx, c, people, paused, func(ctx context.Context, t *txn) error {
 		change := t.resume
 		if paused {
 			change = t.pause

@@ -47,6 +47,8 @@ type Gate struct {
 	auto    autoReviews
 	// counted is the days of the last overview.
 	counted atomic.Pointer[[]Day]
+	// settingsError holds a string: why the settings file is not in force, if it is not.
+	settingsError atomic.Value
 
 	draining chan struct{}
 	drain    sync.Once
@@ -101,11 +103,26 @@ func (g *Gate) read(ctx context.Context, c Caller, who audience) (*view, error) 
 // of [store.Store.Update]. The caller's access is checked inside it, so nothing
 // is done in the name of someone whose revocation has committed.
 func (g *Gate) write(ctx context.Context, c Caller, who audience, fn func(context.Context, *txn) error) error {
+	return g.writeWith(ctx, g.store.Update, c, who, fn)
+}
+
+// writePause is write for a change that starts or ends a pause. Starting one
+// works on a full disk too.
+func (g *Gate) writePause(ctx context.Context, c Caller, who audience, paused bool, fn func(context.Context, *txn) error) error {
+	if paused {
+		return g.writeWith(ctx, g.store.UpdateUrgently, c, who, fn)
+	}
+	return g.write(ctx, c, who, fn)
+}
+
+func (g *Gate) writeWith(ctx context.Context, update func(context.Context, func(context.Context, *store.Tx) error) error,
+	c Caller, who audience, fn func(context.Context, *txn) error,
+) error {
 	if err := who.admits(c.principal); err != nil {
 		return err
 	}
 	var refusal error
-	err := g.store.Update(ctx, func(ctx context.Context, tx *store.Tx) error {
+	err := update(ctx, func(ctx context.Context, tx *store.Tx) error {
 		refusal = nil
 		t := &txn{view: view{g: g, db: tx.Reader, now: tx.Now}, tx: tx}
 		if err := t.refresh(ctx); err != nil {
@@ -153,12 +170,6 @@ func found(err error) (bool, error) {
 		return false, nil
 	}
 	return err == nil, err
-}
-
-// Ready reports whether the gate can reach its database.
-func (g *Gate) Ready(ctx context.Context) error {
-	_, err := g.store.Head(ctx)
-	return err
 }
 
 // Drain ends every wait and event stream, now and from now on, so that the

@@ -59,5 +59,5 @@ func (g *Gate) CheckPolicy(ctx context.Context, c Caller) ([]approval.Message, e
 	if err != nil {
 		return nil, err
 	}
-	return v.policy.Check(v.roster()), nil
+	return append(g.Alarms(ctx), v.policy.Check(v.roster())...), nil
 }

@@ -31,7 +31,7 @@ func (g *Gate) Propose(ctx context.Context, c Caller, call approval.Call) (_ app
 	if err == nil {
 		g.correlate(ctx, &call, &shown)
 	}
-	return shown, created, err
+	return shown, created, g.refuseIfPaused(ctx, err, c.principal.Name, call.ExecutionID)
 }
 
 // A proposal is a call as judged in one epoch.

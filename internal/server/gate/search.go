@@ -80,6 +80,7 @@ type Standing struct {
 	ObserveOnly bool
 	// Paused is the pause of every agent, if there is one.
 	Paused *approval.Pause
+	Alarms []approval.Message
 }
 
 // Standing returns how the gate stands now.
@@ -88,7 +89,7 @@ func (g *Gate) Standing(ctx context.Context, c Caller) (Standing, error) {
 	if err != nil {
 		return Standing{}, err
 	}
-	s := Standing{Now: v.now, ObserveOnly: v.Policy.Settings.ObserveOnly}
+	s := Standing{Now: v.now, ObserveOnly: v.Policy.Settings.ObserveOnly, Alarms: g.Alarms(ctx)}
 	if i := slices.IndexFunc(v.Pauses, func(p approval.Pause) bool { return p.ExecutionID == "" }); i >= 0 {
 		s.Paused = new(v.Pauses[i])
 	}

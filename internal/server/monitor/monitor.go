@@ -3,13 +3,14 @@
 // Gauges are read from the database and counters from the log, both when they
 // are scraped. So every replica reports the whole gate, whichever of them did
 // the work, and to count something new it is enough to log it and add it to
-// [Monitor.count]. Only answers and on-call look-ups are a replica's own.
+// [Monitor.count]. Only answers, alarms and on-call look-ups are a replica's own.
 package monitor
 
 import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"sync"
 	"time"
 
@@ -29,13 +30,15 @@ type Monitor struct {
 	store *store.Store
 	board *oncall.Board
 
-	set                 *metrics.Set
-	answered, failed    *metrics.Counter
-	byType              map[string]*metrics.Counter
-	escalated           *metrics.Counter
-	secondsToDecide     map[approval.Risk]*metrics.PrometheusHistogram
-	pending             map[approval.Risk]*metrics.Gauge
-	dead, lost, failing *metrics.Gauge
+	set                    *metrics.Set
+	answered, failed       *metrics.Counter
+	byType                 map[string]*metrics.Counter
+	escalated              *metrics.Counter
+	secondsToDecide        map[approval.Risk]*metrics.PrometheusHistogram
+	pending                map[approval.Risk]*metrics.Gauge
+	dead, unknown, failing *metrics.Gauge
+	// alarms has a gauge for each key of [gate.Gate.Alarms].
+	alarms map[string]*metrics.Gauge
 
 	// scraping guards the rest.
 	scraping sync.Mutex
@@ -59,8 +62,12 @@ func New(ctx context.Context, g *gate.Gate, s *store.Store, board *oncall.Board)
 		failed:    set.NewCounter("fermata_api_errors_total"),
 		escalated: set.NewCounter("fermata_escalated_total"),
 		dead:      set.NewGauge("fermata_dead_letters", nil),
-		lost:      set.NewGauge("fermata_unknown_outcomes", nil),
+		unknown:   set.NewGauge("fermata_unknown_outcomes", nil),
 		failing:   set.NewGauge("fermata_oncall_failing_schedules", nil),
+		alarms: map[string]*metrics.Gauge{
+			gate.AlarmSettings: set.NewGauge("fermata_settings_refused", nil),
+			gate.AlarmStorage:  set.NewGauge("fermata_disk_full", nil),
+		},
 		byType: map[string]*metrics.Counter{
 			approval.EventAllowed:        set.NewCounter("fermata_allowed_total"),
 			approval.EventDenied:         set.NewCounter("fermata_denied_total"),
@@ -109,7 +116,7 @@ func (m *Monitor) measure(ctx context.Context, c gate.Caller) error {
 		gauge.Set(float64(census.Pending[risk]))
 	}
 	m.dead.Set(float64(census.DeadLetters))
-	m.lost.Set(float64(census.Unknown))
+	m.unknown.Set(float64(census.Unknown))
 	failing := 0.0
 	for _, d := range m.board.Duties(time.Now()) {
 		if d.Error != "" {
@@ -117,6 +124,14 @@ func (m *Monitor) measure(ctx context.Context, c gate.Caller) error {
 		}
 	}
 	m.failing.Set(failing)
+	alarms := m.gate.Alarms(ctx)
+	for key, gauge := range m.alarms {
+		raised := 0.0
+		if slices.ContainsFunc(alarms, func(a approval.Message) bool { return a.Key == key }) {
+			raised = 1
+		}
+		gauge.Set(raised)
+	}
 	return m.catchUp(ctx)
 }
 

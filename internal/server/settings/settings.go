@@ -2,6 +2,7 @@
 package settings
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -26,6 +27,9 @@ type File struct {
 	// Unresolved is set if a ${…} reference had no value. The server refuses
 	// such settings; commands that need only the policy can go on.
 	Unresolved error `json:"-"`
+	// Empty is set if the file has nothing in it but comments. That is what a
+	// failed or unfinished write leaves, so it does not mean the defaults, as `{}` does.
+	Empty error `json:"-"`
 }
 
 // Retention says how long finished requests keep their contents.
@@ -42,6 +46,9 @@ func Load(path string) (*File, error) {
 	}
 	// A rule may well mention ${HOME}, meaning just that text.
 	f := &File{Unresolved: doc.resolve("/rules")}
+	if doc.value == nil {
+		f.Empty = fmt.Errorf("%s is empty; to ask for the default settings, write {} in it", path)
+	}
 	if err := doc.Decode(f); err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"context"
 	"database/sql"
 	"errors"
@@ -8,7 +9,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"time"
+	"slices"
+
+	"modernc.org/sqlite"
+	sqlite3 "modernc.org/sqlite/lib"
 
 	"github.com/fermata-gate/fermata/internal/core/audit"
 )
@@ -28,16 +32,19 @@ type Snapshot struct {
 	tx     *sql.Tx
 	db     Reader
 	format int64
+	// moving is true if the copy is to replace the source, and isCopy if the source came from a backup.
+	moving, isCopy bool
 }
 
 // OpenSnapshot takes a snapshot, which lasts until it is closed or ctx ends.
-// With alone, it refuses a SQLite file that a server is using, and keeps servers off it.
-func OpenSnapshot(ctx context.Context, o Options, alone bool) (*Snapshot, error) {
-	e, err := openExisting(ctx, o, alone)
+// With moving, the snapshot is for [Snapshot.MoveTo]: it refuses a SQLite file
+// that a server is using, and keeps servers off it.
+func OpenSnapshot(ctx context.Context, o Options, moving bool) (*Snapshot, error) {
+	e, err := openExisting(ctx, o, moving)
 	if err != nil {
 		return nil, err
 	}
-	s := &Snapshot{engine: e}
+	s := &Snapshot{engine: e, moving: moving}
 	if s.tx, s.db, err = e.longTransaction(ctx, e.reads, &sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true}); err != nil {
 		return nil, errors.Join(err, e.close())
 	}
@@ -77,6 +84,12 @@ func (s *Snapshot) describe(ctx context.Context) (err error) {
 	} else if s.format == 0 {
 		return errors.New("the database to read holds no gate's data")
 	}
+	if err := s.engine.checkNotRetired(ctx, s.db); err != nil && (!s.moving || !errors.Is(err, errMoving)) {
+		return err
+	}
+	if s.isCopy, err = s.engine.hasMark(ctx, s.db, markCopy); err != nil {
+		return err
+	}
 	if s.Head, err = s.db.head(ctx); err != nil {
 		return err
 	}
@@ -94,10 +107,10 @@ func (s *Snapshot) Close() error {
 }
 
 // CopyTo copies every table into a database that holds no data, and verifies
-// the log as it stands there. Then it calls ready, which may change the copy,
-// and only if that succeeds does any of it appear. The copy keeps the
-// snapshot's format: the next [Open] migrates it.
-func (s *Snapshot) CopyTo(ctx context.Context, o Options, ready func(*Tx) error) error {
+// the log as it stands there. Then it calls ready, and only if that succeeds
+// does any of it appear. The copy keeps the snapshot's format: the next [Open]
+// migrates it. Unless it replaces its source, it is marked for [Store.EndRestore].
+func (s *Snapshot) CopyTo(ctx context.Context, o Options, ready func() error) error {
 	if o.URL == "" {
 		return s.copyToFile(ctx, o.Path, ready)
 	}
@@ -112,7 +125,39 @@ func (s *Snapshot) CopyTo(ctx context.Context, o Options, ready func(*Tx) error)
 	return s.fill(ctx, e, ready)
 }
 
-func (s *Snapshot) copyToFile(ctx context.Context, path string, ready func(*Tx) error) error {
+// MoveTo copies a SQLite file into PostgreSQL and retires the file. At no moment
+// can both be served: the file is marked before the copy commits. After an
+// interruption, calling it again finishes the move.
+func (s *Snapshot) MoveTo(ctx context.Context, o Options) error {
+	put := func(m mark) error {
+		_ = s.tx.Rollback() // the reading is over, and outside WAL mode it would block the write
+		_, err := s.engine.writes.ExecContext(ctx, m.create())
+		return err
+	}
+	err := s.CopyTo(ctx, o, func() error { return put(markMoving) })
+	if errors.Is(err, ErrOccupied) && s.isContinuedBy(ctx, o) {
+		err = nil
+	}
+	if err != nil {
+		return err
+	}
+	return put(markMoved)
+}
+
+// isContinuedBy reports whether another database's log starts with all of this one's.
+func (s *Snapshot) isContinuedBy(ctx context.Context, o Options) bool {
+	other, err := OpenSnapshot(ctx, o, false)
+	if err != nil {
+		return false
+	}
+	defer other.Close()
+	// An event holds the hash of the one before, so comparing the last is enough.
+	ours, err := s.db.Entries(ctx, s.Head.Position-1, 1)
+	theirs, err2 := other.db.Entries(ctx, s.Head.Position-1, 1)
+	return err == nil && err2 == nil && len(ours) == 1 && len(theirs) == 1 && bytes.Equal(ours[0].Line, theirs[0].Line)
+}
+
+func (s *Snapshot) copyToFile(ctx context.Context, path string, ready func() error) error {
 	unlock, err := lockSQLite(path)
 	if err != nil {
 		return err
@@ -167,7 +212,7 @@ func (s *Snapshot) checkVacant(ctx context.Context, e *engine, db Reader) error 
 	return nil
 }
 
-func (s *Snapshot) fill(ctx context.Context, e *engine, ready func(*Tx) error) error {
+func (s *Snapshot) fill(ctx context.Context, e *engine, ready func() error) error {
 	tables, err := tablesOf(ctx, s.format)
 	if err != nil {
 		return err
@@ -195,26 +240,15 @@ func (s *Snapshot) fill(ctx context.Context, e *engine, ready func(*Tx) error) e
 	if err := db.verifyLog(ctx, s.Head); err != nil {
 		return fmt.Errorf("the log does not verify: %w", err)
 	}
-	if err := e.amend(ctx, db, ready); err != nil {
+	if !s.moving || s.isCopy {
+		if _, err := db.db.exec(ctx, markCopy.create()); err != nil {
+			return err
+		}
+	}
+	if err := ready(); err != nil {
 		return err
 	}
 	return tx.Commit()
-}
-
-// amend runs a change inside a copy's transaction.
-func (e *engine) amend(ctx context.Context, db Reader, change func(*Tx) error) error {
-	tx, err := one(ctx, db, func(tx *Tx) []any { return []any{&tx.head.Position, &tx.head.Hash, &tx.epoch, new(int64)} }, e.lockHead)
-	if err != nil {
-		return err
-	}
-	tx.Reader, tx.Now = db, time.Now().UTC().Truncate(time.Microsecond)
-	if err := change(&tx); err != nil {
-		return err
-	}
-	if err := tx.insertEvents(ctx); err != nil {
-		return err
-	}
-	return tx.exec(ctx, e.saveHead, tx.head.Position, tx.head.Hash, tx.epoch)
 }
 
 // verifyLog checks that the events form a chain that ends at head.
@@ -231,4 +265,12 @@ func (r Reader) verifyLog(ctx context.Context, head audit.Head) error {
 		return fmt.Errorf("its last event, at position %d, is not the one recorded as its end, at position %d", v.Head().Position, head.Position)
 	}
 	return err
+}
+
+// NeedsWritableFolder reports whether [OpenSnapshot] failed because SQLite could
+// not make its working files beside the database, as on a read-only or full disk.
+func NeedsWritableFolder(err error) bool {
+	e, ok := errors.AsType[*sqlite.Error](err)
+	// The low byte is the kind of error, and the rest is its detail.
+	return ok && slices.Contains([]int{sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_FULL}, e.Code()&0xff)
 }

@@ -7,9 +7,12 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
+	"syscall"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/fermata-gate/fermata/internal/testing/pgtest"
 )
@@ -22,7 +25,7 @@ func snapshot(t *testing.T, o Options) *Snapshot {
 	return s
 }
 
-func goOn(*Tx) error { return nil }
+func goOn() error { return nil }
 
 // dump returns every row of every table.
 func dump(t *testing.T, s *Snapshot) (lines []string) {
@@ -103,7 +106,7 @@ func TestAFailedCopyLeavesNothingAndAFinishedOneIsNeverOverwritten(t *testing.T)
 		from := sqliteFile(t)
 		s := open(t, from)
 		must(t, s.Update(t.Context(), note("a")))
-		wantError(t, snapshot(t, from).CopyTo(t.Context(), to, func(*Tx) error { return errors.New("not ready") }), "not ready")
+		wantError(t, snapshot(t, from).CopyTo(t.Context(), to, func() error { return errors.New("not ready") }), "not ready")
 		must(t, snapshot(t, from).CopyTo(t.Context(), to, goOn))
 		must(t, s.Update(t.Context(), note("b")))
 		if err := snapshot(t, from).CopyTo(t.Context(), to, goOn); !errors.Is(err, ErrOccupied) {
@@ -146,4 +149,52 @@ func TestACopyOfAnOlderFormatIsMigratedWhenOpened(t *testing.T) {
 			t.Errorf("the key is %v (%v), and the source has format %d", key, err, snapshot(t, from).format)
 		}
 	})
+}
+
+func TestAnInterruptedMoveLeavesOneDatabaseToServeFrom(t *testing.T) {
+	t.Parallel()
+	from, to, ctx := sqliteFile(t), Options{URL: pgtest.URL(t)}, t.Context()
+	s, err := Open(ctx, from)
+	must(t, err)
+	must(t, errors.Join(s.Update(ctx, note("a")), s.Close()))
+	move := func() error {
+		s, err := OpenSnapshot(ctx, from, true)
+		must(t, err)
+		defer s.Close()
+		return s.MoveTo(ctx, to)
+	}
+	// The commit fails, after everything else has succeeded.
+	must(t, open(t, to).Close())
+	pgtest.Exec(t, to.URL, `CREATE TABLE nothing (seq BIGINT PRIMARY KEY)`)
+	pgtest.Exec(t, to.URL, `ALTER TABLE events ADD FOREIGN KEY (seq) REFERENCES nothing DEFERRABLE INITIALLY DEFERRED`)
+	wantError(t, move(), "foreign key")
+	_, err = Open(ctx, from)
+	wantError(t, err, "run `fermata migrate` again")
+
+	pgtest.Exec(t, to.URL, `DROP TABLE nothing CASCADE`)
+	must(t, move())
+	_, err = Open(ctx, from)
+	wantError(t, err, "retired")
+	if got := topics(t, open(t, to)); !slices.Equal(got, []string{"a"}) {
+		t.Errorf("the target has %v", got)
+	}
+}
+
+func TestAFullPostgreSQLIsNamedUntilItHasRoom(t *testing.T) {
+	t.Parallel()
+	var full atomic.Bool
+	s := open(t, Options{URL: pgtest.URL(t), Fault: func(statement string, ran bool) error {
+		if full.Load() && !ran && (statement == Pipelined || strings.HasPrefix(statement, "INSERT") || strings.HasPrefix(statement, "CREATE")) {
+			return &pgconn.PgError{Code: "53100"}
+		}
+		return nil
+	}})
+	full.Store(true)
+	for _, err := range []error{s.Update(t.Context(), note("a")), s.CheckSpace(t.Context())} {
+		if !errors.Is(err, syscall.ENOSPC) {
+			t.Errorf("got %v, want a full disk", err)
+		}
+	}
+	full.Store(false)
+	must(t, s.CheckSpace(t.Context()))
 }

@@ -38,6 +38,9 @@ type Store struct {
 	log    *slog.Logger
 	hub    hub
 	recent recent
+	// reserve is nil on PostgreSQL, where full says that a write has failed for want of space.
+	reserve *reserve
+	full    atomic.Bool
 	// published is the position up to which waiters have been woken.
 	published atomic.Int64
 
@@ -82,9 +85,14 @@ func Open(ctx context.Context, o Options) (*Store, error) {
 		s.log = slog.New(slog.DiscardHandler)
 	}
 	s.closing, s.stop = context.WithCancel(context.Background())
-	if err := migrate(ctx, e, newest); err != nil {
+	if !e.postgres {
+		s.reserve = &reserve{path: o.Path + ".reserve"}
+	}
+	// Even to be read, SQLite needs a little space. A gate must start on a full disk, to be paused.
+	if err := s.reserve.spend(func() error { return s.prepare(ctx) }); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
+	_ = s.CheckSpace(ctx) // sets the reserve aside, if there is room
 	head, err := s.Head(ctx)
 	if err != nil {
 		return nil, errors.Join(err, s.Close())
@@ -94,6 +102,13 @@ func Open(ctx context.Context, o Options) (*Store, error) {
 		s.follow(head.Position)
 	}
 	return s, nil
+}
+
+func (s *Store) prepare(ctx context.Context) error {
+	if err := s.engine.checkNotRetired(ctx, s.Reader); err != nil {
+		return err
+	}
+	return migrate(ctx, s.engine, newest)
 }
 
 // Close finishes the transaction under way and refuses further ones.

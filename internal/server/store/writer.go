@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"runtime/debug"
 	"slices"
+	"syscall"
 	"time"
 )
 
@@ -36,7 +37,11 @@ func (s *Store) Update(ctx context.Context, fn func(context.Context, *Tx) error)
 	select {
 	case s.jobs <- j:
 		<-j.done // even if ctx ends: fn may be using the caller's variables
-		return j.err
+		err := nameFullDisk(j.err)
+		if errors.Is(err, syscall.ENOSPC) {
+			s.full.Store(true)
+		}
+		return err
 	case <-ctx.Done():
 		return ctx.Err()
 	case <-s.closing.Done():

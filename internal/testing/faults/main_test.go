@@ -5,6 +5,7 @@ import (
 	"log"
 	"log/slog"
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/fermata-gate/fermata/client"
@@ -18,10 +19,10 @@ var (
 	long  = flag.Bool("long", false, "fail more statements in more ways, and sit out the server's timeouts")
 )
 
-// TestMain lets this binary stand in for `fermata serve`, so that the process
+// TestMain lets this binary stand in for `fermata`, so that the process
 // that gets killed is built from the same code as the tests, mutated or not.
 func TestMain(m *testing.M) {
-	if len(os.Args) > 1 && os.Args[1] == "serve" {
+	if len(os.Args) > 1 && !strings.HasPrefix(os.Args[1], "-") {
 		os.Exit(cli.Main(os.Args[1:]))
 	}
 	home, err := os.MkdirTemp("", "faults")
