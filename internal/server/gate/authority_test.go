@@ -2,8 +2,10 @@ package gate_test
 
 import (
 	"context"
+	"database/sql"
 	"encoding/json"
 	"net/url"
+	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -12,6 +14,7 @@ import (
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/client"
+	"github.com/fermata-gate/fermata/internal/server"
 	"github.com/fermata-gate/fermata/internal/server/gate"
 )
 
@@ -296,4 +299,40 @@ func TestLikeCallsHaveOneGrant(t *testing.T) {
 		s.revoke(s.grants(1)[0])
 		s.hold(keyed(in("a", high()), "again"))
 	})
+}
+
+// rewrite changes a stopped gate's SQLite file into what an earlier version would have stored.
+func (s *story) rewrite(query string) {
+	s.t.Helper()
+	s.Stop()
+	db, err := sql.Open("sqlite", filepath.Join(s.Options.DataDir, server.DatabaseFile))
+	s.ok(db, err)
+	s.ok(db.ExecContext(s.t.Context(), query))
+	s.ok(nil, db.Close())
+	s.Restart()
+}
+
+func TestWhatWasStoredEarlierOutlivesNoAuthority(t *testing.T) {
+	t.Parallel()
+	s, ctx := newStory(t, onlyAna), t.Context()
+	s.must(s.decide("ana", s.hold(high()), remember))
+	s.rewrite(`INSERT INTO grants SELECT -seq, 'twin' || substr(id, 5), agent, like_key, granted_by, expires_at, revoked,
+		replace(doc, id, 'twin' || substr(id, 5)) FROM grants`)
+	s.revoke(s.grants(2)[0])
+	s.grants(0)
+
+	r := s.must(s.as("ana").HandOver(ctx, s.hold(in("run-3", high())).ID, approval.HandOver{To: "ben"}))
+	s.must(s.decide("cy", r, remember))
+	s.propose(in("run-2", high()), approval.Allowed)
+	s.rewrite(`UPDATE grants SET doc = replace(doc, '"granted_by":"cy"', '"granted_by":"ben"')`)
+	s.hold(in("run-2", high()))
+
+	s.know("boss", s.Add(approval.Principal{Name: "boss", Role: approval.RoleAdmin}))
+	s.ok(s.as("boss").RevokePrincipal(ctx, "admin"))
+	s.rewrite(`DELETE FROM retired_tokens`)
+	s.Restart()
+	s.refused(approval.ErrUnauthenticated)(s.as("admin").Me(ctx))
+	s.Options.AdminToken = gate.NewToken()
+	s.Restart()
+	s.ok(client.New(s.URL, s.Options.AdminToken).Me(ctx))
 }

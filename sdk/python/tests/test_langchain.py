@@ -49,6 +49,15 @@ def test_a_node_that_runs_again_neither_asks_nor_executes_twice(gate, person):
     assert len(person.requests()) == 3
 
 
+def test_an_allowed_change_can_interrupt_the_graph_and_go_on(gate):
+    def node(state):
+        return {"answer": gated(gate, "create_draft", {}, lambda _: interrupt("which title?")).output}
+
+    graph = StateGraph(dict).add_node(node).add_edge(START, "node").compile(InMemorySaver())
+    graph.invoke({}, THREAD)
+    assert graph.invoke(Command(resume="Plans"), THREAD) == {"answer": "Plans"}
+
+
 def test_a_resume_value_approves_nothing(gate):
     def node(state):
         gated(gate, "send_email", {}, pytest.fail, timeout=0)

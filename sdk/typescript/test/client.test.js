@@ -19,6 +19,14 @@ test("a harmless call runs unasked", async () => {
   assert.equal((await requests("allowed")).length, 1);
 });
 
+test("simultaneous attempts at an allowed keyed change run it once", async () => {
+  const { gate } = await newAgent();
+  const [call, runs] = [{ text: "password=hunter2hunter2" }, []];
+  const attempt = () => gate.run("create_note", call, (p) => runs.push(p), { idempotency_key: "note" });
+  assert.deepEqual((await Promise.all([attempt(), attempt(), attempt()])).map((o) => o.output), [1, 1, 1]);
+  assert.deepEqual(runs, [call]);
+});
+
 test("an edited call runs as approved and keeps its digits", async () => {
   const { gate, requests, decide } = await newAgent();
   const send = gate.tool("send_email", ({ to, ticket }) => `${to} ${ticket}`);

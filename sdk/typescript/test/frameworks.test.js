@@ -51,6 +51,16 @@ test("a node that runs again neither asks nor executes twice", async () => {
   assert.equal((await requests()).length, 3);
 });
 
+test("an allowed change can interrupt the graph and go on", async () => {
+  const { gate } = await newAgent();
+  const graph = new StateGraph(schema)
+    .addNode("node", async () => ({ to: (await gated(gate, "create_draft", {}, () => interrupt("to whom?"))).output }))
+    .addEdge(START, "node")
+    .compile({ checkpointer: new MemorySaver() });
+  await graph.invoke({ to: "a" }, thread);
+  assert.equal((await graph.invoke(new Command({ resume: "lead" }), thread)).to, "lead");
+});
+
 test("a resume value approves nothing", async () => {
   const { gate } = await newAgent();
   const graph = new StateGraph(schema)
