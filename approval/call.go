@@ -58,8 +58,11 @@ type Call struct {
 	// DelegatedBy is short for a chain of one.
 	DelegatedBy   string        `json:"delegated_by,omitempty"`
 	ContextWindow ContextWindow `json:"context_window,omitzero"`
-	// Impact holds facts that the agent's side looked up, such as how many
-	// files would go. They inform the approver and change no verdict.
+	// Facts are what the agent's side looked up on its machine. The hook, exec
+	// and the MCP proxy fill them in.
+	Facts []Fact `json:"facts,omitempty"`
+	// Impact holds the agent's own remarks on what the call would change. They
+	// inform the approver and change no verdict.
 	Impact []Message `json:"impact,omitempty"`
 
 	// Deadline bounds the whole request, up to its claim. It only ever denies.

@@ -129,6 +129,13 @@ type Effect struct {
 	// Source is the piece of the call's text that has this effect, or the
 	// start of that piece if it is long.
 	Source string `json:"source,omitempty"`
+	// Via is set if the effect was found in a file. It leads from the call's own
+	// text, through each task and script, to the line that has the effect.
+	Via []Step `json:"via,omitempty"`
+	// Replaces means that whatever the file Target held is gone afterwards.
+	Replaces bool `json:"replaces,omitzero"`
+	// Lost lists the only copies that would be gone, as the agent's side found them.
+	Lost Loss `json:"lost,omitzero"`
 }
 
 // A Message is a sentence for people. Text is its English form; Key and Args

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -17,9 +18,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/agent/facts"
 	"github.com/fermata-gate/fermata/internal/agent/guard"
 	"github.com/fermata-gate/fermata/internal/core/phrase"
 	"github.com/fermata-gate/fermata/internal/core/policy"
+	"github.com/fermata-gate/fermata/internal/core/risk"
 	"github.com/fermata-gate/fermata/internal/core/view"
 	"github.com/fermata-gate/fermata/internal/core/wire"
 	"github.com/fermata-gate/fermata/internal/home"
@@ -52,7 +55,8 @@ func (a *app) checkCommand() *cobra.Command {
 		Use:   "check [flags] TEXT",
 		Short: "Explain the verdict on a command or query, without running it",
 		Long: `Explain the verdict on a shell command, a query or any tool's call. Nothing runs,
-and no gate is needed. With - for TEXT, it is read from standard input.
+and no gate is needed. As the hook does, it reads the scripts and tasks that the
+call would run, and asks Git whose files it would delete. With - for TEXT, it is read from standard input.
 
 With --jsonl, each line of standard input is {"id", "tool", "input", "env"}, where
 tool is shell or sql, and each line of output is {"id", "verdict", "risk_level",
@@ -86,7 +90,7 @@ code is then 1.`,
 		}
 		k.base.Workspace = checkWorkspace(*cwd, *home)
 		if *jsonl {
-			return k.lines(a.stdin, a.stdout)
+			return k.lines(cmd.Context(), a.stdin, a.stdout)
 		}
 		text := []byte(args[0])
 		if args[0] == "-" {
@@ -107,7 +111,7 @@ code is then 1.`,
 		default:
 			call.Action.ToolName, call.Parameters = approval.ToolShell, wire.Member("command", string(text))
 		}
-		j := k.judge(&call)
+		j := k.judge(cmd.Context(), &call)
 		if *asJSON {
 			return a.printJSON(recordOf(j))
 		}
@@ -162,8 +166,13 @@ func checkWorkspace(cwd, home string) approval.Workspace {
 	return w
 }
 
-func (k *checker) judge(call *approval.Call) policy.Judgement {
-	return k.policy.Judge(call, approval.Principal{Role: approval.RoleAgent})
+// judge looks up the call's facts, if its folder exists, and judges it.
+func (k *checker) judge(ctx context.Context, call *approval.Call) (j policy.Judgement) {
+	facts.Gather(ctx, call, func(call *approval.Call) risk.Assessment {
+		j = k.policy.Judge(call, approval.Principal{Role: approval.RoleAgent})
+		return j.Assessment
+	}, facts.Options{})
+	return j
 }
 
 func recordOf(j policy.Judgement) verdictRecord {
@@ -198,7 +207,7 @@ func (a *app) explain(j policy.Judgement, observeOnly bool) {
 }
 
 // lines answers each line that is not blank, in order.
-func (k *checker) lines(in io.Reader, out io.Writer) error {
+func (k *checker) lines(ctx context.Context, in io.Reader, out io.Writer) error {
 	r, w := bufio.NewReaderSize(in, 64<<10), bufio.NewWriter(out)
 	var firstFault error
 	faults := 0
@@ -208,7 +217,7 @@ func (k *checker) lines(in io.Reader, out io.Writer) error {
 			return errors.Join(err, w.Flush())
 		}
 		if line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte(byteOrderMark))); len(line) > 0 {
-			record, err := k.line(line)
+			record, err := k.line(ctx, line)
 			if err != nil {
 				faults++
 				firstFault = cmp.Or(firstFault, fmt.Errorf("line %d: %w", n, err))
@@ -233,7 +242,7 @@ func (k *checker) lines(in io.Reader, out io.Writer) error {
 	return nil
 }
 
-func (k *checker) line(line []byte) (verdictRecord, error) {
+func (k *checker) line(ctx context.Context, line []byte) (verdictRecord, error) {
 	var row struct {
 		ID    json.RawMessage `json:"id"`
 		Tool  string          `json:"tool"`
@@ -260,7 +269,7 @@ func (k *checker) line(line []byte) (verdictRecord, error) {
 	default:
 		return verdictRecord{}, fmt.Errorf("unknown tool %.40q: use shell or sql", row.Tool)
 	}
-	record := recordOf(k.judge(&call))
+	record := recordOf(k.judge(ctx, &call))
 	record.ID = row.ID
 	return record, nil
 }

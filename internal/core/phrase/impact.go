@@ -1,7 +1,12 @@
 package phrase
 
-// impactSentences are the facts that the agent's side looks up about a held call.
+// impactSentences tell what the agent's side looked up about a call.
 var impactSentences = catalog{
+	"effect.replace_only_copy": {"Replaces {1}, of which there is no other copy.", "替换 {1}，该文件没有其他副本。"},
+	"effect.git_hook":          {"Changes the Git hook {1}, which will later run outside any gate.", "更改 Git 钩子 {1}，它之后将在不经审批的情况下运行。"},
+	"effect.use_database":      {"Uses the database at {1}, which {2} names.", "使用 {2} 中指定的数据库 {1}。"},
+
+	// Stored requests carry these as their impact.
 	"impact.files":          {"{1} holds {2} file(s), {3}.", "{1} 含 {2} 个文件，共 {3}。"},
 	"impact.files_at_least": {"{1} holds at least {2} file(s), {3}; not all could be counted.", "{1} 至少含 {2} 个文件，共 {3}；未能全部统计。"},
 	"impact.absent":         {"Nothing is at {1} now.", "{1} 目前不存在。"},

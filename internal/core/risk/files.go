@@ -39,8 +39,15 @@ func (s *state) guardRead(p place.Place) bool {
 }
 
 func (s *state) readFile(name string) {
-	if p := s.resolve(name); !s.guardRead(p) && p.Zone != place.Stream {
-		s.add(reads, "effect.read_file", s.label(p))
+	p := s.resolve(name)
+	if s.guardRead(p) || p.Zone == place.Stream {
+		return
+	}
+	s.add(reads, "effect.read_file", s.label(p))
+	if real, linked := s.followLinks(name, true); linked {
+		defer s.leave(s.scope)
+		s.learned = true
+		s.guardRead(real)
 	}
 }
 
@@ -83,7 +90,11 @@ func (s *state) guardChange(p place.Place) bool {
 }
 
 func (s *state) writeFile(name string, how change) {
-	p := s.resolve(name)
+	s.wherever(name, true, func(p place.Place) { s.writePlace(p, how) })
+}
+
+func (s *state) writePlace(p place.Place, how change) {
+	s.replaces = how == replace
 	if p.Zone == place.Stream || s.guardChange(p) {
 		return
 	}
@@ -96,14 +107,18 @@ func (s *state) writeFile(name string, how change) {
 		s.add(destroys.across(approval.Service), "effect.write_device", target)
 	case p.Configures():
 		s.add(overwrites, "effect.change_settings", target)
-	case how == create:
+	case how == create && !p.GitHook():
 		s.add(creates, "effect.create_file", target)
+	case p.GitHook():
+		s.add(effectKind{action: approval.WriteModify, atLeast: approval.High}, "effect.git_hook", target)
 	case p.Zone == place.Unknown && how != extend:
 		s.add(hides, "effect.write_unknown", target)
 	case p.Zone == place.Outside && (how != extend || s.host != ""):
 		s.add(overwrites, "effect.write_outside", target)
-	case p.Zone == place.History && !word.List("*/.git/info/* */.git/hooks/* */.git/*_MSG").Matches("/"+p.Path):
+	case p.Zone == place.History && !word.List("*/.git/info/* */.git/hooks/*.sample */.git/*_MSG").Matches("/"+p.Path):
 		s.add(overwrites, "effect.write_history", target)
+	case how == replace && s.replacesOnlyCopy(p):
+		s.add(overwrites, "effect.replace_only_copy", target)
 	case p.Zone == place.Scratch, p.Zone == place.SharedTemp, p.Zone == place.Build:
 		s.add(creates, "effect.write_file", target)
 	default:
@@ -113,7 +128,12 @@ func (s *state) writeFile(name string, how change) {
 
 // deleteFile deletes a file or, with tree, a folder and all below it.
 func (s *state) deleteFile(name string, tree bool) {
-	p := s.resolve(name)
+	// Deleting a link leaves what it points to, unless the name ends in a slash.
+	through := strings.HasSuffix(name, "/") || strings.HasSuffix(name, "/.")
+	s.wherever(name, through, func(p place.Place) { s.deletePlace(p, tree) })
+}
+
+func (s *state) deletePlace(p place.Place, tree bool) {
 	if p.Gate() || p.Hook() {
 		s.guardChange(p)
 	}
@@ -124,7 +144,9 @@ func (s *state) deleteFile(name string, tree bool) {
 	case tree && p.Whole():
 		f.radius = approval.Account
 	case cheap(p, tree):
-		f = tidies
+		f = s.weighDeletion(tidies, p, tree)
+	default:
+		f = s.weighDeletion(destroys, p, tree)
 	}
 	key := KeyDeleteFile
 	switch {
@@ -136,7 +158,7 @@ func (s *state) deleteFile(name string, tree bool) {
 	s.add(f, key, s.label(p))
 }
 
-// cheap reports whether what is at p is known to be easy to get back.
+// cheap reports whether what is at p is easy to get back, going by its name alone.
 func cheap(p place.Place, tree bool) bool {
 	if tree && p.HoldsGate() || p.Sensitive() {
 		return false
@@ -148,7 +170,7 @@ func cheap(p place.Place, tree bool) bool {
 	case place.SharedTemp:
 		return oneFile || p.Generated()
 	case place.Project:
-		return oneFile && !p.Secret()
+		return oneFile && !p.Secret() && !p.Database()
 	case place.History:
 		return strings.HasSuffix(p.Path, ".lock")
 	}

@@ -36,6 +36,9 @@ func (r run) write() string {
 			r.add(overwrites.across(approval.Service), "effect.write_outside", r.label(p))
 		}
 		r.writeFile(name, how)
+		if how == create {
+			r.noteMade(name)
+		}
 		if r.Reader == program.Overwrites {
 			r.remember(name, r.Stdin, how)
 		}
@@ -99,6 +102,13 @@ func (r run) copy() {
 			r.readFile(source)
 		}
 		r.writeFile(target, how)
+		if !intoFolder && r.isFolder(dest) {
+			target += "/" + path.Base(source)
+			r.ifHarmful(func() { r.writeFile(target, how) })
+		}
+		if r.Reader != program.Copies {
+			r.noteMove(from, r.resolve(target))
+		}
 		if text := r.content(source); text != word.Stored {
 			r.remember(target, text, replace)
 		} else if name := program.Name(source); path.Base(path.Dir(source)) == "bin" && from.Zone == place.Outside {
@@ -218,6 +228,7 @@ func (r run) sync() {
 // find judges find and fd, and returns patterns for the files that they select.
 func (r run) find() string {
 	r.add(reads, "effect.verb_read", r.line())
+	r.matchHidden = true
 	args := r.Args[1:]
 	for len(args) > 0 && word.List("-H -L -P -E -x").Has(args[0]) && r.Reader == program.Find {
 		args = args[1:]
@@ -326,9 +337,25 @@ func (r run) fdSelection(args []string) []string {
 			root = arg
 		default:
 			if operands++; name == "*" && arg != "." && arg != "" {
-				name = strings.Trim(arg, "^$")
+				name = fdPattern(arg)
 			}
 		}
 	}
 	return []string{root + "/**/" + name}
+}
+
+// fdPattern turns fd's regular expression into a wildcard that matches at least as much.
+func fdPattern(expression string) string {
+	text, atStart := strings.CutPrefix(expression, "^")
+	text, atEnd := strings.CutSuffix(text, "$")
+	if text = strings.ReplaceAll(text, `\.`, "."); strings.ContainsAny(text, `\|()[]{}+?`) || strings.Contains(text, ".*") {
+		return "*"
+	}
+	if !atStart {
+		text = "*" + text
+	}
+	if !atEnd && path.Ext(text) == "" {
+		text += "*"
+	}
+	return text
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/risk/place"
 	"github.com/fermata-gate/fermata/internal/core/risk/program"
 	"github.com/fermata-gate/fermata/internal/core/risk/word"
@@ -14,6 +15,10 @@ import (
 type repository struct {
 	branch    string // that it switched to
 	newRemote bool   // it added or repointed one
+	// rearranged means that an earlier command changed the branch, the index or
+	// the working files, so that the facts no longer describe them.
+	rearranged bool
+	commands   int // how many that can do so have been seen
 }
 
 // sharedBranches are those that others build on or deploy from.
@@ -38,6 +43,10 @@ func (r run) gitSettings() {
 	}
 	if r.First() == "remote" && word.List("add set-url").HasAny(r.Operands) {
 		r.repo.newRemote = true
+	}
+	r.repo.rearranged = r.repo.commands > 0
+	if word.List("stash reset checkout switch restore rm mv update-index update-ref symbolic-ref branch config worktree").Has(r.First()) {
+		r.repo.commands++
 	}
 }
 
@@ -73,15 +82,15 @@ func (r run) git() {
 		return
 	case program.GitReset:
 		if r.Has("--h --ha*") {
-			r.add(r.losing(), KeyGitResetHard, dir, append(slices.Clip(r.Rest), "HEAD")[0])
+			r.gitReset(dir, append(slices.Clip(r.Rest), "HEAD")[0])
 			return
 		}
 	case program.GitClean:
-		r.gitDiscard(KeyGitClean, dir, r.Rest)
+		r.gitDiscard(KeyGitClean, dir, r.Rest, approval.FactUntracked, r.cleanOptions())
 		return
 	case program.GitRestore:
 		if paths, discards := r.restored(); discards {
-			r.gitDiscard(KeyGitDiscard, dir, paths)
+			r.gitDiscard(KeyGitDiscard, dir, paths, approval.FactChanges, []string{r.restoredFrom(paths)})
 			return
 		}
 		r.repo.branch = cmp.Or(r.Value("-c"), strings.Join(r.Rest[:min(1, len(r.Rest))], ""))
@@ -118,11 +127,51 @@ func (r run) restored() (paths []string, discards bool) {
 	if strings.HasPrefix(first, ".") || strings.HasPrefix(first, ":") || strings.HasSuffix(first, "/") || place.Wild(first) || r.resolve(first).LooksLikeFile() {
 		return r.Rest, true
 	}
+	if entry, ok := r.look(approval.FactEntry, r.resolve(first).Path); ok && entry.Type != approval.EntryAbsent {
+		// Git prefers a branch of that name, if there is one. That loses nothing,
+		// so the call counts as a discard only if the path has changes.
+		if changes, ok := r.contents(approval.FactChanges, r.resolve(".").Path, "", first); ok && !changes.Lost.IsZero() {
+			return r.Rest, true
+		}
+	}
 	return r.Rest[1:], len(r.Rest) > 1
 }
 
-func (r run) gitDiscard(key, dir string, paths []string) {
-	if len(paths) == 0 {
+// restoredFrom returns the revision that a checkout, switch or restore takes
+// paths from, which is empty for the index.
+func (r run) restoredFrom(paths []string) string {
+	switch {
+	case r.Value("--source") != "":
+		return r.Value("--source")
+	case len(r.Rest) > len(paths):
+		return r.Rest[0]
+	case len(paths) == 0 || r.Has("-S --staged"):
+		return "HEAD"
+	}
+	return ""
+}
+
+// cleanOptions returns the options of git clean that choose what it deletes.
+func (r run) cleanOptions() []string {
+	var options []string
+	for _, o := range r.Options {
+		switch {
+		case word.List("-d -x -X -f").Has(o.Name):
+			options = append(options, o.Name)
+		case o.Name == "--force":
+			options = append(options, "-f")
+		case word.List("-e --exclude").Has(o.Name) && o.Value != "":
+			options = append(options, "--exclude="+o.Value)
+		}
+	}
+	return append(options, "--")
+}
+
+// gitDiscard judges throwing away what is at each of paths. The question and its
+// first arguments say how to find out what that is.
+func (r run) gitDiscard(key, dir string, paths []string, question approval.FactKind, args []string) {
+	whole := len(paths) == 0
+	if whole {
 		paths = []string{"."}
 	}
 	for _, name := range paths {
@@ -130,8 +179,63 @@ func (r run) gitDiscard(key, dir string, paths []string) {
 		if r.guardChange(p); p.Zone == place.Build {
 			f = tidies
 		}
+		pathspec := name
+		if whole && question == approval.FactChanges {
+			pathspec = ":/" // a forced checkout reaches above the working folder
+		}
+		if at, ok := r.repository(); ok && word.Known(name) && !r.Has("--pathspec-from-file") {
+			found, ok := r.contents(question, at, append(slices.Clip(args), pathspec)...)
+			f = r.weigh(f, found, ok, r.factsHold())
+		}
 		r.add(f, key, dir, name)
+		r.lost = approval.Loss{}
 	}
+}
+
+func (r run) gitReset(dir, revision string) {
+	f := r.losing()
+	if at, ok := r.repository(); ok && word.Known(revision) {
+		found, ok := r.contents(approval.FactChanges, at, revision, ":/")
+		if revision != "HEAD" {
+			commits, known := r.contents(approval.FactCommits, at, "HEAD", revision)
+			found.Lost.Commits, found.Lost.CommitCount = commits.Lost.Commits, commits.Lost.CommitCount
+			found.Partial = found.Partial || !known
+		}
+		f = r.weigh(f, found, ok, r.factsHold())
+	}
+	r.add(f, KeyGitResetHard, dir, revision)
+}
+
+// repository returns the folder in which to ask about the repository that git
+// works in. There is none if the command points git at another one.
+func (r run) repository() (dir string, ok bool) {
+	redirected := r.Has("--git-dir --work-tree --namespace -c") || slices.ContainsFunc(r.Env, word.List("GIT_DIR=* GIT_WORK_TREE=* GIT_INDEX_FILE=* GIT_CONFIG*").Matches)
+	p := r.resolve(".")
+	return p.Path, !redirected && p.Zone != place.Scratch
+}
+
+// factsHold reports whether facts about the repository may lower the risk: it
+// is the project's, and it will still be as they say when this command runs.
+func (r run) factsHold() bool {
+	return !r.repo.rearranged && len(r.moves) == 0 && !r.Has("--recurse-submodules") && r.inWorktree(r.resolve(".")).InProject()
+}
+
+// pushTarget returns the remote and the branch there to which a push of HEAD goes.
+func (r run) pushTarget() (remote, branch string, ok bool) {
+	at, ok := r.repository()
+	if !ok || r.repo.rearranged {
+		return "", "", false
+	}
+	fact, ok := r.look(approval.FactBranch, at)
+	switch {
+	case !ok || len(fact.Values) != 3:
+		return "", "", false
+	case len(r.Rest) > 1: // the command names HEAD, which goes to its namesake
+		return r.Rest[0], fact.Values[0], true
+	case len(r.Rest) == 1:
+		return r.Rest[0], fact.Values[2], true
+	}
+	return cmp.Or(r.Value("--repo"), fact.Values[1]), fact.Values[2], true
 }
 
 func (r run) gitPush(dir string) {
@@ -141,6 +245,13 @@ func (r run) gitPush(dir string) {
 	}
 	if len(r.Rest) > 1 {
 		refs = r.Rest[1:]
+	}
+	current := r.repo.branch
+	if slices.Contains(refs, "HEAD") && current == "" {
+		to, branch, ok := r.pushTarget()
+		if ok && (r.mayLower() || sharedBranches.Matches(branch)) {
+			remote, current, r.learned = to, branch, true
+		}
 	}
 	r.name(remote)
 	elsewhere := r.repo.newRemote || strings.ContainsAny(remote, ":/") || !word.Known(remote)
@@ -155,8 +266,11 @@ func (r run) gitPush(dir string) {
 		}
 		branch = strings.TrimPrefix(branch, "refs/heads/")
 		named := branch
-		if branch == "HEAD" && r.repo.branch != "" {
-			named = r.repo.branch
+		if branch == "HEAD" && current != "" {
+			named = current
+		}
+		if r.learned {
+			branch = named
 		}
 		// A branch that is only now given an upstream is taken to be a new one.
 		side := !sharedBranches.Matches(named) && !place.Wild(named) && (named != "HEAD" && word.Known(named[:min(3, len(named))]) || r.Has("-u --set-upstream"))
@@ -166,7 +280,12 @@ func (r run) gitPush(dir string) {
 		case r.Has("-d --de*") || local == "":
 			r.add(destroys, "effect.git_delete_remote", remote+" "+branch, remote, branch)
 		case forced || r.Has("-f --force --force-w*"):
+			if at, ok := r.repository(); ok && word.Known(remote+named+local) {
+				found, _ := r.contents(approval.FactCommits, at, "refs/remotes/"+remote+"/"+named, local)
+				r.lost = found.Lost
+			}
 			r.add(overwrites, KeyGitForcePush, dir, remote, branch, local)
+			r.lost = approval.Loss{}
 		case side && !elsewhere && !r.Has("--all --tags --follow-tags") && !word.List("heroku dokku deploy").Has(remote):
 			r.add(creates, "effect.git_push", remote+" "+branch, remote, branch)
 		default:

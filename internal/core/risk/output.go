@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/fermata-gate/fermata/internal/core/redact"
@@ -117,7 +116,7 @@ func (r run) compute() string {
 	case program.TempName:
 		dir := cmp.Or(r.Value("-p --tmpdir"), path.Dir(first))
 		if dir == "." || r.resolve(dir).Zone != place.Project {
-			return place.Temp + strconv.Itoa(len(r.like)) // a name that no other in this call has
+			return r.temporaryName()
 		}
 		return dir + "/tmp." + word.Number
 	case program.BaseName:

@@ -1,8 +1,9 @@
 // Package risk works out what a call would do and how much harm that could be.
 //
-// Analysis is a pure function of the call and its workspace: it reads no clock,
-// opens no file and runs nothing. What it cannot understand is opaque, and so at
-// least high.
+// Analysis is a pure function of the call, its workspace and its facts: it reads
+// no clock, opens no file and runs nothing. What it would like to know about the
+// agent's machine, it lists in [Assessment.Missing]; package facts looks that up
+// and asks again. What it cannot understand in a call is opaque, and so at least high.
 package risk
 
 import (
@@ -66,6 +67,12 @@ type Assessment struct {
 	Like string
 	// Forbidden is set if a built-in denial applies.
 	Forbidden *approval.Message
+	// Missing lists what analysis would like to know, and the call's facts do not say.
+	Missing []approval.Question
+	// Evidence is a digest of the effects that only the facts revealed, such as
+	// a script's. It is empty if there are none. It leaves out which files would
+	// be lost, since an approval still holds if fewer are.
+	Evidence string
 }
 
 // An Analyzer assesses calls. It is safe for concurrent use.
@@ -136,6 +143,7 @@ func (a *Analyzer) Assess(call *approval.Call, floor approval.Environment) Asses
 	}
 	s.dir = s.places.Cwd
 	s.safely(s.tool)
+	s.safely(s.reread)
 	return s.conclude()
 }
 

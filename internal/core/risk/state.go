@@ -33,12 +33,15 @@ type state struct {
 	// lastRead is the file whose content a [word.Stored] stands for.
 	lastRead string
 	repo     repository
+	inquiry
+	following
 
 	effects   []approval.Effect // the riskiest so far, in falling order
 	all       []approval.Effect
 	secret    *approval.Effect // the first that reads credentials, which is always shown
 	highest   approval.Environment
 	like      []byte // all that sets this call apart from others
+	evidence  []byte // the part of like that only the facts revealed
 	blind     bool   // analysis could not see some part, so the parameters set it apart too
 	forbidden *approval.Message
 }
@@ -52,6 +55,14 @@ type scope struct {
 	outer  string // the outermost piece around source, which alone is sure to be in the call as written
 	host   string // another machine or a container; empty for this one
 	far    bool   // changes are made on another machine, and so cannot be undone from here
+
+	// via leads from the call's own text to the line being read, if that is in a file.
+	via []approval.Step
+	// learned means that only the facts tell of this part, as when a link leads here.
+	learned bool
+	// lost and replaces describe the next effect on a file.
+	lost     approval.Loss
+	replaces bool
 }
 
 // An effectKind is what an effect does, apart from where and to what.
@@ -94,29 +105,38 @@ func (s *state) add(f effectKind, key, target string, args ...string) {
 
 func (s *state) record(f effectKind, target string, sentence approval.Message) {
 	key, args := sentence.Key, sentence.Args
+	if s.walker != nil {
+		s.walker.Spend(len(target))
+	}
+	if len(s.via) > 0 && f.opaque {
+		// Reading a file can only find harm. Otherwise every ./configure would ask.
+		f, key, args = modifies, "effect.run_unlisted", []string{s.via[len(s.via)-1].Text}
+	}
 	if s.far && f.action != approval.Read && f.action != approval.WriteNew {
 		f.irreversible = true
 	}
 	e := approval.Effect{
 		Action:       f.action,
+		Target:       word.Show(target),
 		Environment:  s.env,
 		BlastRadius:  max(approval.Single, f.radius, s.call.BlastRadius),
 		Irreversible: f.irreversible,
 		Opaque:       f.opaque,
 		Sentence:     approval.Message{Key: key},
+		Replaces:     s.replaces,
+		Lost:         s.lost,
 	}
 	e.RiskLevel = max(level(&e), f.atLeast)
-	s.highest = max(s.highest, s.env)
-	s.distinguish(key, string(e.Action), e.RiskLevel.String(), s.host, target)
-	s.distinguish(args...)
-	if s.walker != nil {
-		s.walker.Spend(len(target))
+	if !s.counts(&e) {
+		return
 	}
-	if f.opaque || !word.Known(target) {
+	s.all = append(s.all, e)
+	s.highest = max(s.highest, s.env)
+	s.identify(key, string(e.Action), e.RiskLevel.String(), s.host, target)
+	s.identify(args...)
+	if len(s.via) == 0 && (f.opaque || !word.Known(target)) {
 		s.blind = true
 	}
-	e.Target = word.Show(target)
-	s.all = append(s.all, e)
 
 	at, _ := slices.BinarySearchFunc(s.effects, e.RiskLevel, func(have approval.Effect, r approval.Risk) int {
 		return cmp.Or(cmp.Compare(r, have.RiskLevel), -1)
@@ -128,6 +148,10 @@ func (s *state) record(f effectKind, target string, sentence approval.Message) {
 	e.Target, e.Source = shown(target), sourceOf(s.source)
 	if s.outer != "" && !strings.Contains(redact.Head(s.outer, 16*maxText), e.Source) {
 		e.Source = sourceOf(s.outer)
+	}
+	for _, step := range s.via {
+		step.Text = shown(step.Text)
+		e.Via = append(e.Via, step)
 	}
 	for _, arg := range args {
 		e.Sentence.Args = append(e.Sentence.Args, shown(arg))
@@ -153,13 +177,32 @@ func sourceOf(text string) string {
 	return strings.TrimSuffix(redact.Clip(text, maxText), redact.Ellipsis)
 }
 
-// distinguish makes calls that differ in parts unlike.
+// distinguish makes calls that differ in parts unlike. Inside a file, the parts
+// count only if their command turns out to do harm, so that a harmless change to
+// a script leaves its approvals and grants standing.
 func (s *state) distinguish(parts ...string) {
-	for _, p := range parts {
-		s.like = append(strconv.AppendInt(s.like, int64(len(p)), 10), ':')
-		s.like = append(s.like, p...)
+	if len(s.via) > 0 || s.rereading {
+		s.details = appendParts(s.details, parts)
+	} else {
+		s.like = appendParts(s.like, parts)
 	}
-	s.like = append(s.like, ';')
+}
+
+// identify makes calls unlike if they differ in these parts of an effect.
+func (s *state) identify(parts ...string) {
+	start := len(s.like)
+	s.like, s.details = appendParts(append(s.like, s.details...), parts), s.details[:0]
+	if s.learned || s.rereading || len(s.via) > 0 {
+		s.evidence = append(s.evidence, s.like[start:]...)
+	}
+}
+
+func appendParts(to []byte, parts []string) []byte {
+	for _, p := range parts {
+		to = append(strconv.AppendInt(to, int64(len(p)), 10), ':')
+		to = append(to, p...)
+	}
+	return append(to, ';')
 }
 
 // forbid records an effect that no rule or person may allow.
@@ -182,6 +225,7 @@ func (s *state) name(target string) {
 func (s *state) safely(analyse func()) {
 	defer func() {
 		if recover() != nil {
+			s.via, s.rereading = nil, false
 			s.add(hides, "effect.failed", "")
 		}
 	}()
@@ -205,7 +249,13 @@ func (s *state) conclude() Assessment {
 		m := &s.effects[i].Sentence
 		*m = phrase.New(m.Key, m.Args...)
 	}
+	evidence := ""
+	if len(s.evidence) > 0 {
+		evidence = wire.Digest(string(s.evidence))
+	}
 	return Assessment{
+		Missing:     s.missing,
+		Evidence:    evidence,
 		Effects:     s.effects,
 		All:         s.all,
 		Risk:        s.effects[0].RiskLevel,

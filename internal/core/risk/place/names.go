@@ -14,21 +14,34 @@ const (
 	homeCaches word.List = ".cache/* .npm/* .pnpm-store/* .yarn/cache/* .gradle/caches/* .m2/repository/* .cargo/registry/* " +
 		"go/pkg/* .bun/install/cache/* Library/Caches/* Library/Developer/Xcode/DerivedData/* AppData/Local/Temp/?*"
 
-	// generatedFolders are made by tools wherever they stand.
-	generatedFolders word.List = "node_modules bower_components __pycache__ __snapshots__ .pytest_cache .mypy_cache .ruff_cache " +
+	// toolFolders are made by tools wherever they stand.
+	toolFolders word.List = "node_modules bower_components __pycache__ __snapshots__ .pytest_cache .mypy_cache .ruff_cache " +
 		".hypothesis .tox .nox .eggs .venv venv .ipynb_checkpoints htmlcov .nyc_output .next .nuxt .output .svelte-kit .astro " +
 		".angular .turbo .vite .parcel-cache .docusaurus .expo .cache .gradle .dart_tool .terraform .terragrunt-cache .serverless " +
 		".aws-sam cdk.out .build _build _site .stack-work dist-newstyle .zig-cache zig-cache zig-out DerivedData Pods CMakeFiles " +
 		"storybook-static playwright-report test-results .sass-cache .jekyll-cache .eslintcache .coverage .DS_Store .tmp .temp " +
-		".benchmarks .wrangler .swc .vs .cxx elm-stuff CMakeCache.txt nohup.out Thumbs.db"
-	// outputFolders are output, unless they stand among source code.
-	outputFolders word.List = "dist build target out output bin obj coverage tmp temp scratch cache logs vendor deps gen generated artifacts site"
-	// outputWords make a folder output as the first or last word of its name.
-	outputWords   word.List = "dist build tmp temp scratch venv cache coverage out output"
-	sourceFolders word.List = "src lib internal pkg cmd"
+		".benchmarks .wrangler .swc .vs .cxx elm-stuff CMakeCache.txt nohup.out Thumbs.db autom4te.cache .deps .libs"
+	// toolTypes end the names of files that only tools make.
+	toolTypes word.List = ".pyc .pyo .o .lo .class .log .tmp .temp .orig .rej .swp .swo .prof .pprof .cov .gcda .gcno .profraw .lcov " +
+		".tsbuildinfo .egg-info .dSYM .pid .aux .toc .whl .cache"
 
-	generatedTypes word.List = ".pyc .pyo .o .obj .a .so .dylib .dll .exe .class .log .tmp .temp .bak .orig .rej .swp .swo .out .test " +
-		".prof .pprof .cov .gcda .gcno .profraw .lcov .tsbuildinfo .map .egg-info .dSYM .pid .aux .toc .whl .tgz .cache .snap .new"
+	// outputFolders are taken for output by their name alone when there are no
+	// facts, unless they stand among source code.
+	outputFolders word.List = "dist build target out output obj coverage tmp temp scratch cache logs vendor deps gen generated artifacts site"
+	sourceFolders word.List = "src lib internal pkg cmd"
+	// packageFolders hold a project's own packages, whatever those are called.
+	packageFolders word.List = "packages apps crates modules services libs plugins"
+	// ignoredFolders are output if Git ignores them, and often source if not.
+	ignoredFolders word.List = "bin lib libs es esm cjs umd types typings debug release log reports classes public pkg env _deps"
+	// outputWords make a folder output as the first or last word of its name.
+	outputWords word.List = "dist build tmp temp scratch venv cache coverage out output"
+	// outputTypes and outputFiles are output if Git ignores them.
+	outputTypes word.List = ".obj .a .so .dylib .dll .exe .bak .out .test .map .tgz .snap .new .jar .wasm .d .lib .pdb .gem .mo .node"
+	outputFiles word.List = "coverage.* .coverage.* junit*.xml *.min.js *.min.css *.d.ts *.pb.go *_pb2.py *.gen.* *_gen.* *.generated.* " +
+		"config.status package-lock.json yarn.lock pnpm-lock.yaml Cargo.lock composer.lock Gemfile.lock"
+
+	databaseTypes word.List = ".db .db3 .sqlite .sqlite3 .duckdb .mdb .accdb .rdb .realm .db-wal .sqlite-wal .sqlite3-wal"
+
 	fileTypes word.List = ".go .py .js .mjs .cjs .ts .tsx .jsx .rs .c .h .cc .cpp .java .kt .rb .php .sh .md .txt .json .jsonl .yaml .yml " +
 		".toml .lock .sum .html .css .xml .csv .sql .png .jpg .svg .pdf .zip .gz .tar .patch .diff .db .sqlite .sqlite3 .sock .wasm"
 
@@ -38,29 +51,31 @@ const (
 
 func system(p string) bool { return systemFolders.Matches(p + "/") }
 
-// inside judges a path relative to the project or the working folder.
+// inside judges a path relative to the project or the working folder, by its names alone.
 func inside(rel string, otherwise Zone) Zone {
-	inSource := false
+	inSource, parent := false, ""
 	for segment := range strings.SplitSeq(rel, "/") {
 		switch {
 		case strings.EqualFold(segment, ".git") || strings.HasPrefix(segment, ".") && fits(segment, ".git"):
 			return History
-		case generatedFolders.Has(segment), generatedTypes.Has(path.Ext(segment)), strings.HasSuffix(segment, "~"):
+		case ToolFolder(segment), outputTypes.Has(path.Ext(segment)):
 			return Build
-		case !inSource && outputFolder(segment):
+		case !inSource && !packageFolders.Has(parent) && namedLikeOutput(segment):
 			return Build
 		}
-		inSource = inSource || sourceFolders.Has(segment)
+		inSource, parent = inSource || sourceFolders.Has(segment), segment
 	}
 	return otherwise
 }
 
-func outputFolder(name string) bool {
-	if outputFolders.Has(name) || strings.HasPrefix(name, "cmake-build-") {
+// namedLikeOutput goes by the last word of a name, which says what the folder
+// holds: test-output is output, and build-scripts is scripts.
+func namedLikeOutput(name string) bool {
+	if outputFolders.Has(name) || word.List("cmake-build-* build-debug build-release temp_* temp-* tmp_* tmp-* tmp.*").Matches(name) {
 		return true
 	}
 	words := word.Split(name)
-	return len(words) > 0 && !fileTypes.Has(path.Ext(name)) && (outputWords.Has(words[0]) || outputWords.Has(words[len(words)-1]))
+	return len(words) > 0 && !fileTypes.Has(path.Ext(name)) && outputWords.Has(words[len(words)-1])
 }
 
 func (p Place) base() string { return p.folded[len(p.folded)-1] }
@@ -76,7 +91,18 @@ func (p Place) Named() bool {
 func (p Place) LooksLikeFile() bool { return fileTypes.Has(path.Ext(p.base())) }
 
 // Generated reports whether the name alone says that a tool made the file.
-func (p Place) Generated() bool { return generatedTypes.Has(path.Ext(p.base())) }
+func (p Place) Generated() bool {
+	return toolTypes.Has(path.Ext(p.base())) || outputTypes.Has(path.Ext(p.base()))
+}
+
+// Database reports whether the name is that of a database's file.
+func (p Place) Database() bool { return databaseTypes.Has(path.Ext(p.base())) }
+
+// GitHook reports whether the place is in a repository's hooks folder. Git runs
+// what is there later, when no gate is looking.
+func (p Place) GitHook() bool {
+	return p.passes([]string{".git", "hooks"}) && !strings.HasSuffix(p.Path, ".sample")
+}
 
 // Whole reports whether the place is, or is everything in, a home folder or the machine.
 func (p Place) Whole() bool {

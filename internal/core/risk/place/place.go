@@ -96,6 +96,39 @@ func (m *Map) Mounted(root string) *Map {
 // Disposable returns the map of a fresh container, in which nothing is worth keeping.
 func (m *Map) Disposable() *Map { return &Map{Cwd: Temp, Home: Temp, disposable: true} }
 
+// Worktree returns the map in which root, another worktree of the same
+// repository, is the project.
+func (m *Map) Worktree(root string) *Map {
+	other := *m
+	other.Root = root
+	return &other
+}
+
+// InProject reports whether the place is the project's root or lies below it.
+func (p Place) InProject() bool { return Within(p.Path, p.in.Root) }
+
+// IsRoot reports whether the place is the project's root, or everything in it.
+func (p Place) IsRoot() bool {
+	rest, ok := under(p.Path, p.in.Root)
+	return ok && strings.Trim(rest, "*/.") == ""
+}
+
+// Within reports whether p is the folder dir or lies below it.
+func Within(p, dir string) bool {
+	_, ok := under(p, dir)
+	return ok
+}
+
+// Fixed splits a path into the folder before its first wildcard or gap, and the rest.
+func Fixed(p string) (dir, rest string) {
+	i := strings.IndexAny(p, "*?["+word.Gap)
+	if i < 0 {
+		return p, ""
+	}
+	i = max(0, strings.LastIndexByte(p[:i], '/'))
+	return p[:i], p[i:]
+}
+
 // AtOrAboveHome reports whether p is a home folder or holds one.
 func (m *Map) AtOrAboveHome(p string) bool {
 	if _, ok := under(m.Home, p); ok || p == "/" || p == "~" || len(p) <= 3 && drive(p) {
@@ -226,6 +259,9 @@ func clean(p string) string {
 func drive(p string) bool {
 	return len(p) >= 2 && p[1] == ':' && (len(p) == 2 || p[2] == '/' || p[2] == '\\')
 }
+
+// OnDisk reports whether p names one place on the machine, with no part unknown.
+func OnDisk(p string) bool { return p != "" && (p[0] == '/' || drive(p)) && word.Known(p) }
 
 func absolute(p string) bool { return p != "" && (p[0] == '/' || p[0] == '~' || drive(p)) }
 
