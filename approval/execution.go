@@ -44,10 +44,16 @@ type Pause struct {
 	Also []string `json:"also,omitempty"`
 }
 
+// LabelProposalID is the label under which a client gives a proposal a random id.
+// The gate then logs an allowed call once, even if its answer is lost and the
+// client sends it again or reports it as an [OfflineRun]. The label is not kept.
+const LabelProposalID = "proposal_id"
+
 // An OfflineRun is a call that a client let through while it could not reach
 // the gate. It is reported afterwards, for the audit log.
 type OfflineRun struct {
 	// ID is the client's own. A run that is reported twice is recorded once.
+	// If the call was proposed first, this is its [LabelProposalID].
 	ID   string    `json:"id"`
 	Time time.Time `json:"time"`
 	Call Call      `json:"call"`

@@ -18,6 +18,8 @@ import (
 	"strings"
 	"time"
 	"unicode"
+
+	"github.com/fermata-gate/fermata/internal/core/breaker"
 )
 
 // ErrUnreachable means that the gate gave no answer, or answered that it is
@@ -33,7 +35,7 @@ type Client struct {
 	timeout  time.Duration
 	patience time.Duration
 	retrying func(error)
-	breaker  *breaker
+	breaker  *sharedBreaker
 }
 
 // An Option configures a [Client].
@@ -49,14 +51,13 @@ func New(gateURL, token string, opts ...Option) *Client {
 		timeout:  15 * time.Second,
 		patience: 10 * time.Second,
 		retrying: func(error) {},
-		breaker:  &breaker{limit: 3, coolDown: 5 * time.Second},
 	}
 	if u, err := url.Parse(c.url); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
 		c.invalid = fmt.Errorf("the gate's address %q is not an http:// or https:// URL", gateURL)
 	} else if strings.ContainsFunc(token, unicode.IsControl) {
 		c.invalid = errors.New("the token contains a line break or another control character")
 	}
-	return c.With(opts...)
+	return c.With(WithBreaker(3, 5*time.Second)).With(opts...)
 }
 
 // With returns a copy of c with further options. The two share their
@@ -100,5 +101,5 @@ func WithRetryNotice(f func(error)) Option {
 // ended in [ErrUnreachable], calls fail at once, but for one trial each
 // coolDown. The default is 3 calls and 5 seconds; zero calls turns it off.
 func WithBreaker(calls int, coolDown time.Duration) Option {
-	return func(c *Client) { c.breaker = &breaker{limit: calls, coolDown: coolDown} }
+	return func(c *Client) { c.breaker = &sharedBreaker{state: breaker.Breaker{Limit: calls, CoolDown: coolDown}} }
 }

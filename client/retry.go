@@ -7,6 +7,8 @@ import (
 	"math/rand/v2"
 	"sync"
 	"time"
+
+	"github.com/fermata-gate/fermata/internal/core/breaker"
 )
 
 // call retries attempt for the client's patience, behind the breaker.
@@ -84,38 +86,26 @@ func sleep(ctx context.Context, d time.Duration) error {
 	return ctx.Err()
 }
 
-// A breaker spares callers the retries while the gate is known to be down.
-type breaker struct {
-	limit    int
-	coolDown time.Duration
-
-	mu       sync.Mutex
-	failures int
-	cause    error
-	trial    time.Time // when the next call may try
+// A sharedBreaker is the circuit breaker of a client and its copies.
+type sharedBreaker struct {
+	mu    sync.Mutex
+	state breaker.Breaker
+	cause error
 }
 
-func (b *breaker) admit() error {
+func (b *sharedBreaker) admit() error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.limit == 0 || b.failures < b.limit {
-		return nil
+	if !b.state.Admit(time.Now()) {
+		return fmt.Errorf("not tried after %d failures in a row: %w", b.state.Failures, b.cause)
 	}
-	if time.Now().Before(b.trial) {
-		return fmt.Errorf("not tried after %d failures in a row: %w", b.failures, b.cause)
-	}
-	b.trial = time.Now().Add(b.coolDown)
 	return nil
 }
 
-// record notes how a call ended. A refusal is an answer, and counts as health.
-func (b *breaker) record(err error) {
+// record notes how a call ended. A refusal is an answer, so it is no failure.
+func (b *sharedBreaker) record(err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if !errors.Is(err, ErrUnreachable) {
-		b.failures = 0
-		return
-	}
-	b.failures++
-	b.cause, b.trial = err, time.Now().Add(b.coolDown)
+	b.cause = err
+	b.state.Record(errors.Is(err, ErrUnreachable), time.Now())
 }

@@ -72,6 +72,7 @@ func (a *app) examine(ctx context.Context, names []string) ([]checkup, error) {
 		checkups[0].Findings = append(checkups[0].Findings, a.examineQuorums(ctx)...)
 		lastCall = lastCalls(ctx, agent)
 	}
+	checkups[0].Findings = append(checkups[0].Findings, a.examineSpool(ctx)...)
 	if len(hosts) == 0 {
 		none := setup.Doubtful("none was found on this machine", "fermata init HOST, if you use one")
 		return append(checkups, checkup{"Coding agents", []setup.Finding{none}}), nil

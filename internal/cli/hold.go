@@ -59,6 +59,7 @@ func (a *app) hold(ctx context.Context, g *guard.Guard, p *proposal) (guard.Outc
 	if p.noWait {
 		options.Wait = 0
 	}
+	g.Background = flushInBackground
 	out, err := g.Gate(ctx, call, options)
 	status.stop()
 	switch {

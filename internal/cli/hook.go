@@ -22,7 +22,7 @@ import (
 
 // A mistake in the command line exits with exitUsage, which hosts take for a block.
 func (a *app) hookCommand() *cobra.Command {
-	o := hook.Options{Connect: a.connectAgent, Installed: a.hookInstalled}
+	o := hook.Options{Connect: a.connectAgent, Installed: a.hookInstalled, Background: flushInBackground}
 	cmd := &cobra.Command{
 		Use:   "hook " + strings.Join(host.Names(), "|"),
 		Short: "Answer a coding agent's hook",

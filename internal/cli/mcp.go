@@ -53,6 +53,7 @@ same call made again joins its request.`,
 			if o.Dir, err = a.agentDir(); err != nil {
 				return err
 			}
+			o.Background = flushInBackground
 			o.Name = cmp.Or(o.Name, mcpproxy.NameOf(append(argv, target.Hostname())...))
 			o.Execution = cmp.Or(o.Execution, a.getenv("FERMATA_EXECUTION_ID"))
 			o.Workspace, o.Log = guard.Workspace(""), slog.New(slog.NewTextHandler(a.stderr, nil))

@@ -34,6 +34,7 @@ func (a *app) commands() []commandGroup {
 			a.hookCommand(),
 			a.mcpCommand(),
 			a.teeCommand(),
+			a.flushCommand(),
 		}},
 		{"Decide", []*cobra.Command{
 			a.inboxCommand(),

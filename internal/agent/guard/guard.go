@@ -10,6 +10,7 @@ package guard
 
 import (
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -24,6 +25,10 @@ import (
 // A Guard gates the calls of one agent. It is safe for concurrent use, and
 // several processes may share its folder.
 type Guard struct {
+	// Background, if set, starts a process that calls [Guard.Flush] and returns
+	// at once. Without it, each call spends a moment on a long spool.
+	Background func()
+
 	client *client.Client
 	dir    string
 	limits limits
@@ -35,19 +40,19 @@ type limits struct {
 	attempt  time.Duration // one exchange that it cannot
 	retry    time.Duration // starting new attempts at a proposal
 	coolDown time.Duration // leaving a hung gate alone
-	upload   time.Duration // emptying the spool, for each call
+	upload   time.Duration // sending a short spool during a call
 	preview  time.Duration // looking up the impact
 }
 
-// New returns a guard that keeps its files in cacheDir, which no other agent
-// or gate may use.
+// New returns a guard that keeps its files in cacheDir, which belongs to the
+// client's token. The folders beside it are those of the user's other tokens.
 func New(c *client.Client, cacheDir string) *Guard {
 	return &Guard{client: c, dir: cacheDir, limits: limits{
 		quick:    2 * time.Second,
 		attempt:  8 * time.Second,
 		retry:    2 * time.Second,
 		coolDown: 15 * time.Second,
-		upload:   250 * time.Millisecond,
+		upload:   100 * time.Millisecond,
 		preview:  time.Second,
 	}}
 }
@@ -114,6 +119,7 @@ func (g *Guard) Gate(ctx context.Context, call approval.Call, o Options) (Outcom
 	defer stop()
 
 	local := g.judge(&call)
+	local.proposalID = rand.Text()
 	if local.Verdict == approval.Ask || local.paused {
 		call.Impact = slices.Concat(call.Impact, impact(ctx, local.Effects, g.limits.preview))
 	}
@@ -127,7 +133,7 @@ func (g *Guard) Gate(ctx context.Context, call approval.Call, o Options) (Outcom
 
 	c, opts := g.client, []client.DoOption{client.OnHeld(func(held *approval.Request) {
 		if held.State == approval.Approved {
-			g.refresh(ctx) // a pause has begun since the proposal
+			g.Refresh(ctx) // a pause has begun since the proposal
 		}
 		if o.Held != nil {
 			o.Held(held)
@@ -185,7 +191,7 @@ func (g *Guard) Perform(ctx context.Context, out Outcome, fn client.Func) error 
 		return err
 	}
 	var own error
-	_, err := g.patient().Perform(ctx, out.permit, func(ctx context.Context, parameters json.RawMessage) (output any, err error) {
+	_, err := g.patientClient().Perform(ctx, out.permit, func(ctx context.Context, parameters json.RawMessage) (output any, err error) {
 		output, own = fn(ctx, parameters)
 		return output, own
 	})
@@ -200,22 +206,19 @@ func (g *Guard) Perform(ctx context.Context, out Outcome, fn client.Func) error 
 // Report sends the result of a call that ran elsewhere, such as in an agent's
 // host. If the gate cannot take it now, the result is spooled.
 func (g *Guard) Report(ctx context.Context, requestID string, report approval.Report) error {
-	err := g.hung()
-	if err == nil {
-		_, err = g.hasty().Report(ctx, requestID, report)
-	}
+	_, err := g.quickClient().Report(ctx, requestID, report)
 	if deliverLater(err) {
 		return g.spool(entry{RequestID: requestID, Report: &report})
 	}
 	return err
 }
 
-// hasty returns a client for exchanges that the call can do without.
-func (g *Guard) hasty() *client.Client {
+// quickClient returns a client for exchanges that the call can do without.
+func (g *Guard) quickClient() *client.Client {
 	return g.client.With(client.WithRetry(0), client.WithTimeout(g.limits.quick), client.WithBreaker(0, 0))
 }
 
-// patient returns a client for those that it cannot.
-func (g *Guard) patient() *client.Client {
+// patientClient returns a client for exchanges that the call depends on.
+func (g *Guard) patientClient() *client.Client {
 	return g.client.With(client.WithRetry(g.limits.retry), client.WithTimeout(g.limits.attempt), client.WithBreaker(0, 0))
 }

@@ -26,24 +26,37 @@ type machine struct {
 	token, dir string
 	exchanges  int
 	quick      time.Duration
+	gate       *gatetest.Gate
+	// loseAnswers lets requests reach the gate, and drops what it answers.
+	loseAnswers bool
+	background  func()
 }
 
 func newMachine(t *testing.T, settings string) *machine {
 	t.Parallel()
+	return startMachine(t, settings)
+}
+
+func startMachine(t *testing.T, settings string) *machine {
 	g := gatetest.New(t, settings)
-	return &machine{t: t, link: testenv.NewRelay(t, g.URL), person: client.New(g.URL, g.AdminToken), token: g.AddAgent("bot"), dir: t.TempDir(), quick: time.Minute}
+	return &machine{t: t, gate: g, link: testenv.NewRelay(t, g.URL), person: client.New(g.URL, g.AdminToken), token: g.AddAgent("bot"), dir: t.TempDir(), quick: time.Minute}
 }
 
 func (m *machine) RoundTrip(r *http.Request) (*http.Response, error) {
 	m.exchanges++
 	r.Close = true
-	return http.DefaultTransport.RoundTrip(r)
+	answer, err := http.DefaultTransport.RoundTrip(r)
+	if err == nil && m.loseAnswers {
+		return nil, errors.Join(errors.New("the answer was lost"), answer.Body.Close())
+	}
+	return answer, err
 }
 
 // guard returns a new guard each time, as a hook's process has.
 func (m *machine) guard() *Guard {
 	g := New(client.New(m.link.URL, m.token, client.WithHTTPClient(&http.Client{Transport: m})), m.dir)
 	g.limits = limits{quick: m.quick, attempt: time.Minute, coolDown: time.Hour, upload: time.Minute, preview: time.Minute}
+	g.Background = m.background
 	return g
 }
 

@@ -1,10 +1,11 @@
 package guard
 
 import (
+	"bytes"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/client"
+	"github.com/fermata-gate/fermata/internal/core/breaker"
 	"github.com/fermata-gate/fermata/internal/core/policy"
 	"github.com/fermata-gate/fermata/internal/core/redact"
 	"github.com/fermata-gate/fermata/internal/core/wire"
@@ -27,10 +29,19 @@ type judgement struct {
 	paused   bool
 	run      bool // the call may run without the gate
 	failOpen bool // though it would have needed a person
+	// proposalID goes with the proposal and with the spooled run. If the gate
+	// got the proposal and only its answer was lost, it logs the call once.
+	proposalID string
 }
 
-func (g *Guard) policyFile() string  { return filepath.Join(g.dir, "policy.json") }
-func (g *Guard) breakerFile() string { return filepath.Join(g.dir, "hung") }
+// The files in a guard's folder.
+const (
+	policyFile    = "policy.json"
+	gateFile      = "gate" // the URL that the policy came from
+	breakerFile   = "breaker.json"
+	spoolFolder   = "spool"
+	refusedFolder = "refused"
+)
 
 func (g *Guard) judge(call *approval.Call) judgement {
 	snapshot, p, err := g.cachedPolicy()
@@ -55,7 +66,7 @@ func (g *Guard) judge(call *approval.Call) judgement {
 
 func (g *Guard) cachedPolicy() (policy.Snapshot, *policy.Policy, error) {
 	var snapshot policy.Snapshot
-	data, err := os.ReadFile(g.policyFile())
+	data, err := os.ReadFile(filepath.Join(g.dir, policyFile))
 	if err == nil {
 		// A setting from a later version might forbid what the rest allows.
 		err = wire.Strict(data, &snapshot)
@@ -67,39 +78,62 @@ func (g *Guard) cachedPolicy() (policy.Snapshot, *policy.Policy, error) {
 	return snapshot, p, err
 }
 
-// propose gives the gate as much time as the call depends on it. One that the
-// cached policy allows gets a single short attempt, or none while the gate is
-// known to hang. Any other always gets the retries.
+// propose sends a call to the gate. How hard it tries depends on what would
+// happen without an answer:
+//
+//   - A call that would be blocked, or would fail open, gets retries.
+//   - A change that the cached policy allows gets one full attempt, every time.
+//     The gate may know of a pause or a rule that this machine has not seen.
+//   - A read gets one short attempt, or none while the breaker is open.
 func (g *Guard) propose(ctx context.Context, call approval.Call, local judgement) (*approval.Request, error) {
-	c, hung := g.patient(), g.hung()
-	if local.run && !local.failOpen {
-		if hung != nil {
-			return nil, hung
+	c, retries := g.patientClient(), !local.run || local.failOpen
+	switch {
+	case retries:
+	case !policy.Reads(&call):
+		c = c.With(client.WithRetry(0))
+	default:
+		if err := g.admit(); err != nil {
+			return nil, err
 		}
-		c = g.hasty()
+		c = g.quickClient()
 	}
 	start := time.Now()
-	r, err := c.Propose(ctx, call)
-	switch {
-	case err == nil && hung != nil:
-		_ = os.Remove(g.breakerFile()) // else it lapses by itself
-	case errors.Is(err, client.ErrUnreachable) && time.Since(start) >= g.limits.quick/2 && local.run && !local.failOpen:
-		// A refused connection costs nothing to try again, so only a slow
-		// failure opens the breaker. Without the file, calls are merely slower.
-		_ = home.WriteFile(g.breakerFile(), []byte(g.client.URL()), 0o600)
-	}
+	r, err := c.Propose(ctx, withProposalID(call, local.proposalID))
+	// A refused connection costs nothing to try again, so only a single attempt
+	// that fails slowly opens the breaker.
+	hung := !retries && errors.Is(err, client.ErrUnreachable) && time.Since(start) >= g.limits.quick/2
+	g.updateBreaker(func(b *breaker.Breaker) { b.Record(hung, time.Now()) })
 	return r, err
 }
 
-// hung returns an error while the breaker is open.
-func (g *Guard) hung() error {
-	info, err := os.Stat(g.breakerFile())
-	if err == nil && time.Since(info.ModTime()).Abs() < g.limits.coolDown {
-		if url, _ := os.ReadFile(g.breakerFile()); string(url) == g.client.URL() {
-			return fmt.Errorf("%w at %s: it gave no answer a moment ago", client.ErrUnreachable, url)
+func withProposalID(call approval.Call, id string) approval.Call {
+	labels := map[string]string{}
+	maps.Copy(labels, call.Labels)
+	labels[approval.LabelProposalID] = id
+	call.Labels = labels
+	return call
+}
+
+// admit returns an error while the breaker is open.
+func (g *Guard) admit() (err error) {
+	g.updateBreaker(func(b *breaker.Breaker) {
+		if !b.Admit(time.Now()) {
+			err = fmt.Errorf("%w at %s: it gave no answer a moment ago", client.ErrUnreachable, g.client.URL())
 		}
+	})
+	return err
+}
+
+// updateBreaker applies change to the saved breaker. It ignores errors: without
+// the file the breaker is closed, and reads are merely slower.
+func (g *Guard) updateBreaker(change func(*breaker.Breaker)) {
+	b := breaker.Breaker{Limit: 1, CoolDown: g.limits.coolDown}
+	_ = readJSON(g.dir, breakerFile, &b)
+	before := b
+	if change(&b); b != before {
+		data, _ := wire.Marshal(b)
+		_ = home.WriteFile(filepath.Join(g.dir, breakerFile), data, 0o600)
 	}
-	return nil
 }
 
 // withoutGate answers by the cached policy. Nothing runs that is not spooled first.
@@ -107,7 +141,7 @@ func (g *Guard) withoutGate(call approval.Call, local judgement, cause error) Ou
 	out := Outcome{Status: Unreachable, Offline: true}
 	switch {
 	case local.run:
-		run := approval.OfflineRun{ID: rand.Text(), Time: time.Now().UTC(), Call: call, FailOpen: local.failOpen}
+		run := approval.OfflineRun{ID: local.proposalID, Time: time.Now().UTC(), Call: call, FailOpen: local.failOpen}
 		run.Call.Parameters = redact.JSON(call.Parameters)
 		run.Call.ContextWindow, run.Call.Checkpoint, run.Call.IdempotencyKey = approval.ContextWindow{}, nil, ""
 		if err := g.spool(entry{Run: &run}); err != nil {
@@ -130,15 +164,20 @@ func (g *Guard) withoutGate(call approval.Call, local judgement, cause error) Ou
 // any answer that the cache would not have given also renews it.
 func (g *Guard) catchUp(ctx context.Context, r *approval.Request, local judgement) {
 	if !local.cached || local.version != r.PolicyVersion || local.paused || r.State != approval.Allowed || r.Environment != local.Environment {
-		g.refresh(ctx)
+		g.Refresh(ctx)
 	}
-	// What is left over goes with the next call.
-	_, _ = g.upload(ctx, g.hasty(), time.Now().Add(g.limits.upload))
+	g.startUpload(ctx)
 }
 
-// refresh replaces the cached policy. If that fails, the next call tries again.
-func (g *Guard) refresh(ctx context.Context) {
-	if snapshot, err := g.hasty().Policy(ctx); err == nil {
-		_ = home.WriteFile(g.policyFile(), snapshot, 0o600)
+// Refresh replaces the cached policy. If that fails, the next call tries again.
+func (g *Guard) Refresh(ctx context.Context) {
+	snapshot, err := g.quickClient().Policy(ctx)
+	if err != nil {
+		return
+	}
+	for name, data := range map[string][]byte{policyFile: snapshot, gateFile: []byte(g.client.URL())} {
+		if old, _ := os.ReadFile(filepath.Join(g.dir, name)); !bytes.Equal(old, data) {
+			_ = home.WriteFile(filepath.Join(g.dir, name), data, 0o600)
+		}
 	}
 }

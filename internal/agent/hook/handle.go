@@ -63,6 +63,7 @@ func (r *run) handle(ctx context.Context, e host.Event) (host.Answer, error) {
 	ctx, c, stop := whileHostLives(ctx, c, r.Orphaned)
 	defer stop()
 	j := job{Options: r.Options, event: e, call: call, guard: guard.New(c, dir), book: receipt.Open(c, dir)}
+	j.guard.Background = r.Background
 	switch e.Stage {
 	case setup.After:
 		return j.report(ctx)

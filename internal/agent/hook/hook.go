@@ -43,6 +43,8 @@ type Options struct {
 
 	// Connect returns the agent's client and its cache folder.
 	Connect func() (*client.Client, string, error)
+	// Background starts sending a long spool, in a process of its own.
+	Background func()
 	// Installed reports whether a host has a hook of its own.
 	Installed func(host.Host) bool
 	// Orphaned reports whether the host has gone, so that nothing would run.

@@ -28,6 +28,8 @@ type Options struct {
 	// Client acts as the agent, and Dir is that agent's cache folder.
 	Client *client.Client
 	Dir    string
+	// Background is the guard's: it starts sending a long spool.
+	Background func()
 	// Name is the user's name for the server. Its tools are mcp__Name__tool.
 	Name string
 	// Wait is how long a call is held before it is answered as pending.
@@ -56,8 +58,10 @@ type Proxy struct {
 
 // New returns a proxy that is not yet serving.
 func New(o Options) *Proxy {
+	g := guard.New(o.Client, o.Dir)
+	g.Background = o.Background
 	return &Proxy{
-		Options: o, guard: guard.New(o.Client, o.Dir), receipts: receipt.Open(o.Client, o.Dir),
+		Options: o, guard: g, receipts: receipt.Open(o.Client, o.Dir),
 		instance: rand.Text(), beat: 10 * time.Second,
 		calls: map[*call]struct{}{}, parked: map[string][]*run{},
 	}

@@ -13,6 +13,7 @@ import (
 // earlier request answers it: by its idempotency key, by joining, or as a
 // remembered no.
 func (g *Gate) Propose(ctx context.Context, c Caller, call approval.Call) (_ approval.Request, created bool, err error) {
+	call, proposalID := withoutProposalID(call)
 	p, err := analyse(c, call)
 	if err != nil {
 		return approval.Request{}, false, err
@@ -20,7 +21,7 @@ func (g *Gate) Propose(ctx context.Context, c Caller, call approval.Call) (_ app
 	var shown approval.Request
 	err = g.write(ctx, c, agents, func(ctx context.Context, t *txn) (err error) {
 		var r store.Request
-		if r, created, err = t.propose(ctx, t.current(p)); err != nil {
+		if r, created, err = g.proposeOnce(ctx, t, t.current(p), proposalID); err != nil {
 			return err
 		}
 		if shown = t.show(&r.Request); !r.WasHeld() {
@@ -198,34 +199,6 @@ func (g *Gate) Reopen(ctx context.Context, c Caller, id string) (shown approval.
 		}
 		shown = t.show(&next.Request)
 		return nil
-	})
-	return shown, err
-}
-
-// RanOffline records a call that a client ran while it could not reach the gate.
-func (g *Gate) RanOffline(ctx context.Context, c Caller, run approval.OfflineRun) (shown approval.Request, err error) {
-	p, err := analyse(c, run.Call)
-	if err != nil {
-		return shown, err
-	}
-	if run.ID == "" || run.Time.IsZero() {
-		return shown, approval.ErrInvalid.Errorf("id and time are required")
-	}
-	if err := lifecycle.CheckIdentifier("id", run.ID); err != nil {
-		return shown, err
-	}
-	key := "offline\t" + run.ID // no caller's own key has a tab
-	err = g.write(ctx, c, agents, func(ctx context.Context, t *txn) error {
-		r, err := t.byKey(ctx, key, "")
-		if ok, err := found(err); ok || err != nil {
-			shown = t.show(&r.Request)
-			return err
-		}
-		if r, err = t.record(ctx, 0, lifecycle.RanOffline(p.Proposal, run, t.world(t.me.Name, run.Call.ExecutionID))); err != nil {
-			return err
-		}
-		shown = t.show(&r.Request)
-		return t.tx.AddKey(ctx, t.me.Name, key, store.Key{RequestID: r.ID})
 	})
 	return shown, err
 }

@@ -1,0 +1,100 @@
+package gate
+
+import (
+	"context"
+	"encoding/base32"
+	"maps"
+	"strings"
+
+	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/core/lifecycle"
+	"github.com/fermata-gate/fermata/internal/server/store"
+)
+
+// A client that gets no answer to a proposal cannot know whether it arrived. It
+// may send it again, or run the call by its cached policy and report that later.
+// All of these carry the same proposal id, from which the request's id is derived,
+// so that the gate can find what it has already logged.
+
+// withoutProposalID returns the call less its [approval.LabelProposalID], and that id.
+func withoutProposalID(call approval.Call) (approval.Call, string) {
+	id := call.Labels[approval.LabelProposalID]
+	call.Labels = maps.Clone(call.Labels)
+	delete(call.Labels, approval.LabelProposalID)
+	return call, id
+}
+
+// requestID returns the id for the request that a proposal creates. The gate's
+// secret goes into it, so that an agent cannot pick one that resembles another's.
+func (g *Gate) requestID(agent, proposalID string) string {
+	sum := g.opts.Signer.Secret("proposal " + agent + " " + proposalID)
+	return strings.ToLower(base32.StdEncoding.EncodeToString(sum)[:store.IDLength])
+}
+
+// proposeOnce is propose, except that a repeat of an allowed proposal gets the
+// same request, provided that the call would still be allowed.
+func (g *Gate) proposeOnce(ctx context.Context, t *txn, p proposal, proposalID string) (_ store.Request, created bool, err error) {
+	if proposalID == "" || p.Call.IdempotencyKey != "" {
+		return t.propose(ctx, p)
+	}
+	id := g.requestID(t.me.Name, proposalID)
+	r, err := t.db.Request(ctx, id)
+	switch seen, err := found(err); {
+	case err != nil:
+		return r, false, err
+	case !seen:
+		p.ID = id
+	case r.State == approval.Allowed && r.Digest == p.Digest && p.Judgement.Verdict == approval.Allow && t.pausedBy(r.Agent, p.Call.ExecutionID) == "":
+		return r, false, nil
+	}
+	return t.propose(ctx, p)
+}
+
+// RanOffline records a call that a client ran while it could not reach the gate.
+func (g *Gate) RanOffline(ctx context.Context, c Caller, run approval.OfflineRun) (shown approval.Request, err error) {
+	p, err := analyse(c, run.Call)
+	if err != nil {
+		return shown, err
+	}
+	if run.ID == "" || run.Time.IsZero() {
+		return shown, approval.ErrInvalid.Errorf("id and time are required")
+	}
+	if err := lifecycle.CheckIdentifier("id", run.ID); err != nil {
+		return shown, err
+	}
+	key := "offline\t" + run.ID // no caller's own key has a tab
+	err = g.write(ctx, c, agents, func(ctx context.Context, t *txn) error {
+		r, err := t.byKey(ctx, key, "")
+		if ok, err := found(err); ok || err != nil {
+			shown = t.show(&r.Request)
+			return err
+		}
+		if r, err = t.recordOffline(ctx, p.Proposal, run, g.requestID(t.me.Name, run.ID)); err != nil {
+			return err
+		}
+		shown = t.show(&r.Request)
+		return t.tx.AddKey(ctx, t.me.Name, key, store.Key{RequestID: r.ID})
+	})
+	return shown, err
+}
+
+// recordOffline logs a run, unless its proposal arrived as request id and was allowed.
+func (t *txn) recordOffline(ctx context.Context, p lifecycle.Proposal, run approval.OfflineRun, id string) (store.Request, error) {
+	r, err := t.db.Request(ctx, id)
+	seen, err := found(err)
+	if seen {
+		r, err = t.advance(ctx, r)
+	}
+	switch {
+	case err != nil || r.State == approval.Allowed:
+		return r, err
+	case !seen:
+		p.ID = id
+	case r.State.Open():
+		// The call has run, so an approval could only make it run twice.
+		if _, err := t.apply(ctx, r, func(r lifecycle.Request, w lifecycle.World) (lifecycle.Change, error) { return r.Cancel(t.me, w) }); err != nil {
+			return r, err
+		}
+	}
+	return t.record(ctx, 0, lifecycle.RanOffline(p, run, t.world(t.me.Name, run.Call.ExecutionID)))
+}
