@@ -22,7 +22,6 @@ import (
 	"github.com/fermata-gate/fermata/internal/home"
 	"github.com/fermata-gate/fermata/internal/server/channel"
 	"github.com/fermata-gate/fermata/internal/server/channel/builtin"
-	"github.com/fermata-gate/fermata/internal/server/delivery"
 	"github.com/fermata-gate/fermata/internal/server/settings"
 )
 
@@ -57,7 +56,7 @@ a value such as '${SLACK_TOKEN}' is kept as it is written.`,
 	f.StringSliceVar(&c.To, "to", nil, "a `ROOM` that gets every card, instead of each assignee; repeat for more")
 	f.StringVar(&path, "config", "", "the settings `file` (default: fermata.yaml in your user's settings folder)")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		kind, err := delivery.KindOf(builtin.Kinds(), args[0])
+		kind, err := channel.KindOf(builtin.Kinds(), args[0])
 		if err != nil {
 			return usageErrorf("%w", err)
 		}
@@ -184,7 +183,7 @@ func (c *newChannel) check(kind channel.Kind) error {
 		err = wire.Strict(data, &entry)
 	}
 	if err == nil {
-		_, err = delivery.Open([]channel.Kind{kind}, []settings.Channel{entry}, time.Now)
+		_, err = channel.Open([]channel.Kind{kind}, []settings.Channel{entry}, time.Now)
 	}
 	e, ok := errors.AsType[*wire.FieldError](err)
 	if !ok {

@@ -1,20 +1,21 @@
 package server
 
 import (
+	"github.com/fermata-gate/fermata/internal/server/channel"
 	"github.com/fermata-gate/fermata/internal/server/channel/builtin"
-	"github.com/fermata-gate/fermata/internal/server/delivery"
 	"github.com/fermata-gate/fermata/internal/server/settings"
 )
 
-// loadChannels puts the channels of some settings to work.
-func (s *Server) loadChannels(f *settings.File) error {
+// routeChannels opens the channels of some settings, and has the gate's changes
+// queued for them. Nothing is sent until they are loaded into the hub.
+func (s *Server) routeChannels(f *settings.File) ([]*channel.Channel, error) {
 	listed := f.Channels
 	if listed == nil && s.opts.Desktop {
 		listed = []settings.Channel{{Type: "desktop"}}
 	}
-	channels, err := delivery.Open(builtin.Kinds(), listed, s.store.Now)
+	channels, err := channel.Open(builtin.Kinds(), listed, s.store.Now)
 	if err == nil {
-		s.Channels.Load(channels)
+		s.router.Load(channels)
 	}
-	return err
+	return channels, err
 }

@@ -23,6 +23,7 @@ import (
 	"github.com/fermata-gate/fermata/internal/server/api"
 	"github.com/fermata-gate/fermata/internal/server/console"
 	"github.com/fermata-gate/fermata/internal/server/delivery"
+	"github.com/fermata-gate/fermata/internal/server/delivery/route"
 	"github.com/fermata-gate/fermata/internal/server/gate"
 	"github.com/fermata-gate/fermata/internal/server/monitor"
 	"github.com/fermata-gate/fermata/internal/server/oncall"
@@ -70,6 +71,7 @@ type Server struct {
 	opts     Options
 	log      *slog.Logger
 	store    *store.Store
+	router   route.Router
 	onCall   *oncall.Board
 	monitor  *monitor.Monitor
 	pruneNow chan struct{}
@@ -143,7 +145,7 @@ func (s *Server) open(ctx context.Context, file *settings.File, address string) 
 			own.Paths = append(own.Paths, abs)
 		}
 	}
-	s.Gate, err = gate.New(ctx, gate.Options{Store: s.store, Signer: signer, Own: own, PublicURL: s.publicURL, OnCall: s.onCall.Shift, Log: s.log})
+	s.Gate, err = gate.New(ctx, gate.Options{Store: s.store, Signer: signer, Outbox: &s.router, Own: own, PublicURL: s.publicURL, OnCall: s.onCall.Shift, Log: s.log})
 	if err != nil {
 		return err
 	}
@@ -151,15 +153,18 @@ func (s *Server) open(ctx context.Context, file *settings.File, address string) 
 		return err
 	}
 	s.Channels = delivery.NewHub(s.Gate, s.store, s.log)
-	if err := s.loadChannels(s.settings.Load()); err != nil {
+	channels, err := s.routeChannels(s.settings.Load())
+	if err != nil {
 		return err
 	}
+	// A restore ends before any channel starts, or an old approval form could be read first.
+	if err := s.Gate.FinishRestore(ctx); err != nil {
+		return err
+	}
+	s.Channels.Load(channels)
 	if err := s.apply(ctx, file); err != nil && errors.Is(err, file.Empty) {
 		s.Gate.ReportSettings(ctx, err) // the stored policy is still there to serve by
 	} else if err != nil {
-		return err
-	}
-	if err := s.Gate.FinishRestore(ctx); err != nil {
 		return err
 	}
 	return s.bootstrap(ctx)

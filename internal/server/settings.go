@@ -66,9 +66,11 @@ func (s *Server) apply(ctx context.Context, f *settings.File) error {
 		return err
 	}
 	s.settings.Store(f)
-	if err := s.loadChannels(f); err != nil {
+	channels, err := s.routeChannels(f)
+	if err != nil {
 		return err
 	}
+	s.Channels.Load(channels)
 	select {
 	case s.pruneNow <- struct{}{}:
 	default:

@@ -7,9 +7,9 @@ import (
 	"github.com/fermata-gate/fermata/approval"
 )
 
-// An Office is a service that may have a company approval system. Forms
+// A FormProvider is a service that may have a company approval system. Forms
 // returns nil if the settings name no template.
-type Office interface{ Forms() Forms }
+type FormProvider interface{ Forms() Forms }
 
 // Forms is a company approval system.
 type Forms interface {

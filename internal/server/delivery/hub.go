@@ -1,4 +1,15 @@
-// Package delivery reaches people where they already are.
+// Package delivery reaches people where they already are. News of a request
+// flows one way, through stages that each have a package:
+//
+//	gate ─► route ─► (the store) ─► queue ─► send or form ─► a channel's service
+//
+// Package route decides who must hear of a change, inside the gate's transaction.
+// Package queue retries. Package send keeps cards up to date, as package card lays
+// them out, and package form does the same for approval forms.
+//
+// Answers come in as they do at any other door: packages chat and form find out
+// from package account who is speaking, and call the gate in that person's name.
+// This package connects the stages for each channel.
 package delivery
 
 import (
@@ -14,103 +25,103 @@ import (
 	"time"
 
 	"github.com/fermata-gate/fermata/approval"
-	"github.com/fermata-gate/fermata/internal/core/lifecycle"
-	"github.com/fermata-gate/fermata/internal/core/policy"
 	"github.com/fermata-gate/fermata/internal/server/channel"
+	"github.com/fermata-gate/fermata/internal/server/delivery/account"
+	"github.com/fermata-gate/fermata/internal/server/delivery/chat"
+	"github.com/fermata-gate/fermata/internal/server/delivery/form"
+	"github.com/fermata-gate/fermata/internal/server/delivery/queue"
+	"github.com/fermata-gate/fermata/internal/server/delivery/route"
+	"github.com/fermata-gate/fermata/internal/server/delivery/send"
 	"github.com/fermata-gate/fermata/internal/server/gate"
 	"github.com/fermata-gate/fermata/internal/server/store"
 )
 
-// A Hub runs the channels. It reads the store, and changes it only through the gate.
+// A Hub runs the channels.
 type Hub struct {
 	gate  *gate.Gate
 	store *store.Store
 	log   *slog.Logger
 
-	loading sync.Mutex
-	desks   atomic.Pointer[[]*desk]
+	loading   sync.Mutex
+	pipelines atomic.Pointer[[]*pipeline]
 }
 
-// A desk is a channel at work.
-type desk struct {
-	*Hub
-	*Channel
+// A pipeline is the running stages of one channel. It is the channel's [channel.Inbox].
+type pipeline struct {
+	channel  *channel.Channel
+	accounts *account.Directory
+	queue    *queue.Worker
+	forms    *form.Syncer
+	chat     *chat.Handler
+
 	ctx     context.Context
 	stop    context.CancelFunc
 	workers sync.WaitGroup
-	// flush carries a channel to close once nothing is due or under way.
-	flush chan chan struct{}
-	// replies wait to be sent, so that no service waits for its own answer.
-	replies chan func()
+	// lastTrouble holds a string: why the service cannot be heard, if it cannot.
+	lastTrouble atomic.Value
 }
 
 // NewHub returns a hub with no channels.
 func NewHub(g *gate.Gate, s *store.Store, log *slog.Logger) *Hub {
 	h := &Hub{gate: g, store: s, log: log}
-	h.desks.Store(new([]*desk))
+	h.pipelines.Store(new([]*pipeline))
 	return h
 }
 
+func (h *Hub) start(c *channel.Channel) *pipeline {
+	p := &pipeline{channel: c, accounts: &account.Directory{Channel: c, Gate: h.gate, Store: h.store}}
+	p.forms = &form.Syncer{Channel: c, Accounts: p.accounts, Gate: h.gate, Store: h.store}
+	p.chat = chat.NewHandler(c, p.accounts, h.gate, h.store, h.log)
+	cards := &send.Sender{Channel: c, Accounts: p.accounts, Requests: h.gate, Store: h.store}
+	p.queue = &queue.Worker{
+		Channel: c, Store: h.store, Reporter: h.gate, Log: h.log, Idle: make(chan chan struct{}),
+		Send: func(ctx context.Context, a *queue.Attempt) error {
+			if a.Recipient == route.Form {
+				return p.forms.Sync(ctx, a)
+			}
+			return cards.Send(ctx, a)
+		},
+	}
+	p.ctx, p.stop = context.WithCancel(context.Background())
+	p.workers.Go(func() { p.queue.Run(p.ctx) })
+	p.workers.Go(func() { p.chat.SendReplies(p.ctx) })
+	p.workers.Go(func() { p.listen(h.log) })
+	return p
+}
+
 // Load replaces the channels. One whose settings are the same keeps its connection.
-func (h *Hub) Load(channels []*Channel) {
+func (h *Hub) Load(channels []*channel.Channel) {
 	h.loading.Lock()
 	defer h.loading.Unlock()
-	old := slices.Clone(*h.desks.Load())
-	var desks []*desk
+	old := slices.Clone(*h.pipelines.Load())
+	var running []*pipeline
 	for _, c := range channels {
-		if i := slices.IndexFunc(old, func(d *desk) bool { return reflect.DeepEqual(d.settings, c.settings) }); i >= 0 {
-			desks, old = append(desks, old[i]), slices.Delete(old, i, i+1)
-			continue
-		}
-		d := &desk{Hub: h, Channel: c, flush: make(chan chan struct{}), replies: make(chan func(), 256)}
-		d.ctx, d.stop = context.WithCancel(context.Background())
-		for _, work := range []func(){d.deliver, d.listen, d.answer} {
-			d.workers.Go(work)
-		}
-		desks = append(desks, d)
-	}
-	var router gate.Router
-	if len(channels) > 0 {
-		router = func(e approval.Event, r *lifecycle.Request, n *store.Notice, roster policy.Roster) (out []store.Delivery) {
-			for _, c := range channels {
-				out = append(out, c.route(e, r, n, roster)...)
-			}
-			return out
+		if i := slices.IndexFunc(old, func(p *pipeline) bool { return reflect.DeepEqual(p.channel.Settings, c.Settings) }); i >= 0 {
+			running, old = append(running, old[i]), slices.Delete(old, i, i+1)
+		} else {
+			running = append(running, h.start(c))
 		}
 	}
-	h.desks.Store(&desks)
-	h.gate.SetRouter(router)
-	retire(old)
+	h.pipelines.Store(&running)
+	for _, p := range old {
+		p.stop()
+	}
+	for _, p := range old {
+		p.workers.Wait()
+	}
 }
 
 // Close stops the channels. What is queued, now or later, stays queued.
-func (h *Hub) Close() {
-	h.loading.Lock()
-	defer h.loading.Unlock()
-	retire(*h.desks.Load())
-}
+func (h *Hub) Close() { h.Load(nil) }
 
-func retire(desks []*desk) {
-	for _, d := range desks {
-		d.stop()
-	}
-	for _, d := range desks {
-		d.workers.Wait()
-	}
-}
-
-// Flush returns once every channel has tried all that is due.
+// Flush returns once every channel has tried all that is due. Tests use it instead of sleeping.
 func (h *Hub) Flush(ctx context.Context) error {
-	for _, d := range *h.desks.Load() {
-		sent, answered := make(chan struct{}), make(chan struct{})
-		d.replies <- func() { close(answered) }
-		select {
-		case d.flush <- sent:
-		case <-ctx.Done():
-		}
-		for _, done := range []chan struct{}{sent, answered} {
+	for _, p := range *h.pipelines.Load() {
+		for _, stage := range []chan chan struct{}{p.queue.Idle, p.chat.Idle} {
+			idle := make(chan struct{})
 			select {
-			case <-done:
+			case stage <- idle:
+				<-idle
 			case <-ctx.Done():
 			}
 		}
@@ -118,10 +129,10 @@ func (h *Hub) Flush(ctx context.Context) error {
 	return ctx.Err()
 }
 
-func (h *Hub) desk(name string) (*desk, error) {
-	for _, d := range *h.desks.Load() {
-		if d.Name() == name {
-			return d, nil
+func (h *Hub) pipeline(name string) (*pipeline, error) {
+	for _, p := range *h.pipelines.Load() {
+		if p.channel.Name == name {
+			return p, nil
 		}
 	}
 	return nil, approval.ErrNotFound.Errorf("there is no channel %.100q in the gate's settings", name)
@@ -129,77 +140,76 @@ func (h *Hub) desk(name string) (*desk, error) {
 
 // ServeHTTP takes a service's callback for the channel that the path calls {name}.
 func (h *Hub) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	d, err := h.desk(r.PathValue("name"))
+	p, err := h.pipeline(r.PathValue("name"))
 	if err != nil {
 		http.NotFound(w, r)
 		return
 	}
-	receiver, ok := d.service.(channel.Receiver)
+	receiver, ok := p.channel.Service.(channel.Receiver)
 	if !ok {
 		http.NotFound(w, r)
 		return
 	}
-	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(longestAttempt))
+	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(channel.MaxTimeout))
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, channel.MaxInbound))
 	if err != nil {
 		http.Error(w, "the body is incomplete, or larger than 1 MiB", http.StatusRequestEntityTooLarge)
 		return
 	}
-	answer, err := receiver.Receive(r, body, d)
+	answer, err := receiver.Receive(r, body, p)
 	switch {
 	case errors.Is(err, errors.ErrUnsupported):
 		http.NotFound(w, r)
 	case errors.Is(err, channel.ErrForged):
-		d.setTrouble(err.Error())
+		p.lastTrouble.Store(err.Error())
 		http.Error(w, "the signature is wrong or too old", http.StatusUnauthorized)
 	case err != nil:
-		h.log.Warn("a callback was not handled", "channel", d.Name(), "error", d.explain(err))
+		h.log.Warn("a callback was not handled", "channel", p.channel.Name, "error", p.channel.Explain(err))
 		http.Error(w, "not handled; it is safe to try again", http.StatusServiceUnavailable)
 	default:
-		d.Connected()
+		p.Connected()
 		w.Header().Set("Content-Type", "application/json")
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		_, _ = w.Write(answer)
 	}
 }
 
-// Connected implements [Inbox].
-func (d *desk) Connected() { d.setTrouble("") }
+func (p *pipeline) Connected() { p.lastTrouble.Store("") }
 
-// setTrouble returns the trouble that there was before.
-func (c *Channel) setTrouble(trouble string) (before string) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	before, c.trouble = c.trouble, trouble
-	return before
+// Take ignores the caller's context. A message is handled only once, so a
+// service that hangs up must not cut the handling short.
+func (p *pipeline) Take(_ context.Context, m channel.Message) (string, error) {
+	return p.chat.Take(p.ctx, m)
 }
 
-func (c *Channel) describe() approval.Channel {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return approval.Channel{Name: c.Name(), Type: c.settings.Type, Chat: c.traits.Chat, Trouble: c.trouble}
+func (p *pipeline) FormChanged(ctx context.Context, ref string) error {
+	return p.forms.Changed(ctx, ref)
+}
+
+func (p *pipeline) trouble() string {
+	trouble, _ := p.lastTrouble.Load().(string)
+	return trouble
 }
 
 // listen keeps the service's connection up.
-func (d *desk) listen() {
-	listener, ok := d.service.(channel.Listener)
+func (p *pipeline) listen(log *slog.Logger) {
+	listener, ok := p.channel.Service.(channel.Listener)
 	for failures := 0; ok; {
-		err := listener.Listen(d.ctx, d)
-		if d.ctx.Err() != nil || errors.Is(err, errors.ErrUnsupported) {
+		err := listener.Listen(p.ctx, p)
+		if p.ctx.Err() != nil || errors.Is(err, errors.ErrUnsupported) {
 			return
 		}
-		wait := 100 * time.Millisecond // even a polite goodbye must not make this spin
+		wait := 100 * time.Millisecond // so that a service which keeps closing cleanly cannot make this spin
 		if err != nil {
-			trouble := d.explain(err)
-			if d.setTrouble(trouble) == "" {
+			if before, _ := p.lastTrouble.Swap(p.channel.Explain(err)).(string); before == "" {
 				failures = 0
-				d.log.Warn("cannot hear from a channel; still trying", "channel", d.Name(), "error", trouble)
+				log.Warn("cannot hear from a channel; still trying", "channel", p.channel.Name, "error", p.trouble())
 			}
 			failures++
-			wait = max(min(backoff(failures), time.Minute), channel.AsFailure(err).After)
+			wait = max(min(queue.Backoff(failures), time.Minute), channel.AsFailure(err).After)
 		}
 		select {
-		case <-d.ctx.Done():
+		case <-p.ctx.Done():
 			return
 		case <-time.After(wait):
 		}

@@ -26,6 +26,7 @@ import (
 type Options struct {
 	Store  *store.Store
 	Signer *audit.Signer
+	Outbox Outbox
 	// Own names this server's files and addresses, which no agent may touch.
 	Own risk.Own
 	// PublicURL returns where people reach the console.
@@ -41,7 +42,6 @@ type Gate struct {
 	opts   Options
 	store  *store.Store
 	cached atomic.Pointer[regime]
-	router atomic.Pointer[Router]
 
 	waiters *waiters
 	auto    autoReviews

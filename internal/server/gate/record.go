@@ -41,7 +41,7 @@ func (t *txn) record(ctx context.Context, version int64, c lifecycle.Change) (st
 		return r, err
 	}
 	r.Version = position
-	if err := t.queue(ctx, &c, position); err != nil {
+	if err := t.g.opts.Outbox.QueueChange(ctx, t.tx, &c, position, t.roster()); err != nil {
 		return r, err
 	}
 	if c.Grant != "" {

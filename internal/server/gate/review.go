@@ -10,6 +10,7 @@ import (
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/lifecycle"
+	"github.com/fermata-gate/fermata/internal/core/notice"
 	"github.com/fermata-gate/fermata/internal/core/redact"
 	"github.com/fermata-gate/fermata/internal/core/review"
 	"github.com/fermata-gate/fermata/internal/server/store"
@@ -190,7 +191,7 @@ func (t *txn) recordReview(ctx context.Context, c *review.Change) (position int6
 		if e.Type == approval.EventReviewExpired {
 			e.Actor = lifecycle.System
 		}
-		if position, err = t.logReview(ctx, e, &c.Review); err != nil {
+		if position, err = t.notify(ctx, e, notice.Review(e.Type, &c.Review)); err != nil {
 			return 0, err
 		}
 	}
@@ -282,11 +283,9 @@ func (v *view) headOfReview(r approval.Review) approval.Review {
 	if r.Assignees = nil; r.State.Open() {
 		r.Assignees = v.reviewers(r.Agent)
 	}
-	r.URL = v.g.PublicURL() + reviewPath(r.ID)
+	r.URL = v.g.PublicURL() + "/reviews/" + r.ID
 	return r
 }
-
-func reviewPath(id string) string { return "/reviews/" + id }
 
 // showReview returns a review whole for its agent, and masked for everyone
 // else. It reads every file, so it is not for use in a transaction.

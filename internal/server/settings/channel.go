@@ -1,8 +1,10 @@
 package settings
 
 import (
+	"cmp"
 	"errors"
 	"iter"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -88,4 +90,12 @@ func (s *Scalars) UnmarshalJSON(data []byte) error {
 		}
 	}
 	return nil
+}
+
+// SendsDirect reports whether the route sends direct messages. By default it does if it leads nowhere else.
+func (r Route) SendsDirect() bool { return *cmp.Or(r.Direct, new(len(r.To) == 0 && !r.Form)) }
+
+// Takes reports whether the route is for a request of this risk, held by this rule.
+func (r Route) Takes(risk approval.Risk, rule string) bool {
+	return risk >= r.MinRisk && (len(r.Rules) == 0 || slices.Contains(r.Rules, rule))
 }

@@ -5,12 +5,14 @@ import (
 	"time"
 
 	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/core/notice"
 )
 
 // Queued is the topic that a new delivery wakes, on the replica that queued it.
 const Queued = "queued"
 
-// A Lane is one subject's way to one recipient.
+// A Lane is all that is sent about one request or notice to one recipient. Only
+// one delivery of a lane is worked on at a time, so two never write the same card.
 type Lane struct{ Subject, Channel, Recipient string }
 
 // A Purpose is why something is sent.
@@ -31,19 +33,21 @@ type Delivery struct {
 	Position int64
 	// Attempts counts the one under way.
 	Attempts int
-	Errand
+	Payload
 
-	lease, pokes int64
+	// lease is when the attempt under way loses its lane. requeues counts how often
+	// the delivery was queued again, in the column `pokes`.
+	lease, requeues int64
 }
 
-// An Errand is what a delivery must remember until it is sent.
-type Errand struct {
+// A Payload is what a delivery must remember until it is sent.
+type Payload struct {
 	Event string `json:"event,omitempty"`
 	// Since is when it first fell due.
 	Since time.Time `json:"since"`
-	// Then is how the request stood after the event.
-	Then   *Progress `json:"then,omitzero"`
-	Notice *Notice   `json:"notice,omitzero"`
+	// Progress is how the request stood after the event.
+	Progress *Progress      `json:"then,omitzero"`
+	Notice   *notice.Notice `json:"notice,omitzero"`
 	// Reported is true once its failure is in the log.
 	Reported bool `json:"reported,omitzero"`
 }
@@ -61,22 +65,6 @@ type Progress struct {
 	DecidedAt       time.Time       `json:"decided_at,omitzero"`
 }
 
-// A Notice tells people of something that is not a request: a card with a
-// title, some lines and a link. Its text must already be masked.
-type Notice struct {
-	// ID and ExecutionID say what it is about.
-	ID          string             `json:"id"`
-	ExecutionID string             `json:"execution_id,omitempty"`
-	Title       approval.Message   `json:"title"`
-	Lines       []approval.Message `json:"lines,omitempty"`
-	// Path is its page in the console, such as "/reviews/ID".
-	Path string `json:"path,omitempty"`
-	// People are the names of those whom it concerns; everyone, if there are none.
-	People []string `json:"people,omitempty"`
-	// Risk is compared with each route's min_risk.
-	Risk approval.Risk `json:"risk,omitzero"`
-}
-
 const (
 	inLane     = ` subject = $1 AND channel = $2 AND recipient = $3 `
 	isDelivery = inLane + `AND purpose = $4 AND seq = $5 `
@@ -90,21 +78,31 @@ func (d *Delivery) key(more ...any) []any {
 	return append(d.Lane.key(string(d.Purpose), d.Position), more...)
 }
 
-// Queue adds a delivery. If it is there already it is poked instead: it falls
-// due unless it is backing off, and runs again if it is under way.
+// Queue adds a delivery. If it is there already, it falls due again unless it is
+// waiting after a failure, and an attempt that is under way is followed by another.
 func (tx *Tx) Queue(ctx context.Context, d Delivery) error {
 	tx.topics = append(tx.topics, Queued)
 	return tx.exec(ctx, `INSERT INTO deliveries (subject, channel, recipient, purpose, seq, due, doc) VALUES ($1, $2, $3, $4, $5, $6, $7)
 		ON CONFLICT (subject, channel, recipient, purpose, seq) DO UPDATE SET pokes = deliveries.pokes + 1,
 		due = CASE WHEN deliveries.attempts > 0 THEN deliveries.due ELSE excluded.due END`,
-		d.key(micros(d.Since), doc{d.Errand})...)
+		d.key(micros(d.Since), doc{d.Payload})...)
+}
+
+// QueueNow adds a delivery that no event caused.
+func (tx *Tx) QueueNow(ctx context.Context, lane Lane, purpose Purpose) error {
+	return tx.Queue(ctx, Delivery{Lane: lane, Purpose: purpose, Payload: Payload{Since: tx.Now}})
+}
+
+// QueueNow is [Tx.QueueNow] in a transaction of its own.
+func (s *Store) QueueNow(ctx context.Context, lane Lane, purpose Purpose) error {
+	return s.Update(ctx, func(ctx context.Context, tx *Tx) error { return tx.QueueNow(ctx, lane, purpose) })
 }
 
 // DueDeliveries returns up to limit of a channel's deliveries whose lanes are
 // free. An announcement comes before the refresh that was queued with it.
 func (r Reader) DueDeliveries(ctx context.Context, channel string, now time.Time, limit int) ([]Delivery, error) {
 	return all(ctx, r, func(d *Delivery) []any {
-		return []any{&d.Subject, &d.Channel, &d.Recipient, &d.Purpose, &d.Position, &d.Attempts, &d.pokes, doc{&d.Errand}}
+		return []any{&d.Subject, &d.Channel, &d.Recipient, &d.Purpose, &d.Position, &d.Attempts, &d.requeues, doc{&d.Payload}}
 	}, `SELECT subject, channel, recipient, purpose, seq, attempts, pokes, doc FROM deliveries d
 		WHERE channel = $1 AND due <= $2 AND NOT EXISTS (SELECT 1 FROM deliveries o
 			WHERE o.subject = d.subject AND o.channel = d.channel AND o.recipient = d.recipient AND o.lease > $2)
@@ -121,19 +119,19 @@ func (tx *Tx) Lease(ctx context.Context, d *Delivery, until time.Time) error {
 // nothing if the lease has passed to someone else.
 func (tx *Tx) Release(ctx context.Context, d Delivery, again time.Time) error {
 	if again.IsZero() {
-		n, err := tx.count(ctx, `DELETE FROM deliveries WHERE`+isDelivery+`AND lease = $6 AND pokes = $7`, d.key(d.lease, d.pokes)...)
+		n, err := tx.count(ctx, `DELETE FROM deliveries WHERE`+isDelivery+`AND lease = $6 AND pokes = $7`, d.key(d.lease, d.requeues)...)
 		if err != nil || n == 1 {
 			return err
 		}
 		again, d.Attempts = tx.Now, 0
 	}
-	poked := again
+	ifRequeued := again
 	if d.Attempts == 0 {
-		poked = tx.Now
+		ifRequeued = tx.Now
 	}
 	return tx.exec(ctx, `UPDATE deliveries SET lease = 0, attempts = $8, doc = $9,
 		due = CASE WHEN pokes = $7 THEN CAST($10 AS BIGINT) ELSE CAST($11 AS BIGINT) END WHERE`+isDelivery+`AND lease = $6`,
-		d.key(d.lease, d.pokes, d.Attempts, doc{d.Errand}, micros(again), micros(poked))...)
+		d.key(d.lease, d.requeues, d.Attempts, doc{d.Payload}, micros(again), micros(ifRequeued))...)
 }
 
 // DropReminders forgets the reminders about a request.

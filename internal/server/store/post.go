@@ -43,15 +43,20 @@ func (r Reader) Posts(ctx context.Context, subject string) ([]Post, error) {
 	return all(ctx, r, postColumns, selectPost+`subject = $1 ORDER BY channel, recipient, round`, subject)
 }
 
+// LanePosts returns the posts of one lane, oldest first.
+func (r Reader) LanePosts(ctx context.Context, l Lane) ([]Post, error) {
+	return all(ctx, r, postColumns, selectPost+inLane+`ORDER BY round`, l.key()...)
+}
+
 // PostByRef returns the post that a channel's service knows as ref.
 func (r Reader) PostByRef(ctx context.Context, channel, ref string) (Post, error) {
 	return one(ctx, r, postColumns, selectPost+`channel = $1 AND ref = $2 AND ref <> ''`, channel, ref)
 }
 
-// Topical returns the ids of up to limit requests that a recipient may have in
-// mind: those posted there that waited at any time after since, and those
-// whose card may be arriving.
-func (r Reader) Topical(ctx context.Context, channel, recipient string, since time.Time, limit int) ([]string, error) {
+// RecentSubjects returns the ids of up to limit requests that a recipient may be
+// answering: those whose cards they have and that were still pending after since,
+// and those whose card is being sent.
+func (r Reader) RecentSubjects(ctx context.Context, channel, recipient string, since time.Time, limit int) ([]string, error) {
 	return all(ctx, r, plain[string], `
 		SELECT subject FROM posts WHERE channel = $1 AND recipient = $2 AND (settled = 0 OR settled > $3)
 		UNION SELECT subject FROM deliveries WHERE channel = $1 AND recipient = $2 AND purpose = $4 AND attempts > 0

@@ -8,14 +8,14 @@ import (
 
 	"github.com/fermata-gate/fermata/internal/core/policy"
 	"github.com/fermata-gate/fermata/internal/core/wire"
-	"github.com/fermata-gate/fermata/internal/server/delivery"
+	"github.com/fermata-gate/fermata/internal/server/channel"
 	"github.com/fermata-gate/fermata/internal/server/settings"
 )
 
 // Check reports what is wrong, and on which line, with the channels of the
 // settings that were loaded from path.
 func Check(path string, f *settings.File) error {
-	_, fault := delivery.Open(Kinds(), f.Channels, time.Now)
+	_, fault := channel.Open(Kinds(), f.Channels, time.Now)
 	if fault = cmp.Or(fault, checkRules(f)); fault == nil {
 		return nil
 	}

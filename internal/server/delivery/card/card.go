@@ -9,16 +9,19 @@ import (
 	"strings"
 
 	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/core/lifecycle"
 	"github.com/fermata-gate/fermata/internal/core/phrase"
 	"github.com/fermata-gate/fermata/internal/core/redact"
 	"github.com/fermata-gate/fermata/internal/core/view"
 	"github.com/fermata-gate/fermata/internal/core/wire"
 	"github.com/fermata-gate/fermata/internal/server/channel"
-	"github.com/fermata-gate/fermata/internal/server/gate"
 )
 
 // A Renderer writes cards in one language.
 type Renderer struct{ Locale phrase.Locale }
+
+// For returns the renderer for a channel.
+func For(c *channel.Channel) Renderer { return Renderer{c.Locale} }
 
 // Digest changes when a card has news, such as a vote or a decision.
 func Digest(c channel.Card) string {
@@ -95,7 +98,7 @@ func (c Renderer) fit(r *approval.Request, t channel.Traits, card channel.Card) 
 	say, id := c.Locale.Text, Code(r, r.Revision)
 	shown := *r
 	// A failed delivery is no news to someone who is reading the card.
-	shown.Notes = slices.DeleteFunc(slices.Clone(r.Notes), func(m approval.Message) bool { return m.Key == gate.NoteUndelivered })
+	shown.Notes = slices.DeleteFunc(slices.Clone(r.Notes), func(m approval.Message) bool { return m.Key == lifecycle.NoteUndelivered })
 	v := view.Of(&shown, c.Locale, view.Card)
 	call, facts := callText(v), c.facts(r, v)
 	l := Layout{Card: card, Cut: r.Abridged}

@@ -1,4 +1,4 @@
-package delivery
+package chat
 
 import (
 	"strconv"
@@ -12,7 +12,7 @@ import (
 type verb uint8
 
 const (
-	chatter verb = iota // nothing: it was not meant for us
+	notACommand verb = iota // ordinary conversation, which gets no answer
 	yes
 	no
 	list
@@ -27,16 +27,16 @@ const (
 func parse(text string) (v verb, rest string) {
 	text = strings.TrimSpace(text)
 	for strings.HasPrefix(text, "@") || strings.HasPrefix(text, "<@") {
-		end := strings.IndexFunc(text, func(r rune) bool { return unicode.IsSpace(r) || narrow(r) == '~' })
+		end := strings.IndexFunc(text, func(r rune) bool { return unicode.IsSpace(r) || toASCII(r) == '~' })
 		if end < 0 {
-			return chatter, ""
+			return notACommand, ""
 		}
 		text = strings.TrimSpace(text[end:])
 	}
-	rest = strings.TrimLeftFunc(text, func(r rune) bool { return narrow(r) == '~' || narrow(r) == '/' || unicode.IsSpace(r) })
-	mark := strings.Join(strings.Fields(strings.Map(narrow, text[:len(text)-len(rest)])), "")
+	rest = strings.TrimLeftFunc(text, func(r rune) bool { return toASCII(r) == '~' || toASCII(r) == '/' || unicode.IsSpace(r) })
+	mark := strings.Join(strings.Fields(strings.Map(toASCII, text[:len(text)-len(rest)])), "")
 	if mark != "~~" && mark != "/" {
-		return chatter, ""
+		return notACommand, ""
 	}
 	word, rest := firstWord(rest)
 	if mark == "/" { // Telegram writes /approvals@the_bot
@@ -63,7 +63,7 @@ func parse(text string) (v verb, rest string) {
 		return help, rest
 	}
 	if mark != "~~" {
-		return chatter, ""
+		return notACommand, ""
 	}
 	return v, rest
 }
@@ -71,10 +71,11 @@ func parse(text string) (v verb, rest string) {
 // firstWord splits off a word, in lower case and ASCII where it has such a form.
 func firstWord(s string) (word, rest string) {
 	end := strings.IndexFunc(s+" ", unicode.IsSpace)
-	return strings.ToLower(strings.Map(narrow, s[:end])), strings.TrimSpace(s[end:])
+	return strings.ToLower(strings.Map(toASCII, s[:end])), strings.TrimSpace(s[end:])
 }
 
-func narrow(r rune) rune {
+// toASCII maps the full-width characters of Chinese keyboards to their usual forms.
+func toASCII(r rune) rune {
 	switch {
 	case r >= '！' && r <= '～':
 		return r - '！' + '!'
@@ -90,7 +91,7 @@ type target struct {
 	revision int
 }
 
-// parseCode reads what [code] wrote, or at least four characters of it.
+// parseCode reads what [card.Code] wrote, or at least four characters of it.
 func parseCode(word string) (t target, ok bool) {
 	id, revision, named := strings.Cut(word, ".")
 	if t = (target{id, 1}); named {

@@ -1,4 +1,4 @@
-package delivery
+package channel
 
 import (
 	"cmp"
@@ -11,45 +11,53 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
+	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/core/notice"
 	"github.com/fermata-gate/fermata/internal/core/phrase"
 	"github.com/fermata-gate/fermata/internal/core/redact"
 	"github.com/fermata-gate/fermata/internal/core/wire"
-	"github.com/fermata-gate/fermata/internal/server/channel"
-	"github.com/fermata-gate/fermata/internal/server/delivery/card"
 	"github.com/fermata-gate/fermata/internal/server/settings"
 )
 
-// A Channel is a service with its settings.
+// A Channel is one entry of the `channels` settings, with its service opened.
 type Channel struct {
-	settings settings.Channel
-	service  channel.Service
-	traits   channel.Traits
-	routes   []settings.Route
-	locale   phrase.Locale
-	cards    card.Renderer
-	// endpoint is true if the channel addresses nobody.
-	endpoint bool
-	secrets  []string
+	// Name is what the channel's accounts and cards are stored under.
+	Name     string
+	Settings settings.Channel
+	Service  Service
+	Traits   Traits
+	Routes   []settings.Route
+	Locale   phrase.Locale
+	// OneEndpoint is true if the channel has no rooms or people to address, like a webhook.
+	OneEndpoint bool
 
-	mu sync.Mutex
-	// trouble is why the service cannot be heard.
-	trouble string
-	// misses holds when each address was last not found.
-	misses map[string]time.Time
+	secrets []string
 }
 
-// Name returns the name that the channel's accounts and cards belong to.
-func (c *Channel) Name() string { return c.settings.Name }
+// MaxTimeout is the longest that the settings may allow for one exchange with a service.
+const MaxTimeout = 25 * time.Second
+
+// WithTimeout limits one exchange with the service.
+func (c *Channel) WithTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(ctx, c.Settings.Timeout.Or(15*time.Second))
+}
+
+// Forms returns the service's approval system, or nil if the settings use none.
+func (c *Channel) Forms() Forms {
+	if p, ok := c.Service.(FormProvider); ok {
+		return p.Forms()
+	}
+	return nil
+}
 
 // Open checks the `channels` settings and returns their channels, without
 // contacting anything. An error is a [*wire.FieldError].
-func Open(kinds []channel.Kind, settings []settings.Channel, now func() time.Time) ([]*Channel, error) {
+func Open(kinds []Kind, settings []settings.Channel, now func() time.Time) ([]*Channel, error) {
 	var channels []*Channel
 	taken := func(name string) bool {
-		return slices.ContainsFunc(channels, func(c *Channel) bool { return c.Name() == name })
+		return slices.ContainsFunc(channels, func(c *Channel) bool { return c.Name == name })
 	}
 	for i, s := range settings {
 		at := "/channels/" + strconv.Itoa(i)
@@ -79,7 +87,7 @@ func Open(kinds []channel.Kind, settings []settings.Channel, now func() time.Tim
 }
 
 // KindOf returns the kind with a name, in any letter case.
-func KindOf(kinds []channel.Kind, name string) (channel.Kind, error) {
+func KindOf(kinds []Kind, name string) (Kind, error) {
 	var names []string
 	for _, k := range kinds {
 		if strings.EqualFold(k.Type, name) {
@@ -87,42 +95,52 @@ func KindOf(kinds []channel.Kind, name string) (channel.Kind, error) {
 		}
 		names = append(names, k.Type)
 	}
-	return channel.Kind{}, fmt.Errorf("unknown channel type %.40q: use one of %s", name, strings.Join(names, ", "))
+	return Kind{}, fmt.Errorf("unknown channel type %.40q: use one of %s", name, strings.Join(names, ", "))
 }
 
-func open(kind channel.Kind, s settings.Channel, now func() time.Time) (*Channel, error) {
-	c := &Channel{settings: s, endpoint: kind.Rooms == "", misses: map[string]time.Time{}}
+func open(kind Kind, s settings.Channel, now func() time.Time) (*Channel, error) {
+	c := &Channel{Name: s.Name, Settings: s, OneEndpoint: kind.Rooms == ""}
 	switch strings.ToLower(s.Locale) {
 	case "", "en", "en-us", "english":
-		c.locale = phrase.English
+		c.Locale = phrase.English
 	case "zh", "zh-cn", "zh_cn", "chinese":
-		c.locale = phrase.Chinese
+		c.Locale = phrase.Chinese
 	default:
 		return nil, wire.FieldErrorf("/locale", "use en or zh")
 	}
-	if time.Duration(s.Timeout) > longestAttempt {
-		return nil, wire.FieldErrorf("/timeout", "may be %v at most", longestAttempt)
+	if time.Duration(s.Timeout) > MaxTimeout {
+		return nil, wire.FieldErrorf("/timeout", "may be %v at most", MaxTimeout)
 	}
 	keys, err := c.readKeys(kind)
 	if err != nil {
 		return nil, err
 	}
-	if c.service, err = kind.Open(channel.Settings{Keys: keys, Now: now}); err != nil {
+	if c.Service, err = kind.Open(Settings{Keys: keys, Now: now}); err != nil {
 		return nil, err
 	}
-	c.traits, c.cards = c.service.Traits(), card.Renderer{Locale: c.locale}
+	c.Traits = c.Service.Traits()
 	return c, cmp.Or(c.checkEvents(), c.readRoutes())
 }
 
+// requestEvents lists the types of event about a request that a webhook may ask for.
+var requestEvents = []string{
+	approval.EventAllowed, approval.EventDenied, approval.EventRequested, approval.EventVoted, approval.EventVoteVoided,
+	approval.EventDecided, approval.EventEdited, approval.EventRefused, approval.EventEscalated, approval.EventHandedOver,
+	approval.EventReturned, approval.EventCancelled, approval.EventTimedOut, approval.EventClaimed, approval.EventRenewed,
+	approval.EventCompleted, approval.EventFailed, approval.EventUnknown, approval.EventUndone, approval.EventOffline,
+	approval.EventModelAsked, approval.EventModelAnswered,
+}
+
 func (c *Channel) checkEvents() error {
-	switch events := c.settings.Events; {
+	sendable := slices.Concat(requestEvents, notice.Events)
+	switch events := c.Settings.Events; {
 	case events == nil:
-	case !c.traits.Events:
+	case !c.Traits.Events:
 		return wire.FieldErrorf("/events", "is for webhooks")
 	case len(events) == 0:
 		return wire.FieldErrorf("/events", "is empty, so nothing would be sent")
 	}
-	for i, name := range c.settings.Events {
+	for i, name := range c.Settings.Events {
 		if !slices.Contains(sendable, name) {
 			return wire.FieldErrorf("/events/"+strconv.Itoa(i), "%.40q is never sent: use %s", name, strings.Join(sendable, ", "))
 		}
@@ -130,15 +148,15 @@ func (c *Channel) checkEvents() error {
 	return nil
 }
 
-func (c *Channel) readKeys(kind channel.Kind) (map[string]string, error) {
-	for _, name := range slices.Sorted(maps.Keys(c.settings.Keys)) {
-		if !slices.ContainsFunc(kind.Keys, func(k channel.Key) bool { return k.Name == name }) {
+func (c *Channel) readKeys(kind Kind) (map[string]string, error) {
+	for _, name := range slices.Sorted(maps.Keys(c.Settings.Keys)) {
+		if !slices.ContainsFunc(kind.Keys, func(k Key) bool { return k.Name == name }) {
 			return nil, wire.FieldErrorf("/"+name, "unknown key")
 		}
 	}
 	keys := map[string]string{}
 	for _, k := range kind.Keys {
-		value := strings.TrimSpace(string(c.settings.Keys[k.Name]))
+		value := strings.TrimSpace(string(c.Settings.Keys[k.Name]))
 		switch {
 		case value == "" && k.Required:
 			return nil, fmt.Errorf("a channel of the type %s needs `%s`", kind.Type, k.Name)
@@ -157,31 +175,29 @@ func (c *Channel) readKeys(kind channel.Kind) (map[string]string, error) {
 }
 
 func (c *Channel) readRoutes() error {
-	short := c.settings.Route
-	if len(c.settings.Routes) > 0 && !reflect.ValueOf(short).IsZero() {
+	short := c.Settings.Route
+	if len(c.Settings.Routes) > 0 && !reflect.ValueOf(short).IsZero() {
 		return wire.FieldErrorf("/routes", "with `routes`, put min_risk, rules, assignees, to, direct and form inside each")
 	}
-	for at, r := range c.settings.EachRoute() {
+	for at, r := range c.Settings.EachRoute() {
 		switch {
-		case c.endpoint && len(r.To) > 0:
-			return wire.FieldErrorf(at+"/to", "a channel of the type %s has no rooms", c.settings.Type)
-		case c.endpoint && r.Direct != nil:
-			return wire.FieldErrorf(at+"/direct", "a channel of the type %s has no direct messages", c.settings.Type)
-		case r.Form && c.forms() == nil:
+		case c.OneEndpoint && len(r.To) > 0:
+			return wire.FieldErrorf(at+"/to", "a channel of the type %s has no rooms", c.Settings.Type)
+		case c.OneEndpoint && r.Direct != nil:
+			return wire.FieldErrorf(at+"/direct", "a channel of the type %s has no direct messages", c.Settings.Type)
+		case r.Form && c.Forms() == nil:
 			return wire.FieldErrorf(at+"/form", "needs a Feishu, DingTalk or WeCom channel with `form_template`")
-		case !c.endpoint && len(r.To) == 0 && !r.Form && !direct(r):
+		case !c.OneEndpoint && len(r.To) == 0 && !r.Form && !r.SendsDirect():
 			return wire.FieldErrorf(at+"/direct", "the route leads nowhere: give it `to`, or leave `direct` on")
 		}
-		c.routes = append(c.routes, r)
+		c.Routes = append(c.Routes, r)
 	}
 	return nil
 }
 
-func direct(r settings.Route) bool { return *cmp.Or(r.Direct, new(len(r.To) == 0 && !r.Form)) }
-
-// explain words an error for people. Services repeat what they were sent, so
+// Explain words an error for people. A service may quote what it was sent, so
 // the channel's secrets are masked.
-func (c *Channel) explain(err error) string {
+func (c *Channel) Explain(err error) string {
 	if errors.Is(err, context.DeadlineExceeded) {
 		return "the service did not answer in time"
 	}

@@ -1,4 +1,4 @@
-package delivery
+package chat
 
 import "testing"
 
@@ -18,19 +18,19 @@ func TestRepliesAreReadAsPeopleTypeThem(t *testing.T) {
 		{"~~n太危险", no, "太危险"},
 		{"/approvals@fermata_bot", list, ""},
 		{"/start ABC", link, "ABC"},
-		{"y", chatter, ""},
-		{"~y", chatter, ""},
-		{"/y", chatter, ""},
-		{"~~y?", chatter, ""},
-		{"~~y@all", chatter, ""},
-		{"~~yesterday~~", chatter, ""},
-		{"~~not this~~", chatter, ""},
-		{"do not send ~~y", chatter, ""},
-		{"> ~~y", chatter, ""},
-		{"@", chatter, ""},
-		{"", chatter, ""},
+		{"y", notACommand, ""},
+		{"~y", notACommand, ""},
+		{"/y", notACommand, ""},
+		{"~~y?", notACommand, ""},
+		{"~~y@all", notACommand, ""},
+		{"~~yesterday~~", notACommand, ""},
+		{"~~not this~~", notACommand, ""},
+		{"do not send ~~y", notACommand, ""},
+		{"> ~~y", notACommand, ""},
+		{"@", notACommand, ""},
+		{"", notACommand, ""},
 	} {
-		if v, rest := parse(c.text); v != c.verb || v != chatter && rest != c.rest {
+		if v, rest := parse(c.text); v != c.verb || v != notACommand && rest != c.rest {
 			t.Errorf("%q: got %d %q, want %d %q", c.text, v, rest, c.verb, c.rest)
 		}
 	}
