@@ -109,3 +109,16 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Requests go to the fallback approvers instead of who is on call. See `fermata oncall`.
+
+      - alert: FermataSettingsRefused
+        expr: max without (instance) (fermata_settings_refused) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The settings file is not in force, so an earlier policy applies. See `fermata doctor`.
+
+      - alert: FermataDiskFull
+        expr: max without (instance) (fermata_disk_full) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: The gate's disk is full, so it cannot record calls or decisions.

@@ -107,11 +107,15 @@ tests:
         eval_time: 25h
         exp_samples: [{labels: '{alertname="FermataDeadLetter", gate="another"}', value: 1}]
 
-  - name: failing deliveries and lasting look-up failures alert
+  - name: failing deliveries, a full disk and lasting failures of look-ups or settings alert
     interval: 5m
     input_series:
       - {series: 'fermata_delivery_failures_total{gate="bad"}', values: 3 4}
       - {series: 'fermata_oncall_failing_schedules{gate="bad"}', values: 1 1}
+      - {series: 'fermata_settings_refused{gate="bad"}', values: 1 1}
+      - {series: 'fermata_disk_full{gate="bad"}', values: 0 1}
+      - {series: 'fermata_settings_refused{gate="fine"}', values: 0 1}
+      - {series: 'fermata_disk_full{gate="fine"}', values: 0 0}
       - {series: 'fermata_delivery_failures_total{gate="fine"}', values: 3 3}
       - {series: 'fermata_oncall_failing_schedules{gate="fine"}', values: 0 1}
     promql_expr_test:
@@ -120,3 +124,5 @@ tests:
         exp_samples:
           - {labels: '{alertname="FermataDeliveryFailing", gate="bad"}', value: 1}
           - {labels: '{alertname="FermataOnCallLookupFailing", gate="bad"}', value: 1}
+          - {labels: '{alertname="FermataSettingsRefused", gate="bad"}', value: 1}
+          - {labels: '{alertname="FermataDiskFull", gate="bad"}', value: 1}

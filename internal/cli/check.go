@@ -128,6 +128,7 @@ func settingsFlag(cmd *cobra.Command) *string {
 // loadSettings reads the file at path or else the user's own, and returns the
 // path that it read. With no such file, that is empty and the settings are the defaults.
 func loadSettings(path string) (*settings.File, string, error) {
+	named := path != ""
 	if dirs, err := home.DefaultDirs(); path == "" && err == nil {
 		if _, err := os.Stat(dirs.SettingsFile()); !errors.Is(err, fs.ErrNotExist) {
 			path = dirs.SettingsFile()
@@ -137,6 +138,9 @@ func loadSettings(path string) (*settings.File, string, error) {
 		return new(settings.File), "", nil
 	}
 	file, err := settings.Load(path)
+	if err == nil && named {
+		err = file.Empty
+	}
 	return file, path, err
 }
 

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strconv"
@@ -43,7 +44,7 @@ func (a *app) policyCheckCommand() *cobra.Command {
 	cmd.RunE = func(*cobra.Command, []string) error {
 		file, path, err := loadSettings(*path)
 		if err == nil && file.Unresolved == nil {
-			err = builtin.Check(path, file)
+			err = cmp.Or(file.Empty, builtin.Check(path, file))
 		}
 		if err != nil {
 			return err

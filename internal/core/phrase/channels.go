@@ -26,7 +26,7 @@ var channelSentences = catalog{
 	"card.remember":   {"Approving also allows this agent's calls with the same effects, for 30 days.", "批准后，该智能体 30 天内影响相同的调用也将放行。"},
 	"card.reply":      {"Reply ~~y {1} to approve, or ~~n {1} and a reason to reject.", "回复 ~~y {1} 批准；回复 ~~n {1} 加理由拒绝。"},
 	"card.terminal":   {"In a terminal: fermata show {1}", "终端命令：fermata show {1}"},
-	"card.replaced":   {"This call was edited. Request {1} replaces it.", "此调用已被修改，由请求 {1} 取代。"},
+	"card.replaced":   {"This call was edited, or restored from a backup. Request {1} replaces it.", "此调用已被修改或从备份恢复，由请求 {1} 取代。"},
 	"card.approved":   {"Approved by {1}.", "已由 {1} 批准。"},
 	"card.let_go":     {"Approved by the policy; no person decided.", "已按策略批准，无人作出决定。"},
 	"card.model_yes":  {"Approved by the model {1}; no person decided.", "已由模型 {1} 批准，无人作出决定。"},
