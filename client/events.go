@@ -1,7 +1,6 @@
 package client
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +12,7 @@ import (
 	"time"
 
 	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/core/sse"
 	"github.com/fermata-gate/fermata/internal/core/wire"
 )
 
@@ -64,38 +64,29 @@ func (c *Client) follow(ctx context.Context, position *int64, yield func(approva
 	}
 	defer body.Close()
 
-	lines := bufio.NewReader(body)
-	id, data := *position, ""
-	for {
-		line, err := lines.ReadString('\n')
+	for events := sse.NewReader(body); ; {
+		sent, err := events.Read()
 		if errors.Is(err, io.EOF) {
 			return c.unreachable(errors.New("the event stream ended"))
 		} else if err != nil {
 			return err
 		}
-		line = strings.TrimRight(line, "\r\n")
-		switch field, value, _ := strings.Cut(line, ":"); {
-		case field == "id":
-			if id, err = strconv.ParseInt(strings.TrimSpace(value), 10, 64); err != nil {
+		if text, ok := sent.Field("id"); ok {
+			if *position, err = strconv.ParseInt(strings.TrimSpace(text), 10, 64); err != nil {
 				return fmt.Errorf("reading an event's id: %w", err)
 			}
-		case field == "" && id < 0: // the opening comment says where the present is
-			_, _ = fmt.Sscanf(value, " after %d", &id)
-			*position = id
-		case field == "data":
-			data += value + "\n"
-		case line == "": // only now is the event whole
-			*position = id
-			if data == "" {
-				continue
-			}
-			var e approval.Event
-			if err := wire.Unmarshal([]byte(data), &e); err != nil {
-				return fmt.Errorf("reading event %d: %w", id, err)
-			}
-			if data = ""; !yield(e, nil) {
-				return nil
-			}
+		} else if comment, _ := sent.Field(""); *position < 0 {
+			_, _ = fmt.Sscanf(comment, "after %d", position) // the opening comment says where the present is
+		}
+		if sent.Data == nil {
+			continue
+		}
+		var e approval.Event
+		if err := wire.Unmarshal(sent.Data, &e); err != nil {
+			return fmt.Errorf("reading event %d: %w", *position, err)
+		}
+		if !yield(e, nil) {
+			return nil
 		}
 	}
 }

@@ -1,7 +1,6 @@
 package mcpproxy
 
 import (
-	"bufio"
 	"bytes"
 	"context"
 	"errors"
@@ -10,11 +9,13 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptrace"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/fermata-gate/fermata/client"
+	"github.com/fermata-gate/fermata/internal/core/sse"
 )
 
 // An httpLink is one call's POST. Its answer stays open to be whatever the
@@ -26,7 +27,7 @@ type httpLink struct {
 
 	status    int // the server's, if it has answered
 	streaming bool
-	last      event // that carried the server's response
+	last      sse.Event // the event that carried the server's response
 }
 
 // A turnedAway is an HTTP refusal by the server, such as of a token or a
@@ -114,8 +115,11 @@ func (l *httpLink) roundTrip(ctx context.Context, method string, header http.Hea
 func (l *httpLink) follow(ctx context.Context, body io.ReadCloser, id []byte, edit func([]byte) []byte) ([]byte, error) {
 	defer func() { body.Close() }()
 	at := position{retry: time.Second}
-	for events := bufio.NewReader(body); ; {
-		e, err := readEvent(events, &at)
+	for events := sse.NewReader(body); ; {
+		e, err := events.Read()
+		if err == nil {
+			at.advance(e)
+		}
 		switch {
 		case err != nil && at.id == "":
 			return nil, fmt.Errorf("the server's stream ended early: %w", err)
@@ -126,16 +130,32 @@ func (l *httpLink) follow(ctx context.Context, body io.ReadCloser, id []byte, ed
 			}
 			body.Close()
 			body = resumed
-			events.Reset(body)
-		case peek(e.data).answers(id):
+			events = sse.NewReader(body)
+		case peek(e.Data).answers(id):
 			if edit != nil {
 				l.last = e
 			}
-			return e.data, nil
+			return e.Data, nil
 		case edit != nil:
-			e.data = edit(e.data)
+			e.Data = edit(e.Data)
 			l.write(e)
 		}
+	}
+}
+
+// A position says where a stream can be resumed, and how soon.
+type position struct {
+	id    string
+	retry time.Duration
+}
+
+func (at *position) advance(e sse.Event) {
+	if id, ok := e.Field("id"); ok {
+		at.id = id
+	}
+	retry, _ := e.Field("retry")
+	if ms, err := strconv.ParseUint(retry, 10, 31); err == nil {
+		at.retry = time.Duration(ms) * time.Millisecond
 	}
 }
 
@@ -179,17 +199,17 @@ func (l *httpLink) stream() {
 	}
 }
 
-func (l *httpLink) write(e event) {
+func (l *httpLink) write(e sse.Event) {
 	if l.streaming || strings.Contains(strings.Join(l.r.Header.Values("Accept"), ","), typeEvents) {
 		l.stream()
-		_, _ = l.w.Write(e.bytes()) // a client that has gone ends the context
+		_, _ = l.w.Write(e.Bytes()) // a client that has gone ends the context
 		_ = http.NewResponseController(l.w).Flush()
 	}
 }
 
-func (l *httpLink) holding() { l.write(event{fields: []byte(": held\n")}) }
+func (l *httpLink) holding() { l.write(sse.Event{Fields: []byte(": held\n")}) }
 
-func (l *httpLink) send(data []byte) { l.write(event{data: data}) }
+func (l *httpLink) send(data []byte) { l.write(sse.Event{Data: data}) }
 
 // end answers the POST. A cancelled call gets a stream with no response in it.
 func (l *httpLink) end(response []byte) {
@@ -197,7 +217,7 @@ func (l *httpLink) end(response []byte) {
 	case response == nil:
 		l.stream()
 	case l.streaming:
-		l.write(event{fields: l.last.fields, data: response})
+		l.write(sse.Event{Fields: l.last.Fields, Data: response})
 	case l.status == 0:
 		writeJSON(l.w, http.StatusOK, response)
 	default:

@@ -4,10 +4,10 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
-	"iter"
 	"strings"
 
 	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/core/sse"
 )
 
 // A Response is what came back over HTTP, decompressed.
@@ -77,9 +77,12 @@ func (d Dialect) ReadReply(r Response) Reply {
 		event, whole = a.messagesEvent, a.messagesWhole
 	}
 	if strings.HasPrefix(strings.ToLower(r.ContentType), "text/event-stream") {
-		for data := range events(r.Body) {
-			if err = event(data); err != nil || a.done {
-				break
+		// A last event needs its line end, but not the blank line after it.
+		events := sse.NewReader(bytes.NewReader(r.Body))
+		for more := true; more && err == nil && !a.done; {
+			e, end := events.Read()
+			if more = end == nil; len(bytes.TrimSpace(e.Data)) > 0 {
+				err = event(bytes.TrimSpace(e.Data))
 			}
 		}
 	} else if err = whole(r.Body); err == nil {
@@ -119,35 +122,5 @@ func ending(finish string) approval.Ending {
 		return approval.EndRefusal
 	default:
 		return approval.EndError
-	}
-}
-
-// events yields the data of each server-sent event. A last event needs its
-// line end, but not the blank line after it.
-func events(stream []byte) iter.Seq[[]byte] {
-	return func(yield func([]byte) bool) {
-		var data []byte
-		flush := func() bool {
-			event := bytes.TrimSpace(data)
-			data = data[:0]
-			return len(event) == 0 || yield(event)
-		}
-		for rest := bytes.TrimPrefix(stream, []byte("\uFEFF")); len(rest) > 0; {
-			end := bytes.IndexAny(rest, "\r\n")
-			if end < 0 {
-				return
-			}
-			line := rest[:end]
-			if bytes.HasPrefix(rest[end:], []byte("\r\n")) {
-				end++
-			}
-			rest = rest[end+1:]
-			if value, ok := bytes.CutPrefix(line, []byte("data:")); ok {
-				data = append(append(data, value...), '\n')
-			} else if len(line) == 0 && !flush() {
-				return
-			}
-		}
-		flush()
 	}
 }
