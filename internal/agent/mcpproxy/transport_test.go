@@ -60,7 +60,7 @@ func (w *world) scripted() (say func(string), hear func() string, reply func(str
 	serverIn, toServer := io.Pipe()
 	done := make(chan struct{})
 	go func() { defer close(done); w.proxy.ServeStdio(w.Context(), fromClient, toClient, fromServer, toServer) }()
-	w.Cleanup(func() { clientIn.Close(); serverIn.Close(); serverOut.Close(); <-done })
+	w.Cleanup(func() { clientIn.Close(); clientOut.Close(); serverIn.Close(); serverOut.Close(); <-done })
 	say, hear = w.raw(clientIn, clientOut)
 	reply, heard = w.raw(serverIn, serverOut)
 	return say, hear, reply, heard, clientOut.Close

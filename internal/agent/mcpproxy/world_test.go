@@ -108,6 +108,11 @@ func (w *world) serveHTTP(h http.Handler) string {
 }
 
 func (w *world) handler(o mcp.StreamableHTTPOptions) http.Handler {
+	w.Cleanup(func() {
+		for session := range w.server.Sessions() {
+			session.Close()
+		}
+	})
 	return mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return w.server }, &o)
 }
 
