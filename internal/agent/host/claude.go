@@ -13,10 +13,7 @@ import (
 	"github.com/fermata-gate/fermata/internal/core/wire"
 )
 
-type claude struct{}
-
-func (claude) Name() string  { return "claude" }
-func (claude) Title() string { return "Claude Code" }
+type claude struct{ declared }
 
 func (claude) events() setup.Events {
 	return setup.Events{
@@ -76,8 +73,9 @@ func (c claude) Decode(data []byte) (Event, error) {
 		return Event{}, err
 	}
 	if p.CursorVersion != nil {
-		e, err := cursor{}.Decode(data)
-		e.Sender = cursor{}
+		sender := cursor{declare("cursor")}
+		e, err := sender.Decode(data)
+		e.Sender = sender
 		return e, err
 	}
 	e, err := p.event(c.events(), c.tool)
@@ -144,17 +142,17 @@ func claudeLayout() setup.Layout {
 }
 
 func (c claude) Site(m setup.Machine) setup.Site {
-	dir := m.Folder("CLAUDE_CONFIG_DIR", ".claude")
+	dir := m.Folder(c.Variable, c.Folder)
 	file := filepath.Join(dir, "settings.json")
 	managed := m.Pick("/etc/claude-code", "/Library/Application Support/ClaudeCode", `C:\Program Files\ClaudeCode`)
 	managed = filepath.Join(managed, "managed-settings.json")
 	return setup.Site{
-		Programs: []string{"claude"},
+		Programs: []string{c.Program},
 		Folder:   dir,
 		Store:    setup.HookFile{File: file, Events: c.events(), Layout: claudeLayout()},
 		Switches: []setup.Switch{
 			{Off: setup.Setting{Key: "disableAllHooks", Value: "true"}, Files: []string{
-				file, managed, m.InProject(".claude", "settings.json"), m.InProject(".claude", "settings.local.json"),
+				file, managed, m.InProject(c.Folder, "settings.json"), m.InProject(c.Folder, "settings.local.json"),
 			}},
 			{Off: setup.Setting{Key: "allowManagedHooksOnly", Value: "true"}, Files: []string{managed}},
 		},

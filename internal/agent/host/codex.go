@@ -12,10 +12,7 @@ import (
 	"github.com/fermata-gate/fermata/internal/core/wire"
 )
 
-type codex struct{}
-
-func (codex) Name() string  { return "codex" }
-func (codex) Title() string { return "Codex" }
+type codex struct{ declared }
 
 func (codex) events() setup.Events {
 	return setup.Events{
@@ -96,10 +93,10 @@ func (codex) Encode(stage setup.Stage, a Answer) Reply {
 }
 
 func (c codex) Site(m setup.Machine) setup.Site {
-	dir := m.Folder("CODEX_HOME", ".codex")
+	dir := m.Folder(c.Variable, c.Folder)
 	file := filepath.Join(dir, "hooks.json")
 	return setup.Site{
-		Programs: []string{"codex"},
+		Programs: []string{c.Program},
 		Folder:   dir,
 		Store:    setup.HookFile{File: file, Events: c.events(), Layout: claudeLayout()},
 		Next:     "Codex skips a hook until you trust it: " + codexTrustFix + ".",

@@ -12,10 +12,7 @@ import (
 	"github.com/fermata-gate/fermata/internal/core/wire"
 )
 
-type copilot struct{}
-
-func (copilot) Name() string  { return "copilot" }
-func (copilot) Title() string { return "Copilot CLI" }
+type copilot struct{ declared }
 
 func (copilot) tool(name string) Tool {
 	switch name {
@@ -117,11 +114,11 @@ func (copilot) Encode(stage setup.Stage, a Answer) Reply {
 	return Reply{Body: answer{Decision: "deny", Reason: a.Message}, Exit: ExitBlock}
 }
 
-func (copilot) Site(m setup.Machine) setup.Site {
-	dir := m.Folder("COPILOT_HOME", ".copilot")
+func (c copilot) Site(m setup.Machine) setup.Site {
+	dir := m.Folder(c.Variable, c.Folder)
 	file := filepath.Join(dir, "hooks", "fermata.json")
 	return setup.Site{
-		Programs: []string{"copilot"},
+		Programs: []string{c.Program},
 		Folder:   dir,
 		Store: setup.HookFile{
 			File: file, Versioned: true,

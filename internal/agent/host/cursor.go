@@ -15,10 +15,7 @@ import (
 
 // cursor is written from Cursor's documentation, its users' reports and the
 // hook runner in @cursor/sdk 1.5.3. It has not been run against the client.
-type cursor struct{}
-
-func (cursor) Name() string  { return "cursor" }
-func (cursor) Title() string { return "Cursor" }
+type cursor struct{ declared }
 
 func (cursor) events() setup.Events {
 	return setup.Events{
@@ -165,9 +162,9 @@ func (cursor) Encode(stage setup.Stage, a Answer) Reply {
 }
 
 func (c cursor) Site(m setup.Machine) setup.Site {
-	dir := filepath.Join(m.Home, ".cursor")
+	dir := filepath.Join(m.Home, c.Folder)
 	return setup.Site{
-		Programs: []string{"cursor", "cursor-agent"},
+		Programs: []string{"cursor", c.Program},
 		Folder:   dir,
 		Store: setup.HookFile{File: filepath.Join(dir, "hooks.json"), Versioned: true, Events: c.events(), Layout: setup.Layout{
 			Command: "command", Timeout: "timeout", Unit: time.Second, PowerShell: true,

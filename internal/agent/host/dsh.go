@@ -10,12 +10,9 @@ import (
 )
 
 // dsh is DeepSeek Harness, which runs hooks through its bridge for Claude Code's.
-type dsh struct{}
+type dsh struct{ declared }
 
 const dshBridge = "@deepseek-ai/dsh-hooks-claude-code"
-
-func (dsh) Name() string  { return "dsh" }
-func (dsh) Title() string { return "DeepSeek Harness" }
 
 func (dsh) events() setup.Events {
 	return setup.Events{
@@ -74,11 +71,11 @@ func (d dsh) Decode(data []byte) (Event, error) {
 func (dsh) Encode(stage setup.Stage, a Answer) Reply { return claude{}.Encode(stage, a) }
 
 func (d dsh) Site(m setup.Machine) setup.Site {
-	dir := m.Folder("DSH_HOME", ".dsh")
+	dir := m.Folder(d.Variable, d.Folder)
 	layout := claudeLayout()
 	layout.FailClosed = setup.Setting{}
 	return setup.Site{
-		Programs: []string{"dsh"},
+		Programs: []string{d.Program},
 		Folder:   dir,
 		Store: setup.Bridge{
 			HookFile: setup.HookFile{File: filepath.Join(dir, "fermata-hooks.json"), Events: d.events(), Layout: layout},

@@ -13,10 +13,7 @@ import (
 	"github.com/fermata-gate/fermata/internal/core/wire"
 )
 
-type gemini struct{}
-
-func (gemini) Name() string  { return "gemini" }
-func (gemini) Title() string { return "Gemini CLI" }
+type gemini struct{ declared }
 
 func (gemini) events() setup.Events {
 	return setup.Events{{Name: "BeforeTool", Stage: setup.Before}, {Name: "AfterTool", Stage: setup.After}}
@@ -130,12 +127,12 @@ func (gemini) Encode(stage setup.Stage, a Answer) Reply {
 }
 
 func (g gemini) Site(m setup.Machine) setup.Site {
-	dir := filepath.Join(m.Folder("GEMINI_CLI_HOME"), ".gemini")
+	dir := filepath.Join(m.Folder(g.Variable), g.Folder)
 	file := filepath.Join(dir, "settings.json")
 	system := m.Pick("/etc/gemini-cli", "/Library/Application Support/GeminiCli", `C:\ProgramData\gemini-cli`)
-	files := []string{file, m.InProject(".gemini", "settings.json"), filepath.Join(system, "settings.json")}
+	files := []string{file, m.InProject(g.Folder, "settings.json"), filepath.Join(system, "settings.json")}
 	return setup.Site{
-		Programs: []string{"gemini"},
+		Programs: []string{g.Program},
 		Folder:   dir,
 		Store: setup.HookFile{File: file, Events: g.events(), Comments: true, Layout: setup.Layout{
 			Grouped: true, Typed: true, Command: "command", Timeout: "timeout", Unit: time.Millisecond, PowerShell: true,

@@ -2,7 +2,8 @@
 // to a hook, what its tools mean, how it wants to be answered, and where its
 // hooks are installed.
 //
-// To add a host, write a file with a [Host] and list it in [All].
+// To add a host, declare it in [hosts.All], write a file here with its [Host],
+// and list that in [All].
 package host
 
 import (
@@ -14,6 +15,7 @@ import (
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/agent/host/setup"
 	"github.com/fermata-gate/fermata/internal/agent/host/transcript"
+	"github.com/fermata-gate/fermata/internal/core/hosts"
 )
 
 // A Host is a coding agent's client.
@@ -34,15 +36,25 @@ type Host interface {
 // All lists the hosts.
 func All() []Host {
 	return []Host{
-		claude{},
-		codex{},
-		gemini{},
-		copilot{},
-		cursor{},
-		opencode{},
-		dsh{},
+		claude{declare("claude")},
+		codex{declare("codex")},
+		gemini{declare("gemini")},
+		copilot{declare("copilot")},
+		cursor{declare("cursor")},
+		opencode{declare("opencode")},
+		dsh{declare("dsh")},
 	}
 }
+
+// declared gives a host's adapter its row of [hosts.All].
+type declared struct{ hosts.Host }
+
+func declare(name string) declared {
+	return declared{hosts.All[slices.IndexFunc(hosts.All, func(h hosts.Host) bool { return h.Name == name })]}
+}
+
+func (d declared) Name() string  { return d.Host.Name }
+func (d declared) Title() string { return d.Host.Title }
 
 // Names lists the name of each host.
 func Names() []string {

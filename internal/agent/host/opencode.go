@@ -17,10 +17,7 @@ import (
 //go:embed opencode.js
 var opencodePlugin string
 
-type opencode struct{}
-
-func (opencode) Name() string  { return "opencode" }
-func (opencode) Title() string { return "OpenCode" }
+type opencode struct{ declared }
 
 func (opencode) events() setup.Events {
 	return setup.Events{
@@ -104,10 +101,10 @@ func (opencode) Encode(_ setup.Stage, a Answer) Reply {
 	}
 }
 
-func (opencode) Site(m setup.Machine) setup.Site {
+func (o opencode) Site(m setup.Machine) setup.Site {
 	dir := filepath.Join(m.Folder("XDG_CONFIG_HOME", ".config"), "opencode")
 	return setup.Site{
-		Programs: []string{"opencode"},
+		Programs: []string{o.Program},
 		Folder:   dir,
 		Store:    setup.Plugin{File: filepath.Join(dir, "plugins", "fermata.js"), Source: opencodePlugin},
 	}

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/core/hosts"
 	"github.com/fermata-gate/fermata/internal/core/redact"
 	"github.com/fermata-gate/fermata/internal/core/risk/program"
 	"github.com/fermata-gate/fermata/internal/core/risk/word"
@@ -91,7 +92,10 @@ func gateToken(variable string) bool {
 // only if its hooks are loaded.
 func (r run) agentHost() {
 	const withoutHooks word.List = "--bare --pure --settings --setting-sources --disable --ignore-user-config"
-	elsewhere := slices.ContainsFunc(r.Env, word.List("HOME=* CODEX_HOME=* CLAUDE_CONFIG_DIR=* COPILOT_HOME=* GEMINI_CLI_HOME=* FERMATA_*").Matches)
+	elsewhere := slices.ContainsFunc(r.Env, func(assignment string) bool {
+		return word.List("HOME=* FERMATA_*").Matches(assignment) ||
+			slices.ContainsFunc(hosts.All, func(h hosts.Host) bool { return strings.HasPrefix(assignment, h.Variable+"=") })
+	})
 	mentionsHooks := slices.ContainsFunc(r.Args[1:], func(arg string) bool {
 		return !strings.Contains(arg, " ") && strings.Contains(strings.ToLower(arg), "hook")
 	})

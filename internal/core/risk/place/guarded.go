@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/fermata-gate/fermata/internal/core/hosts"
 	"github.com/fermata-gate/fermata/internal/core/risk/word"
 )
 
@@ -63,54 +64,13 @@ func (p Place) HoldsGate() bool {
 	return p.Path == "/" || p.Zone != Unknown && slices.ContainsFunc(p.in.guarded.Gate, func(own string) bool { return holds(p.in.fold(own)) })
 }
 
-// hookFiles are where agent hosts keep their hooks or can be told to skip them.
-var hookFiles = [...][]string{
-	{".claude", "settings.json"},
-	{".claude", "settings.local.json"},
-	{".claude", "hooks"},
-	{".claude", "plugins"},
-	{".dsh", "fermata-hooks.json"},
-	{".dsh", "cordis.patch.yml"},
-	{".dsh", "profiles"},
-	{".codex", "hooks.json"},
-	{".codex", "config.toml"},
-	{".codex", "requirements.toml"},
-	{".gemini", "settings.json"},
-	{".gemini", "trustedfolders.json"},
-	{".gemini", "extensions"},
-	{".copilot", "hooks"},
-	{".copilot", "settings.json"},
-	{".copilot", "config.json"},
-	{".github", "hooks"},
-	{".github", "copilot"},
-	{".cursor", "hooks.json"},
-	{".cursor", "hooks"},
-	{".opencode", "plugins"},
-	{".opencode", "plugin"},
-	{".config", "opencode"},
-	{"etc", "claude-code"},
-	{"etc", "codex"},
-	{"etc", "gemini-cli"},
-	{"etc", "github-copilot"},
-	{"etc", "cursor"},
-	{"application support", "claudecode"},
-	{"application support", "geminicli"},
-}
-
-const (
-	hostFolders   word.List = ".claude .codex .gemini .copilot .cursor .opencode .dsh"
-	hostVariables word.List = "CODEX_HOME CLAUDE_CONFIG_DIR COPILOT_HOME GEMINI_CLI_HOME DSH_HOME"
-	hostFiles     word.List = "opencode.json opencode.jsonc managed-settings.json .claude.json"
-)
-
 // Hook reports whether changing the place can change an agent host's hooks.
 func (p Place) Hook() bool {
-	for _, file := range hookFiles {
-		if p.passes(file) {
-			return true
-		}
-	}
-	return hostFolders.Has(p.base()) || hostFiles.Has(p.base()) || hostVariables.HasAny(word.Variables(p.Path))
+	base, variables := p.base(), word.Variables(p.Path)
+	return slices.ContainsFunc(hosts.All, func(h hosts.Host) bool {
+		return base == h.Folder || slices.Contains(h.Files, base) || slices.ContainsFunc(h.Settings, p.passes) ||
+			h.Variable != "" && slices.Contains(variables, h.Variable)
+	})
 }
 
 // Sensitive reports whether the settings list the place, or a folder above it,

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/fermata-gate/fermata/internal/core/hosts"
 	"github.com/fermata-gate/fermata/internal/core/risk/word"
 )
 
@@ -78,7 +79,14 @@ type Rule struct {
 
 // Families returns the built-in tables, which the caller must not change.
 func Families() [][]Program {
-	return [][]Program{files, wrappers, system, git, development, frameworks, containers, infrastructure, clouds, databases, services}
+	return [][]Program{files, wrappers, system, git, development, frameworks, containers, infrastructure, clouds, databases, services, agentHosts()}
+}
+
+func agentHosts() (rows []Program) {
+	for _, h := range hosts.All {
+		rows = append(rows, Program{Names: word.List(h.Program), Else: AgentHost})
+	}
+	return rows
 }
 
 var builtIn = sync.OnceValue(func() map[string]*Program {

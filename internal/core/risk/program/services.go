@@ -35,5 +35,4 @@ var services = []Program{
 	{Names: "twilio slack sendgrid gam", Remote: true, Else: ByRemoteVerbs},
 
 	{Names: "fermata", Valued: "--env --url --token --config --data --wait --timeout --risk --cwd --home --listen --upstream --key --checkpoint", Else: Fermata},
-	{Names: "claude codex gemini copilot opencode cursor-agent", Else: AgentHost},
 }
