@@ -56,6 +56,7 @@ same call made again joins its request.`,
 			o.Background = flushInBackground
 			o.Name = cmp.Or(o.Name, mcpproxy.NameOf(append(argv, target.Hostname())...))
 			o.Execution = cmp.Or(o.Execution, a.getenv("FERMATA_EXECUTION_ID"))
+			o.Remote = listen != "" && target.Hostname() != "localhost" && !net.ParseIP(target.Hostname()).IsLoopback()
 			o.Workspace, o.Log = guard.Workspace(""), slog.New(slog.NewTextHandler(a.stderr, nil))
 
 			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)

@@ -1,8 +1,8 @@
 // Package guard gates one call on the agent's side, for exec, the hooks and
 // the MCP proxy.
 //
-// To what the client does it adds what needs the agent's machine: a preview of
-// a held call's impact, and a way to keep harmless work going while the gate
+// To what the client does it adds what needs the agent's machine: the facts
+// that a call is judged by, and a way to keep harmless work going while the gate
 // cannot be reached. For that it keeps, in one folder, the last policy it saw,
 // a spool of what the gate has yet to hear, and a circuit breaker. A hook is a
 // new process for every call, so all three are files.
@@ -15,7 +15,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 	"time"
 
 	"github.com/fermata-gate/fermata/approval"
@@ -41,7 +40,7 @@ type limits struct {
 	retry    time.Duration // starting new attempts at a proposal
 	coolDown time.Duration // leaving a hung gate alone
 	upload   time.Duration // sending a short spool during a call
-	preview  time.Duration // looking up the impact
+	look     time.Duration // looking up the facts; their own limit if zero
 }
 
 // New returns a guard that keeps its files in cacheDir, which belongs to the
@@ -53,7 +52,6 @@ func New(c *client.Client, cacheDir string) *Guard {
 		retry:    2 * time.Second,
 		coolDown: 15 * time.Second,
 		upload:   100 * time.Millisecond,
-		preview:  time.Second,
 	}}
 }
 
@@ -67,6 +65,8 @@ type Options struct {
 	Wait time.Duration
 	// Lease is how long the gate waits for a result; 15 minutes if zero.
 	Lease time.Duration
+	// Remote means that the tool runs on another machine, so this one's files say nothing about it.
+	Remote bool
 	// Held, if set, is called when the call has to wait and when its request changes.
 	Held func(*approval.Request)
 	// Retrying, if set, is called each time a waiting call finds the gate gone.
@@ -118,11 +118,8 @@ func (g *Guard) Gate(ctx context.Context, call approval.Call, o Options) (Outcom
 	waiting, stop := context.WithTimeout(ctx, o.Wait)
 	defer stop()
 
-	local := g.judge(&call)
+	local := g.judge(ctx, &call, o.Remote)
 	local.proposalID = rand.Text()
-	if local.Verdict == approval.Ask || local.paused {
-		call.Impact = slices.Concat(call.Impact, impact(ctx, local.Effects, g.limits.preview))
-	}
 	r, err := g.propose(ctx, call, local)
 	if errors.Is(err, client.ErrUnreachable) && !errors.Is(ctx.Err(), context.Canceled) {
 		return g.withoutGate(call, local, err), nil

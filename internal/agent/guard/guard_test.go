@@ -55,7 +55,7 @@ func (m *machine) RoundTrip(r *http.Request) (*http.Response, error) {
 // guard returns a new guard each time, as a hook's process has.
 func (m *machine) guard() *Guard {
 	g := New(client.New(m.link.URL, m.token, client.WithHTTPClient(&http.Client{Transport: m})), m.dir)
-	g.limits = limits{quick: m.quick, attempt: time.Minute, coolDown: time.Hour, upload: time.Minute, preview: time.Minute}
+	g.limits = limits{quick: m.quick, attempt: time.Minute, coolDown: time.Hour, upload: time.Minute, look: time.Minute}
 	g.Background = m.background
 	return g
 }
@@ -112,18 +112,15 @@ func TestAnAllowedCallCostsOneRequest(t *testing.T) {
 	for _, call := range []approval.Call{read, tidy} {
 		out := m.want(call, Allowed)
 		err := m.guard().Perform(t.Context(), out, func(context.Context, json.RawMessage) (any, error) { return nil, nil })
-		if err != nil || m.exchanges != 1 || out.Request.Impact != nil {
-			t.Errorf("%d requests, impact %v, error %v", m.exchanges, out.Request.Impact, err)
+		if err != nil || m.exchanges != 1 || out.Request.Facts != nil {
+			t.Errorf("%d requests, facts %v, error %v", m.exchanges, out.Request.Facts, err)
 		}
 	}
 }
 
-func TestAHeldCallHasItsPreviewAndIsJoinedThenClaimedOnce(t *testing.T) {
+func TestAHeldCallIsJoinedThenClaimedOnce(t *testing.T) {
 	m := newMachine(t, "")
 	first := m.want(wreck, Pending).Request
-	if len(first.Impact) != 1 || first.Impact[0].Key != "impact.absent" {
-		t.Errorf("the impact is %v", first.Impact)
-	}
 	m.approve(m.want(wreck, Pending).Request.ID)
 	if out := m.want(wreck, Claimed); out.Request.ID != first.ID || out.ClaimToken == "" || out.Edited {
 		t.Errorf("got %+v", out)

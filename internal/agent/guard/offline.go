@@ -13,9 +13,11 @@ import (
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/client"
+	"github.com/fermata-gate/fermata/internal/agent/facts"
 	"github.com/fermata-gate/fermata/internal/core/breaker"
 	"github.com/fermata-gate/fermata/internal/core/policy"
 	"github.com/fermata-gate/fermata/internal/core/redact"
+	"github.com/fermata-gate/fermata/internal/core/risk"
 	"github.com/fermata-gate/fermata/internal/core/wire"
 	"github.com/fermata-gate/fermata/internal/home"
 )
@@ -43,17 +45,28 @@ const (
 	refusedFolder = "refused"
 )
 
-func (g *Guard) judge(call *approval.Call) judgement {
+// judge gives the call its facts, unless it is remote, and judges it by the cached policy.
+func (g *Guard) judge(ctx context.Context, call *approval.Call, remote bool) judgement {
 	snapshot, p, err := g.cachedPolicy()
-	if err != nil {
-		p, err := policy.Compile(policy.Settings{})
-		if err != nil {
+	j := judgement{cached: err == nil, version: snapshot.Version}
+	if !j.cached {
+		if p, err = policy.Compile(policy.Settings{}); err != nil {
 			return judgement{}
 		}
-		return judgement{Judgement: p.Judge(call, approval.Principal{Role: approval.RoleAgent}), run: policy.Reads(call)}
+		snapshot = policy.Snapshot{Agent: approval.Principal{Role: approval.RoleAgent}}
 	}
-	j := judgement{cached: true, version: snapshot.Version}
-	j.Judgement, j.run, j.failOpen = p.Offline(call, snapshot.Agent)
+	assess := func(call *approval.Call) risk.Assessment {
+		j.Judgement, j.run, j.failOpen = p.Offline(call, snapshot.Agent)
+		return j.Assessment
+	}
+	if remote {
+		assess(call)
+	} else {
+		facts.Gather(ctx, call, assess, facts.Options{Timeout: g.limits.look})
+	}
+	if !j.cached {
+		return judgement{Judgement: j.Judgement, run: policy.Reads(call)}
+	}
 	j.paused = slices.ContainsFunc(snapshot.Paused, func(p approval.Pause) bool {
 		return p.ExecutionID == "" || p.ExecutionID == call.ExecutionID
 	})

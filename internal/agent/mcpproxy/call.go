@@ -110,7 +110,7 @@ func (c *call) hold(proposal approval.Call) guard.Outcome {
 	ctx, stop := context.WithCancel(context.WithoutCancel(c.ctx))
 	defer stop()
 	var quiet func()
-	out, _ := c.guard.Gate(ctx, proposal, guard.Options{Wait: c.Wait, Lease: lease, Held: func(r *approval.Request) {
+	out, _ := c.guard.Gate(ctx, proposal, guard.Options{Wait: c.Wait, Lease: lease, Remote: c.Remote, Held: func(r *approval.Request) {
 		c.mu.Lock()
 		c.requestID = r.ID
 		c.mu.Unlock()

@@ -39,7 +39,9 @@ type Options struct {
 	// Execution is shared by all calls. If empty, each session has its own.
 	Execution string
 	Workspace approval.Workspace
-	Log       *slog.Logger
+	// Remote means that the server is on another machine, so no facts are looked up on this one.
+	Remote bool
+	Log    *slog.Logger
 }
 
 // A Proxy gates the calls to one server.

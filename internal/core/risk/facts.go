@@ -74,7 +74,14 @@ func (s *state) contents(kind approval.FactKind, path string, args ...string) (a
 
 // mayLower reports whether facts may lower a risk here. They come from the
 // agent's own machine, so outside dev they can only raise it.
-func (s *state) mayLower() bool { return s.env == approval.Dev }
+//
+// Another program's tool may run a command, or resolve a relative path, anywhere
+// at all. So for those, facts lower only the risk to an absolute path.
+func (s *state) mayLower() bool {
+	const local word.List = approval.ToolShell + " " + approval.ToolWriteFile + " " + approval.ToolEditFile + " " +
+		approval.ToolDeleteFile + " " + approval.ToolApplyPatch
+	return s.env == approval.Dev && (local.Has(s.call.Action.ToolName) || s.walker == nil && place.OnDisk(s.source))
+}
 
 func (s *state) isFolder(name string) bool {
 	fact, ok := s.look(approval.FactEntry, s.resolve(name).Path)
