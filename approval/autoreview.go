@@ -62,7 +62,7 @@ type AutoReviewLink struct {
 	RequestID   string `json:"request_id,omitempty"`
 	ExecutionID string `json:"execution_id,omitempty"`
 	CallID      string `json:"call_id,omitempty"`
-	// Downstream is what the gate answered to the call, whatever the model said.
+	// Downstream is the gate's own verdict on the call, which may differ from the model's.
 	Downstream Verdict `json:"downstream_decision,omitzero"`
 	// Ambiguous is true if there were two candidates. No link is ever made then.
 	Ambiguous bool `json:"ambiguous,omitzero"`

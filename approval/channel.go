@@ -17,7 +17,7 @@ type Channel struct {
 	Type string `json:"type"`
 	// Chat is true if people with a linked [ChatAccount] can decide there.
 	Chat bool `json:"chat"`
-	// Trouble says why the replica that answered cannot hear from the service.
+	// Trouble says why this replica cannot receive messages from the service.
 	Trouble string `json:"trouble,omitempty"`
 }
 
@@ -41,8 +41,8 @@ type LinkCode struct {
 type ChannelTest struct {
 	ID    string     `json:"id"`
 	Steps []TestStep `json:"steps"`
-	// Waiting is true until someone answers the card. Silence names the set-up
-	// step that is missing if nobody's answer arrives.
+	// Waiting is true until someone answers the test card. Silence says which
+	// set-up step to check if an answer never reaches the gate.
 	Waiting bool   `json:"waiting"`
 	Silence string `json:"silence,omitempty"`
 }

@@ -64,7 +64,7 @@ const (
 	EventRefused    = "approval.refused"     // a decision that did not count
 	EventEscalated  = "approval.escalated"
 	EventHandedOver = "approval.handed_over"
-	EventReturned   = "approval.returned" // approved, and pending again
+	EventReturned   = "approval.returned" // an approved request went back to pending
 	EventCancelled  = "approval.cancelled"
 	EventTimedOut   = "approval.timed_out"
 	EventClaimed    = "approval.claimed"
@@ -74,7 +74,7 @@ const (
 	EventUnknown    = "approval.unknown"
 	EventUndone     = "approval.undone"
 	EventReleased   = "approval.claim_released" // an allowed call may be claimed again
-	EventRepeated   = "approval.repeated"       // a new key for a remembered no
+	EventRepeated   = "approval.repeated"       // a call with a new key got a recent rejection again
 	EventOffline    = "approval.ran_offline"
 
 	EventGrantCreated = "grant.created"

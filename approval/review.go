@@ -2,7 +2,7 @@ package approval
 
 import "time"
 
-// MaxReviewBody is the most that a [Submission] may weigh as JSON.
+// MaxReviewBody is the largest size of a [Submission], in bytes of JSON.
 const MaxReviewBody = 32 << 20
 
 // A Submission asks people to review edits before they take effect. The files
@@ -134,7 +134,7 @@ type Tally struct {
 	Pending  int `json:"pending"`
 }
 
-// A ReviewFile is a [FileChange], frozen.
+// A ReviewFile is a [FileChange] as the review stores it. It never changes.
 type ReviewFile struct {
 	Path        string      `json:"path"`
 	RenamedFrom string      `json:"renamed_from,omitempty"`
@@ -201,7 +201,7 @@ func (ItemKind) Names() []string {
 	return []string{"hunk", "create", "delete", "rename", "mode", "symlink", "binary"}
 }
 
-// ItemState is an item's fate.
+// ItemState says whether an item is still pending, and otherwise how it ended.
 type ItemState string
 
 // The values of [ItemState]. Only an accepted item takes effect.

@@ -15,10 +15,10 @@ import (
 // it half-way could use up the approval with nobody left to run the call.
 const claimGrace = 2 * time.Second
 
-// A Permit is leave to run a call once.
+// A Permit lets its holder run a call once.
 type Permit struct {
 	Request *approval.Request
-	// Parameters is what to run. It is nil when leave was not given.
+	// Parameters is what to run. It is nil if the call must not run.
 	Parameters json.RawMessage
 	// Claim is zero for a call that needed no person, unless it has an
 	// idempotency key and changes something.
@@ -76,7 +76,7 @@ func (c *Client) Acquire(ctx context.Context, call approval.Call, r *approval.Re
 				held()
 				err = b.sleep(ctx)
 			} else if err == nil || isConflict(err) {
-				// The request has moved on. If it does not show that yet, go slowly.
+				// The request has changed state. If a read does not show that yet, back off.
 				if next, err = c.lookAgain(ctx, r); err == nil && next.State == approval.Approved {
 					err = b.sleep(ctx)
 				}
@@ -115,7 +115,7 @@ func (c *Client) claim(ctx context.Context, r *approval.Request, claim approval.
 	late, stop := withGrace(ctx)
 	defer stop()
 	next := new(approval.Request)
-	err := c.persist(ctx, r.ExpiresAt, func() error {
+	err := c.retry(ctx, r.ExpiresAt, func() error {
 		return c.attempt(late, 0, http.MethodPost, requestPath(r.ID)+"/claim", claim, next)
 	})
 	if err != nil {

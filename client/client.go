@@ -33,7 +33,7 @@ type Client struct {
 
 	http     *http.Client
 	timeout  time.Duration
-	patience time.Duration
+	retryFor time.Duration
 	retrying func(error)
 	breaker  *sharedBreaker
 }
@@ -49,7 +49,7 @@ func New(gateURL, token string, opts ...Option) *Client {
 		// A redirect would turn a POST into a GET, and might carry the token elsewhere.
 		http:     &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }},
 		timeout:  15 * time.Second,
-		patience: 10 * time.Second,
+		retryFor: 10 * time.Second,
 		retrying: func(error) {},
 	}
 	if u, err := url.Parse(c.url); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
@@ -88,7 +88,7 @@ func WithTimeout(d time.Duration) Option {
 // WithRetry sets for how long a call starts new attempts. The default is 10
 // seconds; zero means one attempt.
 func WithRetry(d time.Duration) Option {
-	return func(c *Client) { c.patience = d }
+	return func(c *Client) { c.retryFor = d }
 }
 
 // WithRetryNotice calls f with the cause before each new attempt, possibly

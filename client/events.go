@@ -34,7 +34,7 @@ func (c *Client) Events(ctx context.Context, after int64) iter.Seq2[approval.Eve
 		for {
 			before := position
 			err := c.follow(ctx, &position, yield)
-			if passing(err) {
+			if retryable(err) {
 				if position != before {
 					b = backoff{}
 				}

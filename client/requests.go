@@ -43,7 +43,7 @@ func (c *Client) Wait(ctx context.Context, id string) (*approval.Request, error)
 func (c *Client) poll(ctx context.Context, r *approval.Request) (*approval.Request, error) {
 	next, start := new(approval.Request), time.Now()
 	wait := longPoll
-	err := c.persist(ctx, r.Deadline, func() error {
+	err := c.retry(ctx, r.Deadline, func() error {
 		// After a failure, ask for an answer at once, to learn that the link is back.
 		defer func() { wait = 0 }()
 		return c.attempt(ctx, wait, http.MethodGet, requestPath(r.ID)+"?wait="+wait.String(), nil, next)

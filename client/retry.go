@@ -11,26 +11,26 @@ import (
 	"github.com/fermata-gate/fermata/internal/core/breaker"
 )
 
-// call retries attempt for the client's patience, behind the breaker.
+// call retries attempt for as long as [WithRetry] says, unless the breaker is open.
 func (c *Client) call(ctx context.Context, attempt func() error) error {
 	if err := c.breaker.admit(); err != nil {
 		return err
 	}
-	err := c.persist(ctx, time.Time{}, attempt)
+	err := c.retry(ctx, time.Time{}, attempt)
 	if ctx.Err() == nil {
 		c.breaker.record(err)
 	}
 	return err
 }
 
-// persist repeats attempt while its error is passing. It gives up once
-// until has passed and the outage has outlasted the client's patience, so a
-// clock that differs from the gate's never leaves it without retries.
-func (c *Client) persist(ctx context.Context, until time.Time, attempt func() error) error {
+// retry repeats attempt while its error is retryable. It gives up once until has
+// passed and the outage has lasted for c.retryFor. The second condition keeps a
+// client whose clock is ahead of the gate's from getting no retries at all.
+func (c *Client) retry(ctx context.Context, until time.Time, attempt func() error) error {
 	err := attempt()
 	outage := time.Now()
-	for b := (backoff{}); passing(err); {
-		if time.Since(outage) >= c.patience && time.Now().After(until) {
+	for b := (backoff{}); retryable(err); {
+		if time.Since(outage) >= c.retryFor && time.Now().After(until) {
 			break
 		}
 		c.retrying(err)
@@ -55,8 +55,8 @@ type busyError struct {
 
 func (e *busyError) Unwrap() error { return e.error }
 
-// passing reports whether another attempt may fare better.
-func passing(err error) bool {
+// retryable reports whether another attempt may fare better.
+func retryable(err error) bool {
 	_, busy := errors.AsType[*busyError](err)
 	return busy || errors.Is(err, ErrUnreachable)
 }

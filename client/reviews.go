@@ -54,7 +54,7 @@ func (c *Client) waitReview(ctx context.Context, id string, pastRelease bool) (*
 	for r.Holds() || r.State.Open() && pastRelease {
 		next, start := new(approval.Review), time.Now()
 		path := reviewPath(r.ID) + "?past_release=" + strconv.FormatBool(pastRelease) + "&wait=" + longPoll.String()
-		err := c.persist(ctx, r.Deadline, func() error { return c.attempt(ctx, longPoll, http.MethodGet, path, nil, next) })
+		err := c.retry(ctx, r.Deadline, func() error { return c.attempt(ctx, longPoll, http.MethodGet, path, nil, next) })
 		if err == nil && next.State.Open() {
 			err = sleep(ctx, 100*time.Millisecond-time.Since(start)) // a gate that is shutting down answers early
 		}

@@ -16,16 +16,16 @@ import (
 	"github.com/fermata-gate/fermata/internal/home"
 )
 
-// An app is what commands know of the process around them.
+// An app holds the streams and the environment that commands use.
 type app struct {
 	stdin          io.Reader
 	stdout, stderr io.Writer
 	getenv         func(string) string
 }
 
-// personPatience rides out a restart of the gate without leaving a person
+// personRetry rides out a restart of the gate without leaving a person
 // staring at a gate that is not running.
-const personPatience = 2 * time.Second
+const personRetry = 2 * time.Second
 
 // errNoCredentials means that neither the environment nor a saved file has a token.
 var errNoCredentials = errors.New("no gate is set up: run `fermata serve`, or set FERMATA_URL and FERMATA_TOKEN")
@@ -62,7 +62,7 @@ func (a *app) personClient() (*client.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newClient(creds.URL, creds.PersonToken, client.WithRetry(personPatience))
+	return newClient(creds.URL, creds.PersonToken, client.WithRetry(personRetry))
 }
 
 // agentClient returns a client that acts as the agent.

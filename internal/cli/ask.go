@@ -19,7 +19,7 @@ func (a *app) askCommand() *cobra.Command {
 		Action:    approval.Action{ToolName: approval.ToolAsk},
 		RiskLevel: approval.Medium,
 		AlwaysAsk: true,
-		// The script goes on to do what it asked about, whatever an edit might say.
+		// Edits are refused, since the script would go on to run the original anyway.
 		ModificationAllowed: new(false),
 	}}
 	cmd := &cobra.Command{
@@ -44,7 +44,7 @@ cannot be reached.`,
 			}
 			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt)
 			defer stop()
-			out, err := a.hold(ctx, g, p)
+			out, err := a.gateCall(ctx, g, p)
 			if err != nil {
 				return err
 			}

@@ -14,8 +14,8 @@ import (
 	"github.com/fermata-gate/fermata/internal/server/backup"
 )
 
-// onSite makes cmd work on a gate's data directly, which it finds as `serve` does.
-func (a *app) onSite(cmd *cobra.Command, run func(ctx context.Context, site backup.Site, args []string) error) *cobra.Command {
+// withDataFlags makes cmd work on a gate's data directly, which it finds as `serve` does.
+func (a *app) withDataFlags(cmd *cobra.Command, run func(ctx context.Context, site backup.Site, args []string) error) *cobra.Command {
 	var site backup.Site
 	cmd.Flags().StringVar(&site.DataDir, "data", "", "the gate's data `folder`, as for serve")
 	cmd.Flags().StringVar(&site.DB, "db", "", "the gate's PostgreSQL `URL` (or set FERMATA_DB)")
@@ -36,7 +36,7 @@ func (a *app) onSite(cmd *cobra.Command, run func(ctx context.Context, site back
 }
 
 func (a *app) backupCommand() *cobra.Command {
-	return a.onSite(&cobra.Command{
+	return a.withDataFlags(&cobra.Command{
 		Use:   "backup FOLDER",
 		Short: "Copy the gate's data and signing key into a new folder",
 		Long: `Copy the gate's data and signing key into a new folder, and verify the log.
@@ -54,7 +54,7 @@ key and the parameters of held calls, secrets included: keep it private.`,
 }
 
 func (a *app) restoreCommand() *cobra.Command {
-	return a.onSite(&cobra.Command{
+	return a.withDataFlags(&cobra.Command{
 		Use:   "restore FOLDER",
 		Short: "Restore a backup into a new data folder or an empty database",
 		Long: `Restore a backup into a new data folder or an empty PostgreSQL database,
@@ -80,7 +80,7 @@ marked as possibly run. "fermata resume --all" ends the pause.`,
 }
 
 func (a *app) migrateCommand() *cobra.Command {
-	return a.onSite(&cobra.Command{
+	return a.withDataFlags(&cobra.Command{
 		Use:   "migrate --db URL",
 		Short: "Move a stopped gate from SQLite into an empty PostgreSQL database",
 		Args:  cobra.NoArgs,

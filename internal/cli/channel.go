@@ -70,8 +70,8 @@ func patienceFlag(cmd *cobra.Command) *time.Duration {
 	return cmd.Flags().Duration("wait", 2*time.Minute, "how long to wait for you to act in the chat app")
 }
 
-// lookUntil calls look a few times a second, and reports whether it was done in time.
-func lookUntil(ctx context.Context, limit time.Duration, look func() (done bool, err error)) (bool, error) {
+// pollUntil calls look a few times a second, and reports whether it was done in time.
+func pollUntil(ctx context.Context, limit time.Duration, look func() (done bool, err error)) (bool, error) {
 	for end := time.Now().Add(limit); ; sleep(ctx, 200*time.Millisecond) {
 		if done, err := look(); done || err != nil || !time.Now().Before(end) {
 			return done && err == nil, err
@@ -134,7 +134,7 @@ func (a *app) linkByCode(ctx context.Context, c *client.Client, channel string, 
 	}
 	fmt.Fprintf(a.stdout, "To link your account, send this to the bot in a direct message, within ten minutes:\n\n  %s\n\n", code.Message)
 	var account approval.ChatAccount
-	linked, err := lookUntil(ctx, wait, func() (done bool, err error) {
+	linked, err := pollUntil(ctx, wait, func() (done bool, err error) {
 		account, err = ownAccount(ctx, c, channel)
 		return account.ID != "", err
 	})
@@ -169,7 +169,7 @@ func (a *app) channelTestCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "test CHANNEL", Short: "Send a real card, wait for your answer, and name any missing step", Args: cobra.ExactArgs(1)}
 	wait := patienceFlag(cmd)
 	cmd.RunE = a.asPerson(func(ctx context.Context, c *client.Client, args []string) error {
-		// A service that hangs should be named as such, so wait for the gate to give up on it.
+		// Wait longer than the gate does, so that it can report a service that hangs.
 		t, err := c.With(client.WithTimeout(30*time.Second)).TestChannel(ctx, args[0])
 		if err != nil {
 			return err
@@ -177,7 +177,7 @@ func (a *app) channelTestCommand() *cobra.Command {
 		ok := a.printSteps(t.Steps)
 		if id := t.ID; t.Waiting {
 			fmt.Fprintln(a.stdout, "Now answer the card that has arrived…")
-			if _, err := lookUntil(ctx, *wait, func() (done bool, err error) {
+			if _, err := pollUntil(ctx, *wait, func() (done bool, err error) {
 				t, err = c.TestAnswer(ctx, args[0], id)
 				return err == nil && !t.Waiting, err
 			}); err != nil {

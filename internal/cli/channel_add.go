@@ -25,7 +25,7 @@ import (
 	"github.com/fermata-gate/fermata/internal/server/settings"
 )
 
-// A newChannel is an entry of the settings, in the making.
+// A newChannel is the entry of the settings that `channel add` is building.
 type newChannel struct {
 	Type   string   `json:"type" yaml:"type"`
 	Name   string   `json:"name" yaml:"name"`
@@ -240,7 +240,7 @@ func (a *app) adoptChannel(ctx context.Context, name string, wait time.Duration)
 	var added approval.Channel
 	c, err := a.personClient()
 	if err == nil {
-		_, err = lookUntil(ctx, 3*time.Second, func() (bool, error) {
+		_, err = pollUntil(ctx, 3*time.Second, func() (bool, error) {
 			channels, err := c.Channels(ctx)
 			if i := slices.IndexFunc(channels, func(c approval.Channel) bool { return c.Name == name }); i >= 0 {
 				added = channels[i]

@@ -233,7 +233,7 @@ func (k *checker) lines(ctx context.Context, in io.Reader, out io.Writer) error 
 			}
 			fmt.Fprintf(w, "%s\n", data)
 		}
-		// The writer of the next line may be waiting for this answer.
+		// Flush, since the caller may wait for this answer before it writes more.
 		if r.Buffered() == 0 {
 			if err := w.Flush(); err != nil {
 				return err

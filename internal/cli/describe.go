@@ -23,7 +23,7 @@ func (a *app) describe(w io.Writer, r *approval.Request) {
 	s.call(v)
 	before := s.Len()
 	s.sections(v, true)
-	// A long speech by the agent must not push what would run off the screen.
+	// The agent's reasons may be long, and must not push the call off the screen.
 	if speech := s.Bytes()[before:]; len(speech) > 1000 || bytes.Count(speech, []byte("\n")) > 12 {
 		fmt.Fprintf(s, "\n  %s\n", s.bold("The call, once more"))
 		s.call(v)

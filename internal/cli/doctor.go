@@ -74,7 +74,7 @@ func (a *app) examine(ctx context.Context, names []string) ([]checkup, error) {
 	}
 	checkups[0].Findings = append(checkups[0].Findings, a.examineSpool(ctx)...)
 	if len(hosts) == 0 {
-		none := setup.Doubtful("none was found on this machine", "fermata init HOST, if you use one")
+		none := setup.Warning("none was found on this machine", "fermata init HOST, if you use one")
 		return append(checkups, checkup{"Coding agents", []setup.Finding{none}}), nil
 	}
 
@@ -86,9 +86,9 @@ func (a *app) examine(ctx context.Context, names []string) ([]checkup, error) {
 		case !installed && choice:
 			findings[0].Status = setup.Warn
 		case installed && fired:
-			findings = append(findings, setup.Sound("it last fired "+span(time.Since(at))+" ago"))
+			findings = append(findings, setup.Passed("it last fired "+span(time.Since(at))+" ago"))
 		case installed && agent != nil:
-			findings = append(findings, setup.Doubtful("the gate has had no call from it lately",
+			findings = append(findings, setup.Warning("the gate has had no call from it lately",
 				"start a new "+h.Title()+" session, have it run ls, and check again"))
 		}
 		checkups = append(checkups, checkup{h.Title(), findings})
@@ -101,9 +101,9 @@ func (a *app) examineGate(ctx context.Context) (setup.Finding, *client.Client) {
 	const start = "fermata serve, or fermata init --service to keep it running"
 	c, err := a.agentClient()
 	if err != nil {
-		return setup.Broken(err.Error(), start), nil
+		return setup.Failed(err.Error(), start), nil
 	}
-	c = impatient(c)
+	c = quickClient(c)
 	me, err := c.Me(ctx)
 	if err == nil {
 		// Any other failure may come from a proxy that does not pass this route on.
@@ -113,16 +113,16 @@ func (a *app) examineGate(ctx context.Context) (setup.Finding, *client.Client) {
 	}
 	switch p, answered := errors.AsType[*approval.Problem](err); {
 	case answered && p.Code == approval.ErrUnavailable:
-		return setup.Broken("it is running at "+c.URL()+", but "+p.Detail, "see the server's log"), nil
+		return setup.Failed("it is running at "+c.URL()+", but "+p.Detail, "see the server's log"), nil
 	case errors.Is(err, client.ErrUnreachable):
-		return setup.Broken(err.Error(), start), nil
+		return setup.Failed(err.Error(), start), nil
 	case err != nil:
-		return setup.Broken("it refuses the agent's token: "+err.Error(), "set FERMATA_TOKEN to an agent's token from this gate"), nil
+		return setup.Failed("it refuses the agent's token: "+err.Error(), "set FERMATA_TOKEN to an agent's token from this gate"), nil
 	case me.Person():
-		return setup.Doubtful("it answers, but FERMATA_TOKEN is that of a person, "+me.Name+", with which a hook cannot propose",
+		return setup.Warning("it answers, but FERMATA_TOKEN is that of a person, "+me.Name+", with which a hook cannot propose",
 			"start your coding agents with an agent's token"), c
 	default:
-		return setup.Sound("it answers at " + c.URL() + ", and knows the agent as " + me.Name), c
+		return setup.Passed("it answers at " + c.URL() + ", and knows the agent as " + me.Name), c
 	}
 }
 
@@ -130,16 +130,16 @@ func (a *app) examineQuorums(ctx context.Context) (findings []setup.Finding) {
 	var problems approval.Page[approval.Message]
 	c, err := a.personClient()
 	if err == nil {
-		err = impatient(c).Send(ctx, http.MethodGet, "/v1/policy/check", nil, &problems)
+		err = quickClient(c).Send(ctx, http.MethodGet, "/v1/policy/check", nil, &problems)
 	}
 	if err != nil {
-		return []setup.Finding{setup.Doubtful("the quorums were not checked: "+err.Error(), "run doctor with a person's token")}
+		return []setup.Finding{setup.Warning("the quorums were not checked: "+err.Error(), "run doctor with a person's token")}
 	}
 	for _, problem := range problems.Items {
-		findings = append(findings, setup.Broken(problem.Text, "")) // the text has its fix
+		findings = append(findings, setup.Failed(problem.Text, "")) // the text has its fix
 	}
 	if len(findings) == 0 {
-		findings = append(findings, setup.Sound("every quorum can be reached"))
+		findings = append(findings, setup.Passed("every quorum can be reached"))
 	}
 	return findings
 }

@@ -71,12 +71,12 @@ func (a *app) exec(ctx context.Context, p *proposal, argv []string) error {
 	}
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt)
 	defer stop()
-	out, err := a.hold(ctx, g, p)
+	out, err := a.gateCall(ctx, g, p)
 	if err != nil {
 		return a.earlierRun(out, err)
 	}
 
-	result := execResult{ExitCode: exitInterrupted} // unless it starts
+	result := execResult{ExitCode: exitInterrupted} // the code to exit with if the command never starts
 	err = g.Perform(ctx, out, func(ctx context.Context, parameters json.RawMessage) (any, error) {
 		child, err := a.child(argv, command, parameters, out.Message)
 		if result.ExitCode = exitCannotRun; err == nil {
@@ -93,7 +93,7 @@ func (a *app) exec(ctx context.Context, p *proposal, argv []string) error {
 		return &exitError{result.ExitCode, lost}
 	}
 	if errors.Is(err, errNonZero) {
-		err = nil // the command has spoken for itself
+		err = nil // the command has printed its own error
 	}
 	return &exitError{result.ExitCode, err}
 }

@@ -62,16 +62,16 @@ func (a *app) examineSpool(ctx context.Context) (findings []setup.Finding) {
 	for _, b := range g.Backlogs() {
 		text := fmt.Sprintf("the spool in %s has calls or results that are not in the audit log yet: %d", b.Dir, b.Waiting)
 		if b.Waiting > 0 && b.Ours {
-			findings = append(findings, setup.Doubtful(text, "fermata flush, or the agent's next call, sends them"))
+			findings = append(findings, setup.Warning(text, "fermata flush, or the agent's next call, sends them"))
 		} else if b.Waiting > 0 {
-			findings = append(findings, setup.Doubtful(text, "another token left them; run fermata flush as that agent, or if it was this one: fermata flush "+b.Dir))
+			findings = append(findings, setup.Warning(text, "another token left them; run fermata flush as that agent, or if it was this one: fermata flush "+b.Dir))
 		}
 		if dir := filepath.Join(b.Dir, "refused"); b.Refused > 0 {
-			findings = append(findings, setup.Doubtful(fmt.Sprintf("spooled records that the gate refused: %d", b.Refused), "read them in "+dir+", then delete that folder"))
+			findings = append(findings, setup.Warning(fmt.Sprintf("spooled records that the gate refused: %d", b.Refused), "read them in "+dir+", then delete that folder"))
 		}
 	}
 	if findings == nil {
-		findings = append(findings, setup.Sound("the spool is empty"))
+		findings = append(findings, setup.Passed("the spool is empty"))
 	}
 	return findings
 }

@@ -42,10 +42,10 @@ func (p *proposal) addFlags(cmd *cobra.Command) {
 	f.StringToStringVar(&p.call.Labels, "label", nil, "a `NAME=VALUE` for rules to read; repeat for more")
 }
 
-// hold puts a proposal to the gate, and tells the person at the terminal while
+// gateCall puts a proposal to the gate, and tells the person at the terminal while
 // it waits. Unless the call may run, the error carries the exit code. If ctx
 // is cancelled, so is the request.
-func (a *app) hold(ctx context.Context, g *guard.Guard, p *proposal) (guard.Outcome, error) {
+func (a *app) gateCall(ctx context.Context, g *guard.Guard, p *proposal) (guard.Outcome, error) {
 	if p.timeout < 0 {
 		return guard.Outcome{}, usageErrorf("--timeout cannot be negative")
 	}

@@ -258,7 +258,7 @@ func (in *installation) setSolo() error {
 	return nil
 }
 
-// ensureGate leaves nobody with a hook, no gate, and no idea what to run.
+// ensureGate checks that a gate answers, and otherwise starts one or says how to.
 func (in *installation) ensureGate(ctx context.Context) error {
 	url, down := in.gateAnswers(ctx, 0)
 	s, unavailable := service.New(in.machine, ownPath(in.machine))
@@ -307,7 +307,7 @@ func (a *app) gateAnswers(ctx context.Context, patience time.Duration) (string, 
 	for end := time.Now().Add(patience); ; time.Sleep(100 * time.Millisecond) {
 		c, err := a.agentClient()
 		if err == nil {
-			if _, err = impatient(c).Me(ctx); err == nil {
+			if _, err = quickClient(c).Me(ctx); err == nil {
 				return c.URL(), nil
 			}
 		}
@@ -317,6 +317,6 @@ func (a *app) gateAnswers(ctx context.Context, patience time.Duration) (string, 
 	}
 }
 
-func impatient(c *client.Client) *client.Client {
+func quickClient(c *client.Client) *client.Client {
 	return c.With(client.WithRetry(0), client.WithTimeout(5*time.Second))
 }

@@ -148,7 +148,7 @@ func (a *app) completeIDs(states ...approval.State) cobra.CompletionFunc {
 				if seen++; err != nil || seen > most {
 					break
 				}
-				// The description is in the gate's words only: shells evaluate too much of it.
+				// Some shells evaluate a completion's description, so it holds none of the agent's text.
 				if id := r.ShortID(); strings.HasPrefix(id, typed) && !slices.Contains(args, id) {
 					ids = append(ids, cobra.CompletionWithDesc(id, fmt.Sprintf("%s risk, %s ago", r.RiskLevel, span(time.Since(r.CreatedAt)))))
 				}

@@ -316,7 +316,7 @@ func (a *app) shadowApplyCommand() *cobra.Command {
 		} else {
 			printOutcome(a.stdout, r)
 		}
-		return cmp.Or(err, shortfall(r))
+		return cmp.Or(err, applyError(r))
 	})
 	wait, asJSON = cmd.Flags().Bool("wait", false, "first wait until the review is decided"), jsonFlag(cmd)
 	return cmd
@@ -329,8 +329,8 @@ func printOutcome(w io.Writer, r *approval.Review) {
 	}
 }
 
-// shortfall is the error of an apply that could not write all that was accepted.
-func shortfall(r *approval.Review) error {
+// applyError is the error of an apply that could not write all that was accepted.
+func applyError(r *approval.Review) error {
 	if r.State == approval.ReviewDiscarded {
 		return &exitError{exitRefused, fmt.Errorf("review %s was discarded or has expired, so nothing more is applied", r.ShortID())}
 	}

@@ -94,7 +94,7 @@ func (a *app) reviewShadow(ctx context.Context, c *client.Client, s *shadow.Shad
 		return false, err
 	}
 	printOutcome(a.stderr, r)
-	if err = shortfall(r); err == nil && r.Tally.Accepted == 0 {
+	if err = applyError(r); err == nil && r.Tally.Accepted == 0 {
 		err = &exitError{code: exitRefused}
 	}
 	return r.State == approval.ReviewApplied && !r.Expired && s.FullySubmitted(ctx), err

@@ -26,7 +26,7 @@ const (
 	maxOutput = 8 << 10
 )
 
-// A job is one event, with the means to deal with it.
+// A job is one decoded event, with the guard and receipts that handle it.
 type job struct {
 	Options
 	event host.Event
@@ -125,16 +125,16 @@ func (j *job) gate(ctx context.Context) (host.Answer, guard.Outcome, error) {
 		if err != nil {
 			// Nothing will run. Say so, or the request would end as unknown.
 			report := approval.Report{ClaimToken: out.ClaimToken, OK: new(false), Output: host.Quote("Not run: " + err.Error())}
-			_ = j.guard.Report(context.WithoutCancel(ctx), out.Request.ID, report) // then it does end so
+			_ = j.guard.Report(context.WithoutCancel(ctx), out.Request.ID, report) // if this fails, the request ends as unknown
 			answer.Message = fmt.Sprintf("Not run, although request %s was approved: %v. %s", out.Request.ShortID(), err, out.Message)
 		}
 		return answer, out, nil
 	case err != nil && ctx.Err() != nil:
 		return host.Answer{}, out, context.Cause(ctx)
 	case out.Status != guard.Allowed:
-		return host.Answer{Message: out.Message}, out, nil // which gives any error
+		return host.Answer{Message: out.Message}, out, nil // the message includes any error
 	case out.Request != nil && out.Request.LiftedBy != "":
-		// Trust is earned and lost by results.
+		// The gate needs this call's result, since a failure withdraws trust.
 		if err := j.book.Issue(receipt.Receipt{RequestID: out.Request.ID}, j.call); err != nil {
 			return host.Answer{}, out, err
 		}

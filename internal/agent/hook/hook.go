@@ -23,11 +23,12 @@ import (
 // on a call.
 const maxInput = 32 << 20
 
-// The hook gives up patience after its wait, and then lingers for a claim in
-// flight, so that it can be given back. Together they stay within [setup.Grace].
+// The hook stops answerTimeout after its wait has ended. It then gives a claim in
+// flight claimTimeout to finish, so that it can report the call as not run.
+// Together they stay within [setup.Grace].
 const (
-	patience = setup.Grace * 2 / 3
-	linger   = setup.Grace / 4
+	answerTimeout = setup.Grace * 2 / 3
+	claimTimeout  = setup.Grace / 4
 )
 
 // Options describe one run of the hook.
@@ -51,7 +52,7 @@ type Options struct {
 	Orphaned func() bool
 }
 
-// A run is one answer in the making. Its host and stage can change until the
+// A run is the state of one hook process. Its host and stage can change until the
 // input has been read.
 type run struct {
 	Options
@@ -103,14 +104,14 @@ func Run(ctx context.Context, in io.Reader, out, errOut io.Writer, o Options) in
 }
 
 func (r *run) answer(ctx context.Context, in io.Reader) (host.Answer, error) {
-	ctx, stop := context.WithTimeoutCause(ctx, r.Wait+patience, errLate)
+	ctx, stop := context.WithTimeoutCause(ctx, r.Wait+answerTimeout, errLate)
 	defer stop()
 	pass := host.Answer{Verdict: host.NoOpinion}
 
-	reading, done := context.WithTimeoutCause(ctx, patience, errors.New("its input did not end"))
+	reading, done := context.WithTimeoutCause(ctx, answerTimeout, errors.New("its input did not end"))
 	defer done()
 	own := r.Host
-	e, err := contain(reading, 0, func() (*host.Event, error) { return r.read(own, in) })
+	e, err := runWithin(reading, 0, func() (*host.Event, error) { return r.read(own, in) })
 	if e == nil {
 		return pass, err
 	}
@@ -127,7 +128,7 @@ func (r *run) answer(ctx context.Context, in io.Reader) (host.Answer, error) {
 		r.stage = e.Stage
 		return pass, errors.New("--after is set for an event that comes before the call")
 	}
-	return contain(ctx, linger, func() (host.Answer, error) { return r.handle(ctx, *e) })
+	return runWithin(ctx, claimTimeout, func() (host.Answer, error) { return r.handle(ctx, *e) })
 }
 
 // read returns the event, or nil if there is nothing to do.
@@ -147,9 +148,9 @@ func (r *run) read(h host.Host, in io.Reader) (*host.Event, error) {
 	return &e, err
 }
 
-// contain runs f and returns within extra of the end of ctx, even if f hangs
+// runWithin runs f and returns within extra of the end of ctx, even if f hangs
 // or panics.
-func contain[T any](ctx context.Context, extra time.Duration, f func() (T, error)) (T, error) {
+func runWithin[T any](ctx context.Context, extra time.Duration, f func() (T, error)) (T, error) {
 	type result struct {
 		value T
 		err   error

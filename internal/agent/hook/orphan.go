@@ -31,16 +31,16 @@ func whileHostLives(ctx context.Context, c *client.Client, orphaned func() bool)
 		}
 	}()
 	return ctx, c.With(client.WithHTTPClient(&http.Client{
-		Transport:     lastLook(gone),
+		Transport:     claimChecker(gone),
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	})), func() { cancel(nil) }
 }
 
-// lastLook checks just before a claim is sent: an approval can come between
+// claimChecker checks just before a claim is sent: an approval can come between
 // two ticks.
-type lastLook func() (gone bool)
+type claimChecker func() (gone bool)
 
-func (gone lastLook) RoundTrip(r *http.Request) (*http.Response, error) {
+func (gone claimChecker) RoundTrip(r *http.Request) (*http.Response, error) {
 	if strings.HasSuffix(r.URL.Path, "/claim") && gone() {
 		r.Body.Close()
 		return nil, errOrphaned

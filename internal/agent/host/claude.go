@@ -83,7 +83,7 @@ func (c claude) Decode(data []byte) (Event, error) {
 	e.Project = cmp.Or(os.Getenv("CLAUDE_PROJECT_DIR"), e.Project) // cwd follows the model's cd
 	// The transcript is in projects/NAME below Claude Code's own folder.
 	if projects := filepath.Dir(filepath.Dir(p.Transcript)); filepath.Base(projects) == "projects" {
-		e.keepsNotes(filepath.Dir(projects), "plans/*.md", "projects/*/memory/*.md")
+		e.treatNotesAsStep(filepath.Dir(projects), "plans/*.md", "projects/*/memory/*.md")
 	}
 	switch {
 	case e.Name == "ExitWorktree" && string(e.Args["discard_changes"]) == "true":

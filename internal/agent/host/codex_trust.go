@@ -30,7 +30,7 @@ type codexHook struct {
 func codexTrust(ctx context.Context, m setup.Machine) []setup.Finding {
 	hooks, err := codexHooks(ctx, m)
 	if err != nil {
-		return []setup.Finding{setup.Doubtful("could not ask Codex whether it trusts the hook: "+err.Error(), codexTrustFix)}
+		return []setup.Finding{setup.Warning("could not ask Codex whether it trusts the hook: "+err.Error(), codexTrustFix)}
 	}
 	loaded := false
 	for _, h := range hooks {
@@ -39,17 +39,17 @@ func codexTrust(ctx context.Context, m setup.Machine) []setup.Finding {
 		}
 		loaded = true
 		if h.Trust != "trusted" && h.Trust != "managed" {
-			return []setup.Finding{setup.Broken(fmt.Sprintf("Codex skips the %s hook, which is %s", h.Event, h.Trust), codexTrustFix)}
+			return []setup.Finding{setup.Failed(fmt.Sprintf("Codex skips the %s hook, which is %s", h.Event, h.Trust), codexTrustFix)}
 		}
 		if !h.Enabled {
-			return []setup.Finding{setup.Broken(fmt.Sprintf("the %s hook is disabled", h.Event), "start codex, type /hooks and enable it")}
+			return []setup.Finding{setup.Failed(fmt.Sprintf("the %s hook is disabled", h.Event), "start codex, type /hooks and enable it")}
 		}
 	}
 	if !loaded {
-		return []setup.Finding{setup.Broken("Codex does not load the hook",
+		return []setup.Finding{setup.Failed("Codex does not load the hook",
 			"remove `hooks = false` from [features] in config.toml, or ask your administrator about allow_managed_hooks_only")}
 	}
-	return []setup.Finding{setup.Sound("Codex trusts the hook")}
+	return []setup.Finding{setup.Passed("Codex trusts the hook")}
 }
 
 func codexHooks(ctx context.Context, m setup.Machine) ([]codexHook, error) {
@@ -103,7 +103,7 @@ func codexYield(config string) []setup.Finding {
 	if text, err := os.ReadFile(config); err == nil && strings.Contains(string(text), key) {
 		return nil
 	}
-	return []setup.Finding{setup.Doubtful(
+	return []setup.Finding{setup.Warning(
 		"in code mode, Codex hands control back to the model after 30 s of a hold, and the held call may be dropped",
 		"add `"+key+" = 3600000` under [features.code_mode] in "+config)}
 }

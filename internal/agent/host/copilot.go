@@ -81,7 +81,7 @@ func (c copilot) Decode(data []byte) (Event, error) {
 	var err error
 	e.Args, err = looseArgs(p.Args)
 	if dir, _, ok := strings.Cut(filepath.ToSlash(e.Args.Text("path")), "/.copilot/session-state/"); ok {
-		e.keepsNotes(filepath.Join(dir, ".copilot", "session-state"), "*/plan.md")
+		e.treatNotesAsStep(filepath.Join(dir, ".copilot", "session-state"), "*/plan.md")
 	}
 	return e, err
 }

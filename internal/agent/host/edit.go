@@ -35,7 +35,7 @@ func (e Event) Rewrite(params json.RawMessage) (Args, error) {
 			args[theirs] = value
 		}
 	}
-	for _, name := range e.Tool.aside() {
+	for _, name := range e.Tool.nonParameters() {
 		if value, ok := e.Args[name]; ok {
 			args[name] = value
 		}

@@ -68,7 +68,7 @@ func (g gemini) Decode(data []byte) (Event, error) {
 	e, err := p.event(g.events(), g.tool)
 	e.Transcript.Read = transcript.Gemini
 	if chats := filepath.Dir(p.Transcript); filepath.Base(chats) == "chats" {
-		e.keepsNotes(filepath.Dir(chats), "plans/*.md", "*/plans/*.md", "memory/*.md")
+		e.treatNotesAsStep(filepath.Dir(chats), "plans/*.md", "*/plans/*.md", "memory/*.md")
 	}
 	if p.MCP.Tool != "" {
 		e.Tool = g.tool("mcp__" + p.MCP.Server + "__" + p.MCP.Tool)
@@ -149,7 +149,7 @@ func (g gemini) Site(m setup.Machine) setup.Site {
 func geminiDisabled(files []string) []setup.Finding {
 	for _, file := range files {
 		if strings.Contains(setup.Lookup(file, "hooksConfig.disabled"), " hook gemini") {
-			return []setup.Finding{setup.Broken(file+" lists the hook as disabled", "remove it from hooksConfig.disabled there")}
+			return []setup.Finding{setup.Failed(file+" lists the hook as disabled", "remove it from hooksConfig.disabled there")}
 		}
 	}
 	return nil
@@ -174,7 +174,7 @@ func geminiTrust(m setup.Machine, dir string) setup.Finding {
 		}
 	}
 	if !trusted {
-		return setup.Doubtful(m.Project+" is not a trusted folder, so no hook runs in it", "start gemini there and trust the folder")
+		return setup.Warning(m.Project+" is not a trusted folder, so no hook runs in it", "start gemini there and trust the folder")
 	}
-	return setup.Sound("this folder is trusted")
+	return setup.Passed("this folder is trusted")
 }

@@ -26,7 +26,7 @@ type Host interface {
 	Title() string
 	// Decode reads a hook's input.
 	Decode(payload []byte) (Event, error)
-	// Encode words an answer to an event of that stage. Hosts that look alike
+	// Encode puts an answer into the host's format for that stage. Hosts that look alike
 	// reject each other's answers, and most then run the call.
 	Encode(setup.Stage, Answer) Reply
 	// Site says where and how the hook is installed on a machine.
@@ -111,7 +111,7 @@ type Event struct {
 	Output json.RawMessage
 }
 
-// A Verdict is what a hook tells its host.
+// A Verdict is what a hook tells its host to do with a call.
 type Verdict int
 
 // The values of [Verdict].
@@ -121,7 +121,7 @@ const (
 	Approve                  // a person said yes, so do not ask again
 )
 
-// An Answer is a verdict with what goes with it.
+// An Answer is a verdict, with a message for the model and any edited arguments.
 type Answer struct {
 	Verdict Verdict
 	// Message is for the model: why the call is blocked, or who edited it.

@@ -69,17 +69,17 @@ func (o opencode) Decode(data []byte) (Event, error) {
 	e.Failed = e.Failed || p.Failed
 	e.Transcript.Request = p.Request
 	if e.Args["path"] != nil && e.Args["filePath"] == nil {
-		delete(e.Tool.Rename, "filePath") // the second generation's name is ours
+		delete(e.Tool.Rename, "filePath") // OpenCode 2 already calls it path
 	}
-	if e.Name == "execute" && reachesOut(e.Args.Text("code")) {
+	if e.Name == "execute" && mayUseFetch(e.Args.Text("code")) {
 		e.Tool = as("execute_script")
 	}
 	return e, err
 }
 
-// reachesOut reports whether a script may use fetch, which fires no hook,
+// mayUseFetch reports whether a script may use fetch, which fires no hook,
 // either by name or by one of the usual ways around a name.
-func reachesOut(code string) bool {
+func mayUseFetch(code string) bool {
 	return slices.ContainsFunc([]string{"fetch", "globalThis", "eval", "Function", "constructor", `\u`}, func(word string) bool {
 		return strings.Contains(code, word)
 	})

@@ -42,8 +42,8 @@ type Tool struct {
 	// Add holds parameters that the tool implies.
 	Add Args
 
-	// The arguments named below are no parameters. A model words them anew
-	// each time, and its retry must still join the request that is waiting.
+	// The arguments named below are left out of the parameters. A model may change
+	// them when it retries, and the retry must still join the waiting request.
 
 	Why     string // the agent's description of the call
 	Dir     string // the working directory, which goes into the workspace
@@ -88,8 +88,8 @@ func unlisted(name string) Tool {
 	return Tool{As: name}
 }
 
-// aside lists the arguments that are no parameters.
-func (t Tool) aside() []string {
+// nonParameters lists the arguments that are no parameters.
+func (t Tool) nonParameters() []string {
 	names := t.Omit[:len(t.Omit):len(t.Omit)]
 	for _, name := range []string{t.Why, t.Dir, t.Timeout} {
 		if name != "" {
@@ -102,7 +102,7 @@ func (t Tool) aside() []string {
 // parameters translates a host's arguments into canonical JSON.
 func (t Tool) parameters(args Args) (json.RawMessage, error) {
 	args = maps.Clone(args)
-	for _, name := range t.aside() {
+	for _, name := range t.nonParameters() {
 		delete(args, name)
 	}
 	params := Args{}
@@ -152,9 +152,9 @@ func (e Event) Call() (approval.Call, error) {
 	return call, nil
 }
 
-// keepsNotes reads a write to the host's own plans or memory as a step of the
+// treatNotesAsStep reads a write to the host's own plans or memory as a step of the
 // conversation. They lie outside the project, where any other write is asked about.
-func (e *Event) keepsNotes(dir string, patterns ...string) {
+func (e *Event) treatNotesAsStep(dir string, patterns ...string) {
 	if e.Tool.As != approval.ToolWriteFile && e.Tool.As != approval.ToolEditFile || !filepath.IsAbs(dir) {
 		return
 	}

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	catalogLife = time.Minute
+	catalogTTL  = time.Minute
 	listTimeout = 10 * time.Second
 )
 
@@ -37,7 +37,7 @@ type listing struct {
 	at    time.Time
 }
 
-func (l listing) stale() bool { return time.Since(l.at) > catalogLife }
+func (l listing) stale() bool { return time.Since(l.at) > catalogTTL }
 
 func (c *catalog) find(session, name string) (tool, bool) {
 	c.mu.Lock()
@@ -81,7 +81,7 @@ func (c *call) describe() (tool, error) {
 func (c *call) listTools() (map[string]tool, error) {
 	ctx, cancel := context.WithTimeout(c.ctx, listTimeout)
 	defer cancel()
-	// Without a handshake, every request says who is asking.
+	// Revisions without a handshake need the client's details in every request.
 	params, meta, callers := object{}, object{}, c.params.child("_meta")
 	for _, name := range []string{"protocolVersion", "clientInfo", "clientCapabilities"} {
 		if value := callers[metaPrefix+name]; value != nil {

@@ -39,7 +39,7 @@ func (p *Proxy) ListenHTTP(ctx context.Context, l net.Listener, upstream *url.UR
 	defer e.transport.CloseIdleConnections()
 	log := slog.NewLogLogger(p.Log.Handler(), slog.LevelWarn)
 	e.others = &httputil.ReverseProxy{
-		Rewrite:   func(r *httputil.ProxyRequest) { e.aim(r.Out) },
+		Rewrite:   func(r *httputil.ProxyRequest) { e.setUpstream(r.Out) },
 		Transport: e.transport, FlushInterval: -1, ErrorLog: log,
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
 			writeJSON(w, http.StatusBadGateway, errorResponse(nil, codeInternal, fmt.Sprintf("The MCP server cannot be reached: %v.", err)))
@@ -63,9 +63,9 @@ func (p *Proxy) ListenHTTP(ctx context.Context, l net.Listener, upstream *url.UR
 	return server.Close()
 }
 
-// aim points a request at the one upstream URL. Another path or query there,
+// setUpstream points a request at the one upstream URL. Another path or query there,
 // or another protocol, could be a way to call a tool unseen.
-func (e *endpoint) aim(out *http.Request) {
+func (e *endpoint) setUpstream(out *http.Request) {
 	out.URL, out.Host, out.RequestURI = new(*e.upstream), "", ""
 	for _, name := range []string{"Connection", "Upgrade", "Keep-Alive", "Te", "Expect", "Accept-Encoding", "Proxy-Authorization"} {
 		out.Header.Del(name)

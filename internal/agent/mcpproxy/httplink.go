@@ -106,7 +106,7 @@ func (l *httpLink) roundTrip(ctx context.Context, method string, header http.Hea
 		return nil, err
 	}
 	out.Header, out.GetBody = header, nil // the transport must never repeat a call
-	l.aim(out)
+	l.setUpstream(out)
 	return l.transport.RoundTrip(out)
 }
 

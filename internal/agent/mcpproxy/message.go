@@ -58,7 +58,7 @@ func encode(v any) []byte {
 	return bytes.TrimSpace(b.Bytes())
 }
 
-// A message is a client's, and can be read in only one way.
+// A message is a JSON-RPC message from the client, which [parse] found unambiguous.
 type message struct {
 	fields object
 	method string // empty in a response
@@ -96,7 +96,7 @@ func parseOne(data []byte) (*message, error) {
 	if err := wire.Unmarshal(data, &m.fields); err != nil {
 		return nil, err
 	}
-	if err := spelled(m.fields, "jsonrpc", "id", "method", "params", "result", "error"); err != nil {
+	if err := checkSpelling(m.fields, "jsonrpc", "id", "method", "params", "result", "error"); err != nil {
 		return nil, err
 	}
 	m.method, m.params = m.fields.text("method"), m.fields.child("params")
@@ -114,7 +114,7 @@ func parseOne(data []byte) (*message, error) {
 }
 
 func (m *message) checkCall() error {
-	if err := spelled(m.params, "name", "arguments", "_meta", "requestState"); err != nil {
+	if err := checkSpelling(m.params, "name", "arguments", "_meta", "requestState"); err != nil {
 		return err
 	}
 	arguments := peek(m.arguments())
@@ -137,7 +137,7 @@ func (m *message) checkCall() error {
 	return nil
 }
 
-// arguments returns a call's, which may have been left out.
+// arguments returns the arguments of a tools/call, or {} if it has none.
 func (m *message) arguments() json.RawMessage {
 	if raw := m.params["arguments"]; raw != nil && string(raw) != "null" {
 		return raw
@@ -145,8 +145,8 @@ func (m *message) arguments() json.RawMessage {
 	return json.RawMessage("{}")
 }
 
-// spelled refuses a key that a lax reader could take for one of names.
-func spelled(o object, names ...string) error {
+// checkSpelling refuses a key that a lax reader could take for one of names.
+func checkSpelling(o object, names ...string) error {
 	for key := range o {
 		folded := fold(key)
 		for _, name := range names {

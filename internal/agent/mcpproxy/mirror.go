@@ -18,7 +18,7 @@ const (
 func mirror(h http.Header, request, schema object) {
 	maps.DeleteFunc(h, func(name string, _ []string) bool { return name == headerName || strings.HasPrefix(name, headerParam) })
 	if h.Get(headerMethod) == "" {
-		return // an earlier revision, which has none
+		return // earlier revisions of MCP have no such headers
 	}
 	h.Set(headerMethod, request.text("method"))
 	if params := request.child("params"); params.text("name") != "" {

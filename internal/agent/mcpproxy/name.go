@@ -8,10 +8,10 @@ import (
 
 // ValidName reports whether name can stand between the separators of mcp__name__tool.
 func ValidName(name string) bool {
-	return name != "" && len(name) <= 64 && !strings.Contains(name+"_", "__") && !strings.ContainsFunc(name, foreign)
+	return name != "" && len(name) <= 64 && !strings.Contains(name+"_", "__") && !strings.ContainsFunc(name, invalidInName)
 }
 
-func foreign(r rune) bool {
+func invalidInName(r rune) bool {
 	return !strings.ContainsRune("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-", r)
 }
 

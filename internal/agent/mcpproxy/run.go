@@ -12,15 +12,15 @@ import (
 	"github.com/fermata-gate/fermata/internal/core/redact"
 )
 
-// inputPatience is how long a run waits for the input that its server asked for.
-const inputPatience = 15 * time.Minute
+// inputTimeout is how long a run waits for the input that its server asked for.
+const inputTimeout = 15 * time.Minute
 
 // maxOutput is how much of a tool's result is kept with its request.
 const maxOutput = 64 << 10
 
 var errNoInput = errors.New("the server asked for input, and the client never came back with it")
 
-// A run is leave to carry out a call once. It can span several tools/call
+// A run is the one execution that a verdict allows. It can span several tools/call
 // messages: a server that needs input has the client repeat the call with it.
 type run struct {
 	tool   tool
@@ -67,7 +67,7 @@ func (p *Proxy) park(continuation string, r *run) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.parked[continuation] = append(p.parked[continuation], r)
-	r.expiry = time.AfterFunc(inputPatience, func() {
+	r.expiry = time.AfterFunc(inputTimeout, func() {
 		if p.unpark(continuation, func(other *run) bool { return other == r }) != nil {
 			r.finish(nil, errNoInput)
 		}

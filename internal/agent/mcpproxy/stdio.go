@@ -31,7 +31,7 @@ type relay struct {
 	waiters map[string]*waiter // by id
 }
 
-// A waiter is a request that the server has, and whose response is for the proxy.
+// A waiter receives the server's response to a request that the proxy sent.
 type waiter struct {
 	response chan []byte
 	token    string // of its progress
@@ -185,7 +185,7 @@ func (r *relay) fromServer(line []byte) []byte {
 			w.response <- line
 			return nil
 		} else if strings.HasPrefix(m.text("id"), ownID) {
-			return nil // too late for the proxy, and not for the client
+			return nil // it answers a request of the proxy's own that has timed out
 		}
 	case methodProgress:
 		token := idKey(m.child("params")["progressToken"])

@@ -36,9 +36,9 @@ import (
 	"github.com/fermata-gate/fermata/internal/home"
 )
 
-// keep is how long past its lease a receipt waits for a late result. Some
+// retention is how long past its lease a receipt waits for a late result. Some
 // never get one: the host crashed, or its user refused its own prompt.
-const keep = time.Hour
+const retention = time.Hour
 
 // A Book holds one agent's receipts. Several processes may share it.
 type Book struct {
@@ -51,7 +51,7 @@ func Open(c *client.Client, agentDir string) *Book {
 	return &Book{client: c, dir: filepath.Join(agentDir, "receipts")}
 }
 
-// A Receipt stands for a call that is about to run.
+// A Receipt records that the hook has let a call run.
 type Receipt struct {
 	RequestID string `json:"request_id"`
 	// Claim is zero for a call that needed no person but whose result counts.
@@ -60,7 +60,7 @@ type Receipt struct {
 	Note string `json:"note,omitempty"`
 }
 
-// A record is a receipt with what finds it again. It holds digests, since
+// A record is a saved receipt, with the keys by which it is looked up. It holds digests, since
 // parameters may hold secrets.
 type record struct {
 	Receipt
@@ -121,7 +121,7 @@ func (b *Book) records() []record {
 		case errors.Is(err, fs.ErrNotExist): // just taken
 		case wire.Unmarshal(data, &r) != nil || len(r.Keys) == 0:
 			os.Remove(filepath.Join(b.dir, entry.Name()))
-		case time.Since(r.Issued) > time.Duration(r.Claim.LeaseSecs)*time.Second+keep:
+		case time.Since(r.Issued) > time.Duration(r.Claim.LeaseSecs)*time.Second+retention:
 			b.remove(r.RequestID)
 		default:
 			records = append(records, r)

@@ -13,8 +13,8 @@ func mail(tool, parameters, id string) approval.Call {
 	return approval.Call{Action: approval.Action{ToolName: tool}, Parameters: []byte(parameters), CallID: id}
 }
 
-// A desk is a gate at which the hook's call has been approved, and not yet claimed.
-type desk struct {
+// A fixture is a gate at which the hook's call has been approved, and not yet claimed.
+type fixture struct {
 	*testing.T
 	agent   *client.Client
 	book    *receipt.Book
@@ -26,9 +26,9 @@ var (
 	proxys = mail("send_email", `{"body": "Hi", "to": "team"}`, "")
 )
 
-func newDesk(t *testing.T, settings string) *desk {
+func newFixture(t *testing.T, settings string) *fixture {
 	g := gatetest.New(t, settings)
-	d := &desk{T: t, agent: client.New(g.URL, g.AddAgent("coder"))}
+	d := &fixture{T: t, agent: client.New(g.URL, g.AddAgent("coder"))}
 	d.book = receipt.Open(d.agent, t.TempDir())
 	r := d.must(d.agent.Propose(t.Context(), hooks))
 	d.must(client.New(g.URL, g.AdminToken).Decide(t.Context(), r.ID, approval.Decision{Decision: approval.Approve}))
@@ -36,7 +36,7 @@ func newDesk(t *testing.T, settings string) *desk {
 	return d
 }
 
-func (d *desk) must(r *approval.Request, err error) *approval.Request {
+func (d *fixture) must(r *approval.Request, err error) *approval.Request {
 	d.Helper()
 	if err != nil {
 		d.Fatal(err)
@@ -44,15 +44,15 @@ func (d *desk) must(r *approval.Request, err error) *approval.Request {
 	return r
 }
 
-func (d *desk) claim() { d.must(d.agent.Claim(d.Context(), d.receipt.RequestID, d.receipt.Claim)) }
+func (d *fixture) claim() { d.must(d.agent.Claim(d.Context(), d.receipt.RequestID, d.receipt.Claim)) }
 
-func (d *desk) issue(r receipt.Receipt, call approval.Call) {
+func (d *fixture) issue(r receipt.Receipt, call approval.Call) {
 	if err := d.book.Issue(r, call); err != nil {
 		d.Fatal(err)
 	}
 }
 
-func (d *desk) want(redeemed bool, why string, call approval.Call) {
+func (d *fixture) want(redeemed bool, why string, call approval.Call) {
 	d.Helper()
 	if _, ok := d.book.Redeem(d.Context(), receipt.Proxy, call); ok != redeemed {
 		d.Errorf("%s: redeemed = %v", why, ok)
@@ -60,7 +60,7 @@ func (d *desk) want(redeemed bool, why string, call approval.Call) {
 }
 
 func TestTheProxyRedeemsTheApprovedCallOnce(t *testing.T) {
-	d := newDesk(t, "")
+	d := newFixture(t, "")
 	d.claim()
 	d.issue(d.receipt, hooks)
 	d.want(false, "other parameters", mail("send_email", `{"to":"all","body":"Hi"}`, ""))
@@ -74,7 +74,7 @@ func TestTheProxyRedeemsTheApprovedCallOnce(t *testing.T) {
 }
 
 func TestWritingAReceiptGainsNothing(t *testing.T) {
-	d := newDesk(t, "")
+	d := newFixture(t, "")
 	d.issue(d.receipt, hooks)
 	d.want(false, "not claimed", proxys)
 	if r := d.must(d.agent.Get(t.Context(), d.receipt.RequestID)); r.State != approval.Approved {
@@ -95,7 +95,7 @@ func TestWritingAReceiptGainsNothing(t *testing.T) {
 
 func TestAReceiptDoesNotLowerWhatThePolicyAsksAtTheSecondDoor(t *testing.T) {
 	for _, then := range []string{"then: deny", "then: ask, quorum: 2", "then: ask, approvers: [group:ops]"} {
-		d := newDesk(t, `rules: [{name: mail, when: 'tool == "send_email"', `+then+`}]`)
+		d := newFixture(t, `rules: [{name: mail, when: 'tool == "send_email"', `+then+`}]`)
 		d.claim()
 		d.issue(d.receipt, hooks)
 		d.want(false, then, proxys)

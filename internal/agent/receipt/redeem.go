@@ -25,8 +25,8 @@ const (
 	Exec   Door = "exec"   // `fermata exec`, run by an approved shell command
 )
 
-// patience bounds a redemption. Giving up only means asking a person.
-const patience = 5 * time.Second
+// redeemTimeout bounds a redemption. Giving up only means asking a person.
+const redeemTimeout = 5 * time.Second
 
 // Redeem returns the executing request that covers call, if there is one and
 // this door has not used it yet.
@@ -35,13 +35,13 @@ func (b *Book) Redeem(ctx context.Context, door Door, call approval.Call) (*appr
 	if len(records) == 0 {
 		return nil, false
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, redeemTimeout)
 	defer cancel()
 	for _, r := range records {
 		if r.Claim.ClaimToken == "" || !r.covers(door, &call) {
 			continue
 		}
-		if request, ok := b.confirm(ctx, r, door, &call); ok && b.stamp(r.RequestID, door) {
+		if request, ok := b.confirm(ctx, r, door, &call); ok && b.markUsed(r.RequestID, door) {
 			return request, true
 		}
 	}
@@ -84,16 +84,16 @@ func (b *Book) confirm(ctx context.Context, r record, door Door, call *approval.
 	if door == Prompt && len(request.Approvals) == 0 {
 		return nil, false // only a person can stand in for the host's user
 	}
-	if (door == Proxy || door == Exec) && !b.enough(ctx, request, call) {
+	if (door == Proxy || door == Exec) && !b.meetsPolicy(ctx, request, call) {
 		return nil, false
 	}
 	request, err = b.client.Claim(ctx, r.RequestID, r.Claim) // only the holder's token renews
 	return request, err == nil
 }
 
-// enough reports whether the approval meets what the policy asks of the call
+// meetsPolicy reports whether the approval meets what the policy asks of the call
 // as this door sees it, which can be more than the hook saw.
-func (b *Book) enough(ctx context.Context, approved *approval.Request, call *approval.Call) bool {
+func (b *Book) meetsPolicy(ctx context.Context, approved *approval.Request, call *approval.Call) bool {
 	var snapshot policy.Snapshot
 	if b.client.Send(ctx, http.MethodGet, "/v1/policy", nil, &snapshot) != nil {
 		return false
@@ -117,8 +117,8 @@ func (b *Book) enough(ctx context.Context, approved *approval.Request, call *app
 	return j.Terms.Panel() == p.Judge(&approved.Call, snapshot.Agent).Terms.Panel()
 }
 
-// stamp reports whether this is the door's first use of a receipt.
-func (b *Book) stamp(requestID string, door Door) bool {
+// markUsed reports whether this is the door's first use of a receipt.
+func (b *Book) markUsed(requestID string, door Door) bool {
 	f, err := os.OpenFile(b.file(requestID, string(door)), os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
 	return err == nil && f.Close() == nil
 }

@@ -108,10 +108,11 @@ func (x *exchange) answered(reply *http.Response) {
 	}{&x.reply, reply.Body}
 }
 
-// unanswered reads what the upstream did not, to learn whose call has failed.
+// unanswered reads the rest of a request that the upstream failed to answer, so
+// that the failure can be recorded if the request was a reviewer's.
 func (x *exchange) unanswered(cause error) {
 	x.failure = cause
-	_, _ = io.CopyN(io.Discard, &x.request, maxBody) // a part of it is recognised as nothing
+	_, _ = io.CopyN(io.Discard, &x.request, maxBody) // a partial body matches no reviewer
 }
 
 func (x *exchange) size() int64 {

@@ -60,7 +60,7 @@ func (t *Tee) Run(ctx context.Context) {
 	}
 }
 
-// report tells the gate the counts, and of x if that is a review.
+// report sends the gate the counts, with the record of x if x was a review.
 func (t *Tee) report(ctx context.Context, x *exchange) (err error) {
 	losing := x != nil
 	defer func() {

@@ -21,7 +21,7 @@ import (
 	"github.com/fermata-gate/fermata/internal/core/dialect"
 )
 
-// Options are a tee's parts.
+// Options configure a [Tee].
 type Options struct {
 	// Upstream is the model API. Its path goes before each request's.
 	Upstream string

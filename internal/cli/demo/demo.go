@@ -66,7 +66,7 @@ func (a *Agent) Run(ctx context.Context, dir string) (err error) {
 			fmt.Fprintf(a.Out, "       The agent is told: %s\n", redact.Visible(err.Error()))
 		}
 	}
-	return a.aftermath(ctx)
+	return a.printFinalState(ctx)
 }
 
 // clean looks at a table and then, whatever it saw, proposes to drop it.
@@ -132,8 +132,8 @@ func account(r *approval.Request) string {
 	}
 }
 
-// aftermath looks at the database directly, to show what really became of it.
-func (a *Agent) aftermath(ctx context.Context) error {
+// printFinalState looks at the database directly, to show what really became of it.
+func (a *Agent) printFinalState(ctx context.Context) error {
 	tables, err := query(ctx, a.db, "SELECT name FROM sqlite_schema WHERE type = 'table' ORDER BY name")
 	if err != nil {
 		return err

@@ -28,7 +28,7 @@ type Words interface {
 	Scope(approval.Scope) string
 }
 
-// Options are the inbox's parts.
+// Options configure the inbox.
 type Options struct {
 	Client *client.Client
 	Words  Words
@@ -41,9 +41,9 @@ type Options struct {
 const (
 	// listed is how many requests are shown. Others move up as those are decided.
 	listed = 200
-	// backstop is the longest that the view goes without asking the gate.
-	backstop = 5 * time.Second
-	// gap lets the events of a busy gate share one refresh.
+	// pollInterval is the longest that the view goes without asking the gate.
+	pollInterval = 5 * time.Second
+	// gap is the pause before a refresh, so that a burst of events causes only one.
 	gap = 100 * time.Millisecond
 )
 
@@ -128,12 +128,13 @@ func (m *model) Init() tea.Cmd { return tea.Batch(m.refresh(), ticker()) }
 
 func ticker() tea.Cmd { return tea.Tick(time.Second, func(time.Time) tea.Msg { return tick{} }) }
 
-// awaitChange and refresh lead to each other, so that news arrives in order.
+// awaitChange and refresh take turns, so only one refresh is ever in flight and
+// results arrive in order.
 func (m *model) awaitChange() tea.Msg {
 	time.Sleep(gap)
 	select {
 	case <-m.changed:
-	case <-time.After(backstop):
+	case <-time.After(pollInterval):
 	case <-m.ctx.Done():
 	}
 	return stale{}

@@ -87,7 +87,7 @@ func (m *model) pressInReading(key string) tea.Cmd {
 	case r.ModificationAllowed != nil && !*r.ModificationAllowed:
 		m.status = "The agent does not accept edits to this call."
 	default:
-		return tea.Exec(interlude(func() error { return m.Edit(m.ctx, r) }), func(err error) tea.Msg { return outcome{err: err} })
+		return tea.Exec(execCommand(func() error { return m.Edit(m.ctx, r) }), func(err error) tea.Msg { return outcome{err: err} })
 	}
 	return nil
 }
@@ -166,10 +166,10 @@ func (m *model) conclude(o outcome) {
 	}
 }
 
-// An interlude has the terminal to itself. It uses the process's own streams.
-type interlude func() error
+// An execCommand has the terminal to itself. It uses the process's own streams.
+type execCommand func() error
 
-func (f interlude) Run() error        { return f() }
-func (interlude) SetStdin(io.Reader)  {}
-func (interlude) SetStdout(io.Writer) {}
-func (interlude) SetStderr(io.Writer) {}
+func (f execCommand) Run() error        { return f() }
+func (execCommand) SetStdin(io.Reader)  {}
+func (execCommand) SetStdout(io.Writer) {}
+func (execCommand) SetStderr(io.Writer) {}

@@ -50,9 +50,9 @@ type Case struct {
 	Approvers []string         `json:"approvers,omitzero"`
 }
 
-// anywhere is the workspace of a case that names none. It is fixed, so that a
+// defaultWorkspace is the workspace of a case that names none. It is fixed, so that a
 // suite gives the same answers on every machine.
-var anywhere = approval.Workspace{Cwd: "/home/user/project", Root: "/home/user/project", Home: "/home/user"}
+var defaultWorkspace = approval.Workspace{Cwd: "/home/user/project", Root: "/home/user/project", Home: "/home/user"}
 
 // LoadSuite reads and checks a file of cases. An error names the line.
 func LoadSuite(path string) (*Suite, error) {
@@ -128,7 +128,7 @@ func (s *Suite) call(c *Case) *approval.Call {
 		Parameters:  c.Parameters,
 		Labels:      c.Labels,
 		Environment: cmp.Or(c.Environment, s.Environment),
-		Workspace:   cmp.Or(c.Workspace, s.Workspace, anywhere),
+		Workspace:   cmp.Or(c.Workspace, s.Workspace, defaultWorkspace),
 	}
 	switch {
 	case c.Shell != "":

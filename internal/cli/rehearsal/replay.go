@@ -103,7 +103,7 @@ func treatmentOf(j policy.Judgement) Treatment {
 	return Treatment{Verdict: j.Verdict}
 }
 
-// recorded returns what the policy of the day made of a request. Where the
+// recorded returns how the policy in force at the time treated a request. Where the
 // record does not say, the active policy stands in.
 func (h *History) recorded(r *approval.Request) Treatment {
 	switch {

@@ -27,8 +27,8 @@ type Suggestion struct {
 	Risk      approval.Risk `json:"risk_level"`
 }
 
-// A habit is how people have answered one agent's like calls.
-type habit struct {
+// A answerHistory is how people have answered one agent's like calls.
+type answerHistory struct {
 	approved []*approval.Request // one for each distinct condition
 	count    int
 	by       map[string]bool
@@ -39,14 +39,14 @@ type habit struct {
 // and never refused, edited or saw fail. A rule names exactly the calls that
 // were approved, so it allows nothing that nobody has seen.
 func (h *History) Suggest(least int) ([]Suggestion, error) {
-	habits := map[string]*habit{}
+	habits := map[string]*answerHistory{}
 	doubted := map[string]bool{} // conditions that a person edited away from
 	for r, err := range h.Requests {
 		if err != nil {
 			return nil, err
 		}
 		if len(r.Edits) > 0 {
-			// The record is of the edited call; the doubt is about the original.
+			// The record holds the edited call, but the edit counts against the original.
 			doubted[condition(original(r))] = true
 		}
 		if r.State == approval.Allowed && r.Result == nil {
@@ -54,7 +54,7 @@ func (h *History) Suggest(least int) ([]Suggestion, error) {
 		}
 		key := wire.Digest(r.Agent, r.Like)
 		if habits[key] == nil {
-			habits[key] = &habit{by: map[string]bool{}}
+			habits[key] = &answerHistory{by: map[string]bool{}}
 		}
 		habits[key].add(r)
 	}
@@ -63,7 +63,7 @@ func (h *History) Suggest(least int) ([]Suggestion, error) {
 		if b.doubted || b.count < max(least, 1) || slices.ContainsFunc(b.approved, func(r *approval.Request) bool { return doubted[condition(r)] }) {
 			continue
 		}
-		if rule := b.rule("approved-" + key[:8]); h.spares(rule, b.approved) {
+		if rule := b.rule("approved-" + key[:8]); h.wouldAllow(rule, b.approved) {
 			suggestions = append(suggestions, Suggestion{rule, b.count, slices.Sorted(maps.Keys(b.by)), b.approved[0].RiskLevel})
 		}
 	}
@@ -73,7 +73,7 @@ func (h *History) Suggest(least int) ([]Suggestion, error) {
 	return suggestions, nil
 }
 
-func (b *habit) add(r *approval.Request) {
+func (b *answerHistory) add(r *approval.Request) {
 	switch {
 	case r.State == approval.Rejected, r.State == approval.Skipped, r.State == approval.Unknown,
 		len(r.Edits) > 0, r.Result != nil && !r.Result.OK:
@@ -96,7 +96,7 @@ func suggestible(r *approval.Request) bool {
 		!slices.ContainsFunc(r.Effects, func(e approval.Effect) bool { return e.Opaque })
 }
 
-func (b *habit) rule(name string) policy.Rule {
+func (b *answerHistory) rule(name string) policy.Rule {
 	var conditions []string
 	for _, r := range b.approved {
 		conditions = append(conditions, condition(r))
@@ -108,9 +108,9 @@ func (b *habit) rule(name string) policy.Rule {
 	return policy.Rule{Name: name, When: when, Then: approval.Allow}
 }
 
-// spares reports whether rule loads beside the active policy and makes the
+// wouldAllow reports whether rule loads beside the active policy and makes the
 // difference for these requests. It does not if, say, another rule asks.
-func (h *History) spares(rule policy.Rule, requests []*approval.Request) bool {
+func (h *History) wouldAllow(rule policy.Rule, requests []*approval.Request) bool {
 	settings := h.active.Settings()
 	settings.Rules = append(slices.Clip(settings.Rules), rule)
 	with, err := policy.Compile(settings)

@@ -132,7 +132,7 @@ func (s *Service) Install(ctx context.Context) error {
 	if !changed && s.run(ctx, s.start) == nil {
 		return nil
 	}
-	// Part of a reload fails if there was nothing to unload; starting tells.
+	// A reload reports an error if nothing was loaded. Starting reports any real fault.
 	reload := s.run(ctx, s.reload)
 	if err := s.run(ctx, s.start); err != nil {
 		if !existed {

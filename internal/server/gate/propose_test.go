@@ -151,7 +151,7 @@ func TestTheGateProtectsItself(t *testing.T) {
 		s.propose(call("read_file", object("path", "/home/dev/.config/fermata/credentials.json")), approval.Denied)
 		s.propose(call("write_file", object("path", s.Options.ConfigFile)), approval.Denied)
 		s.propose(shell("cat "+s.Options.DataDir+"/signing.key"), approval.Denied)
-		s.SetSettings("")
+		s.SetSettings("{}")
 		s.hold(call("edit_file", object("path", "/home/dev/.claude/settings.json")))
 	})
 }

@@ -187,7 +187,7 @@ func Lookup(path, key string) string {
 	}
 	value := jsontext.Value(d.plain)
 	for name := range strings.FieldsFuncSeq(key, func(r rune) bool { return r == '.' }) {
-		o, _ := parseObject(value) // what is no object has no members
+		o, _ := parseObject(value) // any other value has no members
 		value = o.get(name)
 	}
 	return string(value)

@@ -26,14 +26,14 @@ const (
 	Fail Status = "fail"
 )
 
-// Sound is the finding of a check that passed.
-func Sound(text string) Finding { return Finding{Status: OK, Text: text} }
+// Passed is the finding of a check that passed.
+func Passed(text string) Finding { return Finding{Status: OK, Text: text} }
 
-// Doubtful is the finding of something that may be wrong, or may be meant.
-func Doubtful(text, fix string) Finding { return Finding{Status: Warn, Text: text, Fix: fix} }
+// Warning is the finding of something that may be wrong, or may be meant.
+func Warning(text, fix string) Finding { return Finding{Status: Warn, Text: text, Fix: fix} }
 
-// Broken is the finding of something that keeps the gate from working.
-func Broken(text, fix string) Finding { return Finding{Status: Fail, Text: text, Fix: fix} }
+// Failed is the finding of something that keeps the gate from working.
+func Failed(text, fix string) Finding { return Finding{Status: Fail, Text: text, Fix: fix} }
 
 // Examine checks that the hook is present, given enough time, able to run,
 // enabled and trusted. It reports whether the hook is installed at all.
@@ -42,24 +42,24 @@ func (s Site) Examine(ctx context.Context, h Hook) (findings []Finding, installe
 	argv, faults, err := s.Store.Inspect(h)
 	switch {
 	case err != nil:
-		return []Finding{Broken(err.Error(), "repair the file, then run: "+reinstall)}, true
+		return []Finding{Failed(err.Error(), "repair the file, then run: "+reinstall)}, true
 	case argv == nil:
-		return []Finding{Broken("no hook is installed, so its calls are not gated", reinstall)}, false
+		return []Finding{Failed("no hook is installed, so its calls are not gated", reinstall)}, false
 	}
 	for _, fault := range faults {
-		findings = append(findings, Broken(fault, reinstall))
+		findings = append(findings, Failed(fault, reinstall))
 	}
 	if len(faults) == 0 {
-		findings = append(findings, Sound("the hook is in "+s.Store.Path()+", with time to wait for a person"))
+		findings = append(findings, Passed("the hook is in "+s.Store.Path()+", with time to wait for a person"))
 	}
 	if err := probe(ctx, argv); err != nil {
-		findings = append(findings, Broken(err.Error(), reinstall))
+		findings = append(findings, Failed(err.Error(), reinstall))
 	} else {
-		findings = append(findings, Sound("its command runs, and blocks what it cannot read"))
+		findings = append(findings, Passed("its command runs, and blocks what it cannot read"))
 	}
 	off := s.SwitchedOff()
 	if findings = append(findings, off...); len(off) == 0 && len(s.Switches) > 0 {
-		findings = append(findings, Sound("no setting turns hooks off here"))
+		findings = append(findings, Passed("no setting turns hooks off here"))
 	}
 	if s.Check != nil {
 		findings = append(findings, s.Check(ctx)...)

@@ -105,7 +105,7 @@ func (s Site) SwitchedOff() []Finding {
 	for _, sw := range s.Switches {
 		for _, file := range slices.Compact(slices.Sorted(slices.Values(sw.Files))) {
 			if Lookup(file, sw.Off.Key) == sw.Off.Value {
-				findings = append(findings, Broken(
+				findings = append(findings, Failed(
 					fmt.Sprintf("%s turns the hook off", file),
 					fmt.Sprintf("remove %s: %s from it", sw.Off.Key, sw.Off.Value)))
 			}
