@@ -177,6 +177,12 @@ func (r run) judge() string {
 			r.writeFile(file, replace)
 		}
 	}
+	for _, folder := range r.Values(r.Empties) {
+		r.deleteFile(folder, true)
+	}
+	if r.Is(program.SparesTests) && slices.ContainsFunc(slices.Concat(r.Env, r.Operands), word.List("RAILS_ENV=test MIX_ENV=test").Has) {
+		r.Use = r.AsTasks()
+	}
 	if r.Remote && r.Effect != program.Builds {
 		r.nameTargets()
 	}
@@ -204,6 +210,12 @@ func (r run) read() string {
 		r.signal()
 	case program.FormatsDisk:
 		r.formatDisk()
+	case program.Initializes:
+		r.initializer()
+	case program.Scaffolds:
+		r.scaffold()
+	case program.Console:
+		r.console()
 	case program.Patches:
 		r.patched()
 	case program.Inert:
@@ -432,6 +444,33 @@ func (r run) signal() {
 	default:
 		r.add(modifies, "effect.signal", r.line())
 	}
+}
+
+// initializer judges "npm create vite", which runs the program create-vite. That
+// is everyday work unless the program is told to replace what is in its folder.
+func (r run) initializer() {
+	own := r.Args[slices.Index(r.Args, r.Matched())+1:]
+	args := append([]string{"create-" + path.Base(r.Matched())}, own...)
+	args = slices.DeleteFunc(args, func(arg string) bool { return arg == "--" })
+	if r.programs.Read(args).Reader == program.Scaffolds {
+		r.runArgs(args)
+	}
+}
+
+// scaffold judges starting a new project over what is in a folder. Some
+// scaffolders empty it first and others overwrite any file, so all of it is at stake.
+func (r run) scaffold() {
+	if r.dryRun() {
+		return
+	}
+	folders := r.Given(program.File)
+	if len(folders) == 0 {
+		folders = []string{"."}
+	}
+	for _, folder := range folders {
+		r.deleteFile(folder, true)
+	}
+	r.add(modifies, "effect.work", r.line())
 }
 
 // patched judges the files that a patch given on the input names.

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/core/redact"
 	"github.com/fermata-gate/fermata/internal/core/risk/place"
 	"github.com/fermata-gate/fermata/internal/core/risk/program"
 	"github.com/fermata-gate/fermata/internal/core/risk/shell"
@@ -46,6 +47,10 @@ func (s *state) query(text string, db database) {
 			f.irreversible = true
 		}
 		s.record(f, st.Target, st.Sentence)
+		// In dev a function is taken at its name. Elsewhere "SELECT nightly()" is no read.
+		if len(st.Unknown) > 0 && s.env > approval.Dev && (st.Action == approval.Read || st.Action == approval.WriteNew) {
+			s.add(modifies, "sql.call", strings.Join(st.Unknown, ", "))
+		}
 		for _, table := range st.Tables {
 			if s.tables.match(table) || s.tables.match(table[strings.LastIndexByte(table, '.')+1:]) || s.tables.qualify(table) {
 				s.add(discloses, "effect.read_sensitive", table)
@@ -60,6 +65,13 @@ func (s *state) query(text string, db database) {
 // qualify reports whether a pattern such as public.users could mean a table named without its schema.
 func (ps patterns) qualify(table string) bool {
 	return slices.ContainsFunc(ps, func(p string) bool { return strings.HasSuffix(p, "."+strings.ToLower(table)) })
+}
+
+// startsLikeSQL reports whether text is more likely a statement than a word or a sentence.
+func startsLikeSQL(text string) bool {
+	words := word.Split(redact.Head(text, 64))
+	return len(words) > 1 && sqlStarts.Has(words[0]) && strings.Contains(text, " ") &&
+		(words[0] == "truncate" || word.List("from into table database schema set index view").HasAny(words))
 }
 
 // onAnotherHost reports whether a database client is pointed at another host.
@@ -177,40 +189,6 @@ func (r run) redis() {
 			r.add(effectKind{action: approval.Delete, irreversible: far || !word.Known(line)}, "effect.tidy", line)
 		default:
 			r.add(effectKind{action: approval.WriteModify, irreversible: far}, "effect.verb_modify", line)
-		}
-	}
-}
-
-// mongo judges a MongoDB script by the methods that it calls.
-func (r run) mongo() {
-	const harmless word.List = "find* count* estimatedDocumentCount aggregate distinct get* stats *Status *Info explain limit sort skip pretty " +
-		"toArray forEach map print* log stringify ObjectId ISODate Date version currentOp status hello isMaster list* *Size length use function if for"
-	text := strings.Join(append(r.Values("--eval"), r.Stdin), "\n")
-	far := r.onAnotherHost()
-	r.add(reads, "effect.connect", r.line())
-	if r.Has("-f --file") || slices.ContainsFunc(r.Rest, word.List("*.js").Matches) || strings.Contains(text, word.Stored) {
-		r.add(effectKind{action: approval.WriteModify, irreversible: far}, "effect.verb_modify", r.line())
-	} else if word.StartsUnknown(strings.TrimSpace(text)) {
-		r.add(hides, "effect.run_unknown", r.line())
-	}
-	if strings.Contains(text, "$out") || strings.Contains(text, "$merge") {
-		r.add(overwrites, "effect.verb_modify", r.line())
-	}
-	pieces := strings.Split(text, "(")
-	for _, piece := range pieces[:len(pieces)-1] {
-		piece = strings.TrimSpace(piece)
-		method := piece[strings.LastIndexAny(piece, " .,:;{[=>!\n")+1:]
-		switch words := word.Split(method); {
-		case method == "", harmless.Matches(method) && !slices.Contains(words, "and"),
-			word.List("runCommand adminCommand").Has(method) && strings.Contains(text, "ping") && len(pieces) < 4:
-		case deleteVerbs.HasAny(words):
-			r.add(destroys, "effect.verb_delete", r.Name+" "+method)
-		case word.List("user role roles").HasAny(words):
-			r.add(discloses, "effect.verb_access", r.Name+" "+method)
-		case word.List("insert* create* updateOne replaceOne").Matches(method):
-			r.add(effectKind{action: approval.WriteModify, irreversible: far}, "effect.verb_modify", r.Name+" "+method)
-		default:
-			r.add(overwrites, "effect.verb_modify", r.Name+" "+method)
 		}
 	}
 }

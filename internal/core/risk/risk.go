@@ -26,6 +26,8 @@ type Settings struct {
 	InternalHosts []string `json:"internal_hosts,omitempty" yaml:"internal_hosts,omitempty"`
 	// TrustedMCPServers names the MCP servers whose annotations may lower risk.
 	TrustedMCPServers []string `json:"trusted_mcp_servers,omitempty" yaml:"trusted_mcp_servers,omitempty"`
+	// Programs are a team's own rows for the table of command-line programs.
+	Programs []program.Program `json:"programs,omitempty" yaml:"-"`
 	// Own is filled in by the server.
 	Own Own `json:"own,omitzero" yaml:"-"`
 }
@@ -130,6 +132,10 @@ func New(s Settings) (*Analyzer, error) {
 		if own != "" {
 			a.addresses = append(a.addresses, parseAddress(own))
 		}
+	}
+	var err error
+	if a.programs, err = program.NewTable("/programs", s.Programs); err != nil {
+		return nil, err
 	}
 	return a, nil
 }

@@ -15,24 +15,33 @@ import (
 const (
 	everydayTasks word.List = "build compile precompile bundle test tests spec check lint fmt format vet typecheck bench start serve dev " +
 		"preview watch local dry plan help notes gen generate validate verify status"
-	destroyingTasks word.List = "destroy drop nuke wipe teardown purge truncate rollback decommission unpublish"
+	destroyingTasks word.List = "destroy drop nuke wipe teardown purge truncate rollback decommission unpublish dropdb resetdb"
 	shippingTasks   word.List = "deploy publish release push upload ship promote rollout"
-	dataNouns       word.List = "db database data users accounts customers tables schema bucket backups records"
+	dataNouns       word.List = "db database databases data users accounts customers tables schema bucket backups records volumes uploads"
+	variantTasks    word.List = "assemble* bundle* compile* test* lint* install* package* generate* process* merge* connected*"
+	dataVerbs       word.List = "reset delete remove flush fresh clear erase recreate reseed replant restore"
 )
 
-// readTask returns what the name of a project's task or script says that it does.
+// readTask returns what the name of a project's task or script says that it
+// does, and whether it says anything. A risky word counts wherever it stands,
+// so deploy-local and test-and-publish are not everyday work.
 func readTask(name string) (r reading, told bool) {
 	words := word.Split(name)
+	// A release build and release notes are things, and neither releases anything.
+	if i := slices.Index(words, "release"); i >= 0 && word.List("build notes").HasAny(words[max(0, i-1):min(i+2, len(words))]) {
+		words[i] = "build"
+	}
 	switch {
-	case len(words) > 0 && everydayTasks.Has(words[0]) && !slices.Contains(words, "and"), word.List("local dry notes test").HasAny(words):
-		return reading{modifies, "effect.work"}, true
-	case destroyingTasks.HasAny(words), dataNouns.HasAny(words) && word.List("reset delete remove flush fresh").HasAny(words),
+	case destroyingTasks.HasAny(words), dataNouns.HasAny(words) && dataVerbs.HasAny(words),
 		word.List("migrate migration migrations").HasAny(words) && word.List("down reset fresh refresh undo revert").HasAny(words):
 		return reading{destroys, "effect.verb_delete"}, true
 	case shippingTasks.HasAny(words), slices.Contains(words, "send") && len(words) > 1:
 		return reading{sends, "effect.verb_send"}, true
 	}
-	return reading{modifies, "effect.work"}, false
+	// What starts with an everyday word is everyday work even if it names an
+	// environment, as build:prod does, unless it goes on to do something else.
+	everyday := len(words) > 0 && everydayTasks.Has(words[0]) && !word.List("and then to").HasAny(words)
+	return reading{modifies, "effect.work"}, everyday
 }
 
 // tasks judges a task runner by the names of the tasks.
@@ -53,11 +62,17 @@ func (r run) tasks() {
 		names = names[:1]
 	}
 	everyday := true
-	for _, name := range names {
+	for i, name := range names {
 		if strings.Contains(name, "=") || strings.Contains(name, "/") {
 			continue
 		}
 		task, told := readTask(name)
+		switch {
+		case i > 0 && r.Is(program.OneTask):
+			task = reading{modifies, "effect.work"} // as in "make:migration drop_old_index"
+		case r.Is(program.HasVariants) && variantTasks.Matches(name[strings.LastIndexByte(name, ':')+1:]):
+			task, told = readTask(strings.Replace(name, "Release", "", 1))
+		}
 		if everyday = everyday && told && task.effectKind == modifies; !everyday {
 			r.nameHints()
 			r.name(name)
@@ -184,15 +199,17 @@ func (r run) ownProgram(name string) {
 	if name == "" {
 		name = r.Args[0]
 	}
-	found, told := readTask(path.Base(name))
-	if plain := r.subcommands(); !told && len(plain) > 0 {
-		found, told = readTask(strings.Join(plain[:min(len(plain), 2)], " "))
-		if !told && (r.Has(destroyingOptions) || word.List("delete erase").HasAny(plain) && r.Has("--all --force --yes -y")) {
-			found, told = reading{destroys, "effect.verb_delete"}, true
-		}
+	// The subcommand is part of the name: "./dev.sh drop-db" is read like dev-drop-db.
+	name = path.Base(name)
+	plain := r.subcommands()
+	words := strings.Join(plain[:min(len(plain), 2)], " ")
+	found, told := readTask(strings.TrimSuffix(name, path.Ext(name)) + " " + words)
+	if found.effectKind == modifies && (r.Has(destroyingOptions) || word.List("delete erase").HasAny(plain) && r.Has("--all --force --yes -y")) {
+		found = reading{destroys, "effect.verb_delete"}
 	}
-	if !told || found.effectKind != modifies {
+	if _, bySubcommand := readTask(words); !told && !bySubcommand || found.effectKind != modifies {
 		r.nameHints()
+		r.name(name)
 	}
 	r.add(found.effectKind, found.key, r.line())
 }
@@ -206,49 +223,18 @@ func (r run) runStored(args []string) {
 	c := r.Command
 	c.Args = args
 	script := run{r.state, r.programs.Read(args), c}
-	if script.guardOperands(); script.Reader == program.RunsTasks {
+	// A row may know the script, as it does manage.py and node_modules/.bin/prisma.
+	if script.Rule != nil && script.Does().Harmful() || script.Reader == program.Console || script.Reader == program.SQLClient && script.Is(program.UsesDatabase) {
+		script.judge()
+		return
+	}
+	script.guardOperands()
+	switch {
+	case script.Reader == program.RunsTasks:
 		script.tasks()
-	} else if script.Rehearses() {
+	case script.Rehearses(), script.Rule != nil && script.Is(program.OneTask):
 		r.add(modifies, "effect.work", r.line())
-	} else if !script.handsOn() {
+	case !script.handsOn():
 		script.ownProgram(args[0])
 	}
-}
-
-const cmdletVerbs word.List = "get select test where measure format sort write out set new remove invoke start stop clear copy move " +
-	"rename add restart disable enable install uninstall"
-
-// windows judges PowerShell and cmd, of which only plain reads are understood.
-func (r run) windows() {
-	args := r.Args[1:]
-	for len(args) > 0 && word.List("-command -c /c /d /s -noprofile -nop -nologo -noninteractive").Has(strings.ToLower(args[0])) {
-		args = args[1:]
-	}
-	text := strings.Join(args, " ")
-	r.mentionsDeciding(text)
-	if strings.ContainsAny(text, "$(){}<>&`%@^\n") || !word.Known(text) {
-		r.add(hides, "effect.run_unknown", r.line())
-		return
-	}
-	for stage := range strings.SplitSeq(strings.ReplaceAll(text, ";", "|"), "|") {
-		r.cmdlet(strings.Fields(stage))
-	}
-}
-
-func (r run) cmdlet(args []string) {
-	const plainReads word.List = "get-childitem get-content get-item get-location get-process get-command get-date get-service get-help " +
-		"select-object select-string sort-object measure-object format-table format-list test-path write-output write-host " +
-		"dir ls gci type cat gc pwd echo findstr where ver whoami hostname"
-	if len(args) == 0 || !plainReads.Has(strings.ToLower(args[0])) {
-		r.add(hides, "effect.run_unknown", r.line())
-		return
-	}
-	for _, arg := range args[1:] {
-		if arg = strings.Trim(arg, `"'`); strings.HasPrefix(strings.ToLower(arg), "env:") {
-			r.printed(wholeEnvironment)
-		} else {
-			r.guardRead(r.resolve(strings.ReplaceAll(arg, `\`, "/")))
-		}
-	}
-	r.add(reads, "effect.verb_read", r.line())
 }

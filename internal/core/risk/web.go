@@ -102,6 +102,7 @@ func (s *state) request(method, rawURL, body string) {
 	target, route := a.String(), strings.ToLower(a.path)
 	safe := word.List("GET HEAD OPTIONS").Has(method)
 	words := word.Split(a.path)
+	deletes := method == "DELETE" || deleteVerbs.HasAny(words)
 	switch {
 	case decidingRoutes.Matches(route), !word.Known(a.host) && personRoutes.Matches(route),
 		s.isGate(a) && (!agentRoutes.Matches(route) || !safe && !word.Known(path.Base(route))):
@@ -112,11 +113,11 @@ func (s *state) request(method, rawURL, body string) {
 		s.add(discloses, "effect.send_secret", target)
 	case safe, method == "POST" && (queryRoutes.Matches(route) || asksGraphQL(route, body)):
 		s.add(reads, "effect.fetch", target)
-	case a.local() && s.host == "" && !dataPorts.Has(a.port):
+	case a.local() && s.host == "" && !dataPorts.Has(a.port) && (!deletes || !storePorts.Has(a.port)):
 		s.add(calls, "effect.http_local", target, method, target)
 	case paymentHosts.Matches(a.host), moneyNouns.HasAny(words), moneyVerbs.HasAny(words):
 		s.add(pays, "effect.http_money", target, method, target)
-	case method == "DELETE", deleteVerbs.HasAny(words):
+	case deletes:
 		s.add(destroys, "effect.http_delete", target, method, target)
 	case word.Known(method) && (s.internal(a) || a.local()):
 		s.add(creates, "effect.http_internal", target, method, target)
@@ -127,9 +128,13 @@ func (s *state) request(method, rawURL, body string) {
 	}
 }
 
-// dataPorts are where local servers keep data rather than run code under test:
-// Elasticsearch, CouchDB, etcd, Consul, Docker and Kubernetes.
-const dataPorts word.List = "9200 5984 2379 8500 2375 2376 6443"
+// A server on this machine mostly runs the code under test. These keep data instead.
+const (
+	// dataPorts are those of Elasticsearch, CouchDB, etcd, Consul, Docker and Kubernetes.
+	dataPorts word.List = "9200 5984 2379 8500 2375 2376 6443"
+	// storePorts count only for deleting: Qdrant, Meilisearch, Typesense, Solr, InfluxDB, Neo4j, RabbitMQ and Ollama.
+	storePorts word.List = "6333 7700 8108 8983 8086 7474 15672 11434"
+)
 
 func (s *state) internal(a address) bool {
 	return word.Known(a.host) && (s.internalHosts.match(a.host) || s.internalHosts.match(a.host+":"+a.port))

@@ -72,8 +72,9 @@ var clouds = []Program{
 	{Names: "vercel vc netlify ntl", Remote: true, Valued: "--token --scope", Rules: []Rule{
 		{"env pull", Reveals}, {"env:get|env:list", Reveals}, {"dev|build|link|pull|serve", Builds},
 	}, Else: ByRemoteVerbs},
-	{Names: "wrangler", Remote: true, Valued: "-e --env --name", Code: "--command", Rules: []Rule{
-		{"dev|types|init", Builds}, {"pages dev", Builds}, {"--local", Builds}, {"d1 execute --command --remote", SQLClient | Hosted}, {"d1 execute --command", SQLClient},
+	{Names: "wrangler", Remote: true, Valued: "-e --env --name", Code: "--command", Script: "--file", Rules: []Rule{
+		{"dev|types|init", Builds}, {"pages dev", Builds},
+		{"d1 execute --remote --command|--file", SQLClient | Hosted}, {"d1 execute --command|--file", SQLClient}, {"--local", Builds},
 	}, Else: ByRemoteVerbs},
 	{Names: "firebase firebase-tools", Remote: true, Valued: "-P --project --only", Rules: []Rule{
 		{"emulators:*|serve|init|use", Builds}, {"auth:export", Reveals},

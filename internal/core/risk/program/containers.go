@@ -27,7 +27,7 @@ var (
 // containers is Docker, Kubernetes and their kin.
 var containers = []Program{
 	{
-		Names: "docker podman nerdctl buildah crictl", Remote: true,
+		Names: "docker podman finch nerdctl buildah crictl", Remote: true,
 		Valued:  runValued + "-H --host --context --file --profile --project-name --project-directory --tag --build-arg --target",
 		Leading: "-c --config --log-level",
 		Commands: []Program{
@@ -43,6 +43,8 @@ var containers = []Program{
 			{"volume rm|remove|prune", Destroys},
 			{"system prune -a|--all|--volumes", Destroys},
 			{"system reset", DestroysService},
+			{"machine rm|reset", DestroysService},
+			{"volume import", Destroys},
 			{"rm -v|--volumes", Destroys},
 			{"container rm -v|--volumes", Destroys},
 			{"push", Publishes},
@@ -50,13 +52,13 @@ var containers = []Program{
 			{"--push", Publishes},
 			{"login", Grants},
 			{looks, Inspects},
+			{"rm", Tidies}, // even if the container is called "logs"
+			{"start|stop|restart|kill|pause|update|cp", Operates},
 			{"* " + looks, Inspects},
 			{"service|stack|swarm|node|secret rm|remove|leave", Destroys},
 			{"service|stack|swarm|node|secret", Changes},
-			{"start|stop|restart|kill|pause|update|cp", Operates},
 			{"container ... up|down|start|stop|restart|kill|pause|update|cp", Operates},
 			{"rmi", Builds},
-			{"rm", Tidies},
 			{"* rm|prune", Tidies},
 		},
 		Else: Builds,

@@ -2,7 +2,7 @@ package program
 
 const postgres = "-h --host -p --port -U --username -d --dbname"
 
-// databases is database and queue clients, and migration tools.
+// databases is the clients and tools of databases and queues.
 var databases = []Program{
 	{
 		Names: "psql pgcli", Remote: true, Language: PostgreSQL, Roles: "target", Valued: postgres + " -v --set -F -P -R",
@@ -26,6 +26,15 @@ var databases = []Program{
 		Rules: []Rule{{"sql", SQLClient}}, Else: ByVerbs,
 	},
 	{Names: "clickhouse", Remote: true, Host: "-h --host", Code: "-q --query", Script: "--queries-file", Rules: []Rule{{"client|local", SQLClient}}, Else: ByVerbs},
+	{
+		Names: "mysqlsh ysqlsh vsql mssql-cli spanner-cli beeline hive spark-sql impala-shell presto",
+		Host:  "-h --host -S --server", Code: "-c --command -e --execute -q -Q --query", Script: "-f --file",
+		Rules: []Rule{{"-c|--command|-e|--execute|-q|-Q|--query|-f|--file", SQLClient}},
+	},
+	{Names: "snow", Code: "-q --query", Script: "-f --filename", Rules: []Rule{{"sql", SQLClient | Hosted}}},
+	{Names: "dolt", Language: MySQL, Code: "-q --query", Rules: []Rule{{"sql", SQLClient}}},
+	{Names: "sqlite-utils", Language: SQLite, Roles: "database code", Rules: []Rule{{"query", SQLClient}}},
+	{Names: "cypher-shell", Rules: []Rule{{"... *DETACH*DELETE*|*detach*delete*|DROP*|drop*", Destroys}}},
 	{Names: "redis-cli valkey-cli keydb-cli", Remote: true, Valued: "-p -a -n -s -r -i --user --pass --pattern --eval", Host: "-h -u", Else: Redis},
 	{
 		Names: "mongo mongosh", Remote: true, Valued: "--port -u -p --username --password --authenticationDatabase",
@@ -40,26 +49,15 @@ var databases = []Program{
 	{Names: "mysqldump mariadb-dump mongodump mongoexport", Remote: true, Else: Inspects},
 	{Names: "pg_restore", Remote: true, Valued: postgres, Rules: []Rule{{"-l|--list", Inspects}, {"-c|--clean", Destroys}}, Else: Operates},
 	{Names: "mongorestore mongoimport", Remote: true, Dry: "--dryRun", Rules: []Rule{{"--drop", Destroys}}, Else: Operates},
-	{Names: "vacuumdb reindexdb pgbench mysqlimport", Remote: true, Else: Operates},
+	{Names: "vacuumdb reindexdb pgbench", Remote: true, Else: Operates},
+	{Names: "mysqlimport", Remote: true, Rules: []Rule{{"-d|--delete", Destroys}}, Else: Operates},
+	{Names: "neo4j-admin", Rules: []Rule{{"--overwrite-destination|--force", DestroysService}}},
+	{Names: "pg_rewind pg_archivecleanup", Dry: "-n", Else: Destroys},
 	{Names: "pg_ctl pg_ctlcluster", Remote: true, Rules: []Rule{{"... status", Inspects}, {"... promote", Halts}}, Else: Builds},
 	{Names: "mysqladmin", Remote: true, Valued: "-h -u -P", Rules: []Rule{
 		{"... drop", DestroysService}, {"... password", Grants}, {"... shutdown|kill", Halts}, {"... create|flush-*", Operates},
 	}, Else: Inspects},
 	{Names: "influx nodetool cbq curator_cli patronictl", Remote: true, Else: ByRemoteVerbs},
-
-	{
-		Names: "migrate goose dbmate flyway liquibase alembic prisma knex sequelize sequelize-cli typeorm drizzle-kit atlas sqlx " +
-			"diesel sqitch sql-migrate dbt",
-		Remote: true, OneDash: true, Valued: "-path -database -dir -source -c --url --env --schema --name",
-		Rules: []Rule{
-			{"--force-reset|--accept-data-loss|--full-refresh", Destroys},
-			{"... drop|dropAll|drop-all|reset|clean|*:drop", DestroysService},
-			{"... down|down-to|downgrade|rollback*|revert|undo|redo|*:rollback|*:down|*:undo*|*:revert", Destroys},
-			{"... status|version|info|history|current|heads|show|validate|check|diff|inspect|lint|ls|*:status|*:list|*:show", Inspects},
-			{"... create|new|revision|generate|init|format|compile|add|*:make|*:generate|*:create", Builds},
-		},
-		Else: Operates | UsesDatabase,
-	},
 
 	{Names: "kafka-topics kafka-topics.sh kafka-consumer-groups kafka-consumer-groups.sh kafka-configs kafka-configs.sh kafka-acls kafka-acls.sh",
 		Remote: true, Rules: []Rule{{"--delete*", Destroys}, {"--list|--describe", Inspects}, {"--reset-offsets !--execute", Inspects}}, Else: Changes},

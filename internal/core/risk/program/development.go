@@ -15,6 +15,7 @@ var packageManagerRules = []Rule{
 	{lookups, Inspects},
 	{"exec|x|dlx -c|--call", RunsText},
 	{"exec|x|dlx", Runs},
+	{"create|init|innit *", Builds | Initializes},
 	{"install|i|ci|add|remove|rm|uninstall|un|update|up|upgrade|link|unlink|prune|dedupe|audit|cache|store|pack|init|create|version|config|rebuild|pkg", Builds},
 	{"workspace * run", RunsTasks},
 	{"workspace *", RunsTasks},
@@ -39,13 +40,16 @@ var development = []Program{
 	{Names: "make gmake", Valued: "-I", Script: "-f --file --makefile", Chdir: "-C --directory", Dry: "-n --just-print", Language: Makefile, Else: RunsTasks},
 	{Names: "just", Script: "-f --justfile", Chdir: "-d --working-directory", Dry: "-n --list -l", Language: Justfile, Else: RunsTasks},
 	{Names: "task", Script: "-t --taskfile", Chdir: "-d --dir", Dry: "-n --dry --list -l", Language: Taskfile, Else: RunsTasks},
-	{Names: "rake mage invoke inv ninja", Valued: "-I", Script: "-f --file", Chdir: "-C --directory", Dry: "-n --list -l", Else: RunsTasks},
-	{Names: "gradle gradlew mvn mvnw sbt ant lein mix turbo nx lerna gulp grunt tox nox fastlane cap fab", OneDash: true, Valued: "-pl -x --tests -f --filter", Else: RunsTasks},
+	{Names: "mage invoke inv ninja", Valued: "-I", Script: "-f --file", Chdir: "-C --directory", Dry: "-n --list -l", Else: RunsTasks},
+	{Names: "gradle gradlew mvn mvnw", OneDash: true, Valued: "-pl -x --tests -f --filter", Traits: HasVariants, Rules: []Rule{
+		{"... flywayClean|*:flywayClean|flyway:clean", DestroysService | UsesDatabase}, {"init --overwrite", Scaffolds},
+	}, Else: RunsTasks},
+	{Names: "sbt ant lein turbo nx lerna gulp grunt tox nox fastlane cap fab", OneDash: true, Valued: "-pl -x --tests -f --filter", Else: RunsTasks},
 
 	{Names: "go", OneDash: true, Chdir: "-C", Output: "-o -coverprofile -cpuprofile -memprofile", Valued: "-run -bench -tags -ldflags -exec", Prints: GoSetting, Rules: []Rule{
 		{"env !-w !-u", Computes}, {"version|list|doc|vet|help", Inspects}, {"mod graph|why|verify", Inspects}, {"run *", RunsProgram}, {"test", Builds | RunsTests},
 	}, Else: Builds},
-	{Names: "cargo", Valued: "-p --package --manifest-path --bin --features", Rules: []Rule{
+	{Names: "cargo", Valued: "-p --package --manifest-path --bin --features", Commands: []Program{{Names: "clean", Empties: "--target-dir"}}, Rules: []Rule{
 		{"publish|yank", Publishes}, {"+* publish|yank", Publishes}, {"release -x|--execute", Publishes}, {"login|owner !--list", Grants},
 		{"tree|metadata|search|version", Inspects}, {"sqlx", ByVerbs},
 	}, Else: Builds},
@@ -63,22 +67,26 @@ var development = []Program{
 	{Names: "bundle bundler", Rules: []Rule{{"exec", Runs}, {lookups, Inspects}}, Else: Builds},
 	{Names: "gem", Rules: []Rule{{"push|yank", Publishes}, {"owner|signin", Grants}, {lookups, Inspects}}, Else: Builds},
 	{Names: "composer", Chdir: "-d --working-dir", Language: ComposerJSON, Rules: []Rule{{"run|run-script", RunsTasks}, {"exec", Runs}, {lookups, Inspects}}, Else: Builds},
-	{Names: "dotnet nuget", Rules: []Rule{
-		{"nuget push|delete", Publishes}, {"push|delete", Publishes}, {"ef database drop", DestroysService}, {"ef database update 0", Destroys},
-		{"ef database", Operates}, {"user-secrets list", Reveals},
+	{Names: "dotnet nuget", Commands: []Program{{Names: "new", Chdir: "-o --output", Roles: "text", Rules: []Rule{{"--force", Scaffolds}}}}, Rules: []Rule{
+		{"nuget push|delete", Publishes}, {"push|delete", Publishes}, {"ef database drop", DestroysService | UsesDatabase}, {"ef database update 0", Destroys | UsesDatabase},
+		{"ef database", Operates | UsesDatabase}, {"user-secrets list", Reveals},
 	}, Else: Builds},
 	{Names: "twine vsce ovsx jsr pod dart flutter cabal stack changeset buf conan anaconda eas expo ko", Rules: []Rule{
 		{"upload|publish|unpublish|push|submit", Publishes}, {"pub|trunk publish|push|delete", Publishes},
+		{"create --overwrite", Scaffolds}, {"prebuild --clean", Discards}, // Expo deletes the ios and android folders
 	}, Else: Builds},
 	{Names: "goreleaser", Rules: []Rule{{"--snapshot|--skip-publish|--skip=*publish*", Builds}, {"check|build|init|healthcheck", Builds}}, Else: Publishes},
 	{Names: "semantic-release release-it np gh-pages surge", Else: Publishes},
 
 	{Names: "gcc g++ cc c++ clang clang++ rustc ld as zig swiftc nvcc tinygo pandoc", OneDash: true, Output: "-o", Else: Builds},
-	{Names: "pytest py.test unittest jest vitest mocha ava playwright cypress rspec phpunit ctest bats gotestsum ginkgo coverage", Else: Builds | RunsTests},
-	{Names: "tsc vite webpack rollup esbuild next nuxt astro ng javac java kotlinc swift xcodebuild cmake meson bazel bazelisk protoc " +
-		"sqlc mockgen stringer golangci-lint staticcheck govulncheck benchstat dlv gdb lldb perf pre-commit virtualenv venv " +
+	{Names: "pytest py.test", Empties: "--basetemp", Else: Builds | RunsTests},
+	{Names: "unittest jest vitest mocha ava playwright cypress rspec phpunit ctest bats gotestsum ginkgo coverage", Else: Builds | RunsTests},
+	{Names: "tsc vite webpack rollup esbuild next astro javac java kotlinc swift xcodebuild cmake meson bazel bazelisk protoc " +
+		"sqlc mockgen stringer golangci-lint staticcheck govulncheck benchstat dlv gdb lldb perf pre-commit " +
 		"uvicorn gunicorn http.server ffmpeg convert magick dot sphinx-build pdflatex latexmk code open xdg-open", Else: Builds},
-	{Names: "mkdocs hugo jekyll docusaurus", Rules: []Rule{{"gh-deploy|deploy", Publishes}}, Else: Builds},
+	{Names: "venv virtualenv", Valued: "-p --python --prompt", Rules: []Rule{{"--clear", Scaffolds}}, Else: Builds},
+	{Names: "ng nuxt", Valued: "-t --template --style", Rules: []Rule{{"new|init -f|--force", Scaffolds}, {"deploy", Publishes}}, Else: Builds},
+	{Names: "mkdocs hugo jekyll docusaurus", Rules: []Rule{{"gh-deploy|deploy", Publishes}, {"new site -f|--force", Scaffolds}, {"new -f|--force", Scaffolds}}, Else: Builds},
 	{Names: "shellcheck hadolint yamllint actionlint mypy pyright flake8 pylint bandit tflint tfsec checkov trivy semgrep " +
 		"kubeconform kubeval vale codespell json.tool py_compile", Else: Inspects},
 	{Names: "gofmt goimports gofumpt shfmt prettier eslint stylelint biome clang-format rubocop markdownlint", Rules: []Rule{

@@ -127,6 +127,9 @@ const (
 	MovesPaths                            // version control that moves or deletes its operands on disk
 	StartsShell                           // given no command, it runs its input in a shell
 	RunsPackages                          // a name that is no task runs the installed program of that name
+	OneTask                               // only its first operand names a task; the others are that task's arguments
+	SparesTests                           // with RAILS_ENV=test or the like, it touches only the database made for tests
+	HasVariants                           // "release" within a task's name is a kind of build, as in assembleRelease
 	KeepsOptions                          // only options after "--" reach the task
 )
 

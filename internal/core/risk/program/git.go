@@ -5,11 +5,13 @@ const forgeReads = "list|ls|view|status|diff|checks|watch|get|trace|verify"
 // git is version control, and the forges that host it.
 var git = []Program{
 	{
-		Names: "git", Chdir: "-C --work-tree", Language: Git, Prints: GitNames,
-		Valued: "-c --git-dir --namespace --message --source --push-option --exclude --format --grep --exec --repo",
+		Names: "git", Leading: "-C -c", Chdir: "-C --work-tree", Language: Git, Prints: GitNames,
+		Valued: "--git-dir --namespace --message --source --push-option --exclude --format --grep --exec --repo",
 		Commands: []Program{
-			{Names: "log show diff diff-* whatchanged shortlog range-diff rev-list reflog stash blame", Output: "--output"},
+			{Names: "log show diff diff-* whatchanged shortlog format-patch range-diff rev-list reflog stash blame", Output: "--output"},
 			{Names: "archive", Output: "-o --output"},
+			{Names: "bundle", Commands: []Program{{Names: "create", Roles: "output text", Else: Builds}}},
+			{Names: "clone switch", Valued: "-c"},
 		},
 		Rules: []Rule{
 			{"push", GitPush},
@@ -23,6 +25,8 @@ var git = []Program{
 			{"grep", Filters},
 			{"stash drop|clear", Discards},
 			{"stash|worktree|remote|submodule|notes|lfs list|show|status|get-url|ls-files", Inspects},
+			{"branch * * -M", Discards},
+			{"branch main -M", Builds}, // the usual step after "git init"
 			{"branch -D|-M", Discards},
 			{"branch -d|--delete -f|--force", Discards},
 			{"branch|tag -l|--list|--show-current|--contains|--merged|--no-merged|-a|-r|-v !-d !--delete !-m !-f", Inspects},
@@ -33,6 +37,8 @@ var git = []Program{
 			{"filter-branch|filter-repo", Discards},
 			{"update-ref -d|--stdin", Discards},
 			{"read-tree --reset -u", Discards},
+			{"mv -f|--force !-n", Discards | MovesPaths},
+			{"annex drop|dropunused -f|--force", Discards},
 			{"checkout-index -f|--force", Discards},
 			{"worktree remove -f|--force", Discards},
 			{"submodule deinit|update -f|--force", Discards},
@@ -54,10 +60,12 @@ var git = []Program{
 		Else: Inspects,
 	},
 	{Names: "git-filter-repo bfg", Else: Discards},
+	{Names: "dvc", Rules: []Rule{{"gc", Destroys}, {"checkout|pull -f|--force", Discards}}},
 	{Names: "hg svn jj sl", Rules: []Rule{
 		{"status|st|log|diff|show|info|blame|cat|list|ls", Inspects},
 		{"revert|purge|strip|rollback|abandon", Discards},
 		{"update|up -C|--clean", Discards},
+		{"cleanup --remove-unversioned|--remove-ignored", Discards},
 		{"... push", Publishes},
 	}, Else: ByVerbs},
 	{
@@ -73,6 +81,7 @@ var git = []Program{
 			{"repo deploy-key list", Inspects},
 			{"repo deploy-key", Grants},
 			{"pr|mr create|new", Proposes},
+			{"pr|mr checkout -f|--force", Discards},
 			{"* checkout|clone|download|set-default", Builds},
 			{"config|alias|extension", Builds},
 			{"repo delete", DestroysService},

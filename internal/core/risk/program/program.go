@@ -24,7 +24,7 @@ type Program struct {
 	// names of a subcommand are as it is typed, with * for any text.
 	Names word.List `json:"names"`
 
-	// Valued are the options that take a value. The six lists after it hold
+	// Valued are the options that take a value. The seven lists after it hold
 	// such options too, and say what the value is.
 	Valued word.List `json:"valued,omitzero"`
 	// Leading options take a value only before the next operand. In "docker
@@ -34,6 +34,8 @@ type Program struct {
 	Chdir word.List `json:"chdir,omitzero"`
 	// Output options name a file that is replaced.
 	Output word.List `json:"output,omitzero"`
+	// Empties options name a folder whose content is deleted, such as pytest's --basetemp.
+	Empties word.List `json:"empties,omitzero"`
 	// Code options hold code or a query, such as psql's -c.
 	Code word.List `json:"code,omitzero"`
 	// Script options name a file of code, queries or tasks, such as psql's -f.
@@ -59,10 +61,12 @@ type Program struct {
 	// Commands are the subcommands that have options or rules of their own. Each
 	// inherits the rest from this row, whose rules apply if it settles nothing.
 	Commands []Program `json:"commands,omitempty"`
-	// Rules are tried in order, and Else applies if none matches. With no Else,
+	// Rules are tried in order, then Shared, and Else applies if none matches. With no Else,
 	// the command is judged as if the program were in no table.
 	Rules []Rule `json:"rules,omitempty"`
-	Else  Does   `json:"else,omitzero"`
+	// Shared are more rules, which several rows have in common.
+	Shared []Rule `json:"-"`
+	Else   Does   `json:"else,omitzero"`
 }
 
 // A Rule says what a program does when its arguments match a pattern.
@@ -73,8 +77,8 @@ type Program struct {
 // Other terms match the operands in order from the first, and ... passes over
 // any number of operands. So "volume rm|prune !--help" matches "docker volume prune -f".
 type Rule struct {
-	When string `json:"when"`
-	Does Does   `json:"does"`
+	When word.List `json:"when"`
+	Does Does      `json:"does"`
 }
 
 // Families returns the built-in tables, which the caller must not change.
@@ -143,9 +147,9 @@ func (p *Program) extended(by *Program) *Program {
 	return &Program{
 		Names:    p.Names,
 		Valued:   join(p.Valued, by.Valued),
-		Leading:  by.Leading,
 		Chdir:    join(p.Chdir, by.Chdir),
 		Output:   join(p.Output, by.Output),
+		Empties:  join(p.Empties, by.Empties),
 		Code:     join(p.Code, by.Code),
 		Script:   join(p.Script, by.Script),
 		Host:     join(p.Host, by.Host),

@@ -17,7 +17,7 @@ func TestEachProgramHasOneRow(t *testing.T) {
 				seen[name] = true
 			}
 			for _, rule := range p.Rules {
-				if slices.Contains(strings.Split(rule.When, " "), "") {
+				if slices.Contains(strings.Split(string(rule.When), " "), "") {
 					t.Errorf("%s: the pattern %q has an empty term", p.Names, rule.When)
 				}
 			}

@@ -77,10 +77,12 @@ func walk(name string, row *Program, args []string) *Use {
 	u.rows = append(u.rowSpace[:0], row)
 	u.parse()
 	for depth, row := range slices.Backward(u.rows) {
-		for i := range row.Rules {
-			if used, ok := u.matches(row.Rules[i], depth); ok {
-				u.Row, u.Rule = row, &row.Rules[i]
-				return u.settle(u.Rule.Does, used)
+		for _, rules := range [...][]Rule{row.Rules, row.Shared} {
+			for i := range rules {
+				if used, ok := u.matches(rules[i], depth); ok {
+					u.Row, u.Rule = row, &rules[i]
+					return u.settle(u.Rule.Does, used)
+				}
 			}
 		}
 		if row.Else != 0 {
@@ -111,12 +113,16 @@ func (u *Use) end(n int) int {
 	return len(u.args)
 }
 
-// awaitsSubcommand reports whether every operand so far has named a subcommand.
-func (u *Use) awaitsSubcommand() bool { return len(u.Operands) == len(u.rows)-1 }
-
 func (u *Use) takesValue(option string) bool {
-	return u.Valued.Has(option) || u.Chdir.Has(option) || u.Output.Has(option) || u.Code.Has(option) || u.Script.Has(option) ||
-		u.Host.Has(option) || u.awaitsSubcommand() && u.Leading.Has(option)
+	if u.Valued.Has(option) {
+		return true
+	}
+	for depth, row := range slices.Backward(u.rows) {
+		if row.Leading.Has(option) {
+			return len(u.Operands) == depth
+		}
+	}
+	return u.Chdir.Has(option) || u.Output.Has(option) || u.Empties.Has(option) || u.Code.Has(option) || u.Script.Has(option) || u.Host.Has(option)
 }
 
 // maxCluster is more letters than any program has options.
@@ -161,8 +167,8 @@ func (u *Use) parse() {
 
 // descend enters the row of the subcommand that operand names, if there is one.
 func (u *Use) descend(operand string) {
-	if !u.awaitsSubcommand() {
-		return
+	if len(u.Operands) >= len(u.rows) {
+		return // an earlier operand named no subcommand
 	}
 	for i := range u.Commands {
 		if sub := &u.Commands[i]; sub.Names.Matches(operand) {
@@ -177,7 +183,7 @@ func (u *Use) descend(operand string) {
 func (u *Use) matches(rule Rule, from int) (used int, ok bool) {
 	used = from
 	skipping := false
-	for term := range strings.SplitSeq(rule.When, " ") {
+	for term := range strings.SplitSeq(string(rule.When), " ") {
 		switch {
 		case isOptionTerm(term):
 		case term == "...":
@@ -196,7 +202,7 @@ func (u *Use) matches(rule Rule, from int) (used int, ok bool) {
 	if rule.Does.Wraps() {
 		end = u.end(used)
 	}
-	for term := range strings.SplitSeq(rule.When, " ") {
+	for term := range strings.SplitSeq(string(rule.When), " ") {
 		if !isOptionTerm(term) {
 			continue
 		}

@@ -69,6 +69,7 @@ var system = []Program{
 	}, Else: Builds},
 	{Names: "dpkg rpm pacman", Rules: []Rule{{"-r|-P|-e|-R|--remove|--purge|--erase", Administers}, {"-i|-S|-U|--install !-q", Builds}}, Else: Inspects},
 	{Names: "brew", Rules: []Rule{
-		{"list|ls|info|search|outdated|doctor|deps|config", Inspects}, {"uninstall|remove|rm", Administers}, {"shellenv", SetsUp},
+		{"list|ls|info|search|outdated|doctor|deps|config", Inspects}, {"uninstall|remove|rm", Administers}, {"bundle cleanup -f|--force", Administers},
+		{"shellenv", SetsUp},
 	}, Else: Builds},
 }

@@ -45,8 +45,17 @@ type Option struct {
 // Does returns the effect, the reader and the traits together.
 func (u *Use) Does() Does { return u.does }
 
+// Rows returns the program's row, followed by those of its subcommands.
+func (u *Use) Rows() []*Program { return u.rows }
+
 // Is reports whether the command has one of the traits.
 func (u *Use) Is(traits Does) bool { return u.does&traits != 0 }
+
+// AsTasks returns the same command as a task runner's, whose operands all name tasks.
+func (u *Use) AsTasks() *Use {
+	tasks := *u
+	return tasks.settle(RunsTasks, slices.Index(u.rows, u.Row))
+}
 
 // Own returns the arguments that are the program's own, and not a wrapped command's.
 func (u *Use) Own() []string {

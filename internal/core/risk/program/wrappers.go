@@ -47,7 +47,9 @@ var wrappers = []Program{
 	{Names: "node nodejs tsx ts-node", Valued: "-r --require --import --loader --env-file", Code: "-e --eval --print", Language: JavaScript, Else: Interprets},
 	{Names: "ruby", Valued: "-r -I", Code: "-e", Language: Ruby, Else: Interprets},
 	{Names: "perl", Valued: "-I -M", Code: "-e -E", Language: Perl, Else: Interprets},
-	{Names: "php", Valued: "-r -d -S -t", Rules: []Rule{{"-r|-a", Unclear}, {"*artisan|*console", RunsTasks | UsesDatabase}, {"*", Builds}, {"-*", Builds}}, Else: Unclear},
+	{Names: "php", Valued: "-r -d -S -t", Commands: phpTools, Rules: []Rule{
+		{"-r|-a", Unclear}, {"*artisan|*console", RunsTasks}, {"*", Builds}, {"-*", Builds},
+	}, Else: Unclear},
 	{Names: "lua luajit rscript r julia tclsh expect osascript groovy", Rules: []Rule{{"-e|-c|-E", Unclear}, {"*", Builds}, {"-*", Builds}}, Else: Unclear},
 	{Names: "powershell pwsh cmd", Else: Windows},
 	{Names: "del erase rd format diskpart reg wsl iex iwr irm ri", Else: Unclear},

@@ -1,12 +1,13 @@
 package sql
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/fermata-gate/fermata/approval"
 )
 
-// function reads the call whose parenthesis is at open.
+// function reads the call whose parenthesis is at open, if its name says what it does.
 func (r *reader) function(ts tokens, open int) {
 	name, args := strings.ToLower(ts[open-1].text), ts.group(open)
 	switch name {
@@ -54,6 +55,41 @@ func (r *reader) function(ts tokens, open int) {
 		} else if changing(name) && !ts.is(open-2, "call") {
 			r.does(approval.WriteModify, "sql.call", name)
 		}
+	}
+}
+
+// isCall tells a function's parenthesis at open from a list of columns, as in
+// "INSERT INTO t (a)", "WITH t (a) AS (…)" and "FROM (…) t (a)".
+func (ts tokens) isCall(open int, inFrom bool) bool {
+	if k := ts.kind(open - 1); k != word && k != quotedName {
+		return false
+	}
+	before := open - 2
+	for n := 0; n < 3 && ts.at(before) == "."; n++ {
+		before -= 2
+	}
+	after := ts.next(open)
+	switch {
+	case ts.is(before, "into", "as", "with", "recursive", "copy", "execute"), inFrom && ts.is(before, ")"):
+		return false
+	default:
+		return inFrom || !ts.is(after, "as") || !ts.is(after+1, "(", "materialized", "not")
+	}
+}
+
+// noteCall lists the function whose parenthesis is at open, unless it is built in.
+func (r *reader) noteCall(ts tokens, open int) {
+	schema, name := "", ts[open-1].text
+	if ts.at(open-2) == "." && ts.isName(open-3) {
+		schema = ts[open-3].text
+	}
+	// A few names are enough to tell an approver, and keep the work linear.
+	const most = 8
+	if len(r.unknown) == most || builtIn(schema, name) {
+		return
+	}
+	if name = strings.TrimPrefix(schema+"."+name, "."); !slices.Contains(r.unknown, name) {
+		r.unknown = append(r.unknown, name)
 	}
 }
 

@@ -23,9 +23,10 @@ type reader struct {
 	errors, valid int
 
 	// Of the current statement:
-	first  int // its index in found
-	tables []string
-	bodies []body
+	first   int // its index in found
+	tables  []string
+	unknown []string // functions
+	bodies  []body
 }
 
 // A body is SQL that a statement holds in a string.
@@ -104,12 +105,12 @@ func (r *reader) finish(ts tokens) {
 	source, normal := r.text[ts[0].start:ts[len(ts)-1].end], r.normal(ts)
 	for i := r.first; i < len(r.found); i++ {
 		s := &r.found[i]
-		s.Source, s.Normal, s.Tables = source, normal, tables
+		s.Source, s.Normal, s.Tables, s.Unknown = source, normal, tables, r.unknown
 	}
 	for _, b := range bodies {
 		r.found = append(r.found, readAs(b.text, r.dialect, r.quoting+1, b.procedural).found...)
 	}
-	r.first, r.tables, r.bodies = len(r.found), nil, nil
+	r.first, r.tables, r.unknown, r.bodies = len(r.found), nil, nil, nil
 	if r.errors == 0 {
 		r.valid = len(r.found)
 	}

@@ -24,6 +24,8 @@ func (r *reader) scan(ts tokens, runs bool) {
 		expectTable = ts.is(0, "describe", "desc", "explain") && len(ts) == 2
 		defined     map[string]bool // by the statement's own WITH
 		pending     string          // the one being defined, which still means a table
+		// In these statements, a name before a parenthesis is no call until a query starts.
+		evaluates = !ts.is(0, "create", "alter", "drop", "grant", "revoke", "comment", "call", "pragma", "prepare", "vacuum", "analyze")
 	)
 	for i := range ts {
 		if len(r.found)-r.first > maxEffects {
@@ -42,8 +44,12 @@ func (r *reader) scan(ts tokens, runs bool) {
 			if len(outer) == 1 && ts.is(0, "with") && ts.is(i-1, "as") && ts.isName(i-2) {
 				pending = ts[i-2].text
 			}
+			before := len(r.found) + len(r.bodies)
 			if runs && ts.isName(i-1) && !ts.is(i-2, "into", "table", "exists", "references", "index", "view", "function", "procedure") {
 				r.function(ts, i)
+			}
+			if runs && evaluates && len(r.found)+len(r.bodies) == before && ts.isCall(i, outer[len(outer)-1].sources) {
+				r.noteCall(ts, i)
 			}
 		case ")":
 			outer, here = outer[:len(outer)-1], outer[len(outer)-1]
@@ -55,6 +61,7 @@ func (r *reader) scan(ts tokens, runs bool) {
 			}
 		case "select":
 			here.query, here.selects, here.sources = true, true, false
+			evaluates = true
 		case "delete", "merge", "insert":
 			here.query, here.selects = true, false
 		case "update":

@@ -3,7 +3,7 @@
 // It works on tokens and knows no full grammar, so that one reader serves
 // PostgreSQL, MySQL, SQLite and the commands of their clients. A statement that
 // it does not recognise is opaque, never a read. It cannot see what triggers,
-// views, or stored functions with innocent names do.
+// views or stored functions do, so it lists the functions that it does not know.
 package sql
 
 import (
@@ -31,7 +31,11 @@ type Statement struct {
 	Target string
 	// Tables lists every table read or written, sorted, and qualified as in the
 	// text. Names are in lower case unless they were quoted.
-	Tables       []string
+	Tables []string
+	// Unknown lists the functions that it calls, that are not built in, and whose
+	// names say nothing. Any of them may change data, even in a SELECT. How much
+	// that matters depends on the database, so it is left to the caller.
+	Unknown      []string
 	Radius       approval.Radius
 	Irreversible bool
 	Opaque       bool
@@ -71,16 +75,16 @@ func Read(text string, d Dialect) []Statement {
 	best := slices.MinFunc(readings, func(a, b *reader) int { return a.errors - b.errors })
 	type gist struct {
 		key, target, shell string
-		tables             int
+		tables, unknown    int
 	}
-	gistOf := func(s Statement) gist { return gist{s.Sentence.Key, s.Target, s.Shell, len(s.Tables)} }
+	gistOf := func(s Statement) gist { return gist{s.Sentence.Key, s.Target, s.Shell, len(s.Tables), len(s.Unknown)} }
 	found, seen := best.found, map[gist]bool{}
 	for _, s := range found {
 		seen[gistOf(s)] = true
 	}
 	for _, r := range readings {
 		for _, s := range r.found[:r.valid] {
-			if g := gistOf(s); !seen[g] && (s.Action != approval.Read || len(s.Tables) > 0 || s.Shell != "") {
+			if g := gistOf(s); !seen[g] && (s.Action != approval.Read || len(s.Tables)+len(s.Unknown) > 0 || s.Shell != "") {
 				found, seen[g] = append(found, s), true
 			}
 		}

@@ -164,3 +164,39 @@ func BenchmarkRepeated(b *testing.B) {
 		})
 	}
 }
+
+func TestFunctionsThatAreNotBuiltInAreListed(t *testing.T) {
+	for text, want := range map[string]string{
+		`SELECT nightly()`: "nightly",
+		`SELECT * FROM ops.nightly(1) AS t (a int), "Tidy"()`:         "ops.nightly, Tidy",
+		`SELECT * FROM a, nightly() AS (n int)`:                       "nightly",
+		`SELECT public.lower(a), pg_catalog.lower(a), json_cleanup()`: "public.lower, json_cleanup",
+		`SELECT DISTINCT ON (a) nightly() FROM t`:                     "nightly",
+		`SELECT 1 FROM t WHERE id IN (SELECT coalesce(nightly(), 0))`: "nightly",
+		`SELECT 1 /*! , nightly() */`:                                 "nightly",
+		`VALUES (nightly())`:                                          "nightly",
+		`EXPLAIN ANALYZE SELECT nightly()`:                            "nightly",
+		`COPY (SELECT nightly()) TO STDOUT`:                           "nightly",
+		`CREATE TABLE t (a) AS SELECT nightly()`:                      "nightly",
+		`DO $$ BEGIN PERFORM nightly(); END $$`:                       "nightly",
+		`SELECT lo_creat(1), pg_logical_emit_message(true, '', '')`:   "lo_creat, pg_logical_emit_message",
+
+		`EXPLAIN SELECT nightly()`:        "",
+		`SELECT 'nightly()' -- nightly()`: "",
+		`SELECT count(*) FILTER (WHERE a), rank() OVER (PARTITION BY (b)), c::numeric(9, 2) FROM t JOIN u USING (id)`:       "",
+		`SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY a), CAST(a AS varchar(9)) FROM t WHERE a = ANY (ARRAY[1])`:      "",
+		`WITH RECURSIVE a (n) AS (VALUES (1)), b (n) AS (SELECT 2) SELECT * FROM a, (VALUES (1)) v (n), unnest(x) AS u (n)`: "",
+		`SELECT pg_size_pretty(pg_total_relation_size('t')), pg_catalog.pg_get_userbyid(1), DATE_FORMAT(NOW(), '%Y')`:       "",
+		`INSERT INTO shop.orders (a) VALUES (now()) ON CONFLICT (a) DO NOTHING`:                                             "",
+		`COPY orders (a, b) TO STDOUT WITH (FORMAT csv)`:                                                                    "",
+		`CREATE INDEX ON orders (a)`: "",
+	} {
+		var got []string
+		for _, s := range Read(text, Any) {
+			got = append(got, s.Unknown...)
+		}
+		if listed(slices.Compact(got)) != want {
+			t.Errorf("%s: got %q, want %q", text, got, want)
+		}
+	}
+}

@@ -3,13 +3,27 @@
 package word
 
 import (
+	"errors"
 	"strings"
 	"unicode"
+
+	"github.com/fermata-gate/fermata/internal/core/wire"
 )
 
 // A List holds words between single spaces. Being a string, it can be a
 // constant and costs nothing at start-up.
 type List string
+
+// UnmarshalJSON reads words as people write them in settings: a list, or one
+// string with any spacing.
+func (l *List) UnmarshalJSON(data []byte) error {
+	words := make([]string, 1)
+	if wire.Unmarshal(data, &words[0]) != nil && wire.Unmarshal(data, &words) != nil {
+		return errors.New("must be words between spaces, or a list of them")
+	}
+	*l = List(strings.Join(strings.Fields(strings.Join(words, " ")), " "))
+	return nil
+}
 
 // Has reports whether w is in the list.
 func (l List) Has(w string) bool {
