@@ -79,7 +79,7 @@ type Request struct {
 
 	ReopenedFrom string `json:"reopened_from,omitempty"`
 	// Abridged is true when only part of the call was kept: it was large and
-	// needed no person, or retention has pruned it.
+	// needed no person, it has been pruned, or secrets that it needs to run have been erased.
 	Abridged  bool      `json:"abridged,omitzero"`
 	CreatedAt time.Time `json:"created_at"`
 	UpdatedAt time.Time `json:"updated_at"`
@@ -138,6 +138,9 @@ type Report struct {
 	OK *bool `json:"ok"`
 	// Output is any JSON.
 	Output json.RawMessage `json:"output,omitzero"`
+	// Withheld is true if the call's real output could not be sent, for example
+	// because it is too large. Output is then only a note for people.
+	Withheld bool `json:"withheld,omitzero"`
 
 	// RequiresReview opens a review of Files along with a call's result. Its
 	// Title defaults to the call's summary.
@@ -150,7 +153,11 @@ type Report struct {
 type Result struct {
 	OK     bool            `json:"ok"`
 	Output json.RawMessage `json:"output,omitzero"`
-	At     time.Time       `json:"at"`
+	// Withheld is true if the call had an output that this reader does not get.
+	// People never get that of a call which reads credentials. The agent gets
+	// its output exactly or not at all, so not once a part has been erased.
+	Withheld bool      `json:"withheld,omitzero"`
+	At       time.Time `json:"at"`
 }
 
 // A Page is part of a list. Next is the cursor of the following page, and

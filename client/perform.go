@@ -2,7 +2,6 @@ package client
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"sync"
@@ -87,7 +86,7 @@ func (c *Client) finish(ctx context.Context, p Permit, report approval.Report) (
 	done, err := c.Report(ctx, r.ID, report)
 	if errors.Is(err, approval.ErrTooLarge) || errors.Is(err, approval.ErrInvalid) {
 		// The outcome matters more than the output.
-		report.Output = errorOutput(fmt.Errorf("the gate refused the output: %w", err))
+		withhold(&report, fmt.Errorf("the gate refused the output: %w", err))
 		done, err = c.Report(ctx, r.ID, report)
 	}
 	if err != nil {
@@ -116,20 +115,25 @@ func (c *Client) undo(ctx context.Context, r *approval.Request, cause error, o d
 
 func newReport(output any, failure error) approval.Report {
 	report := approval.Report{OK: new(failure == nil)}
+	if output == nil && failure == nil {
+		return report
+	} else if output == nil {
+		// Whole, since the gate could not mask a secret that a cut went through.
+		output = map[string]string{"error": failure.Error()}
+	}
 	switch data, err := wire.Marshal(output); {
 	case err != nil:
-		report.Output = errorOutput(fmt.Errorf("the output is not JSON: %w", err))
+		withhold(&report, fmt.Errorf("the output is not JSON: %w", err))
 	case len(data) > wire.MaxBody/2:
-		report.Output = errorOutput(fmt.Errorf("the output of %d bytes is too large to keep", len(data)))
-	case output != nil:
+		withhold(&report, fmt.Errorf("the output of %d bytes is too large to keep", len(data)))
+	default:
 		report.Output = data
-	case failure != nil:
-		report.Output = errorOutput(failure)
 	}
 	return report
 }
 
-func errorOutput(err error) json.RawMessage {
-	data, _ := wire.Marshal(map[string]string{"error": fmt.Sprintf("%.4000s", err)}) // strings always encode
-	return data
+// withhold replaces a report's output by a note for people. It is marked, so
+// that a later attempt does not take the note for what the function returned.
+func withhold(report *approval.Report, why error) {
+	report.Output, report.Withheld = wire.Member("error", why.Error()), true
 }

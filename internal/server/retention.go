@@ -13,7 +13,7 @@ const pruneInterval = time.Hour
 // retention returns how long finished requests keep their contents, or 0 for ever.
 func (s *Server) retention() time.Duration { return s.settings.Load().Retention.Parameters.Or(0) }
 
-// enforceRetention prunes whenever settings are loaded, and every hour.
+// enforceRetention erases old secrets and prunes, whenever settings are loaded, and every hour.
 func (s *Server) enforceRetention(ctx context.Context) {
 	for {
 		select {
@@ -21,6 +21,9 @@ func (s *Server) enforceRetention(ctx context.Context) {
 			return
 		case <-s.pruneNow:
 		case <-time.After(pruneInterval):
+		}
+		if err := s.Gate.EraseSecrets(ctx); err != nil && ctx.Err() == nil {
+			s.log.Error("cannot erase old secrets; trying again in an hour", "error", err)
 		}
 		if err := s.prune(ctx); err != nil && ctx.Err() == nil {
 			s.log.Error("cannot prune old requests; trying again in an hour", "error", err)

@@ -11,23 +11,51 @@ import (
 // maxKept is how much of a call that needed no person is stored.
 const maxKept = 8 << 10
 
-// Kept returns what to store of the request. A call that never waited will
-// never be claimed, so its secrets and any great bulk can go.
+// Kept returns what to store of the request. A held call keeps its secrets for
+// as long as it may run or be reopened. Of a call that never waited, the gate
+// needs neither the secrets nor any great bulk.
 func (r Request) Kept() Request {
-	if r.WasHeld() {
+	switch {
+	case !r.WasHeld():
+		return r.excerpt()
+	case r.Due().IsZero() && !r.reopenable():
+		return r.WithoutParameterSecrets()
+	default:
 		return r
 	}
-	r.Request = redact.Request(r.Request)
-	r.Declared.EscalationChain = nil
+}
+
+// excerpt returns a request that needed no person, masked and within maxKept.
+func (r Request) excerpt() Request {
+	r.Checkpoint, r.Declared.EscalationChain = nil, nil
+	if r.IdempotencyKey == "" {
+		r.Request = redact.EraseAll(r.Request)
+	} else {
+		r.Request = redact.EraseParameters(r.Request)
+	}
+	if result := r.Result; result != nil && r.NeedsClaim {
+		// This call must not run twice, so a repeat needs the output, however large.
+		r.Result = nil
+		r = r.shrunk()
+		r.Result = result
+		return r
+	}
+	return r.shrunk()
+}
+
+// shrunk drops what matters least until the request fits in maxKept.
+func (r Request) shrunk() Request {
 	if r.size() <= maxKept {
 		return r
 	}
 	r.dropContext()
-	if r.size() > maxKept && r.Result != nil {
-		r.Result = &approval.Result{OK: r.Result.OK, At: r.Result.At}
-	}
 	if r.size() > maxKept {
-		r.Effects = r.Effects[:min(len(r.Effects), 3)]
+		r.Result = withoutOutput(r.Result)
+	}
+	if r.size() > maxKept && len(r.Effects) > 3 {
+		// One that reads credentials stays, since it makes the output a secret.
+		secret := slices.IndexFunc(r.Effects, func(e approval.Effect) bool { return e.Action == approval.Credentials })
+		r.Effects = plus(r.Effects[:2], r.Effects[max(secret, 2)])
 	}
 	if r.size() > maxKept {
 		r.Parameters = shortened(r.Parameters)
@@ -60,7 +88,7 @@ func shortened(parameters []byte) []byte {
 			if wire.Unmarshal(value, &text) != nil {
 				text = string(value)
 			}
-			fields[name], _ = wire.Marshal(text[:min(len(text), 1024)] + "…")
+			fields[name], _ = wire.Marshal(redact.Clip(text, 1024))
 		}
 	}
 	data, _ := wire.Marshal(fields)
@@ -70,16 +98,20 @@ func shortened(parameters []byte) []byte {
 // Pruned returns the request without its contents. Its digest, its summary and
 // who decided what remain.
 func (r Request) Pruned() Request {
+	r.Request = redact.EraseAll(r.Request) // while the parameters still tell what the secrets are
 	r.dropContext()
 	r.Parameters, r.Effects = []byte("{}"), nil
 	r.Edits = slices.Clone(r.Edits)
 	for i := range r.Edits {
 		r.Edits[i].Before = nil
 	}
-	for _, result := range []**approval.Result{&r.Result, &r.Undo} {
-		if *result != nil {
-			*result = &approval.Result{OK: (*result).OK, At: (*result).At}
-		}
-	}
+	r.Result, r.Undo = withoutOutput(r.Result), withoutOutput(r.Undo)
 	return r
+}
+
+func withoutOutput(r *approval.Result) *approval.Result {
+	if r == nil {
+		return nil
+	}
+	return &approval.Result{OK: r.OK, Withheld: r.Withheld || len(r.Output) > 0, At: r.At}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/phrase"
 	"github.com/fermata-gate/fermata/internal/core/policy"
+	"github.com/fermata-gate/fermata/internal/core/redact"
 	"github.com/fermata-gate/fermata/internal/core/wire"
 )
 
@@ -122,7 +123,7 @@ func (r Request) Report(report approval.Report, w World) (Change, error) {
 	case c.Result != nil:
 		return c, nil
 	}
-	c.Result = &approval.Result{OK: *report.OK, Output: report.Output, At: w.Now}
+	c.Result = c.result(report)
 	state, event := approval.Failed, approval.EventFailed
 	if *report.OK {
 		state, event = approval.Completed, approval.EventCompleted
@@ -152,9 +153,19 @@ func (r Request) ReportUndo(report approval.Report, w World) (Change, error) {
 	case c.Undo != nil && (c.Undo.OK || !*report.OK):
 		return c, nil
 	}
-	c.Undo = &approval.Result{OK: *report.OK, Output: report.Output, At: w.Now}
+	c.Undo = c.result(report)
 	c.emit(approval.EventUndone, "ok", strconv.FormatBool(*report.OK))
 	return c, nil
+}
+
+// result returns a report as the request keeps it. Nobody but the agent may see
+// a secret output, and only under an idempotency key does the agent need it again.
+func (c *Change) result(report approval.Report) *approval.Result {
+	r := &approval.Result{OK: *report.OK, Output: report.Output, Withheld: report.Withheld, At: c.world.Now}
+	if c.IdempotencyKey == "" && redact.SecretOutput(&c.Request.Request) {
+		return withoutOutput(r)
+	}
+	return r
 }
 
 // A Fate is how a request bears on later calls like it.

@@ -88,10 +88,10 @@ func RanOffline(p Proposal, run approval.OfflineRun, w World) Change {
 // runs only by a claim.
 func (r Request) Reopen(id string, agent approval.Principal, w World) (Change, error) {
 	switch {
-	case r.State != approval.TimedOut && r.State != approval.Rejected && r.State != approval.Unknown:
+	case !r.reopenable():
 		return Change{}, approval.ErrConflict.Errorf("request %s is %s; only a timed_out, rejected or unknown one can be reopened", r.ShortID(), r.State)
 	case r.Abridged:
-		return Change{}, approval.ErrConflict.Errorf("the parameters of request %s have been pruned", r.ShortID())
+		return Change{}, approval.ErrConflict.Errorf("the parameters of request %s have been pruned or erased; the agent must propose the call again", r.ShortID())
 	}
 	call := r.Proposed()
 	call.AlwaysAsk = true
@@ -128,7 +128,7 @@ func start(p Proposal, w World) Change {
 	call.ModificationAllowed = cmp.Or(call.ModificationAllowed, new(true))
 	c.Call = call
 	c.adoptPrepared(p.Prepared())
-	c.Origin = c.Digest
+	c.Origin, c.Erasable = c.Digest, true
 	return c
 }
 

@@ -56,6 +56,11 @@ type Request struct {
 	OnCall   map[string][]string `json:"on_call,omitempty"`
 	Deputies []Deputy            `json:"deputies,omitempty"`
 
+	// Erasable is true if the request's secrets are erased when their time
+	// comes. It is false in a record from a version that kept them, which stays
+	// as it is until it is pruned.
+	Erasable bool `json:"erasable,omitzero"`
+
 	// LastEdit identifies the decision that made this revision, to know its retry.
 	LastEdit string `json:"last_edit,omitempty"`
 	// ClaimDigest is the digest of the claim token.

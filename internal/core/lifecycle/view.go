@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 	"strings"
@@ -16,6 +17,9 @@ func (r *Request) View(roster policy.Roster, reader string) approval.Request {
 	v := r.Request
 	v.Outcome, v.Feedback = r.State.Outcome(), r.feedback()
 	v.NeedsClaim = r.NeedsClaim && r.State == approval.Allowed && r.Result == nil
+	if reader == r.Agent {
+		v.Result, v.Undo = r.exactOrNothing(r.Result), r.exactOrNothing(r.Undo)
+	}
 	if r.State == approval.Pending {
 		v.Assignees = r.assignees(roster)
 		if v.Scopes = r.scopes(roster, v.Assignees...); slices.Contains(v.Assignees, reader) {
@@ -26,6 +30,20 @@ func (r *Request) View(roster policy.Roster, reader string) approval.Request {
 		v.Notes = plus(v.Notes, r.Terms.Shortfall(slices.Compact(able), r.seats(roster))...)
 	}
 	return v
+}
+
+// exactOrNothing returns a result as its agent may get it, which is never with
+// a masked output: the agent would take the mask for the real value.
+func (r *Request) exactOrNothing(result *approval.Result) *approval.Result {
+	if result == nil {
+		return nil
+	}
+	// Records that are not erasable had an allowed call's output masked, unmarked.
+	masked := !r.Erasable && !r.WasHeld() && bytes.Contains(result.Output, []byte(redact.Mask))
+	if result.Withheld || masked {
+		return withoutOutput(result)
+	}
+	return result
 }
 
 // feedback tells the agent's model what happened and what to do about it.

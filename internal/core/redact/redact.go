@@ -7,7 +7,11 @@
 // what runs, it stays readable.
 package redact
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/fermata-gate/fermata/internal/core/wire"
+)
 
 // Mask stands where a secret was.
 const Mask = "[REDACTED]"
@@ -20,10 +24,15 @@ func String(s string) string {
 
 // Name masks an identifier, such as an execution's or a tool's. People and
 // programs look things up by it, so only what is a secret by its own shape
-// goes: "secrets:delete" stays.
+// goes: "secrets:delete" stays. A masked name ends in a short digest of the
+// real one, as in "run-[REDACTED]~1f2e3d4c", so that it still names one thing.
 func Name(s string) string {
 	names := scanner{text: s, shapesOnly: true}
-	return cover(s, names.scan())
+	spans := names.scan()
+	if len(spans) == 0 {
+		return s
+	}
+	return cover(s, spans) + "~" + wire.Digest("masked name", s)[:8]
 }
 
 // A span is the place of a secret in a text.

@@ -12,10 +12,13 @@ import (
 )
 
 // Request returns r as people may see it: all that agents and people wrote is
-// masked, and the checkpoint is gone. A secret of the parameters is also masked
-// where another field repeats it bare. r's slices and maps are left untouched.
-func Request(r approval.Request) approval.Request {
-	var v view
+// masked, and the checkpoint is gone, as is an output that counts as a secret
+// (see [SecretOutput]). A secret of the parameters is also masked where another
+// field repeats it bare. r's slices and maps are left untouched.
+func Request(r approval.Request) approval.Request { return new(view).request(r) }
+
+func (v *view) request(r approval.Request) approval.Request {
+	secretOutput := SecretOutput(&r)
 	r.Parameters = v.learn(r.Parameters)
 	r.Edits = each(r.Edits, func(e approval.Edit) approval.Edit {
 		e.Before = v.learn(e.Before)
@@ -52,7 +55,7 @@ func Request(r approval.Request) approval.Request {
 	for i := range r.Edits {
 		r.Edits[i].Reason = v.text(r.Edits[i].Reason)
 	}
-	r.Result, r.Undo = v.result(r.Result), v.result(r.Undo)
+	r.Result, r.Undo = v.result(r.Result, secretOutput), v.result(r.Undo, secretOutput)
 	return r
 }
 
@@ -132,11 +135,13 @@ func (v *view) agent(a approval.AgentLabel) approval.AgentLabel {
 	return a
 }
 
-func (v *view) result(r *approval.Result) *approval.Result {
-	if r == nil {
-		return nil
+func (v *view) result(r *approval.Result, secret bool) *approval.Result {
+	switch {
+	case r == nil || len(r.Output) == 0:
+		return r
+	case secret:
+		return &approval.Result{OK: r.OK, Withheld: true, At: r.At}
+	default:
+		return &approval.Result{OK: r.OK, Output: v.json(r.Output), At: r.At}
 	}
-	masked := *r
-	masked.Output = v.json(r.Output)
-	return &masked
 }

@@ -112,7 +112,7 @@ func (s *scanner) mask(start, end int, variable string) {
 // word looks at one word and at what it introduces.
 func (s *scanner) word(start, end int) {
 	w := s.text[start:end]
-	if s.token(start) || (w[0] == '-' || s.at(start-1) == '\\') && s.token(start+1) || s.shapesOnly {
+	if s.tokenIn(start, end) || s.shapesOnly {
 		return
 	}
 	switch w {
@@ -139,6 +139,20 @@ func (s *scanner) word(start, end int) {
 			s.named(w, end)
 		}
 	}
+}
+
+// tokenIn masks a token that is a word or the end of one, as in "run-ghp_…", or
+// that follows an escape such as \n.
+func (s *scanner) tokenIn(start, end int) bool {
+	if s.token(start) || s.at(start-1) == '\\' && s.token(start+1) {
+		return true
+	}
+	for i := start + 1; i < end; i++ {
+		if !isAlnum(s.text[i-1]) && s.token(i) {
+			return true
+		}
+	}
+	return false
 }
 
 func (s *scanner) token(i int) bool {

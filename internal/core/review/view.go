@@ -12,6 +12,7 @@ import (
 // Masked returns r with the secrets hidden in what people and the agent wrote.
 func Masked(r approval.Review) approval.Review {
 	r.Title, r.Items, r.Comments, r.LeftOut = redact.String(r.Title), slices.Clone(r.Items), slices.Clone(r.Comments), slices.Clone(r.LeftOut)
+	r.ExecutionID, r.IdempotencyKey = redact.Name(r.ExecutionID), redact.Name(r.IdempotencyKey)
 	for i := range r.Items {
 		it := &r.Items[i]
 		it.Feedback, it.Conflict = redact.String(it.Feedback), redact.String(it.Conflict)
@@ -23,6 +24,14 @@ func Masked(r approval.Review) approval.Review {
 		r.LeftOut[i].Reason = redact.String(r.LeftOut[i].Reason)
 	}
 	return r
+}
+
+// Erased returns what to store of a closed review once its secrets have had
+// their time. If its files hold any, they are pruned.
+func Erased(r approval.Review, secretsInFiles bool) approval.Review {
+	erased := Masked(r)
+	erased.ExecutionID, erased.Pruned = r.ExecutionID, r.Pruned || secretsInFiles
+	return erased
 }
 
 // A Showing says how a review is shown.

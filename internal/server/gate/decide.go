@@ -9,6 +9,7 @@ import (
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/lifecycle"
+	"github.com/fermata-gate/fermata/internal/core/redact"
 )
 
 // together is how many changes one operation submits at once, so that they share commits.
@@ -30,7 +31,7 @@ func (g *Gate) DecideIn(ctx context.Context, c Caller, execution string, d appro
 		return approval.Request{}, approval.ErrInvalid.Errorf("request_id is required")
 	}
 	r, err := g.step(ctx, c, people, d.RequestID, func(r lifecycle.Request, w lifecycle.World) (lifecycle.Change, error) {
-		if r.ExecutionID != execution {
+		if r.ExecutionID != execution && redact.Name(r.ExecutionID) != execution {
 			return r.Advance(w), approval.ErrNotFound
 		}
 		return r.Decide(c.principal.Name, d.Decision, w)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/lifecycle"
+	"github.com/fermata-gate/fermata/internal/core/redact"
 	"github.com/fermata-gate/fermata/internal/server/store"
 )
 
@@ -46,7 +47,11 @@ func (v *view) findExecution(ctx context.Context, id, agent string) (approval.Ex
 	if err := lifecycle.CheckIdentifier("the execution id", id); err != nil {
 		return approval.Execution{}, err
 	}
-	users, err := v.db.ExecutionAgents(ctx, id)
+	stored, err := v.db.ExecutionID(ctx, id)
+	if err != nil {
+		return approval.Execution{}, err
+	}
+	users, err := v.db.ExecutionAgents(ctx, stored)
 	users = slices.DeleteFunc(users, func(a string) bool { return !v.sees(a) || a != cmp.Or(agent, a) })
 	switch {
 	case err != nil:
@@ -56,10 +61,10 @@ func (v *view) findExecution(ctx context.Context, id, agent string) (approval.Ex
 	case len(users) > 1:
 		return approval.Execution{}, approval.ErrAmbiguous.Errorf("%s each have an execution %q; name the agent", strings.Join(users, " and "), id)
 	}
-	return approval.Execution{ID: id, Agent: users[0]}, nil
+	return approval.Execution{ID: stored, Agent: users[0]}, nil
 }
 
-// describe fills in where an execution stands.
+// describe fills in where an execution stands, and masks its id for all but its agent.
 func (v *view) describe(ctx context.Context, e *approval.Execution) (err error) {
 	e.Pending, err = v.db.RequestIDs(ctx, store.Filter{State: approval.Pending, Agent: e.Agent, ExecutionID: e.ID})
 	if err == nil {
@@ -72,6 +77,9 @@ func (v *view) describe(ctx context.Context, e *approval.Execution) (err error) 
 		e.State = approval.WaitingForReview
 	default:
 		e.State = approval.Running
+	}
+	if v.me.Name != e.Agent {
+		e.ID = redact.Name(e.ID)
 	}
 	return err
 }
@@ -103,7 +111,7 @@ func (g *Gate) PauseAll(ctx context.Context, c Caller, paused bool) (pauses []ap
 			change = t.pause
 		}
 		err := change(ctx, "", "")
-		pauses = t.Pauses
+		pauses = t.shownPauses()
 		return err
 	})
 	return pauses, err
@@ -115,7 +123,16 @@ func (g *Gate) Pauses(ctx context.Context, c Caller) ([]approval.Pause, error) {
 	if err != nil {
 		return nil, err
 	}
-	return v.Pauses, nil
+	return v.shownPauses(), nil
+}
+
+// shownPauses returns the pauses as people may see them.
+func (v *view) shownPauses() []approval.Pause {
+	pauses := slices.Clone(v.Pauses)
+	for i := range pauses {
+		pauses[i].ExecutionID = redact.Name(pauses[i].ExecutionID)
+	}
+	return pauses
 }
 
 // pauseOf returns the pause of one execution, or with no execution that of every

@@ -75,7 +75,10 @@ func (g *Gate) Grants(ctx context.Context, c Caller, p Paging) (page approval.Pa
 		return page, err
 	}
 	grants, next, err := v.db.Grants(ctx, v.now, span)
-	return pageOf(grants, next, func(g *store.Grant) approval.Grant { return g.Grant }), err
+	return pageOf(grants, next, func(g *store.Grant) approval.Grant {
+		g.ExecutionID, g.Tool = redact.Name(g.ExecutionID), redact.Name(g.Tool)
+		return g.Grant
+	}), err
 }
 
 // RevokeGrant ends a grant, and every other that would still let its calls

@@ -196,6 +196,9 @@ func (g *Gate) Reopen(ctx context.Context, c Caller, id string) (shown approval.
 			if next, err = t.record(ctx, 0, change); err != nil {
 				return err
 			}
+			if err := t.eraseReopened(ctx, r); err != nil {
+				return err
+			}
 		}
 		shown = t.show(&next.Request)
 		return nil

@@ -2,8 +2,12 @@ package store
 
 import (
 	"context"
+	"database/sql"
+	"strings"
+	"unicode/utf8"
 
 	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/core/redact"
 )
 
 // AddExecution notes that an agent uses an execution id, as of the event at position.
@@ -12,6 +16,25 @@ func (tx *Tx) AddExecution(ctx context.Context, agent, id string, position int64
 		return nil
 	}
 	return tx.exec(ctx, `INSERT INTO executions VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, id, agent, position)
+}
+
+// ExecutionID returns the execution id that a caller means by id. People see an
+// id that holds a secret only masked, and name the execution by that form.
+func (r Reader) ExecutionID(ctx context.Context, id string) (string, error) {
+	start, _, masked := strings.Cut(id, redact.Mask)
+	if !masked {
+		return id, nil
+	}
+	meant := id
+	err := r.each(ctx, func(rows *sql.Rows) (bool, error) {
+		var known string
+		err := rows.Scan(&known)
+		if redact.Name(known) == id {
+			meant = known
+		}
+		return meant == id, err
+	}, `SELECT id FROM executions WHERE substr(id, 1, $1) = $2 ORDER BY seq DESC`, utf8.RuneCountInString(start), start)
+	return meant, err
 }
 
 // ExecutionAgents returns the agents that use an execution id.

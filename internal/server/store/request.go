@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"reflect"
 	"time"
 
 	"github.com/fermata-gate/fermata/approval"
@@ -72,20 +73,24 @@ func (tx *Tx) SaveRequest(ctx context.Context, r Request, position int64) error 
 	if err != nil {
 		return err
 	}
+	eraseAt := kept.EraseAt()
+	if r.Version != 0 && r.Due().IsZero() && !reflect.DeepEqual(kept.Request, r.Request) {
+		tx.removed = max(tx.removed, removedSecrets)
+	}
 	if len(text) > maxRecentBytes {
 		kept = nil
 	}
 	tx.saved[r.ID] = kept
 	args := []any{
 		position, r.ID, string(r.State), int64(r.RiskLevel), r.Like,
-		null(join), null(string(r.Fate())), null(micros(r.Due())), string(text), r.Summary,
+		null(join), null(string(r.Fate())), null(micros(r.Due())), string(text), r.Summary, null(micros(eraseAt)),
 	}
 	if r.Version != 0 {
 		return tx.swap(ctx, `UPDATE requests SET last_seq = $1, state = $3, risk = $4, like_key = $5,
-			join_key = $6, fate = $7, due = $8, doc = $9, summary = $10, pruned = 0 WHERE id = $2 AND last_seq = $11`, append(args, r.Version)...)
+			join_key = $6, fate = $7, due = $8, doc = $9, summary = $10, erase_at = $11, pruned = 0 WHERE id = $2 AND last_seq = $12`, append(args, r.Version)...)
 	}
-	if err := tx.exec(ctx, `INSERT INTO requests (seq, last_seq, id, state, risk, like_key, join_key, fate, due, doc, summary,
-		agent, execution_id, reopened_from, created_at) VALUES ($1, $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)`,
+	if err := tx.exec(ctx, `INSERT INTO requests (seq, last_seq, id, state, risk, like_key, join_key, fate, due, doc, summary, erase_at,
+		agent, execution_id, reopened_from, created_at) VALUES ($1, $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)`,
 		append(args, r.Agent, r.ExecutionID, null(r.ReopenedFrom), micros(r.CreatedAt))...); err != nil {
 		return err
 	}
@@ -125,7 +130,10 @@ func (f Filter) where() where {
 }
 
 // Requests returns a page of requests, and where the next one starts.
-func (r Reader) Requests(ctx context.Context, f Filter, span Range) ([]lifecycle.Request, int64, error) {
+func (r Reader) Requests(ctx context.Context, f Filter, span Range) (_ []lifecycle.Request, next int64, err error) {
+	if f.ExecutionID, err = r.ExecutionID(ctx, f.ExecutionID); err != nil {
+		return nil, 0, err
+	}
 	return page[lifecycle.Request](ctx, r, "requests", f.where(), span)
 }
 

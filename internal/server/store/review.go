@@ -74,7 +74,10 @@ func (f ReviewFilter) where() where {
 }
 
 // Reviews returns a page of reviews, newest first.
-func (r Reader) Reviews(ctx context.Context, f ReviewFilter, span Range) ([]approval.Review, int64, error) {
+func (r Reader) Reviews(ctx context.Context, f ReviewFilter, span Range) (_ []approval.Review, next int64, err error) {
+	if f.ExecutionID, err = r.ExecutionID(ctx, f.ExecutionID); err != nil {
+		return nil, 0, err
+	}
 	return page[approval.Review](ctx, r, "reviews", f.where(), span)
 }
 
@@ -94,12 +97,12 @@ func (tx *Tx) SaveReview(ctx context.Context, r *approval.Review, position int64
 		holds = 1
 	}
 	if r.Pruned {
-		pruned = 1
+		pruned, tx.removed = 1, removedContents
 		if err := tx.exec(ctx, `DELETE FROM review_contents WHERE review_id = $1`, r.ID); err != nil {
 			return err
 		}
 	}
-	return tx.exec(ctx, `INSERT INTO reviews VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)
+	return tx.exec(ctx, `INSERT INTO reviews VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, 1)
 		ON CONFLICT (id) DO UPDATE SET state = $7, due = $8, holds = $9, updated_at = $10, pruned = $11, doc = $12`,
 		position, r.ID, r.Agent, r.ExecutionID, null(r.IdempotencyKey), r.Digest,
 		string(r.State), null(due), holds, micros(r.UpdatedAt), pruned, doc{r})

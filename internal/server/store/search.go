@@ -43,7 +43,10 @@ const searchReach = 100_000
 
 // Search returns a page of requests, newest first, and where the next one
 // starts. A page may be short, or empty, and still have a next.
-func (s *Store) Search(ctx context.Context, q Query, span Range) ([]lifecycle.Request, int64, error) {
+func (s *Store) Search(ctx context.Context, q Query, span Range) (_ []lifecycle.Request, next int64, err error) {
+	if q.ExecutionID, err = s.ExecutionID(ctx, q.ExecutionID); err != nil {
+		return nil, 0, err
+	}
 	w := q.where()
 	var floor int64
 	if len(q.Words) > 0 || q.Risk != 0 || q.Like != "" || q.Held {
@@ -62,6 +65,9 @@ func (s *Store) Search(ctx context.Context, q Query, span Range) ([]lifecycle.Re
 // first, after passing over skip of them. It stops when visit returns false, or
 // when it has read as much as one page may hold, and reports whether any are left.
 func (r Reader) Queue(ctx context.Context, q Query, skip int64, limit int, visit func(*lifecycle.Request) bool) (more bool, err error) {
+	if q.ExecutionID, err = r.ExecutionID(ctx, q.ExecutionID); err != nil {
+		return false, err
+	}
 	q.State = approval.Pending
 	w := q.where()
 	query := "SELECT doc FROM requests" + w.String() + " ORDER BY risk DESC, seq LIMIT " + w.arg(limit+1) + " OFFSET " + w.arg(skip)

@@ -23,11 +23,16 @@ func openSQLite(_ context.Context, o Options) (*engine, error) {
 	if err == nil {
 		err = f.Close()
 	}
-	e, err2 := sqliteEngine(o.Path, "journal_mode(WAL)", "secure_delete(FAST)", "wal_autocheckpoint(4000)")
+	e, err2 := sqliteEngine(o.Path, "journal_mode(WAL)", "secure_delete(ON)", "wal_autocheckpoint(4000)")
 	if err = errors.Join(err, err2); err != nil {
 		return nil, errors.Join(err, unlock())
 	}
-	e.release = unlock
+	// SQLite keeps the log beside the real file, if the path is a link.
+	file, err := filepath.EvalSymlinks(o.Path)
+	if err != nil {
+		return nil, errors.Join(err, e.close(), unlock())
+	}
+	e.release, e.scrubber = unlock, &scrubber{walPath: file + "-wal", stale: map[uint32]bool{}}
 	return e, nil
 }
 
@@ -62,8 +67,11 @@ func sqliteEngine(path string, pragmas ...string) (*engine, error) {
 	}, nil
 }
 
+// busyTimeout is how long a connection waits for a lock.
+const busyTimeout = "busy_timeout(5000)"
+
 func sqliteDB(path string, pragmas ...string) (*sql.DB, error) {
-	query := url.Values{"_pragma": append([]string{"busy_timeout(5000)"}, pragmas...)}
+	query := url.Values{"_pragma": append([]string{busyTimeout}, pragmas...)}
 	file := url.URL{Path: filepath.ToSlash(path)}
 	return sql.Open("sqlite", "file:"+file.EscapedPath()+"?"+query.Encode())
 }

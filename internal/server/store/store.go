@@ -65,6 +65,8 @@ type engine struct {
 	// listen calls changed whenever another process may have committed.
 	listen  func(ctx context.Context, changed func()) error
 	release func() error
+	// scrubber is set for a SQLite file that this process alone writes to.
+	scrubber *scrubber
 }
 
 func (e *engine) close() error { return errors.Join(e.reads.Close(), e.writes.Close(), e.release()) }
@@ -107,6 +109,13 @@ func Open(ctx context.Context, o Options) (*Store, error) {
 func (s *Store) prepare(ctx context.Context) error {
 	if err := s.engine.checkNotRetired(ctx, s.Reader); err != nil {
 		return err
+	}
+	if format, err := s.engine.format(ctx, s.Reader); err != nil {
+		return err
+	} else if format == 0 && !s.engine.postgres {
+		if _, err := s.engine.writes.ExecContext(ctx, alwaysScrubbed); err != nil {
+			return err
+		}
 	}
 	return migrate(ctx, s.engine, newest)
 }

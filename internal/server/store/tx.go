@@ -19,7 +19,9 @@ type Tx struct {
 	head   audit.Head
 	epoch  string
 	writes int
-	topics []string
+	// removed says whether the files must be scrubbed after the commit.
+	removed removal
+	topics  []string
 	// events holds the rows of the appended events, which are inserted together.
 	events []any
 	// saved has the requests that were written. Nil means "ask the database".

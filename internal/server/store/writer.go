@@ -53,10 +53,14 @@ func (s *Store) Update(ctx context.Context, fn func(context.Context, *Tx) error)
 func (s *Store) write() {
 	w := &writer{Store: s}
 	defer w.disconnect()
+	w.scrub(context.Background()) // the last process may have been killed before it could
 	for {
 		select {
 		case <-s.closing.Done():
+			w.scrub(context.Background())
 			return
+		case <-w.scrubDue():
+			w.scrub(context.Background())
 		case j := <-s.jobs:
 			w.settle(s.gather([]*job{j}))
 		}
@@ -144,6 +148,9 @@ func (w *writer) commit(batch []*job, pipelined bool, full time.Time) (again []*
 	if tx != nil {
 		w.hub.publish(tx.topics) // a commit that failed may have landed all the same
 	}
+	if err == nil && tx.writes > 0 {
+		w.afterCommit(ctx, tx.removed)
+	}
 	// Refusals waited for the commit too: they may rest on a neighbour's write.
 	for _, j := range batch {
 		if err != nil {
@@ -163,13 +170,22 @@ func run(ctx context.Context, j *job, tx *Tx) (err error) {
 	return j.fn(ctx, tx)
 }
 
+// connect gives the writer a connection, unless it has one.
+func (w *writer) connect(ctx context.Context) error {
+	if w.conn != nil {
+		return nil
+	}
+	conn, err := w.engine.writes.Conn(ctx)
+	if err != nil {
+		return fmt.Errorf("database: %w", err)
+	}
+	w.conn, w.db = conn, &statements{on: conn, fault: w.Store.db.fault}
+	return nil
+}
+
 func (w *writer) begin(ctx context.Context) (*Tx, error) {
-	if w.conn == nil {
-		conn, err := w.engine.writes.Conn(ctx)
-		if err != nil {
-			return nil, fmt.Errorf("database: %w", err)
-		}
-		w.conn, w.db = conn, &statements{on: conn, fault: w.Store.db.fault}
+	if err := w.connect(ctx); err != nil {
+		return nil, err
 	}
 	if _, err := w.db.exec(ctx, w.engine.begin); err != nil {
 		return nil, err
@@ -206,6 +222,9 @@ func (w *writer) finish(ctx context.Context, tx *Tx) error {
 	// of its own waits for the standby to catch up.
 	if tx.writes > 0 || w.engine.postgres {
 		if err := tx.exec(ctx, w.engine.saveHead, tx.head.Position, tx.head.Hash, tx.epoch); err != nil {
+			return err
+		}
+		if err := w.engine.scrubber.wipe(ctx, w.conn); err != nil {
 			return err
 		}
 	}

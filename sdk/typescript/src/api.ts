@@ -127,11 +127,14 @@ export class Api {
 }
 
 export function newReport({ ok, output }: Result, token = ""): Report {
+  let why: string;
   try {
     const size = Buffer.byteLength(stringify(output));
-    if (size > 2 << 20) output = { error: `the output of ${String(size)} bytes is too large to keep` };
+    if (size <= 2 << 20) return { claim_token: token, ok, output: output ?? null };
+    why = `the output of ${String(size)} bytes is too large to keep`;
   } catch (error) {
-    output = { error: `the output is not JSON: ${String(error)}` };
+    why = `the output is not JSON: ${String(error)}`;
   }
-  return { claim_token: token, ok, output: output ?? null };
+  // Marked, so that a later attempt does not take this note for what the function returned.
+  return { claim_token: token, ok, output: { error: why }, withheld: true };
 }

@@ -30,14 +30,16 @@ export class Pending extends NotRun {
   }
 }
 
+function refusal({ id, state, result, feedback }: Request): string {
+  if (result?.withheld) return `Not run again: this call already ran and ${result.ok ? "succeeded" : "failed"}, but its output was not kept.`;
+  if (result?.ok === false) return `Not run again: this call already ran and failed, with ${stringify(result.output).slice(0, 2000)}`;
+  return feedback ?? `Not run: request ${id.slice(0, 8)} is ${state}.`;
+}
+
 /** The request does not let the call run. `request.state` says why. */
 export class Refused extends NotRun {
   constructor(readonly request: Request) {
-    super(
-      request.result?.ok === false
-        ? `Not run again: this call already ran and failed, with ${stringify(request.result.output).slice(0, 2000)}`
-        : (request.feedback ?? `Not run: request ${request.id.slice(0, 8)} is ${request.state}.`),
-    );
+    super(refusal(request));
   }
 }
 

@@ -7,7 +7,8 @@ import type { Action, Call, Outcome, Report, Request, Result, Steering } from ".
 
 const open = (r: Request): boolean => r.state === "pending" || r.state === "approved";
 const taken = (r: Request): boolean => ["executing", "completed", "failed", "unknown"].includes(r.state);
-const failure = (error: unknown): Result => ({ ok: false, output: { error: String(error).slice(0, 4000) } });
+// The error goes whole, since the gate could not mask a secret that a cut went through.
+const failure = (error: unknown): Result => ({ ok: false, output: { error: String(error) } });
 const ignore = (): undefined => undefined;
 
 /** A call runs once under its key, but for a read whose output the gate does not have. */
@@ -97,7 +98,7 @@ export class Run<P, T> {
       await pause();
       request = await this.api.get(request.id, this.options.signal);
     }
-    if (request.result?.ok) return { output: request.result.output as T, request, replayed: true };
+    if (request.result?.ok && !request.result.withheld) return { output: request.result.output as T, request, replayed: true };
     if (request.state === "rejected" && request.fallback_on_reject === "rollback" && !request.undo) {
       await this.#undo(request, request.parameters as P);
     }

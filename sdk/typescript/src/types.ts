@@ -51,6 +51,8 @@ export interface Call extends Omit<Details, "description"> {
 export interface Result {
   ok: boolean;
   output?: unknown;
+  /** The call had an output, which the gate does not have exactly. */
+  withheld?: boolean;
 }
 
 export interface Report extends Result {

@@ -108,9 +108,12 @@ class Api:
 
 
 def new_report(ok: bool, output: object, token: str = "") -> Json:
+    report: Json = {"claim_token": token, "ok": ok, "output": output}
     try:
-        if (size := len(encode(output))) > 2 << 20:
-            output = {"error": f"the output of {size} bytes is too large to keep"}
+        if (size := len(encode(output))) <= 2 << 20:
+            return report
+        why = f"the output of {size} bytes is too large to keep"
     except (TypeError, ValueError, RecursionError) as error:
-        output = {"error": f"the output is not JSON: {error}"}
-    return {"claim_token": token, "ok": ok, "output": output}
+        why = f"the output is not JSON: {error}"
+    # Marked, so that a later attempt does not take this note for what the function returned.
+    return {**report, "output": {"error": why}, "withheld": True}

@@ -39,7 +39,10 @@ class Refused(NotRun):
 
     def __init__(self, request: Request) -> None:
         text = request.feedback or f"Not run: request {request.id[:8]} is {request.state}."
-        if request.result is not None and not request.result["ok"]:
+        if request.result is not None and request.result.get("withheld"):
+            how = "succeeded" if request.result["ok"] else "failed"
+            text = f"Not run again: this call already ran and {how}, but its output was not kept."
+        elif request.result is not None and not request.result["ok"]:
             text = f"Not run again: this call already ran and failed, with {request.result.get('output')!s:.2000}"
         super().__init__(text)
         self.request = request

@@ -98,7 +98,7 @@ class Run:
                 raise Pending(request)
             await self.api.transport.sleep(next(pauses))
             request = await self.api.get(request.id)
-        if request.result and request.result["ok"]:
+        if request.result and request.result["ok"] and not request.result.get("withheld"):
             return Outcome(request.result.get("output"), request, replayed=True)
         if request.state == "rejected" and request.get("fallback_on_reject") == "rollback" and "undo" not in request:
             await self._undo(request, request.parameters)
@@ -187,4 +187,5 @@ def _may_run(allowed: Request) -> bool:
 
 
 def _describe(error: BaseException) -> Json:
-    return {"error": f"{type(error).__name__}: {error}"[:4000].encode(errors="replace").decode()}
+    # Whole, since the gate could not mask a secret that a cut went through.
+    return {"error": f"{type(error).__name__}: {error}".encode(errors="replace").decode()}
