@@ -3,14 +3,14 @@ package channel
 import (
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/core/redact"
 )
 
-// A Card is one message. Its text is masked, has nothing invisible and fits
-// the service's [Traits], but it is partly an agent's: a service must show it
-// as plain text. Any part may be empty.
+// A Card is one message. Its text is masked, has no invisible characters, and
+// fits the service's [Traits]. An agent wrote part of it, so a service must show
+// it as plain text. Any part may be empty.
 type Card struct {
 	// Key is the same when a card is sent again. It is 32 letters and digits.
 	Key string
@@ -18,7 +18,7 @@ type Card struct {
 	Title, Call, Facts, Status string
 	Link, LinkLabel            string
 	Buttons                    []Button
-	// Follows is the ref of the card that this one has news of.
+	// Follows is the ref of the earlier card that this one updates, for a service that has threads.
 	Follows string
 
 	// Request is the masked request that the card is about, if it is about one.
@@ -42,30 +42,11 @@ func (c Card) Text() string {
 // Waits reports whether the card is about a request that waits for people.
 func (c Card) Waits() bool { return c.Request != nil && c.Request.State == approval.Pending }
 
-// head returns the start of s that fits in n bytes.
-func head(s string, n int) string {
-	if len(s) <= n {
-		return s
-	}
-	for n > 0 && !utf8.RuneStart(s[n]) {
-		n--
-	}
-	return s[:n]
-}
-
 // Split divides s into parts of up to n bytes, none of which ends inside a character.
 func Split(s string, n int) (parts []string) {
 	for s != "" {
-		part := head(s, n)
+		part := redact.Head(s, n)
 		parts, s = append(parts, part), s[len(part):]
 	}
 	return parts
-}
-
-// Clip shortens s to n bytes, the last of which are "…" if it was longer.
-func Clip(s string, n int) string {
-	if len(s) <= n {
-		return s
-	}
-	return head(s, n-len("…")) + "…"
 }

@@ -46,8 +46,8 @@ func (c *Channel) WithTimeout(ctx context.Context) (context.Context, context.Can
 
 // Forms returns the service's approval system, or nil if the settings use none.
 func (c *Channel) Forms() Forms {
-	if p, ok := c.Service.(FormProvider); ok {
-		return p.Forms()
+	if c.Traits.FormPoll > 0 {
+		return c.Service.(Forms)
 	}
 	return nil
 }

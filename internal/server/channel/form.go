@@ -7,11 +7,7 @@ import (
 	"github.com/fermata-gate/fermata/approval"
 )
 
-// A FormProvider is a service that may have a company approval system. Forms
-// returns nil if the settings name no template.
-type FormProvider interface{ Forms() Forms }
-
-// Forms is a company approval system.
+// Forms is a company's approval system. A service that has one also sets [Traits.FormPoll].
 type Forms interface {
 	// Check reports whether the template can be used.
 	Check(ctx context.Context) error
@@ -22,8 +18,6 @@ type Forms interface {
 	Read(ctx context.Context, ref string) (FormState, error)
 	// Withdraw takes a form off people's lists, or says [errors.ErrUnsupported].
 	Withdraw(ctx context.Context, ref, submitter, why string) error
-	// Interval is how often a form may be read in case a callback was missed.
-	Interval() time.Duration
 }
 
 // A Form asks for approval in a company's own system.
@@ -34,23 +28,23 @@ type Form struct {
 	Since     time.Time
 	Submitter string
 	Approvers []string
-	// Several is true if one approval is not enough.
-	Several bool
+	// NeedsSeveral is true if one approval is not enough.
+	NeedsSeveral bool
 }
 
-// A FormState is a form as its service has it. Only its acts count: a template
-// can pass a form with nobody acting.
+// A FormState is a form as its service has it. Only people's actions count,
+// because a template can approve a form by itself.
 type FormState struct {
-	// Acts are people's, oldest first.
-	Acts []Act
+	// Actions are in order, oldest first.
+	Actions []Action
 	// Tasks has an account for each time that the form was put to someone, oldest first.
 	Tasks []string
 	// Closed means that it waits for nobody, and Withdrawn that it was taken back.
 	Closed, Withdrawn bool
 }
 
-// An Act is an approval, a rejection or a transfer.
-type Act struct {
+// An Action is an approval, a rejection or a transfer.
+type Action struct {
 	ID, Account, Comment string
 	// Choice is empty for a transfer. To is its new holder, if the service says.
 	Choice approval.Choice

@@ -21,8 +21,7 @@ const MaxInbound = 1 << 20
 type Kind struct {
 	Type string
 	Keys []Key
-	// Rooms says what `to` lists. If it is empty the channel has one endpoint,
-	// and addresses nobody.
+	// Rooms says what `to` lists. It is empty for a channel with one endpoint, like a webhook.
 	Rooms string
 	// Open checks the settings and returns the service. It contacts nothing.
 	Open func(Settings) (Service, error)
@@ -47,32 +46,34 @@ type Settings struct {
 // A Service sends cards.
 type Service interface {
 	Traits() Traits
-	// Send returns the service's id for the card. An error is retried unless
-	// it is a permanent [Failure].
+	// Send returns the card's ref, which is the service's id for it. An error is
+	// retried unless it is a permanent [Failure].
 	Send(ctx context.Context, to Address, c Card) (ref string, err error)
 }
 
 // Traits say what a service can do.
 type Traits struct {
-	// Call and Facts are how many bytes of each fit on a card. With no room for
-	// facts, both go ahead of it. Part is the size of a message that goes ahead;
-	// without one, a longer call is cut.
+	// Call and Facts are how many bytes of each fit on a card. What does not fit
+	// is sent before the card, in messages of Part bytes. If Part is zero, it is cut.
 	Call, Facts, Part int
 	// Chat means that people answer there, and Buttons that they can do so by pressing.
 	Chat, Buttons bool
-	// Silence names the set-up step that is missing when answers do not arrive.
-	Silence string
-	// Events means that a program listens, which is sent events and not cards.
+	// SetupHint names the set-up step that is probably missing if answers do not arrive.
+	SetupHint string
+	// Events means that the receiver is a program, which is sent events instead of cards.
 	Events bool
 	// Mail means that people are reached at their e-mail address.
 	Mail bool
-	// Pages means that a card wakes someone, which only a request may do.
+	// Pages means that a card wakes someone up, so only requests are sent, and no notices.
 	Pages bool
-	// Fleeting means that a card is gone once seen, and needs no follow-up.
-	Fleeting bool
+	// Ephemeral means that a card disappears once it is seen, and so needs no follow-up.
+	Ephemeral bool
+	// FormPoll is set if the service implements [Forms] and the settings name a
+	// template. It is how often to read a form, in case a callback was missed.
+	FormPoll time.Duration
 }
 
-// CallbackURL stands, in [Traits.Silence], for the address of the channel's callbacks.
+// CallbackURL stands, in [Traits.SetupHint], for the address of the channel's callbacks.
 const CallbackURL = "PUBLIC_URL/channels/NAME"
 
 // An Address is a room, or else a person's account.
@@ -110,7 +111,7 @@ var ErrForged = errors.New("a callback's signature is wrong or too old; check th
 type Inbox interface {
 	// Connected says that the service can now be heard.
 	Connected()
-	// Take acts on a message. It returns the answer if the message has Toast,
+	// Take actions on a message. It returns the answer if the message has Toast,
 	// and otherwise sends it.
 	Take(ctx context.Context, m Message) (toast string, err error)
 	// FormChanged says that a form should be read again.
@@ -121,9 +122,10 @@ type Inbox interface {
 type Message struct {
 	// ID is the same if the message is delivered again.
 	ID string
-	// From is the account, as the service vouches for it. Room is empty in a direct conversation.
+	// From is the account, which the service has authenticated. Room is empty in a direct conversation.
 	From, Room string
-	// Text is what was written, or with Pressed, the [Button.Value].
+	// Text is what was written or, if Pressed, the [Button.Value]. Toast asks for
+	// the answer as a pop-up, where there would otherwise be a message.
 	Text           string
 	Pressed, Toast bool
 	// ReplyTo is the ref of the message that it answers, if the service says.
@@ -136,7 +138,7 @@ type Message struct {
 type Failure struct {
 	Err       error
 	Permanent bool
-	// After is how long the service asked to be left alone.
+	// After is how long the service asked us to wait, as in a Retry-After header.
 	After time.Duration
 }
 

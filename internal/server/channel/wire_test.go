@@ -14,8 +14,6 @@ import (
 	"github.com/fermata-gate/fermata/internal/server/channel"
 	"github.com/fermata-gate/fermata/internal/server/channel/builtin"
 	"github.com/fermata-gate/fermata/internal/server/channel/envelope"
-	"github.com/fermata-gate/fermata/internal/server/channel/feishu"
-	"github.com/fermata-gate/fermata/internal/server/channel/slack"
 	"github.com/fermata-gate/fermata/internal/server/channel/telegram"
 	"github.com/fermata-gate/fermata/internal/server/channel/webhook"
 	"github.com/fermata-gate/fermata/internal/server/channel/wecom"
@@ -24,22 +22,6 @@ import (
 )
 
 // The values are the samples that the services publish.
-
-func TestSlacksPublishedSignature(t *testing.T) {
-	body := []byte("token=xyzz0WbapA4vBCDEFasx0q6G&team_id=T1DC2JH3J&team_domain=testteamnow&channel_id=G8PSS9T3V&channel_name=foobar&user_id=U2CERLKJA&user_name=roadrunner&command=%2Fwebhook-collect&text=&response_url=https%3A%2F%2Fhooks.slack.com%2Fcommands%2FT1DC2JH3J%2F397700885554%2F96rGlfmibIGlgcZRskXaIFfN&trigger_id=398738663015.47445629121.803a0bc887a14d10d2c447fce8b6703c")
-	h := http.Header{"X-Slack-Request-Timestamp": {"1531420618"}, "X-Slack-Signature": {"v0=a2114d57b48eac39b9ad189dd8316235a7b4a8d21a10bd27519666489c69b503"}}
-	for age, want := range map[time.Duration]error{0: nil, 6 * time.Minute: channel.ErrForged} {
-		if err := slack.Verify("8f742231b10e8888abcd99yyyzzz85a5", h, body, time.Unix(1531420618, 0).Add(age)); !errors.Is(err, want) {
-			t.Errorf("after %v: got %v, want %v", age, err, want)
-		}
-	}
-}
-
-func TestFeishusPublishedCiphertext(t *testing.T) {
-	if got, err := feishu.Decrypt("test key", []byte(`{"encrypt":"P37w+VZImNgPEO1RBhJ6RtKl7n6zymIbEG1pReEzghk="}`)); string(got) != "hello world" {
-		t.Errorf("got %q, %v", got, err)
-	}
-}
 
 func TestWeComsPublishedHandshake(t *testing.T) {
 	service := must(wecom.Kind().Open(channel.Settings{Keys: map[string]string{

@@ -1,6 +1,7 @@
 package delivery
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/fermata-gate/fermata/approval"
@@ -24,12 +25,15 @@ func (h *Hub) requirePerson(ctx context.Context, c gate.Caller) error {
 	return err
 }
 
+// pipelineFor returns a channel's pipeline, if the caller is a person.
+func (h *Hub) pipelineFor(ctx context.Context, c gate.Caller, name string) (*pipeline, error) {
+	p, err := h.pipeline(name)
+	return p, cmp.Or(h.requirePerson(ctx, c), err)
+}
+
 // requireChat refuses all but people, and any channel that has no accounts.
 func (h *Hub) requireChat(ctx context.Context, c gate.Caller, name string) error {
-	if err := h.requirePerson(ctx, c); err != nil {
-		return err
-	}
-	p, err := h.pipeline(name)
+	p, err := h.pipelineFor(ctx, c, name)
 	if err == nil && !p.channel.Traits.Chat {
 		return approval.ErrInvalid.Errorf("nobody decides on a channel of the type %s, so it has no accounts", p.channel.Settings.Type)
 	}

@@ -16,17 +16,14 @@ import (
 	"github.com/fermata-gate/fermata/internal/server/store"
 )
 
-// silence says why answers may not be arriving.
-func (h *Hub) silence(p *pipeline) string {
-	return cmp.Or(p.trouble(), strings.ReplaceAll(p.channel.Traits.Silence, channel.CallbackURL, h.gate.PublicURL()+"/channels/"+p.channel.Name))
+// setupHint says why answers may not be arriving.
+func (h *Hub) setupHint(p *pipeline) string {
+	return cmp.Or(p.trouble(), strings.ReplaceAll(p.channel.Traits.SetupHint, channel.CallbackURL, h.gate.PublicURL()+"/channels/"+p.channel.Name))
 }
 
 // Test sends a real card to the channel's rooms and to the caller.
 func (h *Hub) Test(ctx context.Context, c gate.Caller, name string) (t approval.ChannelTest, err error) {
-	if err := h.requirePerson(ctx, c); err != nil {
-		return t, err
-	}
-	p, err := h.pipeline(name)
+	p, err := h.pipelineFor(ctx, c, name)
 	if err != nil {
 		return t, err
 	}
@@ -80,22 +77,19 @@ func (h *Hub) Test(ctx context.Context, c gate.Caller, name string) (t approval.
 			sendTo("send to "+me, channel.Address{Account: id})
 		}
 	}
-	t.Silence = h.silence(p)
+	t.Silence = h.setupHint(p)
 	return t, nil
 }
 
 // TestAnswer says whether a test's card has been answered, on any replica.
 func (h *Hub) TestAnswer(ctx context.Context, c gate.Caller, name, id string) (t approval.ChannelTest, err error) {
-	if err := h.requirePerson(ctx, c); err != nil {
-		return t, err
-	}
-	p, err := h.pipeline(name)
+	p, err := h.pipelineFor(ctx, c, name)
 	if err != nil {
 		return t, err
 	}
 	from, err := h.store.Memo(ctx, chat.TestMemo(name, id), h.store.Now())
 	if t.ID = id; errors.Is(err, store.ErrNotFound) {
-		t.Waiting, t.Silence = true, h.silence(p)
+		t.Waiting, t.Silence = true, h.setupHint(p)
 		return t, nil
 	} else if err != nil {
 		return t, err

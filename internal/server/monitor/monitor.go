@@ -30,21 +30,17 @@ type Monitor struct {
 	store *store.Store
 	board *oncall.Board
 
-	set                    *metrics.Set
-	answered, failed       *metrics.Counter
-	byType                 map[string]*metrics.Counter
-	escalated              *metrics.Counter
-	secondsToDecide        map[approval.Risk]*metrics.PrometheusHistogram
-	pending                map[approval.Risk]*metrics.Gauge
-	dead, unknown, failing *metrics.Gauge
-	// alarms has a gauge for each key of [gate.Gate.Alarms].
-	alarms map[string]*metrics.Gauge
+	set              *metrics.Set
+	answered, failed *metrics.Counter
+	byType           map[string]*metrics.Counter
+	escalated        *metrics.Counter
+	secondsToDecide  map[approval.Risk]*metrics.PrometheusHistogram
 
-	// scraping guards the rest.
+	// scraping guards the fields below. position is that of the last event counted.
 	scraping sync.Mutex
 	position int64
-	// climbing holds the pending requests that have escalated, to count each once.
-	climbing map[string]bool
+	// escalating holds the pending requests that have escalated, to count each once.
+	escalating map[string]bool
 }
 
 // New returns a monitor whose counters start at the present end of the log.
@@ -57,17 +53,10 @@ func New(ctx context.Context, g *gate.Gate, s *store.Store, board *oncall.Board)
 	metrics.ExposeMetadata(true)
 	set := metrics.NewSet()
 	m := &Monitor{
-		gate: g, store: s, board: board, set: set, position: head.Position, climbing: map[string]bool{},
+		gate: g, store: s, board: board, set: set, position: head.Position, escalating: map[string]bool{},
 		answered:  set.NewCounter("fermata_api_answers_total"),
 		failed:    set.NewCounter("fermata_api_errors_total"),
 		escalated: set.NewCounter("fermata_escalated_total"),
-		dead:      set.NewGauge("fermata_dead_letters", nil),
-		unknown:   set.NewGauge("fermata_unknown_outcomes", nil),
-		failing:   set.NewGauge("fermata_oncall_failing_schedules", nil),
-		alarms: map[string]*metrics.Gauge{
-			gate.AlarmSettings: set.NewGauge("fermata_settings_refused", nil),
-			gate.AlarmStorage:  set.NewGauge("fermata_disk_full", nil),
-		},
 		byType: map[string]*metrics.Counter{
 			approval.EventAllowed:        set.NewCounter("fermata_allowed_total"),
 			approval.EventDenied:         set.NewCounter("fermata_denied_total"),
@@ -76,16 +65,15 @@ func New(ctx context.Context, g *gate.Gate, s *store.Store, board *oncall.Board)
 			approval.EventDeliveryFailed: set.NewCounter("fermata_delivery_failures_total"),
 		},
 		secondsToDecide: map[approval.Risk]*metrics.PrometheusHistogram{},
-		pending:         map[approval.Risk]*metrics.Gauge{},
 	}
 	buckets := []float64{10, 60, 300, 900, 1800, 3600, 2 * 3600, 4 * 3600, 8 * 3600, 24 * 3600}
 	for risk := approval.Auto; risk <= approval.Critical; risk++ {
-		label := fmt.Sprintf("{risk=%q}", risk)
-		m.pending[risk] = set.NewGauge("fermata_pending"+label, nil)
-		m.secondsToDecide[risk] = set.NewPrometheusHistogramExt("fermata_decision_seconds"+label, buckets)
+		m.secondsToDecide[risk] = set.NewPrometheusHistogramExt("fermata_decision_seconds"+riskLabel(risk), buckets)
 	}
 	return m, nil
 }
+
+func riskLabel(risk approval.Risk) string { return fmt.Sprintf("{risk=%q}", risk) }
 
 // Answered counts one answer of the API.
 func (m *Monitor) Answered(status int) {
@@ -112,26 +100,20 @@ func (m *Monitor) measure(ctx context.Context, c gate.Caller) error {
 	if err != nil {
 		return err
 	}
-	for risk, gauge := range m.pending {
-		gauge.Set(float64(census.Pending[risk]))
+	gauge := func(name string, n int) { m.set.GetOrCreateGauge(name, nil).Set(float64(n)) }
+	for risk := range m.secondsToDecide {
+		gauge("fermata_pending"+riskLabel(risk), census.Pending[risk])
 	}
-	m.dead.Set(float64(census.DeadLetters))
-	m.unknown.Set(float64(census.Unknown))
-	failing := 0.0
-	for _, d := range m.board.Duties(time.Now()) {
-		if d.Error != "" {
-			failing++
-		}
+	gauge("fermata_dead_letters", census.DeadLetters)
+	gauge("fermata_unknown_outcomes", census.Unknown)
+	failing := slices.DeleteFunc(m.board.Duties(time.Now()), func(d approval.Duty) bool { return d.Error == "" })
+	gauge("fermata_oncall_failing_schedules", len(failing))
+	alarms := map[string]int{}
+	for _, a := range m.gate.Alarms(ctx) {
+		alarms[a.Key]++
 	}
-	m.failing.Set(failing)
-	alarms := m.gate.Alarms(ctx)
-	for key, gauge := range m.alarms {
-		raised := 0.0
-		if slices.ContainsFunc(alarms, func(a approval.Message) bool { return a.Key == key }) {
-			raised = 1
-		}
-		gauge.Set(raised)
-	}
+	gauge("fermata_settings_refused", alarms[gate.AlarmSettings])
+	gauge("fermata_disk_full", alarms[gate.AlarmStorage])
 	return m.catchUp(ctx)
 }
 
@@ -164,8 +146,8 @@ func (m *Monitor) count(e approval.Event) {
 	id := e.Subject.RequestID
 	switch e.Type {
 	case approval.EventEscalated:
-		if !m.climbing[id] {
-			m.climbing[id] = true
+		if !m.escalating[id] {
+			m.escalating[id] = true
 			m.escalated.Inc()
 		}
 	case approval.EventDecided:
@@ -175,6 +157,6 @@ func (m *Monitor) count(e approval.Event) {
 		}
 	}
 	if state := e.Subject.State; state != "" && !state.Open() {
-		delete(m.climbing, id)
+		delete(m.escalating, id)
 	}
 }

@@ -18,17 +18,19 @@ import (
 const (
 	refreshInterval = 30 * time.Second
 	lookUpTimeout   = 5 * time.Second
-	// An answer goes stale when refreshing has stopped, as on a machine that slept.
+	// staleAfter guards against refreshing having stopped, as on a machine that slept.
 	staleAfter = 2 * time.Minute
 )
 
-// A Board keeps the latest answer of each schedule's source, so that asking it
-// never waits. Whenever it cannot be sure, it gives the schedule's fallback.
+// A Board keeps the latest answer of each schedule's source, so that a
+// transaction can ask who is on call without waiting for the network. If it
+// cannot be sure, it gives the schedule's fallback.
 type Board struct {
 	log *slog.Logger
 	// updating keeps a refresh from undoing a load. Readers do not take it.
-	updating sync.Mutex
-	entries  atomic.Pointer[map[string]*entry]
+	updating  sync.Mutex
+	schedules map[string]Schedule
+	entries   atomic.Pointer[map[string]*entry]
 }
 
 // An entry does not change once it is on the board.
@@ -51,16 +53,25 @@ func NewBoard(log *slog.Logger) *Board {
 func (b *Board) Load(ctx context.Context, schedules map[string]Schedule) {
 	b.updating.Lock()
 	defer b.updating.Unlock()
+	b.update(ctx, schedules, false)
+}
+
+// update replaces the entries. It looks up those that are new or changed or, with all, every one.
+func (b *Board) update(ctx context.Context, schedules map[string]Schedule, all bool) {
 	old, next := *b.entries.Load(), map[string]*entry{}
 	var lookUps sync.WaitGroup
 	for name, s := range schedules {
-		if next[name] = old[name]; old[name] == nil || !reflect.DeepEqual(old[name].Schedule, s) {
-			e := &entry{Schedule: s}
-			next[name] = e
+		e := &entry{Schedule: s}
+		unchanged := old[name] != nil && reflect.DeepEqual(old[name].Schedule, s)
+		if next[name] = e; unchanged {
+			*e = *old[name]
+		}
+		if all || !unchanged {
 			lookUps.Go(func() { b.lookUp(ctx, name, e) })
 		}
 	}
 	lookUps.Wait()
+	b.schedules = schedules
 	b.entries.Store(&next)
 }
 
@@ -79,15 +90,7 @@ func (b *Board) Run(ctx context.Context) {
 func (b *Board) refresh(ctx context.Context) {
 	b.updating.Lock()
 	defer b.updating.Unlock()
-	next := map[string]*entry{}
-	var lookUps sync.WaitGroup
-	for name, old := range *b.entries.Load() {
-		e := new(*old)
-		next[name] = e
-		lookUps.Go(func() { b.lookUp(ctx, name, e) })
-	}
-	lookUps.Wait()
-	b.entries.Store(&next)
+	b.update(ctx, b.schedules, true)
 }
 
 // lookUp asks e's source, and logs when that starts or stops failing.

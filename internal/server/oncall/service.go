@@ -13,7 +13,7 @@ import (
 	"github.com/fermata-gate/fermata/internal/core/wire"
 )
 
-// An endpoint is a service's API, with the headers that open it.
+// An endpoint is a service's API, with the headers that authenticate to it.
 type endpoint struct {
 	base   string
 	header http.Header
@@ -23,11 +23,11 @@ func (s *Service) endpoint(usual string, header http.Header) endpoint {
 	return endpoint{strings.TrimRight(cmp.Or(s.URL, usual), "/"), header}
 }
 
-// A refusal is the status of an answer. Its body is left out, since errors are
+// A statusError is the status of an answer. Its body is left out, since errors are
 // logged and shown, and a body may repeat the token.
-type refusal int
+type statusError int
 
-func (r refusal) Error() string {
+func (r statusError) Error() string {
 	text := fmt.Sprintf("the service answered %d %s", int(r), http.StatusText(int(r)))
 	switch r {
 	case http.StatusUnauthorized, http.StatusForbidden:
@@ -52,7 +52,7 @@ func (e endpoint) get(ctx context.Context, path string, query url.Values, out an
 	}
 	defer resp.Body.Close()
 	if resp.StatusCode != http.StatusOK {
-		return refusal(resp.StatusCode)
+		return statusError(resp.StatusCode)
 	}
 	body, err := io.ReadAll(http.MaxBytesReader(nil, resp.Body, wire.MaxBody))
 	if err == nil {

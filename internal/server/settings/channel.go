@@ -12,7 +12,7 @@ import (
 	"github.com/fermata-gate/fermata/internal/core/wire"
 )
 
-// A Channel is one entry of the `channels` settings. Package delivery checks
+// A Channel is one entry of the `channels` settings. Package channel checks
 // it, since only that knows the keys of each type.
 type Channel struct {
 	Type string `json:"type"`
@@ -27,7 +27,7 @@ type Channel struct {
 	// LinkByEmail, if false, keeps the service's directory from linking accounts.
 	LinkByEmail *bool         `json:"link_by_email,omitzero"`
 	Timeout     wire.Duration `json:"timeout,omitzero"`
-	// Keys are those of the type.
+	// Keys are the settings that only this type has, such as bot_token.
 	Keys map[string]Scalar `json:",embed"`
 }
 

@@ -33,7 +33,7 @@ func Edit(path string, change func(old any) any, keys ...string) error {
 	var out bytes.Buffer
 	if doc.root == nil {
 		doc.root = &yaml.Node{Kind: yaml.DocumentNode, Content: []*yaml.Node{{Kind: yaml.MappingNode}}}
-		if len(text) > 0 { // comments alone, which have no key to stay with
+		if len(text) > 0 { // the file has only comments, which the encoder would drop
 			out.Write(append(text, '\n'))
 		}
 	}

@@ -44,7 +44,7 @@ func Load(path string) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	// A rule may well mention ${HOME}, meaning just that text.
+	// Rules are left alone, because one may match the literal text ${HOME}.
 	f := &File{Unresolved: doc.resolve("/rules")}
 	if doc.value == nil {
 		f.Empty = fmt.Errorf("%s is empty; to ask for the default settings, write {} in it", path)
@@ -84,7 +84,7 @@ func (f *File) validate() error {
 		}
 	}
 	if len(f.OnCall) == 0 {
-		return nil // no name can be a misspelling yet; doctor reports each as nobody
+		return nil // with no schedules there is nothing to misspell, and doctor reports each such approver
 	}
 	return f.Policy.EachSelector(func(at, selector string) error {
 		name, ok := policy.Schedule(selector)
@@ -93,4 +93,19 @@ func (f *File) validate() error {
 		}
 		return nil
 	})
+}
+
+// Metrics configures /metrics.
+type Metrics struct {
+	// Token opens /metrics and nothing else, so that a scraper need not hold a
+	// token that can approve.
+	Token string `json:"token,omitempty"`
+}
+
+func (m Metrics) validate() error {
+	const minLength = 16
+	if m.Token != "" && len(m.Token) < minLength {
+		return wire.FieldErrorf("/metrics/token", "needs at least %d characters", minLength)
+	}
+	return nil
 }

@@ -75,7 +75,7 @@ func (w Web) validate() error {
 		if o.Issuer == "" || o.ClientID == "" {
 			return wire.FieldErrorf("/oidc", "needs issuer and client_id")
 		}
-		if !unresolved(o.Issuer) && !trustworthy(o.Issuer) {
+		if !unresolved(o.Issuer) && !isSecure(o.Issuer) {
 			return wire.FieldErrorf("/oidc/issuer", "must start with https://, unless it is on this machine")
 		}
 	}
@@ -86,8 +86,8 @@ func (w Web) validate() error {
 // [File.Unresolved] reports in its own words.
 func unresolved(s string) bool { return strings.Contains(s, "${") }
 
-// trustworthy reports whether what comes from an address cannot be changed on the way.
-func trustworthy(address string) bool {
+// isSecure reports whether what comes from an address cannot be changed on the way.
+func isSecure(address string) bool {
 	u, err := url.Parse(address)
 	return err == nil && (u.Scheme == "https" && u.Host != "" ||
 		u.Scheme == "http" && (u.Hostname() == "localhost" || net.ParseIP(u.Hostname()).IsLoopback()))

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/fermata-gate/fermata/internal/core/redact"
 	"github.com/fermata-gate/fermata/internal/server/channel"
 )
 
@@ -35,7 +36,7 @@ func Available() bool {
 type service struct{ program string }
 
 func (service) Traits() channel.Traits {
-	return channel.Traits{Call: 1 << 30, Facts: 200, Fleeting: true} // it is only a pointer, so Send shortens the call
+	return channel.Traits{Call: 1 << 30, Facts: 200, Ephemeral: true} // nobody decides here, so Send may shorten the call
 }
 
 func (s service) Send(ctx context.Context, _ channel.Address, c channel.Card) (string, error) {
@@ -43,7 +44,7 @@ func (s service) Send(ctx context.Context, _ channel.Address, c channel.Card) (s
 	if !whole {
 		parameters = c.Call + c.Facts
 	}
-	title, text := "Fermata: "+c.Title, channel.Clip(parameters, 200)+"\n"+c.Status+"\n"+c.Link
+	title, text := "Fermata: "+c.Title, redact.Clip(parameters, 200)+"\n"+c.Status+"\n"+c.Link
 	cmd := notifier(ctx, runtime.GOOS, title, text)
 	if s.program != "" {
 		cmd = exec.CommandContext(ctx, s.program, title, text)

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/fermata-gate/fermata/internal/core/redact"
 	"github.com/fermata-gate/fermata/internal/server/channel"
 	"github.com/fermata-gate/fermata/internal/server/channel/envelope"
 	"github.com/fermata-gate/fermata/internal/server/channel/remote"
@@ -50,16 +51,18 @@ func open(settings channel.Settings) (_ channel.Service, err error) {
 const maxValue = 1000
 
 func (s *service) Traits() channel.Traits {
-	if s.cardTemplate == "" {
-		return channel.Traits{Call: 2000, Facts: 1500, Part: 3800, Chat: true, Silence: "set the robot's message mode to Stream, and publish it"}
+	t := channel.Traits{Call: 2000, Facts: 1500, Part: 3800, Chat: true, SetupHint: "set the robot's message mode to Stream, and publish it"}
+	if s.cardTemplate != "" {
+		t.Call, t.Facts, t.Buttons = maxValue, maxValue, true
+		t.SetupHint = "in the card template, give each button a request callback with the parameter `say`, and publish the template"
 	}
-	return channel.Traits{
-		Call: maxValue, Facts: maxValue, Part: 3800, Chat: true, Buttons: true,
-		Silence: "in the card template, give each button a request callback with the parameter `say`, and publish the template",
+	if s.formTemplate != "" {
+		t.FormPoll = 15 * time.Minute // the standard edition allows only 5,000 calls a month
 	}
+	return t
 }
 
-func (s *service) exchange(ctx context.Context, method, path string, in, out any, header ...string) error {
+func (s *service) do(ctx context.Context, method, path string, in, out any, header ...string) error {
 	a, err := remote.Call(ctx, method, s.url+path, in, header...)
 	if err != nil {
 		return err
@@ -73,20 +76,20 @@ func (s *service) exchange(ctx context.Context, method, path string, in, out any
 	if err := a.Decode(&result); err != nil {
 		return err
 	}
-	var step string
+	var hint string
 	switch {
 	case result.Code == "InvalidAuthentication" && header != nil:
 		return remote.ErrToken
 	case strings.Contains(result.Code, "QpsLimit"):
 		return &channel.Failure{Err: errors.New("DingTalk asks us to slow down"), After: time.Second}
 	case strings.Contains(result.Code, "ApiCountLimit"):
-		step = ": the organisation has used up this month's calls"
+		hint = ": the organisation has used up this month's calls"
 	case strings.Contains(result.Code, "PermissionDenied"):
-		step = ": grant the app this permission"
+		hint = ": grant the app this permission"
 	case header == nil && a.Status < 500:
-		step = ": check `client_id` and `client_secret`"
+		hint = ": check `client_id` and `client_secret`"
 	}
-	return a.Failf("DingTalk says %q, %s%s", result.Message, result.Code, step)
+	return a.Failf("DingTalk says %q, %s%s", result.Message, result.Code, hint)
 }
 
 func (s *service) fetchToken(ctx context.Context) (string, int, error) {
@@ -94,20 +97,20 @@ func (s *service) fetchToken(ctx context.Context) (string, int, error) {
 		Token  string `json:"accessToken"`
 		Expire int    `json:"expireIn"`
 	}
-	err := s.exchange(ctx, http.MethodPost, "/oauth2/accessToken", remote.Object{"appKey": s.id, "appSecret": s.secret}, &issued)
+	err := s.do(ctx, http.MethodPost, "/oauth2/accessToken", remote.Object{"appKey": s.id, "appSecret": s.secret}, &issued)
 	return issued.Token, issued.Expire, err
 }
 
 func (s *service) call(ctx context.Context, method, path string, in, out any) error {
 	return s.token.With(ctx, func(token string) error {
-		return s.exchange(ctx, method, path, in, out, "X-Acs-Dingtalk-Access-Token", token)
+		return s.do(ctx, method, path, in, out, "X-Acs-Dingtalk-Access-Token", token)
 	})
 }
 
 // variables fill the template, which shows a button while its value is not empty.
 func variables(c channel.Card) remote.Object {
 	v := map[string]string{
-		"title": c.Title, "call": c.Call, "facts": c.Facts, "status": channel.Clip(c.Status, maxValue), "link": c.Link,
+		"title": c.Title, "call": c.Call, "facts": c.Facts, "status": redact.Clip(c.Status, maxValue), "link": c.Link,
 		"approve": "", "approve_label": "", "reject": "", "reject_label": "",
 	}
 	for _, b := range c.Buttons {

@@ -14,20 +14,10 @@ import (
 	"github.com/fermata-gate/fermata/internal/server/channel/remote"
 )
 
-type forms struct{ *service }
+var _ channel.Forms = (*service)(nil)
 
-func (s *service) Forms() channel.Forms {
-	if s.formTemplate == "" {
-		return nil
-	}
-	return forms{s}
-}
-
-// Interval is long because the standard edition has 5,000 calls a month.
-func (forms) Interval() time.Duration { return 15 * time.Minute }
-
-// field returns the name of the template's text field.
-func (f forms) field(ctx context.Context) (string, error) {
+// textField returns the name of the template's text field.
+func (s *service) textField(ctx context.Context) (string, error) {
 	var template struct {
 		Result struct {
 			Schema struct {
@@ -40,7 +30,7 @@ func (f forms) field(ctx context.Context) (string, error) {
 			} `json:"schemaContent"`
 		} `json:"result"`
 	}
-	if err := f.call(ctx, http.MethodGet, "/workflow/forms/schemas/processCodes?processCode="+url.QueryEscape(f.formTemplate), nil, &template); err != nil {
+	if err := s.call(ctx, http.MethodGet, "/workflow/forms/schemas/processCodes?processCode="+url.QueryEscape(s.formTemplate), nil, &template); err != nil {
 		return "", err
 	}
 	for _, item := range template.Result.Schema.Items {
@@ -51,27 +41,27 @@ func (f forms) field(ctx context.Context) (string, error) {
 	return "", channel.Permanentf("the approval template needs a multi-line text field")
 }
 
-func (f forms) Check(ctx context.Context) error {
-	_, err := f.field(ctx)
+func (s *service) Check(ctx context.Context) error {
+	_, err := s.textField(ctx)
 	return err
 }
 
-func (f forms) Open(ctx context.Context, form channel.Form) (string, error) {
-	name, err := f.field(ctx)
+func (s *service) Open(ctx context.Context, form channel.Form) (string, error) {
+	name, err := s.textField(ctx)
 	if err != nil {
 		return "", err
 	}
 	mode := "OR"
 	if len(form.Approvers) == 1 {
 		mode = "NONE"
-	} else if form.Several {
+	} else if form.NeedsSeveral {
 		mode = "AND"
 	}
 	var opened struct {
 		ID string `json:"instanceId"`
 	}
-	err = f.call(ctx, http.MethodPost, "/workflow/processInstances", remote.Object{
-		"processCode": f.formTemplate, "originatorUserId": form.Submitter,
+	err = s.call(ctx, http.MethodPost, "/workflow/processInstances", remote.Object{
+		"processCode": s.formTemplate, "originatorUserId": form.Submitter,
 		"formComponentValues": []remote.Object{{"name": name, "value": form.Text}},
 		"approvers":           []remote.Object{{"actionType": mode, "userIds": form.Approvers}},
 	}, &opened)
@@ -94,16 +84,16 @@ type instance struct {
 	} `json:"tasks"`
 }
 
-func (f forms) get(ctx context.Context, ref string) (instance, error) {
+func (s *service) getForm(ctx context.Context, ref string) (instance, error) {
 	var reply struct {
 		Result instance `json:"result"`
 	}
-	err := f.call(ctx, http.MethodGet, "/workflow/processInstances?processInstanceId="+url.QueryEscape(ref), nil, &reply)
+	err := s.call(ctx, http.MethodGet, "/workflow/processInstances?processInstanceId="+url.QueryEscape(ref), nil, &reply)
 	return reply.Result, err
 }
 
 // Recover reads the submitter's recent forms, since DingTalk takes no idempotency key.
-func (f forms) Recover(ctx context.Context, form channel.Form) (string, error) {
+func (s *service) Recover(ctx context.Context, form channel.Form) (string, error) {
 	for next := any(0); next != nil && next != ""; {
 		var page struct {
 			Result struct {
@@ -111,14 +101,14 @@ func (f forms) Recover(ctx context.Context, form channel.Form) (string, error) {
 				Next any      `json:"nextToken"`
 			} `json:"result"`
 		}
-		if err := f.call(ctx, http.MethodPost, "/workflow/processes/instanceIds/query", remote.Object{
-			"processCode": f.formTemplate, "startTime": form.Since.Add(-time.Minute).UnixMilli(),
+		if err := s.call(ctx, http.MethodPost, "/workflow/processes/instanceIds/query", remote.Object{
+			"processCode": s.formTemplate, "startTime": form.Since.Add(-time.Minute).UnixMilli(),
 			"userIds": []string{form.Submitter}, "nextToken": next, "maxResults": 20,
 		}, &page); err != nil {
 			return "", err
 		}
 		for _, ref := range page.Result.List {
-			i, err := f.get(ctx, ref)
+			i, err := s.getForm(ctx, ref)
 			if err != nil {
 				return "", err
 			}
@@ -133,31 +123,31 @@ func (f forms) Recover(ctx context.Context, form channel.Form) (string, error) {
 	return "", nil
 }
 
-func (f forms) Read(ctx context.Context, ref string) (channel.FormState, error) {
-	i, err := f.get(ctx, ref)
+func (s *service) Read(ctx context.Context, ref string) (channel.FormState, error) {
+	i, err := s.getForm(ctx, ref)
 	state := channel.FormState{Closed: i.Status == "COMPLETED" || i.Status == "TERMINATED", Withdrawn: i.Status == "TERMINATED"}
 	for _, task := range i.Tasks {
 		state.Tasks = append(state.Tasks, task.User)
 	}
 	for n, r := range i.Records {
-		act := channel.Act{ID: strconv.Itoa(n), Account: r.User, Comment: r.Remark}
-		// EXECUTE_TASK_AGENT is left out: a delegate's act may carry the name of whom they stand for.
+		action := channel.Action{ID: strconv.Itoa(n), Account: r.User, Comment: r.Remark}
+		// EXECUTE_TASK_AGENT is left out: a delegate's action may be recorded under the name of the person whom they stand in for.
 		switch result := strings.ToUpper(r.Result); {
 		case r.Type == "EXECUTE_TASK_NORMAL" && result == "AGREE":
-			act.Choice = approval.Approve
+			action.Choice = approval.Approve
 		case r.Type == "EXECUTE_TASK_NORMAL" && result == "REFUSE":
-			act.Choice = approval.Reject
+			action.Choice = approval.Reject
 		case r.Type == "REDIRECT_TASK": // which does not say to whom
 		default:
 			continue
 		}
-		state.Acts = append(state.Acts, act)
+		state.Actions = append(state.Actions, action)
 	}
 	return state, err
 }
 
-func (f forms) Withdraw(ctx context.Context, ref, _, why string) error {
-	err := f.call(ctx, http.MethodPost, "/workflow/processInstances/terminate", remote.Object{"processInstanceId": ref, "isSystem": true, "remark": why}, nil)
+func (s *service) Withdraw(ctx context.Context, ref, _, why string) error {
+	err := s.call(ctx, http.MethodPost, "/workflow/processInstances/terminate", remote.Object{"processInstanceId": ref, "isSystem": true, "remark": why}, nil)
 	// DingTalk refuses for a form's first 15 seconds. Only a template that forbids it refuses for good.
 	if failure, ok := errors.AsType[*channel.Failure](err); ok && failure.Permanent && !strings.Contains(err.Error(), "820008") {
 		return errors.New(err.Error())

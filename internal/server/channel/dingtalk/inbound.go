@@ -32,9 +32,9 @@ func (s *service) Listen(ctx context.Context, in channel.Inbox) error {
 		Endpoint string `json:"endpoint"`
 		Ticket   string `json:"ticket"`
 	}
-	asking, cancel := context.WithTimeout(ctx, remote.Patience)
+	asking, cancel := context.WithTimeout(ctx, remote.Timeout)
 	defer cancel()
-	if err := s.exchange(asking, http.MethodPost, "/gateway/connections/open", remote.Object{
+	if err := s.do(asking, http.MethodPost, "/gateway/connections/open", remote.Object{
 		"clientId": s.id, "clientSecret": s.secret, "ua": "fermata",
 		"subscriptions": []remote.Object{{"type": "EVENT", "topic": "*"}, {"type": "CALLBACK", "topic": clickTopic}, {"type": "CALLBACK", "topic": messageTopic}},
 	}, &opened); err != nil {
@@ -45,7 +45,7 @@ func (s *service) Listen(ctx context.Context, in channel.Inbox) error {
 		return err
 	}
 	defer socket.Close()
-	socket.Watch()
+	socket.KeepAlive()
 	in.Connected()
 	for {
 		data, err := socket.Read(0)
@@ -73,12 +73,12 @@ func (s *service) take(ctx context.Context, f frame, in channel.Inbox) string {
 	case "SYSTEM":
 		return f.Data // a ping wants its own data back
 	case "EVENT":
-		if changed(ctx, []byte(f.Data), in) != nil {
+		if formChanged(ctx, []byte(f.Data), in) != nil {
 			return `{"status":"LATER"}`
 		}
 		return `{"status":"SUCCESS"}`
 	}
-	// User ids are unique only within an organisation. Nothing here is sent again, so an error has nobody to go to.
+	// User ids are unique only within an organisation. DingTalk never resends these, so an error cannot be passed on.
 	if m, corp := f.message(); corp == s.corp {
 		_, _ = in.Take(ctx, m)
 	}
@@ -114,7 +114,7 @@ func (f frame) message() (m channel.Message, corp string) {
 				Params map[string]string `json:"params"`
 			} `json:"cardPrivateData"`
 		}
-		_ = wire.Unmarshal([]byte(content), &click) // another template's click says nothing to us
+		_ = wire.Unmarshal([]byte(content), &click) // a click on another template's card has no such parameter
 		return channel.Message{ID: f.Headers.ID, From: data.User, Text: click.Private.Params["say"], Pressed: true}, data.Corp
 	}
 	m = channel.Message{ID: data.ID, From: data.Sender, Text: data.Text.Content, At: time.UnixMilli(data.At)}
@@ -127,7 +127,7 @@ func (f frame) message() (m channel.Message, corp string) {
 	return m, data.SenderCorp
 }
 
-func changed(ctx context.Context, event []byte, in channel.Inbox) error {
+func formChanged(ctx context.Context, event []byte, in channel.Inbox) error {
 	var e struct {
 		Instance string `json:"processInstanceId"`
 	}
@@ -140,14 +140,14 @@ func (s *service) Receive(r *http.Request, body []byte, in channel.Inbox) ([]byt
 	var sealed struct {
 		Encrypt string `json:"encrypt"`
 	}
-	_ = wire.Unmarshal(body, &sealed) // then the signature is wrong
+	_ = wire.Unmarshal(body, &sealed) // if this fails, so does the signature check
 	q := r.URL.Query()
 	timestamp, nonce := cmp.Or(q.Get("timeStamp"), q.Get("timestamp")), q.Get("nonce")
 	event, err := s.box.Open(cmp.Or(q.Get("msg_signature"), q.Get("signature")), timestamp, nonce, sealed.Encrypt)
 	if err != nil {
 		return nil, err
 	}
-	if err := changed(r.Context(), event, in); err != nil {
+	if err := formChanged(r.Context(), event, in); err != nil {
 		return nil, err
 	}
 	answer := s.box.Seal([]byte("success"))

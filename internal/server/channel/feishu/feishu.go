@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"time"
 
 	"github.com/fermata-gate/fermata/internal/core/wire"
 	"github.com/fermata-gate/fermata/internal/server/channel"
@@ -53,43 +54,42 @@ type service struct {
 	token                                                          remote.Token
 }
 
-// Traits allow for escaping twice, which can make four bytes of one, within 30 KB.
+// Traits keep a card under 30 KB even though its text is escaped twice, which can turn one byte into four.
 func (s *service) Traits() channel.Traits {
 	t := channel.Traits{Call: 4000, Facts: 2000, Part: 6000, Chat: true, Buttons: true}
-	t.Silence = "under Events & Callbacks, choose the long connection on the Callbacks tab too, add card.action.trigger, and publish a new version"
+	t.SetupHint = "under Events & Callbacks, choose the long connection on the Callbacks tab too, add card.action.trigger, and publish a new version"
+	if s.template != "" {
+		t.FormPoll = time.Minute
+	}
 	if s.encryptKey != "" {
-		t.Silence = "under Events & Callbacks, set " + channel.CallbackURL + " on the Callbacks tab too, add card.action.trigger, and publish a new version"
+		t.SetupHint = "under Events & Callbacks, set " + channel.CallbackURL + " on the Callbacks tab too, add card.action.trigger, and publish a new version"
 	}
 	return t
 }
 
-// A refusal is Feishu's code for an error.
-type refusal int
+// An apiError is Feishu's code for an error.
+type apiError int
 
-func (r refusal) Error() string {
-	text := fmt.Sprintf("code %d", int(r))
-	switch r {
-	case 10003, 10014:
-		return text + ": check `app_id` and `app_secret`"
-	case 99991672:
-		return text + ": grant the app this permission, and publish a new version"
-	case 230002:
-		return text + ": add the bot to the chat"
-	case 230013:
-		return text + ": put the person in the app's availability range"
+func (r apiError) Error() string {
+	hints := map[apiError]string{
+		10003:    ": check `app_id` and `app_secret`",
+		10014:    ": check `app_id` and `app_secret`",
+		99991672: ": grant the app this permission, and publish a new version",
+		230002:   ": add the bot to the chat",
+		230013:   ": put the person in the app's availability range",
 	}
-	return text
+	return fmt.Sprintf("code %d%s", int(r), hints[r])
 }
 
-// exchange decodes a whole reply into out. Failures often come as HTTP 400, and always have a code.
-func (s *service) exchange(ctx context.Context, method, path string, in, out any, header ...string) error {
+// do decodes a whole reply into out. Failures often come as HTTP 400, and always have a code.
+func (s *service) do(ctx context.Context, method, path string, in, out any, header ...string) error {
 	a, err := remote.Call(ctx, method, s.url+path, in, header...)
 	if err != nil {
 		return err
 	}
 	var result struct {
-		Code refusal `json:"code"`
-		Msg  string  `json:"msg"`
+		Code apiError `json:"code"`
+		Msg  string   `json:"msg"`
 	}
 	if err := a.Decode(&result); err != nil {
 		return err
@@ -113,7 +113,7 @@ func (s *service) fetchToken(ctx context.Context) (string, int, error) {
 		Token  string `json:"tenant_access_token"`
 		Expire int    `json:"expire"`
 	}
-	err := s.exchange(ctx, http.MethodPost, "/open-apis/auth/v3/tenant_access_token/internal", remote.Object{"app_id": s.appID, "app_secret": s.appSecret}, &issued)
+	err := s.do(ctx, http.MethodPost, "/open-apis/auth/v3/tenant_access_token/internal", remote.Object{"app_id": s.appID, "app_secret": s.appSecret}, &issued)
 	return issued.Token, issued.Expire, err
 }
 
@@ -123,7 +123,7 @@ func (s *service) call(ctx context.Context, method, path string, in, out any) er
 		Data json.RawMessage `json:"data"`
 	}
 	err := s.token.With(ctx, func(token string) error {
-		return s.exchange(ctx, method, "/open-apis"+path, in, &reply, "Authorization", "Bearer "+token)
+		return s.do(ctx, method, "/open-apis"+path, in, &reply, "Authorization", "Bearer "+token)
 	})
 	if err != nil || out == nil {
 		return err

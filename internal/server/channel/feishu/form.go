@@ -7,7 +7,6 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
-	"time"
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/wire"
@@ -15,16 +14,7 @@ import (
 	"github.com/fermata-gate/fermata/internal/server/channel/remote"
 )
 
-type forms struct{ *service }
-
-func (s *service) Forms() channel.Forms {
-	if s.template == "" {
-		return nil
-	}
-	return forms{s}
-}
-
-func (forms) Interval() time.Duration { return time.Minute }
+var _ channel.Forms = (*service)(nil)
 
 type widget struct {
 	ID    string `json:"id"`
@@ -34,7 +24,7 @@ type widget struct {
 
 // prepare subscribes to the template's events, and returns its text field and
 // the step whose approvers the submitter chooses.
-func (f forms) prepare(ctx context.Context) (text widget, step string, err error) {
+func (s *service) prepare(ctx context.Context) (text widget, step string, err error) {
 	var template struct {
 		Form  string `json:"form"`
 		Nodes []struct {
@@ -42,11 +32,11 @@ func (f forms) prepare(ctx context.Context) (text widget, step string, err error
 			Chosen bool   `json:"need_approver"`
 		} `json:"node_list"`
 	}
-	path := "/approval/v4/approvals/" + url.PathEscape(f.template)
-	if err := f.call(ctx, http.MethodGet, path, nil, &template); err != nil {
+	path := "/approval/v4/approvals/" + url.PathEscape(s.template)
+	if err := s.call(ctx, http.MethodGet, path, nil, &template); err != nil {
 		return text, "", err
 	}
-	_ = f.call(ctx, http.MethodPost, path+"/subscribe", nil, nil) // a repeat is an error, and polling covers a failure
+	_ = s.call(ctx, http.MethodPost, path+"/subscribe", nil, nil) // a repeat is an error, and polling covers a failure
 	var widgets []widget
 	_ = wire.Unmarshal([]byte(template.Form), &widgets)
 	i := slices.IndexFunc(widgets, func(w widget) bool { return w.Type == "textarea" })
@@ -58,24 +48,24 @@ func (f forms) prepare(ctx context.Context) (text widget, step string, err error
 	return text, "", channel.Permanentf("the approval template needs a paragraph field, and a step whose approvers the submitter chooses")
 }
 
-func (f forms) Check(ctx context.Context) error {
-	_, _, err := f.prepare(ctx)
+func (s *service) Check(ctx context.Context) error {
+	_, _, err := s.prepare(ctx)
 	return err
 }
 
-func (f forms) Open(ctx context.Context, form channel.Form) (string, error) {
-	text, step, err := f.prepare(ctx)
+func (s *service) Open(ctx context.Context, form channel.Form) (string, error) {
+	text, step, err := s.prepare(ctx)
 	if err != nil {
 		return "", err
 	}
 	text.Value = form.Text
 	var opened instance
-	err = f.call(ctx, http.MethodPost, "/approval/v4/instances", remote.Object{
-		"approval_code": f.template, "open_id": form.Submitter, "uuid": form.Key, "form": remote.Quoted([]widget{text}),
+	err = s.call(ctx, http.MethodPost, "/approval/v4/instances", remote.Object{
+		"approval_code": s.template, "open_id": form.Submitter, "uuid": form.Key, "form": remote.Quoted([]widget{text}),
 		"node_approver_open_id_list": []remote.Object{{"key": step, "value": form.Approvers}},
 	}, &opened)
-	if errors.Is(err, refusal(60012)) { // the key is in use
-		opened, err = f.get(ctx, form.Key)
+	if errors.Is(err, apiError(60012)) { // the key is in use
+		opened, err = s.getForm(ctx, form.Key)
 	}
 	return opened.Code, err
 }
@@ -94,7 +84,7 @@ type instance struct {
 	} `json:"timeline"`
 }
 
-func holder(ext string) string {
+func transferredTo(ext string) string {
 	var named struct {
 		OpenIDs []string `json:"open_id_list"`
 	}
@@ -104,44 +94,44 @@ func holder(ext string) string {
 	return named.OpenIDs[0]
 }
 
-func (f forms) get(ctx context.Context, ref string) (i instance, err error) {
-	err = f.call(ctx, http.MethodGet, "/approval/v4/instances/"+url.PathEscape(ref), nil, &i)
+func (s *service) getForm(ctx context.Context, ref string) (i instance, err error) {
+	err = s.call(ctx, http.MethodGet, "/approval/v4/instances/"+url.PathEscape(ref), nil, &i)
 	return i, err
 }
 
-// Recover takes any refusal for "there is none". If that is wrong, the key still prevents a second form.
-func (f forms) Recover(ctx context.Context, form channel.Form) (string, error) {
-	i, err := f.get(ctx, form.Key)
+// Recover reads any refusal as "there is no such form". If that is wrong, the key still prevents a second form.
+func (s *service) Recover(ctx context.Context, form channel.Form) (string, error) {
+	i, err := s.getForm(ctx, form.Key)
 	if failure, ok := errors.AsType[*channel.Failure](err); ok && failure.Permanent {
 		return "", nil
 	}
 	return i.Code, err
 }
 
-func (f forms) Read(ctx context.Context, ref string) (channel.FormState, error) {
-	i, err := f.get(ctx, ref)
+func (s *service) Read(ctx context.Context, ref string) (channel.FormState, error) {
+	i, err := s.getForm(ctx, ref)
 	state := channel.FormState{Closed: i.Status != "PENDING", Withdrawn: i.Reverted || i.Status == "CANCELED" || i.Status == "DELETED"}
 	for _, task := range i.Tasks {
 		state.Tasks = append(state.Tasks, task.OpenID)
 	}
 	for n, step := range i.Timeline {
-		act := channel.Act{ID: strconv.Itoa(n), Account: step.OpenID, Comment: step.Comment}
+		action := channel.Action{ID: strconv.Itoa(n), Account: step.OpenID, Comment: step.Comment}
 		switch step.Type {
 		case "PASS":
-			act.Choice = approval.Approve
+			action.Choice = approval.Approve
 		case "REJECT":
-			act.Choice = approval.Reject
+			action.Choice = approval.Reject
 		case "TRANSFER":
-			act.To = holder(step.Ext)
+			action.To = transferredTo(step.Ext)
 		default:
 			continue
 		}
-		state.Acts = append(state.Acts, act)
+		state.Actions = append(state.Actions, action)
 	}
 	return state, err
 }
 
-func (f forms) Withdraw(ctx context.Context, ref, submitter, _ string) error {
-	return f.call(ctx, http.MethodPost, "/approval/v4/instances/cancel?user_id_type=open_id",
-		remote.Object{"approval_code": f.template, "instance_code": ref, "user_id": submitter}, nil)
+func (s *service) Withdraw(ctx context.Context, ref, submitter, _ string) error {
+	return s.call(ctx, http.MethodPost, "/approval/v4/instances/cancel?user_id_type=open_id",
+		remote.Object{"approval_code": s.template, "instance_code": ref, "user_id": submitter}, nil)
 }

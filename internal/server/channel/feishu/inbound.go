@@ -55,7 +55,7 @@ type event struct {
 	} `json:"event"`
 }
 
-// take returns the answer to an event. One that is not understood is none of ours.
+// take returns the answer to an event. One that cannot be parsed is ignored.
 func (s *service) take(ctx context.Context, data []byte, in channel.Inbox) ([]byte, error) {
 	var e event
 	var err error
@@ -87,8 +87,8 @@ func (s *service) take(ctx context.Context, data []byte, in channel.Inbox) ([]by
 	return []byte("{}"), err
 }
 
-// Decrypt opens the body of a callback.
-func Decrypt(key string, body []byte) ([]byte, error) {
+// decrypt opens the body of a callback.
+func decrypt(key string, body []byte) ([]byte, error) {
 	var sealed struct {
 		Data []byte `json:"encrypt"`
 	}
@@ -98,23 +98,23 @@ func Decrypt(key string, body []byte) ([]byte, error) {
 	return envelope.Decrypt(sha256.Sum256([]byte(key)), sealed.Data[:aes.BlockSize], sealed.Data[aes.BlockSize:])
 }
 
-func same(a, b string) bool { return subtle.ConstantTimeCompare([]byte(a), []byte(b)) == 1 }
+func equalSecrets(a, b string) bool { return subtle.ConstantTimeCompare([]byte(a), []byte(b)) == 1 }
 
 func (s *service) Receive(r *http.Request, body []byte, in channel.Inbox) ([]byte, error) {
 	if s.encryptKey == "" {
 		return nil, errors.ErrUnsupported
 	}
 	sum := sha256.Sum256([]byte(r.Header.Get("X-Lark-Request-Timestamp") + r.Header.Get("X-Lark-Request-Nonce") + s.encryptKey + string(body)))
-	data, err := Decrypt(s.encryptKey, body)
+	data, err := decrypt(s.encryptKey, body)
 	if err != nil {
 		return nil, err
 	}
-	// The handshake alone is unsigned. Whatever is wrong, the answer is the same.
+	// Only the handshake is unsigned. Every failure gets the same answer, so that a forger learns nothing.
 	var e event
-	if wire.Unmarshal(data, &e) == nil && e.Type == "url_verification" && same(e.Token, s.verificationToken) {
+	if wire.Unmarshal(data, &e) == nil && e.Type == "url_verification" && equalSecrets(e.Token, s.verificationToken) {
 		return wire.Member("challenge", e.Challenge), nil
 	}
-	if !same(r.Header.Get("X-Lark-Signature"), hex.EncodeToString(sum[:])) {
+	if !equalSecrets(r.Header.Get("X-Lark-Signature"), hex.EncodeToString(sum[:])) {
 		return nil, channel.ErrForged
 	}
 	return s.take(r.Context(), data, in)

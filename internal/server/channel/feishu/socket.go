@@ -127,9 +127,9 @@ func (s *service) Listen(ctx context.Context, in channel.Inbox) error {
 			ClientConfig struct{ PingInterval int }
 		} `json:"data"`
 	}
-	asking, cancel := context.WithTimeout(ctx, remote.Patience)
+	asking, cancel := context.WithTimeout(ctx, remote.Timeout)
 	defer cancel()
-	if err := s.exchange(asking, http.MethodPost, "/callback/ws/endpoint", remote.Object{"AppID": s.appID, "AppSecret": s.appSecret}, &endpoint); err != nil {
+	if err := s.do(asking, http.MethodPost, "/callback/ws/endpoint", remote.Object{"AppID": s.appID, "AppSecret": s.appSecret}, &endpoint); err != nil {
 		return err
 	}
 	socket, err := remote.Dial(ctx, endpoint.Data.URL)
@@ -144,7 +144,7 @@ func (s *service) Listen(ctx context.Context, in channel.Inbox) error {
 	interval := time.Duration(cmp.Or(max(endpoint.Data.ClientConfig.PingInterval, 0), 120)) * time.Second
 	socket.Every(interval, func() error { return socket.Write(ping) })
 	for parts := (joiner{}); ; {
-		data, err := socket.Read(2*interval + remote.Patience) // each ping brings a pong
+		data, err := socket.Read(2*interval + remote.Timeout) // each ping brings a pong
 		if err != nil {
 			return err
 		}

@@ -85,7 +85,7 @@ func (s *service) Send(ctx context.Context, to channel.Address, c channel.Card) 
 	}
 	m.SetBodyString(gomail.TypeTextPlain, c.Text()+"\n")
 
-	// The library heeds a context only while it dials, so a hang needs more.
+	// The library obeys the context only while it dials, so the rest runs in a goroutine that can be abandoned.
 	sent := make(chan error, 1)
 	go func() {
 		client, err := gomail.NewClient(s.host, s.options...)

@@ -78,13 +78,11 @@ func withoutAddress(err error) error {
 // OK reports whether the status is one of success.
 func (a Answer) OK() bool { return a.Status/100 == 2 }
 
-// Decode reads the body into each of out that is not nil. Services put their
-// errors there, so it does so whatever the status.
-func (a Answer) Decode(out ...any) error {
-	for _, v := range out {
-		if v != nil && wire.Unmarshal(a.Body, v) != nil {
-			return &channel.Failure{Err: fmt.Errorf("the service answered HTTP %d with something unexpected", a.Status), After: a.Wait("Retry-After")}
-		}
+// Decode reads the body into out, unless that is nil. It does so whatever the
+// status, because services put their errors there.
+func (a Answer) Decode(out any) error {
+	if out != nil && wire.Unmarshal(a.Body, out) != nil {
+		return &channel.Failure{Err: fmt.Errorf("the service answered HTTP %d with something unexpected", a.Status), After: a.Wait("Retry-After")}
 	}
 	return nil
 }
@@ -92,8 +90,8 @@ func (a Answer) Decode(out ...any) error {
 // Failf returns a failure, which is permanent unless the status says that the
 // service is busy or broken.
 func (a Answer) Failf(format string, args ...any) *channel.Failure {
-	passing := a.Status >= 500 || a.Status == http.StatusTooManyRequests || a.Status == http.StatusRequestTimeout
-	return &channel.Failure{Err: fmt.Errorf(format, args...), Permanent: !passing, After: a.Wait("Retry-After")}
+	temporary := a.Status >= 500 || a.Status == http.StatusTooManyRequests || a.Status == http.StatusRequestTimeout
+	return &channel.Failure{Err: fmt.Errorf(format, args...), Permanent: !temporary, After: a.Wait("Retry-After")}
 }
 
 // Wait reads a header that says when to come back, in seconds or as a date.
@@ -106,7 +104,7 @@ func (a Answer) Wait(header string) time.Duration {
 	return time.Duration(seconds) * time.Second
 }
 
-// Time reads a count of units since 1970. What is no number gives 1970.
+// Time reads a count of units since 1970. Text that is not a number gives 1970.
 func Time(count string, unit time.Duration) time.Time {
 	n, _ := strconv.ParseInt(count, 10, 64)
 	return time.Unix(0, 0).Add(time.Duration(n) * unit)

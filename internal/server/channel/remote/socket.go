@@ -10,8 +10,8 @@ import (
 	"github.com/fermata-gate/fermata/internal/server/channel"
 )
 
-// Patience bounds each step of connecting, and each write or ping.
-const Patience = 15 * time.Second
+// Timeout bounds each step of connecting, and each write or ping.
+const Timeout = 15 * time.Second
 
 const pingInterval = 30 * time.Second
 
@@ -24,7 +24,7 @@ type Socket struct {
 
 // Dial opens a socket that lasts until ctx ends or it is closed.
 func Dial(ctx context.Context, address string) (*Socket, error) {
-	dialling, cancel := context.WithTimeout(ctx, Patience)
+	dialling, cancel := context.WithTimeout(ctx, Timeout)
 	defer cancel()
 	conn, _, err := websocket.Dial(dialling, address, nil) //nolint:bodyclose // the library closes it
 	if err != nil {
@@ -53,10 +53,10 @@ func (s *Socket) Every(interval time.Duration, beat func() error) {
 	}()
 }
 
-// Watch pings the other end, so that a connection which has silently died is noticed.
-func (s *Socket) Watch() {
+// KeepAlive pings the other end, so that a connection which has silently died is noticed.
+func (s *Socket) KeepAlive() {
 	s.Every(pingInterval, func() error {
-		ctx, cancel := context.WithTimeout(s.ctx, Patience)
+		ctx, cancel := context.WithTimeout(s.ctx, Timeout)
 		defer cancel()
 		return s.conn.Ping(ctx)
 	})
@@ -76,7 +76,7 @@ func (s *Socket) Read(limit time.Duration) ([]byte, error) {
 
 // Write sends bytes as a binary frame, and anything else as JSON text.
 func (s *Socket) Write(v any) error {
-	ctx, cancel := context.WithTimeout(s.ctx, Patience)
+	ctx, cancel := context.WithTimeout(s.ctx, Timeout)
 	defer cancel()
 	if frame, ok := v.([]byte); ok {
 		return s.conn.Write(ctx, websocket.MessageBinary, frame)

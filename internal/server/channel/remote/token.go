@@ -30,7 +30,7 @@ type Token struct {
 func (t *Token) With(ctx context.Context, call func(token string) error) (err error) {
 	var token string
 	for range 2 {
-		if token, err = t.other(ctx, token); err != nil {
+		if token, err = t.get(ctx, token); err != nil {
 			return err
 		}
 		if err = call(token); !errors.Is(err, ErrToken) {
@@ -43,9 +43,9 @@ func (t *Token) With(ctx context.Context, call func(token string) error) (err er
 	return err
 }
 
-// other returns a current token that is not the refused one. It fetches
+// get returns a current token that is not the refused one. It fetches
 // without the lock, so that a hung fetch holds up only its own caller.
-func (t *Token) other(ctx context.Context, refused string) (string, error) {
+func (t *Token) get(ctx context.Context, refused string) (string, error) {
 	t.mu.Lock()
 	value, current := t.value, t.Now().Before(t.expires)
 	t.mu.Unlock()

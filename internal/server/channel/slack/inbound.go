@@ -55,7 +55,7 @@ type payload struct {
 	Trigger string `json:"trigger_id"`
 }
 
-func when(ts string) time.Time {
+func parseTime(ts string) time.Time {
 	seconds, _, _ := strings.Cut(ts, ".")
 	return remote.Time(seconds, time.Second)
 }
@@ -64,12 +64,12 @@ func (p *payload) message() (m channel.Message) {
 	switch e := p.Event; {
 	case len(p.Actions) > 0:
 		a := p.Actions[0]
-		m = channel.Message{ID: a.TS + a.Value, From: p.User.ID, Text: a.Value, Pressed: true, At: when(a.TS)}
-	case p.Command != "": // nobody else sees a command, wherever it is typed
+		m = channel.Message{ID: a.TS + a.Value, From: p.User.ID, Text: a.Value, Pressed: true, At: parseTime(a.TS)}
+	case p.Command != "": // a slash command is private wherever it is typed, so it has no room
 		m = channel.Message{ID: p.Trigger, From: p.UserID, Text: "/" + cmp.Or(strings.TrimSpace(p.Text), "approvals")}
 	case e.Bot == "" && e.Edited == nil && (e.Subtype == "" || e.Subtype == "thread_broadcast"):
 		// One message can come as several events, so it is known by its time.
-		m = channel.Message{ID: e.Channel + "/" + e.TS, From: e.User, Text: html.UnescapeString(e.Text), At: when(e.TS)}
+		m = channel.Message{ID: e.Channel + "/" + e.TS, From: e.User, Text: html.UnescapeString(e.Text), At: parseTime(e.TS)}
 		if e.ChannelType != "im" {
 			m.Room = e.Channel
 		}
@@ -81,7 +81,7 @@ func (p *payload) message() (m channel.Message) {
 }
 
 func (s *service) take(ctx context.Context, p *payload, in channel.Inbox) error {
-	ctx, cancel := context.WithTimeout(ctx, remote.Patience)
+	ctx, cancel := context.WithTimeout(ctx, remote.Timeout)
 	defer cancel()
 	team, err := s.ownTeam(ctx)
 	if err == nil && team == cmp.Or(p.TeamID, p.Team.ID) {
@@ -90,14 +90,14 @@ func (s *service) take(ctx context.Context, p *payload, in channel.Inbox) error 
 	return err
 }
 
-// Verify checks the signature of a callback, and that it is fresh.
-func Verify(secret string, h http.Header, body []byte, now time.Time) error {
+// verify checks the signature of a callback, and that it is fresh.
+func verify(secret string, h http.Header, body []byte, now time.Time) error {
 	timestamp := h.Get("X-Slack-Request-Timestamp")
 	mac := hmac.New(sha256.New, []byte(secret))
 	mac.Write([]byte("v0:" + timestamp + ":"))
 	mac.Write(body)
 	signed := hmac.Equal([]byte(h.Get("X-Slack-Signature")), []byte("v0="+hex.EncodeToString(mac.Sum(nil))))
-	if secret == "" || !signed || now.Sub(when(timestamp)).Abs() > 5*time.Minute {
+	if secret == "" || !signed || now.Sub(parseTime(timestamp)).Abs() > 5*time.Minute {
 		return channel.ErrForged
 	}
 	return nil
@@ -107,7 +107,7 @@ func (s *service) Receive(r *http.Request, body []byte, in channel.Inbox) ([]byt
 	if s.signingSecret == "" {
 		return nil, errors.ErrUnsupported
 	}
-	if err := Verify(s.signingSecret, r.Header, body, s.now()); err != nil {
+	if err := verify(s.signingSecret, r.Header, body, s.now()); err != nil {
 		return nil, err
 	}
 	var p payload
@@ -126,7 +126,7 @@ func (s *service) Receive(r *http.Request, body []byte, in channel.Inbox) ([]byt
 }
 
 func (s *service) dial(ctx context.Context) (*remote.Socket, error) {
-	asking, cancel := context.WithTimeout(ctx, remote.Patience)
+	asking, cancel := context.WithTimeout(ctx, remote.Timeout)
 	defer cancel()
 	var opened struct {
 		URL string `json:"url"`
@@ -136,7 +136,7 @@ func (s *service) dial(ctx context.Context) (*remote.Socket, error) {
 	}
 	socket, err := remote.Dial(ctx, opened.URL)
 	if err == nil {
-		socket.Watch()
+		socket.KeepAlive()
 	}
 	return socket, err
 }
@@ -147,8 +147,8 @@ func (s *service) Listen(ctx context.Context, in channel.Inbox) error {
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	// A socket that is about to be recycled is read to its end beside the next,
-	// so that no click falls between them.
+	// Slack warns before it closes a socket. The old one is then read to its end while
+	// the next is opened, so that no click is lost between them.
 	for {
 		socket, err := s.dial(ctx)
 		if err != nil {

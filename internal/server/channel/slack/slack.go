@@ -42,19 +42,19 @@ func (s *service) Traits() channel.Traits {
 	t := channel.Traits{Call: 2900, Facts: 2900, Part: 2900, Chat: true, Buttons: true}
 	switch {
 	case s.appToken != "":
-		t.Silence = "in the Slack app's settings, switch on Socket Mode and Interactivity"
+		t.SetupHint = "in the Slack app's settings, switch on Socket Mode and Interactivity"
 	case s.signingSecret != "":
-		t.Silence = "in the Slack app's settings, switch on Interactivity, with the Request URL " + channel.CallbackURL
+		t.SetupHint = "in the Slack app's settings, switch on Interactivity, with the Request URL " + channel.CallbackURL
 	default:
-		t.Silence = "the channel has no way to hear from Slack: add `app_token` for Socket Mode, or `signing_secret` for callbacks"
+		t.SetupHint = "the channel has no way to hear from Slack: add `app_token` for Socket Mode, or `signing_secret` for callbacks"
 	}
 	return t
 }
 
-// A refusal is Slack's name for an error.
-type refusal string
+// An apiError is Slack's name for an error.
+type apiError string
 
-func (r refusal) Error() string {
+func (r apiError) Error() string {
 	switch r {
 	case "invalid_auth", "not_authed", "token_revoked", "account_inactive", "not_allowed_token_type":
 		return "Slack says " + string(r) + ": check `bot_token` and `app_token`"
@@ -72,8 +72,8 @@ func (s *service) call(ctx context.Context, token, method string, in, out any) e
 		return err
 	}
 	var result struct {
-		OK    bool    `json:"ok"`
-		Error refusal `json:"error"`
+		OK    bool     `json:"ok"`
+		Error apiError `json:"error"`
 	}
 	if err := a.Decode(&result); err != nil {
 		return err
@@ -143,7 +143,7 @@ func (s *service) Find(ctx context.Context, email string) (string, error) {
 		User user `json:"user"`
 	}
 	err := s.call(ctx, s.botToken, "users.lookupByEmail?email="+url.QueryEscape(email), nil, &found)
-	if errors.Is(err, refusal("users_not_found")) {
+	if errors.Is(err, apiError("users_not_found")) {
 		return "", nil
 	}
 	return found.User.ID, err

@@ -13,6 +13,7 @@ import (
 	"time"
 	"unicode/utf16"
 
+	"github.com/fermata-gate/fermata/internal/core/redact"
 	"github.com/fermata-gate/fermata/internal/core/wire"
 	"github.com/fermata-gate/fermata/internal/server/channel"
 	"github.com/fermata-gate/fermata/internal/server/channel/remote"
@@ -32,9 +33,9 @@ func Kind() channel.Kind {
 	}
 }
 
-// turn is how long a poller that was evicted leaves the bot to the other, which
-// it would evict in turn. It is well within the 150 seconds that a click is kept.
-const turn = 45 * time.Second
+// conflictWait is how long to wait after another poller has taken the bot over, so
+// that two replicas do not keep evicting each other. Telegram keeps a click for 150 seconds.
+const conflictWait = 45 * time.Second
 
 type service struct{ url string }
 
@@ -42,7 +43,7 @@ type service struct{ url string }
 func (*service) Traits() channel.Traits {
 	return channel.Traits{
 		Call: 1800, Facts: 1200, Part: 3800, Chat: true, Buttons: true,
-		Silence: "another program may be taking this bot's updates; give Fermata a bot of its own",
+		SetupHint: "another program may be taking this bot's updates; give Fermata a bot of its own",
 	}
 }
 
@@ -63,7 +64,7 @@ func (s *service) call(ctx context.Context, method string, in remote.Object, out
 	if err := a.Decode(&reply); err != nil {
 		return err
 	}
-	var step string
+	var hint string
 	wait := time.Duration(reply.Parameters.RetryAfter) * time.Second
 	switch {
 	case reply.OK && out != nil:
@@ -71,20 +72,20 @@ func (s *service) call(ctx context.Context, method string, in remote.Object, out
 	case reply.OK, strings.Contains(reply.Description, "message is not modified"):
 		return nil
 	case reply.Parameters.MigrateTo != 0:
-		step = fmt.Sprintf(": put the group's new id, %d, in `to`", reply.Parameters.MigrateTo)
+		hint = fmt.Sprintf(": put the group's new id, %d, in `to`", reply.Parameters.MigrateTo)
 	case a.Status == http.StatusUnauthorized, a.Status == http.StatusNotFound:
-		step = ": check `bot_token`"
+		hint = ": check `bot_token`"
 	case a.Status == http.StatusForbidden, strings.Contains(reply.Description, "chat not found"):
-		step = ": add the bot to the group, or write to it first"
+		hint = ": add the bot to the group, or write to it first"
 	case a.Status == http.StatusConflict:
-		step, wait = ": another replica or program is polling this bot, or it has a webhook", turn
+		hint, wait = ": another replica or program is polling this bot, or it has a webhook", conflictWait
 	}
-	f := a.Failf("Telegram says %q%s", reply.Description, step)
+	f := a.Failf("Telegram says %q%s", reply.Description, hint)
 	f.After = max(f.After, wait)
 	return f
 }
 
-func units(s string) int { return len(utf16.Encode([]rune(s))) }
+func utf16Len(s string) int { return len(utf16.Encode([]rune(s))) }
 
 // content marks all but our own title and link as preformatted, where nothing is a mention or a link.
 func content(chat string, c channel.Card) remote.Object {
@@ -97,7 +98,7 @@ func content(chat string, c channel.Card) remote.Object {
 			text += "\n"
 		}
 		if part.entity != "" {
-			entities = append(entities, remote.Object{"type": part.entity, "offset": units(text), "length": units(part.text)})
+			entities = append(entities, remote.Object{"type": part.entity, "offset": utf16Len(text), "length": utf16Len(part.text)})
 		}
 		text += part.text
 	}
@@ -112,23 +113,23 @@ func content(chat string, c channel.Card) remote.Object {
 	}
 }
 
-type party struct {
+type peer struct {
 	ID   int64  `json:"id"`
 	Type string `json:"type"`
 	Bot  bool   `json:"is_bot"`
 }
 
-func (p party) String() string { return strconv.FormatInt(p.ID, 10) }
+func (p peer) String() string { return strconv.FormatInt(p.ID, 10) }
 
 type message struct {
 	ID         int64    `json:"message_id"`
-	From       party    `json:"from"`
-	Chat       party    `json:"chat"`
-	SenderChat *party   `json:"sender_chat"`
+	From       peer     `json:"from"`
+	Chat       peer     `json:"chat"`
+	SenderChat *peer    `json:"sender_chat"`
 	Date       int64    `json:"date"`
 	Text       string   `json:"text"`
 	ReplyTo    *message `json:"reply_to_message"`
-	// Forwarded is set on someone else's words.
+	// Forwarded is set if the sender did not write the text themselves.
 	Forwarded json.RawMessage `json:"forward_origin"`
 }
 
@@ -152,7 +153,7 @@ type update struct {
 	Message *message `json:"message"`
 	Click   *struct {
 		ID   string `json:"id"`
-		From party  `json:"from"`
+		From peer   `json:"from"`
 		Data string `json:"data"`
 	} `json:"callback_query"`
 }
@@ -160,14 +161,14 @@ type update struct {
 // Listen confirms an update, by asking for the next, only once it has been taken.
 func (s *service) Listen(ctx context.Context, in channel.Inbox) error {
 	for offset, wait := int64(0), 0; ; wait = 30 { // the first answer comes at once, and shows that we are heard
-		polling, cancel := context.WithTimeout(ctx, time.Duration(wait)*time.Second+remote.Patience)
+		polling, cancel := context.WithTimeout(ctx, time.Duration(wait)*time.Second+remote.Timeout)
 		var updates []update
 		err := s.call(polling, "getUpdates", remote.Object{"offset": offset, "timeout": wait, "allowed_updates": []string{"message", "callback_query"}}, &updates)
 		if cancel(); err != nil {
 			return err
 		}
 		in.Connected()
-		offset = 0 // all before are confirmed now, and after a quiet week ids start anew
+		offset = 0 // the earlier updates are confirmed now, and ids start again after a week without any
 		for _, u := range updates {
 			if err := s.take(ctx, u, in); err != nil {
 				return err
@@ -178,12 +179,12 @@ func (s *service) Listen(ctx context.Context, in channel.Inbox) error {
 }
 
 func (s *service) take(ctx context.Context, u update, in channel.Inbox) error {
-	ctx, cancel := context.WithTimeout(ctx, remote.Patience)
+	ctx, cancel := context.WithTimeout(ctx, remote.Timeout)
 	defer cancel()
 	if c := u.Click; c != nil {
 		toast, err := in.Take(ctx, channel.Message{ID: c.ID, From: c.From.String(), Text: c.Data, Pressed: true, Toast: true})
-		if err == nil { // a toast that comes too late is no loss
-			_ = s.call(ctx, "answerCallbackQuery", remote.Object{"callback_query_id": c.ID, "text": channel.Clip(toast, 200)}, nil)
+		if err == nil { // the decision stands even if its pop-up fails
+			_ = s.call(ctx, "answerCallbackQuery", remote.Object{"callback_query_id": c.ID, "text": redact.Clip(toast, 200)}, nil)
 		}
 		return err
 	}

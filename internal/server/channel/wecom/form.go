@@ -6,26 +6,17 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/core/redact"
 	"github.com/fermata-gate/fermata/internal/server/channel"
 	"github.com/fermata-gate/fermata/internal/server/channel/remote"
 )
 
-type forms struct{ *service }
+var _ channel.Forms = (*service)(nil)
 
-func (s *service) Forms() channel.Forms {
-	if s.template == "" {
-		return nil
-	}
-	return forms{s}
-}
-
-func (forms) Interval() time.Duration { return time.Minute }
-
-// field returns the id of the template's text control.
-func (f forms) field(ctx context.Context) (string, error) {
+// textField returns the id of the template's text control.
+func (s *service) textField(ctx context.Context) (string, error) {
 	var template struct {
 		Content struct {
 			Controls []struct {
@@ -36,7 +27,7 @@ func (f forms) field(ctx context.Context) (string, error) {
 			} `json:"controls"`
 		} `json:"template_content"`
 	}
-	if err := f.call(ctx, "/oa/gettemplatedetail", remote.Object{"template_id": f.template}, &template); err != nil {
+	if err := s.call(ctx, "/oa/gettemplatedetail", remote.Object{"template_id": s.template}, &template); err != nil {
 		return "", err
 	}
 	for _, c := range template.Content.Controls {
@@ -47,29 +38,29 @@ func (f forms) field(ctx context.Context) (string, error) {
 	return "", channel.Permanentf("the approval template needs a multi-line text control")
 }
 
-func (f forms) Check(ctx context.Context) error {
-	_, err := f.field(ctx)
+func (s *service) Check(ctx context.Context) error {
+	_, err := s.textField(ctx)
 	return err
 }
 
-func (f forms) Open(ctx context.Context, form channel.Form) (string, error) {
+func (s *service) Open(ctx context.Context, form channel.Form) (string, error) {
 	const everyone, anyone = 1, 2
-	id, err := f.field(ctx)
+	id, err := s.textField(ctx)
 	if err != nil {
 		return "", err
 	}
 	mode := anyone
-	if form.Several {
+	if form.NeedsSeveral {
 		mode = everyone
 	}
 	var opened struct {
 		No string `json:"sp_no"`
 	}
-	err = f.call(ctx, "/oa/applyevent", remote.Object{
-		"creator_userid": form.Submitter, "template_id": f.template, "use_template_approver": 0,
+	err = s.call(ctx, "/oa/applyevent", remote.Object{
+		"creator_userid": form.Submitter, "template_id": s.template, "use_template_approver": 0,
 		"process":      remote.Object{"node_list": []remote.Object{{"type": 1, "apv_rel": mode, "userid": form.Approvers}}},
 		"apply_data":   remote.Object{"contents": []remote.Object{{"control": "Textarea", "id": id, "value": remote.Object{"text": form.Text}}}},
-		"summary_list": []remote.Object{{"summary_info": []remote.Object{{"text": channel.Clip(form.Title, 60), "lang": "zh_CN"}}}},
+		"summary_list": []remote.Object{{"summary_info": []remote.Object{{"text": redact.Clip(form.Title, 60), "lang": "zh_CN"}}}},
 	}, &opened)
 	return opened.No, err
 }
@@ -81,10 +72,10 @@ const (
 	withdrawn, revoked, deleted = 4, 6, 7
 )
 
-// leastThought is how many seconds after a form opens an approval can be a
-// person's. A template may agree in someone's name, as when they are also the
-// submitter, and only its time tells that from their own word.
-const leastThought = 3
+// minHumanSeconds is how soon after a form opens a person could approve it. A
+// template can approve in someone's name, as when they are also the submitter,
+// and only the time tells that from their own approval.
+const minHumanSeconds = 3
 
 type instance struct {
 	Status int   `json:"sp_status"`
@@ -108,29 +99,29 @@ type instance struct {
 	} `json:"sp_record"`
 }
 
-func (f forms) get(ctx context.Context, ref string) (instance, error) {
+func (s *service) getForm(ctx context.Context, ref string) (instance, error) {
 	var reply struct {
 		Info instance `json:"info"`
 	}
-	err := f.call(ctx, "/oa/getapprovaldetail", remote.Object{"sp_no": ref}, &reply)
+	err := s.call(ctx, "/oa/getapprovaldetail", remote.Object{"sp_no": ref}, &reply)
 	return reply.Info, err
 }
 
 // Recover reads the submitter's recent forms, since WeCom takes no idempotency key.
-func (f forms) Recover(ctx context.Context, form channel.Form) (string, error) {
+func (s *service) Recover(ctx context.Context, form channel.Form) (string, error) {
 	for cursor := ""; ; {
 		var page struct {
 			List []string `json:"sp_no_list"`
 			Next string   `json:"new_next_cursor"`
 		}
-		if err := f.call(ctx, "/oa/getapprovalinfo", remote.Object{
-			"starttime": strconv.FormatInt(form.Since.Unix()-60, 10), "endtime": strconv.FormatInt(f.now().Unix()+60, 10), "new_cursor": cursor, "size": 100,
-			"filters": []remote.Object{{"key": "template_id", "value": f.template}, {"key": "creator", "value": form.Submitter}},
+		if err := s.call(ctx, "/oa/getapprovalinfo", remote.Object{
+			"starttime": strconv.FormatInt(form.Since.Unix()-60, 10), "endtime": strconv.FormatInt(s.now().Unix()+60, 10), "new_cursor": cursor, "size": 100,
+			"filters": []remote.Object{{"key": "template_id", "value": s.template}, {"key": "creator", "value": form.Submitter}},
 		}, &page); err != nil {
 			return "", err
 		}
 		for _, ref := range page.List {
-			i, err := f.get(ctx, ref)
+			i, err := s.getForm(ctx, ref)
 			if err != nil {
 				return "", err
 			}
@@ -146,27 +137,27 @@ func (f forms) Recover(ctx context.Context, form channel.Form) (string, error) {
 	}
 }
 
-func (f forms) Read(ctx context.Context, ref string) (channel.FormState, error) {
-	i, err := f.get(ctx, ref)
+func (s *service) Read(ctx context.Context, ref string) (channel.FormState, error) {
+	i, err := s.getForm(ctx, ref)
 	state := channel.FormState{Closed: i.Status != pending, Withdrawn: i.Status == withdrawn || i.Status == revoked || i.Status == deleted}
 	for step, record := range i.Records {
 		for _, d := range record.Details {
 			state.Tasks = append(state.Tasks, d.Approver.ID)
-			act := channel.Act{ID: fmt.Sprint(step, d.Approver.ID, d.Status), Account: d.Approver.ID, Comment: d.Speech}
+			action := channel.Action{ID: fmt.Sprint(step, d.Approver.ID, d.Status), Account: d.Approver.ID, Comment: d.Speech}
 			switch {
-			case d.Status == agreed && d.Time-i.Opened >= leastThought:
-				act.Choice = approval.Approve
+			case d.Status == agreed && d.Time-i.Opened >= minHumanSeconds:
+				action.Choice = approval.Approve
 			case d.Status == refused:
-				act.Choice = approval.Reject
+				action.Choice = approval.Reject
 			case d.Status == transferred: // which does not say to whom
 			default:
 				continue
 			}
-			state.Acts = append(state.Acts, act)
+			state.Actions = append(state.Actions, action)
 		}
 	}
 	return state, err
 }
 
-// Withdraw is something that WeCom has no call for.
-func (forms) Withdraw(context.Context, string, string, string) error { return errors.ErrUnsupported }
+// Withdraw is not supported: WeCom has no call for it.
+func (*service) Withdraw(context.Context, string, string, string) error { return errors.ErrUnsupported }

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/fermata-gate/fermata/internal/core/redact"
 	"github.com/fermata-gate/fermata/internal/core/wire"
 	"github.com/fermata-gate/fermata/internal/server/channel"
 	"github.com/fermata-gate/fermata/internal/server/channel/envelope"
@@ -38,7 +39,7 @@ type service struct {
 	token                       remote.Token
 	box                         *envelope.Box
 	now                         func() time.Time
-	pacer                       pacer
+	limiter                     limiter
 }
 
 func open(settings channel.Settings) (_ channel.Service, err error) {
@@ -46,7 +47,7 @@ func open(settings channel.Settings) (_ channel.Service, err error) {
 	s := &service{
 		url: remote.Base(settings, "api_url", "https://qyapi.weixin.qq.com") + "/cgi-bin", now: settings.Now,
 		corp: k["corp_id"], secret: k["secret"], template: k["form_template"],
-		pacer: pacer{sent: map[channel.Address][]time.Time{}},
+		limiter: limiter{sent: map[channel.Address][]time.Time{}},
 	}
 	if s.agent, err = strconv.Atoi(k["agent_id"]); err != nil {
 		return nil, wire.FieldErrorf("/agent_id", "must be a number")
@@ -56,41 +57,40 @@ func open(settings channel.Settings) (_ channel.Service, err error) {
 	return s, err
 }
 
-// Traits send all the text ahead, since a card holds about a hundred characters.
+// Traits have all the text sent before the card, since a card holds about a hundred characters.
 func (s *service) Traits() channel.Traits {
-	t := channel.Traits{Part: 1900, Chat: true, Buttons: true, Silence: "under the app's Receive Messages, set the URL to " + channel.CallbackURL}
+	t := channel.Traits{Part: 1900, Chat: true, Buttons: true, SetupHint: "under the app's Receive Messages, set the URL to " + channel.CallbackURL}
+	if s.template != "" {
+		t.FormPoll = time.Minute
+	}
 	if s.box == nil {
-		t.Silence = "the channel has no way to hear from WeCom: add `token` and `aes_key`"
+		t.SetupHint = "the channel has no way to hear from WeCom: add `token` and `aes_key`"
 	}
 	return t
 }
 
-// A refusal is WeCom's code for an error.
-type refusal int
+// An apiError is WeCom's code for an error.
+type apiError int
 
-func (r refusal) Error() string {
-	text := fmt.Sprintf("code %d", int(r))
-	switch r {
-	case 40001, 40013:
-		return text + ": check `corp_id` and `secret`"
-	case 60020:
-		return text + ": add this server's address to the app's trusted IPs"
-	case 81013:
-		return text + ": put the person in the app's visible range"
-	case 301055:
-		return text + ": in the Approval app, allow this app to call its API"
+func (r apiError) Error() string {
+	hints := map[apiError]string{
+		40001:  ": check `corp_id` and `secret`",
+		40013:  ": check `corp_id` and `secret`",
+		60020:  ": add this server's address to the app's trusted IPs",
+		81013:  ": put the person in the app's visible range",
+		301055: ": in the Approval app, allow this app to call its API",
 	}
-	return text
+	return fmt.Sprintf("code %d%s", int(r), hints[r])
 }
 
-func (s *service) exchange(ctx context.Context, method, path string, in, out any) error {
+func (s *service) do(ctx context.Context, method, path string, in, out any) error {
 	a, err := remote.Call(ctx, method, s.url+path, in)
 	if err != nil {
 		return err
 	}
 	var result struct {
-		Code    refusal `json:"errcode"`
-		Message string  `json:"errmsg"`
+		Code    apiError `json:"errcode"`
+		Message string   `json:"errmsg"`
 	}
 	if err := a.Decode(&result); err != nil {
 		return err
@@ -114,27 +114,27 @@ func (s *service) fetchToken(ctx context.Context) (string, int, error) {
 		Token  string `json:"access_token"`
 		Expire int    `json:"expires_in"`
 	}
-	err := s.exchange(ctx, http.MethodGet, "/gettoken?"+url.Values{"corpid": {s.corp}, "corpsecret": {s.secret}}.Encode(), nil, &issued)
+	err := s.do(ctx, http.MethodGet, "/gettoken?"+url.Values{"corpid": {s.corp}, "corpsecret": {s.secret}}.Encode(), nil, &issued)
 	return issued.Token, issued.Expire, err
 }
 
 func (s *service) call(ctx context.Context, path string, in, out any) error {
 	return s.token.With(ctx, func(token string) error {
-		return s.exchange(ctx, http.MethodPost, path+"?access_token="+url.QueryEscape(token), in, out)
+		return s.do(ctx, http.MethodPost, path+"?access_token="+url.QueryEscape(token), in, out)
 	})
 }
 
-// disarm writes the < of a link's tag as an escape, since a text message has no other way to show one.
-func disarm(text string) string {
+// escapeLinks keeps an <a> tag from becoming a link. A text message has no escaping of its own.
+func escapeLinks(text string) string {
 	return strings.NewReplacer("<a", `\x3ca`, "<A", `\x3cA`).Replace(text)
 }
 
-// maxText is where WeCom cuts a text, without a word.
+// maxText is the length at which WeCom silently cuts a text.
 const maxText = 2048
 
 func (s *service) Send(ctx context.Context, to channel.Address, c channel.Card) (ref string, err error) {
 	if len(c.Buttons) == 0 {
-		for _, part := range channel.Split(disarm(c.Text()), maxText) {
+		for _, part := range channel.Split(escapeLinks(c.Text()), maxText) {
 			if _, err := s.send(ctx, to, "text", remote.Object{"content": part}); err != nil {
 				return "", err
 			}
@@ -154,14 +154,14 @@ func (s *service) Send(ctx context.Context, to channel.Address, c channel.Card) 
 		"sub_title_text": strings.TrimSpace(c.Status + "\n" + c.Call), "button_list": buttons,
 		"horizontal_content_list": []remote.Object{{"type": 1, "keyname": "Fermata", "value": c.LinkLabel, "url": c.Link}},
 	})
-	if errors.Is(err, refusal(42014)) { // the task's id is in use: an earlier attempt got through
+	if errors.Is(err, apiError(42014)) { // the task's id is in use: an earlier attempt got through
 		err = nil
 	}
 	return c.Key + "/" + code, err
 }
 
 func (s *service) send(ctx context.Context, to channel.Address, kind string, body remote.Object) (responseCode string, err error) {
-	if err := s.pacer.admit(to, s.now()); err != nil {
+	if err := s.limiter.admit(to, s.now()); err != nil {
 		return "", err
 	}
 	m := remote.Object{"agentid": s.agent, "msgtype": kind, kind: body}
@@ -189,7 +189,7 @@ func (s *service) Update(ctx context.Context, ref string, c channel.Card) error 
 		return errors.ErrUnsupported
 	}
 	err := s.call(ctx, "/message/update_template_card", remote.Object{
-		"agentid": s.agent, "response_code": code, "atall": 1, "button": remote.Object{"replace_name": channel.Clip(c.Status, 60)},
+		"agentid": s.agent, "response_code": code, "atall": 1, "button": remote.Object{"replace_name": redact.Clip(c.Status, 60)},
 	}, nil)
 	if f, ok := errors.AsType[*channel.Failure](err); ok && f.Permanent { // used, or too old
 		return errors.ErrUnsupported
@@ -203,7 +203,7 @@ func (s *service) Find(ctx context.Context, email string) (string, error) {
 		ID string `json:"userid"`
 	}
 	err := s.call(ctx, "/user/get_userid_by_email", remote.Object{"email": email, "email_type": 1}, &found)
-	if errors.Is(err, refusal(46004)) {
+	if errors.Is(err, apiError(46004)) {
 		return "", nil
 	}
 	return found.ID, err
@@ -221,7 +221,7 @@ func (s *service) Receive(r *http.Request, body []byte, in channel.Inbox) ([]byt
 	}
 	if r.Method != http.MethodPost {
 		if strings.HasPrefix(string(plain), "<") {
-			return nil, channel.ErrForged // the handshake must not decrypt a recorded message for its sender
+			return nil, channel.ErrForged // or the handshake would decrypt any recorded message for whoever replays it
 		}
 		return plain, nil
 	}

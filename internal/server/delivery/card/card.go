@@ -103,16 +103,16 @@ func (c Renderer) fit(r *approval.Request, t channel.Traits, card channel.Card) 
 	call, facts := callText(v), c.facts(r, v)
 	l := Layout{Card: card, Cut: r.Abridged}
 	if len(call) > max(t.Call, maxParts*t.Part) {
-		call, l.Cut = channel.Clip(call, cmp.Or(t.Call, t.Part)), true
+		call, l.Cut = redact.Clip(call, cmp.Or(t.Call, t.Part)), true
 	}
 	switch {
 	case t.Facts > 0:
-		l.Card.Facts = channel.Clip(facts, t.Facts)
+		l.Card.Facts = redact.Clip(facts, t.Facts)
 	case len(call)+len(facts) <= t.Part:
 		l.Ahead, l.Card.Call = []channel.Card{{Title: card.Title, Call: call, Facts: facts}}, say("card.above", "1", id)
 		return l
 	default:
-		l.Ahead = []channel.Card{{Title: card.Title, Facts: channel.Clip(facts, t.Part)}}
+		l.Ahead = []channel.Card{{Title: card.Title, Facts: redact.Clip(facts, t.Part)}}
 	}
 	if len(call) <= t.Call {
 		l.Card.Call = call
@@ -170,7 +170,7 @@ func (c Renderer) facts(r *approval.Request, v view.View) string {
 }
 
 // Names lists people on one short line.
-func Names(people []string) string { return channel.Clip(strings.Join(people, ", "), 80) }
+func Names(people []string) string { return redact.Clip(strings.Join(people, ", "), 80) }
 
 // Voters returns those who have approved the current revision.
 func Voters(r *approval.Request) (people []string) {
@@ -211,7 +211,7 @@ func (c Renderer) Status(r *approval.Request) string {
 		if model != "" {
 			return say("card.model_no", model, r.ShortID())
 		}
-		return strings.TrimSpace(say("card."+string(r.State), r.DecidedBy, channel.Clip(redact.Line(r.Reason, 200), 200)))
+		return strings.TrimSpace(say("card."+string(r.State), r.DecidedBy, redact.Clip(redact.Line(r.Reason, 200), 200)))
 	case approval.Denied, approval.Cancelled, approval.TimedOut, approval.Unknown:
 		return say("card."+string(r.State), r.ShortID())
 	}

@@ -57,7 +57,7 @@ func NewHandler(c *channel.Channel, accounts *account.Directory, g *gate.Gate, s
 	return &Handler{channel: c, accounts: accounts, gate: g, store: s, log: log, replies: make(chan reply, 256), Idle: make(chan chan struct{})}
 }
 
-// Take acts on a message, once. It returns the answer if the message asks for a toast, and otherwise sends it.
+// Take actions on a message, once. It returns the answer if the message asks for a toast, and otherwise sends it.
 func (h *Handler) Take(ctx context.Context, m channel.Message) (string, error) {
 	v, rest := parse(m.Text)
 	if v == notACommand || m.ID == "" || m.From == "" {
@@ -88,7 +88,7 @@ func (h *Handler) Take(ctx context.Context, m channel.Message) (string, error) {
 	}
 	select {
 	case h.replies <- reply{to, channel.Card{
-		Key: wire.Digest("answer", m.From, m.ID)[:32], Facts: channel.Clip(answer, h.channel.Traits.Part),
+		Key: wire.Digest("answer", m.From, m.ID)[:32], Facts: redact.Clip(answer, h.channel.Traits.Part),
 		Link: c.link, LinkLabel: h.channel.Locale.Text("card.open"),
 	}}:
 	default: // a flood of messages goes unanswered

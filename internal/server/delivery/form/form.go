@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/core/redact"
 	"github.com/fermata-gate/fermata/internal/core/wire"
 	"github.com/fermata-gate/fermata/internal/server/channel"
 	"github.com/fermata-gate/fermata/internal/server/delivery/account"
@@ -74,7 +75,7 @@ func (s *Syncer) Sync(ctx context.Context, a *queue.Attempt) error {
 		failed = cmp.Or(s.openForm(ctx, a, forms, r, &p), failed)
 	}
 	if now := s.Store.Now(); r.State.Open() {
-		a.RetryAt = now.Add(forms.Interval())
+		a.RetryAt = now.Add(s.Channel.Traits.FormPoll)
 		// An approval that was given in time should be read in time.
 		if last := r.Deadline.Add(-10 * time.Second); last.After(now) && last.Before(a.RetryAt) {
 			a.RetryAt = last
@@ -117,7 +118,7 @@ func (s *Syncer) openForm(ctx context.Context, a *queue.Attempt, forms channel.F
 	}
 	f := formOf(p)
 	f.Title, f.Text = l.Card.Title, f.Key+"\n"+l.Card.Text()
-	f.Several = r.Quorum-len(r.Approvals) > 1 || len(r.Seats) > 0
+	f.NeedsSeveral = r.Quorum-len(r.Approvals) > 1 || len(r.Seats) > 0
 	// The post goes on record first, so that after a lost reply or a crash the
 	// form is looked for and not opened again.
 	if err := s.savePost(ctx, *p); err != nil {
@@ -155,11 +156,11 @@ func (s *Syncer) syncForm(ctx context.Context, a *queue.Attempt, forms channel.F
 		return err
 	}
 	nameHolders(&state, p.Approvers)
-	for _, act := range actsToApply(&state) {
-		if slices.Contains(p.Applied, act.ID) {
+	for _, action := range actionsToApply(&state) {
+		if slices.Contains(p.Applied, action.ID) {
 			continue
 		}
-		if err := s.apply(ctx, a, r, p, act); err != nil {
+		if err := s.apply(ctx, a, r, p, action); err != nil {
 			return err
 		}
 	}
@@ -183,22 +184,22 @@ func isTemporary(err error) bool {
 	return err != nil && approval.AsProblem(err).Code == approval.ErrUnavailable
 }
 
-// apply gives the gate an act in the name of whoever really did it. A refusal is final.
-func (s *Syncer) apply(ctx context.Context, a *queue.Attempt, r *approval.Request, p *store.Post, act channel.Act) error {
-	current, comment := isCurrent(p, r), channel.Clip(act.Comment, 1000)
-	caller, refusal := s.Accounts.IdentifyVoter(ctx, act.Account, r.ID, act.Choice)
+// apply gives the gate an action in the name of whoever really did it. A refusal is final.
+func (s *Syncer) apply(ctx context.Context, a *queue.Attempt, r *approval.Request, p *store.Post, action channel.Action) error {
+	current, comment := isCurrent(p, r), redact.Clip(action.Comment, 1000)
+	caller, refusal := s.Accounts.IdentifyVoter(ctx, action.Account, r.ID, action.Choice)
 	switch {
 	case refusal != nil:
-	case act.Choice == "":
-		refusal = s.handOver(ctx, a, caller, act.To, comment)
+	case action.Choice == "":
+		refusal = s.handOver(ctx, a, caller, action.To, comment)
 	default:
-		_, refusal = s.Gate.Decide(ctx, caller, r.ID, approval.Decision{Decision: act.Choice, Reason: comment, Revision: p.Revision})
+		_, refusal = s.Gate.Decide(ctx, caller, r.ID, approval.Decision{Decision: action.Choice, Reason: comment, Revision: p.Revision})
 	}
 	if isTemporary(refusal) {
 		return refusal
 	}
-	p.Applied = append(p.Applied, act.ID)
-	if err := s.reread(ctx, a, r); err != nil || act.Choice != "" || !current {
+	p.Applied = append(p.Applied, action.ID)
+	if err := s.reread(ctx, a, r); err != nil || action.Choice != "" || !current {
 		return err
 	}
 	if refusal == nil {
@@ -274,31 +275,31 @@ func nameHolders(s *channel.FormState, approvers []string) {
 			added = slices.Delete(added, i, i+1)
 		}
 	}
-	var transfers []*channel.Act
-	for i := range s.Acts {
-		if s.Acts[i].Choice == "" {
-			transfers = append(transfers, &s.Acts[i])
+	var transfers []*channel.Action
+	for i := range s.Actions {
+		if s.Actions[i].Choice == "" {
+			transfers = append(transfers, &s.Actions[i])
 		}
 	}
 	if len(transfers) != len(added) {
 		return
 	}
-	for i, act := range transfers {
-		act.To = cmp.Or(act.To, added[i])
+	for i, action := range transfers {
+		action.To = cmp.Or(action.To, added[i])
 	}
 }
 
-// actsToApply returns the acts to pass to the gate. An agent claims an approval
+// actionsToApply returns the actions to pass to the gate. An agent claims an approval
 // within moments, so one that has already been overtaken must never land:
 // approvals come after any rejection, and those on a withdrawn form not at all.
-func actsToApply(s *channel.FormState) []channel.Act {
-	var acts, approvals []channel.Act
-	for _, act := range s.Acts {
-		if act.Choice != approval.Approve {
-			acts = append(acts, act)
+func actionsToApply(s *channel.FormState) []channel.Action {
+	var actions, approvals []channel.Action
+	for _, action := range s.Actions {
+		if action.Choice != approval.Approve {
+			actions = append(actions, action)
 		} else if !s.Withdrawn {
-			approvals = append(approvals, act)
+			approvals = append(approvals, action)
 		}
 	}
-	return append(acts, approvals...)
+	return append(actions, approvals...)
 }

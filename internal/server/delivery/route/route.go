@@ -158,7 +158,7 @@ func wantsNotice(c *channel.Channel, e approval.Event, n *notice.Notice) bool {
 	if c.Settings.Events != nil {
 		return slices.Contains(c.Settings.Events, e.Type)
 	}
-	return !c.Traits.Pages && (!c.Traits.Fleeting || !n.FollowUp)
+	return !c.Traits.Pages && (!c.Traits.Ephemeral || !n.FollowUp)
 }
 
 // wants reports whether an event about a request is news on the channel.

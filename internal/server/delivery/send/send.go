@@ -85,7 +85,7 @@ func (s *Sender) updateCards(ctx context.Context, a *queue.Attempt, r *approval.
 		}
 		switch err := s.rewrite(ctx, a, &p, c); {
 		case errors.Is(err, errors.ErrUnsupported):
-			stale = stale || p.Revision == r.Revision && p.Shows != card.Digest(c) && !s.Channel.Traits.Fleeting
+			stale = stale || p.Revision == r.Revision && p.Shows != card.Digest(c) && !s.Channel.Traits.Ephemeral
 		case err != nil:
 			failed = err
 		}
@@ -202,8 +202,8 @@ func (s *Sender) sendNotice(ctx context.Context, a *queue.Attempt) error {
 		lines = append(lines, redact.Line(s.Channel.Locale.Say(m), 300))
 	}
 	_, err = s.send(ctx, a, to, channel.Card{
-		Key: key(a, ""), Title: channel.Clip(redact.Line(s.Channel.Locale.Say(a.Notice.Title), 140), 140),
-		Facts: channel.Clip(strings.Join(lines, "\n"), max(s.Channel.Traits.Facts, s.Channel.Traits.Part)),
+		Key: key(a, ""), Title: redact.Clip(redact.Line(s.Channel.Locale.Say(a.Notice.Title), 140), 140),
+		Facts: redact.Clip(strings.Join(lines, "\n"), max(s.Channel.Traits.Facts, s.Channel.Traits.Part)),
 		Link:  s.Requests.PublicURL() + a.Notice.Path, LinkLabel: s.Channel.Locale.Text("card.open"),
 	})
 	return err

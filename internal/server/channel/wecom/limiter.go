@@ -14,22 +14,22 @@ import (
 // It drops the rest and reports success, so a button could arrive without its call.
 const perMinute = 24
 
-// A pacer counts this process's recent messages to each address.
-type pacer struct {
+// A limiter counts this process's recent messages to each address.
+type limiter struct {
 	mu   sync.Mutex
 	sent map[channel.Address][]time.Time
 }
 
 // admit counts a message, or says how long it must wait.
-func (p *pacer) admit(to channel.Address, now time.Time) error {
-	p.mu.Lock()
-	defer p.mu.Unlock()
+func (l *limiter) admit(to channel.Address, now time.Time) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	old := func(at time.Time) bool { return now.Sub(at) >= time.Minute }
-	maps.DeleteFunc(p.sent, func(_ channel.Address, times []time.Time) bool { return old(times[len(times)-1]) })
-	times := slices.DeleteFunc(p.sent[to], old)
+	maps.DeleteFunc(l.sent, func(_ channel.Address, times []time.Time) bool { return old(times[len(times)-1]) })
+	times := slices.DeleteFunc(l.sent[to], old)
 	if len(times) >= perMinute {
 		return &channel.Failure{Err: errors.New("WeCom shows a person only 30 messages a minute"), After: times[0].Add(time.Minute).Sub(now)}
 	}
-	p.sent[to] = append(times, now)
+	l.sent[to] = append(times, now)
 	return nil
 }
