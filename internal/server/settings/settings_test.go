@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/home"
@@ -64,8 +65,9 @@ func TestAFileAsPeopleSaveItMeansTheSame(t *testing.T) {
 		}
 	}
 	for _, text := range []string{"", "# nothing yet\n", "---\n"} {
-		if diff := cmp.Diff(&File{}, load(t, write(t, text))); diff != "" {
-			t.Errorf("%q: %s", text, diff)
+		got := load(t, write(t, text))
+		if diff := cmp.Diff(File{}, *got, cmpopts.IgnoreFields(File{}, "Empty")); diff != "" || got.Empty == nil {
+			t.Errorf("%q: Empty is %v: %s", text, got.Empty, diff)
 		}
 	}
 }
@@ -129,7 +131,7 @@ func TestSetSoloChangesOneThing(t *testing.T) {
 	for _, text := range []string{sample, "", "# Our settings.", "levels:\n", "levels: {critical: {quorum: 2, approvers: [group:ops]}} # Our settings.\n"} {
 		path := write(t, text)
 		want := load(t, path)
-		want.Policy.Levels.Critical.Quorum = new(1)
+		want.Policy.Levels.Critical.Quorum, want.Empty = new(1), nil
 		for range 2 {
 			if err := SetSolo(path); err != nil {
 				t.Fatal(err)

@@ -3,6 +3,7 @@
 package gatetest
 
 import (
+	"cmp"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -91,10 +92,10 @@ func (g *Gate) Advance(d time.Duration) {
 	}
 }
 
-// SetSettings replaces the settings file, and returns once it is in force.
+// SetSettings replaces the settings file, and returns once it is in force. No text means the defaults.
 func (g *Gate) SetSettings(settingsYAML string) {
 	g.t.Helper()
-	g.writeSettings(settingsYAML)
+	g.writeSettings(cmp.Or(settingsYAML, "{}"))
 	g.must(g.Server.Reload(g.t.Context()))
 }
 
