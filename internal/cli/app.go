@@ -81,28 +81,25 @@ func newClient(url, token string, opts ...client.Option) (*client.Client, error)
 	return client.New(url, token, opts...), nil
 }
 
-// agentDir returns the folder for what the agent's side remembers between
-// processes. It is named after the token, which stands for one agent of one
-// gate wherever that gate listens.
-func (a *app) agentDir() (string, error) {
+// connectAgent returns the agent's client, and the folder for what the agent's
+// side remembers between processes. The folder is named after the token, which
+// stands for one agent of one gate wherever that gate listens.
+func (a *app) connectAgent() (*client.Client, string, error) {
 	creds, err := a.credentials()
 	if err != nil {
-		return "", err
+		return nil, "", err
+	}
+	c, err := newClient(creds.URL, creds.AgentToken)
+	if err != nil {
+		return nil, "", err
 	}
 	dirs, err := home.DefaultDirs()
-	if err != nil {
-		return "", err
-	}
-	return filepath.Join(dirs.Cache, "agents", wire.Digest("agent folder", creds.AgentToken)[:16]), nil
+	return c, filepath.Join(dirs.Cache, "agents", wire.Digest("agent folder", creds.AgentToken)[:16]), err
 }
 
 // guard returns the agent's guard.
 func (a *app) guard() (*guard.Guard, error) {
-	c, err := a.agentClient()
-	if err != nil {
-		return nil, err
-	}
-	dir, err := a.agentDir()
+	c, dir, err := a.connectAgent()
 	if err != nil {
 		return nil, err
 	}

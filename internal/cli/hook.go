@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fermata-gate/fermata/approval"
-	"github.com/fermata-gate/fermata/client"
 	"github.com/fermata-gate/fermata/internal/agent/guard"
 	"github.com/fermata-gate/fermata/internal/agent/hook"
 	"github.com/fermata-gate/fermata/internal/agent/host"
@@ -61,16 +60,6 @@ func checkHookWait(wait time.Duration) error {
 		return usageErrorf("--wait must be between 0 and %s", span(setup.MaxWait))
 	}
 	return nil
-}
-
-// connectAgent returns the agent's client and its folder.
-func (a *app) connectAgent() (*client.Client, string, error) {
-	c, err := a.agentClient()
-	if err != nil {
-		return nil, "", err
-	}
-	dir, err := a.agentDir()
-	return c, dir, err
 }
 
 func (a *app) hookInstalled(h host.Host) bool {

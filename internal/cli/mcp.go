@@ -47,10 +47,7 @@ same call made again joins its request.`,
 			case o.Wait < 0:
 				return usageErrorf("--wait cannot be negative")
 			}
-			if o.Client, err = a.agentClient(); err != nil {
-				return err
-			}
-			if o.Dir, err = a.agentDir(); err != nil {
+			if o.Client, o.Dir, err = a.connectAgent(); err != nil {
 				return err
 			}
 			o.Background = flushInBackground

@@ -85,10 +85,6 @@ const (
 	Unreachable        // needs the gate, which gave no answer
 )
 
-func (s Status) String() string {
-	return [...]string{"refused", "allowed", "claimed", "pending", "unreachable"}[s]
-}
-
 // An Outcome is the answer to [Guard.Gate].
 type Outcome struct {
 	Status Status

@@ -305,3 +305,7 @@ func write(t *testing.T, dir string, names ...string) {
 		}
 	}
 }
+
+func (s Status) String() string {
+	return [...]string{"refused", "allowed", "claimed", "pending", "unreachable"}[s]
+}

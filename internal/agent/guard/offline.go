@@ -22,7 +22,7 @@ import (
 	"github.com/fermata-gate/fermata/internal/home"
 )
 
-// A judgement is this side's own opinion of a call. It counts only while the
+// A judgement is the verdict of the cached policy on a call. It counts only while the
 // gate cannot be reached.
 type judgement struct {
 	policy.Judgement

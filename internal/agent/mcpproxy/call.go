@@ -65,7 +65,7 @@ func (c *call) respond() []byte {
 	r := c.resume(c.continuation(c.params))
 	if r == nil {
 		t, err := c.describe()
-		if turned, ok := errors.AsType[*turnedAway](err); ok {
+		if turned, ok := errors.AsType[*httpRefusal](err); ok {
 			return turned.relay()
 		} else if err != nil && c.ctx.Err() == nil {
 			c.Log.Warn("the server did not list its tools", "error", err)
@@ -77,13 +77,13 @@ func (c *call) respond() []byte {
 		if _, ok := c.receipts.Redeem(c.ctx, receipt.Proxy, proposal); ok {
 			// A hook holds the claim, and will report the result.
 			r = &run{tool: t, finish: func(json.RawMessage, error) {}}
-		} else if out := c.hold(proposal); out.Runs() {
+		} else if out := c.awaitVerdict(proposal); out.Runs() {
 			r = c.start(out, t)
 		} else {
 			return c.notRun(out.Message)
 		}
 	}
-	return c.carryOut(r)
+	return c.execute(r)
 }
 
 func (c *call) proposal(t tool) approval.Call {
@@ -103,8 +103,8 @@ func (c *call) proposal(t tool) approval.Call {
 	}
 }
 
-// hold puts the call to the gate, and keeps the client patient meanwhile.
-func (c *call) hold(proposal approval.Call) guard.Outcome {
+// awaitVerdict puts the call to the gate, and keeps the client patient meanwhile.
+func (c *call) awaitVerdict(proposal approval.Call) guard.Outcome {
 	// Cancelling takes effect only once the request is known. A proposal that
 	// was dropped half-way would leave a card that nobody can withdraw.
 	ctx, stop := context.WithCancel(context.WithoutCancel(c.ctx))
@@ -117,7 +117,7 @@ func (c *call) hold(proposal approval.Call) guard.Outcome {
 		if quiet == nil {
 			context.AfterFunc(c.ctx, stop)
 			c.Log.Info("holding a call", "tool", proposal.Action.ToolName, "request", r.ShortID())
-			quiet = c.progress.beat(c.link, c.beat, fmt.Sprintf("Waiting for a person to decide Fermata request %s.", r.ShortID()))
+			quiet = c.progress.heartbeat(c.link, c.heartbeat, fmt.Sprintf("Waiting for a person to decide Fermata request %s.", r.ShortID()))
 		}
 	}}) // an error comes with a refusal that explains it
 	if quiet != nil {
@@ -130,7 +130,7 @@ func (c *call) hold(proposal approval.Call) guard.Outcome {
 }
 
 // carryOut forwards the call under r, which it then finishes or parks.
-func (c *call) carryOut(r *run) []byte {
+func (c *call) execute(r *run) []byte {
 	request := maps.Clone(c.fields)
 	if r.edited != nil {
 		params := maps.Clone(c.params)
@@ -140,7 +140,7 @@ func (c *call) carryOut(r *run) []byte {
 	data, err := c.link.forward(c.ctx, request, r.tool, c.progress.shift)
 	if err != nil {
 		r.finish(nil, err)
-		if turned, ok := errors.AsType[*turnedAway](err); ok {
+		if turned, ok := errors.AsType[*httpRefusal](err); ok {
 			return turned.relay()
 		} else if errors.Is(err, client.ErrOutcomeUnknown) {
 			return errorResponse(c.id(), codeInternal, fmt.Sprintf("Check what happened before you try again: %v.", err))

@@ -75,7 +75,7 @@ func TestACancelledCallIsWithdrawnAndNeverRuns(t *testing.T) {
 
 func TestProgressKeepsRisingFromTheHoldIntoTheRun(t *testing.T) {
 	everywhere(t, func(w *world, connect func() *mcp.ClientSession) {
-		w.proxy.beat = 20 * time.Millisecond
+		w.proxy.heartbeat = 20 * time.Millisecond
 		w.addTool("send_all", nil, func(ctx context.Context, r *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 			return nil, r.Session.NotifyProgress(ctx, &mcp.ProgressNotificationParams{ProgressToken: r.Params.GetProgressToken(), Progress: 0.5})
 		})

@@ -30,19 +30,19 @@ type httpLink struct {
 	last      sse.Event // the event that carried the server's response
 }
 
-// A turnedAway is an HTTP refusal by the server, such as of a token or a
+// A httpRefusal is an HTTP refusal by the server, such as of a token or a
 // session that has expired. The client knows what to do about those.
-type turnedAway struct {
+type httpRefusal struct {
 	link     *httpLink
 	id       []byte
 	response *http.Response
 	body     []byte
 }
 
-func (t *turnedAway) Error() string { return "the server answered " + t.response.Status }
+func (t *httpRefusal) Error() string { return "the server answered " + t.response.Status }
 
 // relay returns the refusal as the call's response.
-func (t *turnedAway) relay() []byte {
+func (t *httpRefusal) relay() []byte {
 	if t.link.streaming && !peek(t.body).answers(t.id) {
 		return errorResponse(t.id, codeInternal, fmt.Sprintf("Not run: %v.", t))
 	}
@@ -58,7 +58,7 @@ func (l *httpLink) forward(ctx context.Context, request object, t tool, edit fun
 	var written atomic.Bool
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { written.Store(true) }})
 	response, err := l.exchange(ctx, request, t.schema, edit)
-	if _, refused := errors.AsType[*turnedAway](err); err != nil && written.Load() && !refused {
+	if _, refused := errors.AsType[*httpRefusal](err); err != nil && written.Load() && !refused {
 		return nil, fmt.Errorf("%w: %w", client.ErrOutcomeUnknown, err)
 	}
 	return response, err
@@ -88,7 +88,7 @@ func (l *httpLink) exchange(ctx context.Context, request, schema object, edit fu
 	case edit == nil && status != http.StatusUnauthorized && status != http.StatusNotFound && status < 500:
 		return body, nil // any other refusal concerns the proxy's request alone
 	case status/100 == 3 || status/100 == 4:
-		return nil, &turnedAway{l, request["id"], answer, body}
+		return nil, &httpRefusal{l, request["id"], answer, body}
 	case !peek(body).answers(request["id"]):
 		return nil, fmt.Errorf("the server answered %s, without a response", answer.Status)
 	}

@@ -14,8 +14,8 @@ type progress struct {
 	sent  int
 }
 
-// beat tells the client that the call is waiting, until quiet is called.
-func (p *progress) beat(l link, every time.Duration, text string) (quiet func()) {
+// heartbeat tells the client that the call is waiting, until quiet is called.
+func (p *progress) heartbeat(l link, every time.Duration, text string) (quiet func()) {
 	tell := func() {
 		l.holding()
 		if idKey(p.token) != "" {

@@ -28,7 +28,7 @@ type Options struct {
 	// Client acts as the agent, and Dir is that agent's cache folder.
 	Client *client.Client
 	Dir    string
-	// Background is the guard's: it starts sending a long spool.
+	// Background starts sending a long spool, as [guard.Guard.Background] does.
 	Background func()
 	// Name is the user's name for the server. Its tools are mcp__Name__tool.
 	Name string
@@ -47,11 +47,11 @@ type Options struct {
 // A Proxy gates the calls to one server.
 type Proxy struct {
 	Options
-	guard    *guard.Guard
-	receipts *receipt.Book
-	instance string        // sets this process's sessions apart from others'
-	beat     time.Duration // between progress notifications
-	catalog  catalog
+	guard     *guard.Guard
+	receipts  *receipt.Book
+	instance  string        // sets this process's sessions apart from others'
+	heartbeat time.Duration // between progress notifications
+	catalog   catalog
 
 	mu     sync.Mutex
 	calls  map[*call]struct{}
@@ -64,7 +64,7 @@ func New(o Options) *Proxy {
 	g.Background = o.Background
 	return &Proxy{
 		Options: o, guard: g, receipts: receipt.Open(o.Client, o.Dir),
-		instance: rand.Text(), beat: 10 * time.Second,
+		instance: rand.Text(), heartbeat: 10 * time.Second,
 		calls: map[*call]struct{}{}, parked: map[string][]*run{},
 	}
 }
@@ -109,8 +109,8 @@ func (p *Proxy) withdraw(ctx context.Context, r *approval.Request) {
 	if r == nil || !r.State.Open() || p.awaited(r.ID) {
 		return
 	}
-	hasty := p.Client.With(client.WithRetry(time.Second), client.WithTimeout(3*time.Second))
-	if _, err := hasty.Cancel(context.WithoutCancel(ctx), r.ID); err != nil {
+	quick := p.Client.With(client.WithRetry(time.Second), client.WithTimeout(3*time.Second))
+	if _, err := quick.Cancel(context.WithoutCancel(ctx), r.ID); err != nil {
 		p.Log.Warn("the call was cancelled, but its request could not be withdrawn", "request", r.ShortID(), "error", err)
 	}
 }
