@@ -48,6 +48,8 @@ require (
 
 require go.uber.org/goleak v1.3.0
 
+require google.golang.org/protobuf v1.36.12
+
 require (
 	github.com/bmatcuk/doublestar/v4 v4.10.7
 	github.com/charmbracelet/colorprofile v0.4.3 // indirect

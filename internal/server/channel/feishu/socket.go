@@ -4,105 +4,87 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/binary"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/url"
 	"slices"
 	"strconv"
 	"time"
 
+	"google.golang.org/protobuf/encoding/protowire"
+
 	"github.com/fermata-gate/fermata/internal/core/wire"
 	"github.com/fermata-gate/fermata/internal/server/channel"
 	"github.com/fermata-gate/fermata/internal/server/channel/remote"
 )
 
-// The fields of a frame, and of each of its headers.
+// The protocol buffer field numbers of a frame, and of each of its headers.
 const (
 	fieldSeq, fieldLog, fieldService, fieldMethod, fieldHeader, fieldPayload = 1, 2, 3, 4, 5, 8
 	fieldKey, fieldValue                                                     = 1, 2
 )
 
-// A field is one of a protocol buffer: a number, or if data is not nil, bytes.
-type field struct {
-	tag, number uint64
-	data        []byte
+// A frame is one message of the long connection.
+type frame struct {
+	headers map[string]string
+	payload []byte
+	// envelope is every field but the payload, still encoded. An acknowledgement repeats it.
+	envelope []byte
 }
 
-type frame []field
-
-var errFrame = errors.New("a frame of the long connection is broken")
-
-func decode(data []byte) (f frame, err error) {
-	for len(data) > 0 {
-		key, n := binary.Uvarint(data)
-		if n <= 0 {
-			return nil, errFrame
+// eachField calls visit with each field of a message: its number, its encoding, and its bytes if it has any.
+func eachField(message []byte, visit func(number protowire.Number, encoded, value []byte)) error {
+	for len(message) > 0 {
+		number, _, n := protowire.ConsumeField(message)
+		if n < 0 {
+			return fmt.Errorf("a frame of the long connection is broken: %w", protowire.ParseError(n))
 		}
-		value, m := binary.Uvarint(data[n:])
-		if m <= 0 {
-			return nil, errFrame
-		}
-		switch data = data[n+m:]; {
-		case key&7 == 0:
-			f = append(f, field{tag: key >> 3, number: value})
-		case key&7 == 2 && value <= uint64(len(data)):
-			f, data = append(f, field{tag: key >> 3, data: data[:value]}), data[value:]
-		default:
-			return nil, errFrame
-		}
-	}
-	return f, nil
-}
-
-func (f frame) encode() (out []byte) {
-	for _, x := range f {
-		if x.data == nil {
-			out = binary.AppendUvarint(binary.AppendUvarint(out, x.tag<<3), x.number)
-		} else {
-			out = append(binary.AppendUvarint(binary.AppendUvarint(out, x.tag<<3|2), uint64(len(x.data))), x.data...)
-		}
-	}
-	return out
-}
-
-func (f frame) bytes(tag uint64) []byte {
-	if i := slices.IndexFunc(f, func(x field) bool { return x.tag == tag }); i >= 0 {
-		return f[i].data
+		value, _ := protowire.ConsumeBytes(message[protowire.SizeTag(number):n])
+		visit(number, message[:n], value)
+		message = message[n:]
 	}
 	return nil
 }
 
-func (f frame) header(key string) string {
-	for _, x := range f {
-		if x.tag != fieldHeader {
-			continue
+func decode(data []byte) (frame, error) {
+	f := frame{headers: map[string]string{}}
+	err := eachField(data, func(number protowire.Number, encoded, value []byte) {
+		if number == fieldPayload {
+			f.payload = value
+			return
 		}
-		if h, _ := decode(x.data); string(h.bytes(fieldKey)) == key {
-			return string(h.bytes(fieldValue))
+		if f.envelope = append(f.envelope, encoded...); number == fieldHeader {
+			header := map[protowire.Number]string{}
+			_ = eachField(value, func(n protowire.Number, _, text []byte) { header[n] = string(text) }) // a broken header counts as missing
+			f.headers[header[fieldKey]] = header[fieldValue]
 		}
-	}
-	return ""
+	})
+	return f, err
 }
 
-func header(key, value string) field {
-	return field{tag: fieldHeader, data: frame{{tag: fieldKey, data: []byte(key)}, {tag: fieldValue, data: []byte(value)}}.encode()}
+func appendBytes(message []byte, number protowire.Number, value []byte) []byte {
+	return protowire.AppendBytes(protowire.AppendTag(message, number, protowire.BytesType), value)
+}
+
+func appendHeader(message []byte, key, value string) []byte {
+	return appendBytes(message, fieldHeader, appendBytes(appendBytes(nil, fieldKey, []byte(key)), fieldValue, []byte(value)))
 }
 
 // A joiner puts together events that come in several frames.
 type joiner map[string][][]byte
 
 func (j joiner) add(f frame) (payload []byte, whole bool) {
-	const mostParts, mostEvents = 16, 4
-	sum, _ := strconv.Atoi(f.header("sum"))
-	seq, _ := strconv.Atoi(f.header("seq"))
+	const maxParts, maxEvents = 16, 4
+	sum, _ := strconv.Atoi(f.headers["sum"])
+	seq, _ := strconv.Atoi(f.headers["seq"])
 	if sum <= 1 {
-		return f.bytes(fieldPayload), true
+		return f.payload, true
 	}
-	id := f.header("message_id")
-	if len(j[id]) != sum && sum <= mostParts {
-		if len(j) >= mostEvents {
-			clear(j) // what goes unacknowledged comes again
+	id := f.headers["message_id"]
+	if len(j[id]) != sum && sum <= maxParts {
+		if len(j) >= maxEvents {
+			clear(j) // Feishu resends what was not acknowledged
 		}
 		j[id] = make([][]byte, sum)
 	}
@@ -110,7 +92,7 @@ func (j joiner) add(f frame) (payload []byte, whole bool) {
 	if seq < 0 || seq >= len(parts) {
 		return nil, false
 	}
-	if parts[seq] = f.bytes(fieldPayload); slices.ContainsFunc(parts, func(p []byte) bool { return p == nil }) {
+	if parts[seq] = f.payload; slices.ContainsFunc(parts, func(p []byte) bool { return p == nil }) {
 		return nil, false
 	}
 	delete(j, id)
@@ -140,7 +122,11 @@ func (s *service) Listen(ctx context.Context, in channel.Inbox) error {
 	in.Connected()
 	address, _ := url.Parse(endpoint.Data.URL) // it has just been dialled
 	id, _ := strconv.ParseUint(address.Query().Get("service_id"), 10, 31)
-	ping := frame{{tag: fieldSeq}, {tag: fieldLog}, {tag: fieldService, number: id}, {tag: fieldMethod}, header("type", "ping")}.encode()
+	var ping []byte
+	for _, field := range [][2]uint64{{fieldSeq, 0}, {fieldLog, 0}, {fieldService, id}, {fieldMethod, 0}} {
+		ping = protowire.AppendVarint(protowire.AppendTag(ping, protowire.Number(field[0]), protowire.VarintType), field[1])
+	}
+	ping = appendHeader(ping, "type", "ping")
 	interval := time.Duration(cmp.Or(max(endpoint.Data.ClientConfig.PingInterval, 0), 120)) * time.Second
 	socket.Every(interval, func() error { return socket.Write(ping) })
 	for parts := (joiner{}); ; {
@@ -152,7 +138,7 @@ func (s *service) Listen(ctx context.Context, in channel.Inbox) error {
 		if err != nil {
 			return err
 		}
-		if kind := f.header("type"); kind != "event" && kind != "card" {
+		if kind := f.headers["type"]; kind != "event" && kind != "card" {
 			continue
 		}
 		if payload, whole := parts.add(f); whole {
@@ -171,6 +157,5 @@ func (s *service) acknowledge(ctx context.Context, f frame, payload []byte, in c
 		code = http.StatusInternalServerError
 	}
 	payload, _ = wire.Marshal(remote.Object{"code": code, "data": answer}) // bytes become base64
-	f = slices.DeleteFunc(f, func(x field) bool { return x.tag == fieldPayload })
-	return append(f, header("biz_rt", strconv.FormatInt(time.Since(start).Milliseconds(), 10)), field{tag: fieldPayload, data: payload}).encode()
+	return appendBytes(appendHeader(f.envelope, "biz_rt", strconv.FormatInt(time.Since(start).Milliseconds(), 10)), fieldPayload, payload)
 }
