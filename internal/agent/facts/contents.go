@@ -150,15 +150,20 @@ func (c *census) count(name string, file place.File) {
 	}
 }
 
-// compiled reports whether a file starts as an ELF or Mach-O executable does.
+// compiled is [Compiled] of a file.
 func compiled(name string) bool {
 	f, err := openRegular(name)
 	if err != nil {
 		return false
 	}
 	defer f.Close()
+	return Compiled(f)
+}
+
+// Compiled reports whether content starts as an ELF or Mach-O executable does.
+func Compiled(content io.Reader) bool {
 	var magic [4]byte
-	_, err = io.ReadFull(f, magic[:])
+	_, err := io.ReadFull(content, magic[:])
 	return err == nil && slices.ContainsFunc([]string{"\x7fELF", "\xcf\xfa\xed\xfe", "\xca\xfe\xba\xbe"}, func(m string) bool {
 		return bytes.Equal(magic[:], []byte(m))
 	})

@@ -2,6 +2,7 @@ package facts
 
 import (
 	"context"
+	"io"
 	"os"
 	"os/exec"
 	"path"
@@ -22,6 +23,12 @@ import (
 // signature checks and fetching. A command that compares working files would
 // also run filters, and needs [repository.withoutFilters].
 func git(ctx context.Context, dir string, args ...string) (string, bool) {
+	return Git(ctx, dir, nil, args...)
+}
+
+// Git asks Git a read-only question that starts none of the programs which a
+// repository's configuration can name. Its input may be nil.
+func Git(ctx context.Context, dir string, input io.Reader, args ...string) (string, bool) {
 	cmd := exec.CommandContext(ctx, "git", append([]string{
 		"--no-pager", "--no-optional-locks", "-C", dir,
 		"-c", "core.hooksPath=" + os.DevNull,
@@ -35,7 +42,7 @@ func git(ctx context.Context, dir string, args ...string) (string, bool) {
 	}
 	cmd.Env = append(slices.DeleteFunc(os.Environ(), func(pair string) bool { return strings.HasPrefix(pair, "GIT_") }),
 		"GIT_ALLOW_PROTOCOL=", "GIT_NO_LAZY_FETCH=1", "GIT_TERMINAL_PROMPT=0", "LC_ALL=C")
-	cmd.WaitDelay = 50 * time.Millisecond
+	cmd.Stdin, cmd.WaitDelay = input, 50*time.Millisecond
 	out, err := cmd.Output()
 	return string(out), err == nil
 }

@@ -81,6 +81,23 @@ func (w Writer) PutLink(name, target string) error {
 	return w.replace(name, func(temp string) error { return w.Symlink(target, temp) })
 }
 
+// PutFolder makes a folder, unless it is there, with the owner of like. Only that
+// owner may enter it, until the caller gives it its permissions.
+func (w Writer) PutFolder(name string, like fs.FileInfo) error {
+	if err := w.MkdirAll(path.Dir(name), 0o777); err != nil {
+		return err
+	}
+	if err := w.Mkdir(name, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	dir, err := w.Open(name)
+	if err != nil {
+		return err
+	}
+	keepOwner(dir, like)
+	return errors.Join(dir.Close(), w.syncFolder(path.Dir(name)))
+}
+
 // Delete removes a file, a link or an empty folder.
 func (w Writer) Delete(name string) error {
 	if err := w.Remove(name); err != nil {

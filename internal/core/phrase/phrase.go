@@ -36,6 +36,7 @@ var catalogs = []catalog{
 	sqlSentences,
 	mcpSentences,
 	effectSentences,
+	undoSentences,
 }
 
 // New returns the message for key. An unknown key stands for itself.

@@ -1,0 +1,160 @@
+package snapshot
+
+import (
+	"bytes"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/fermata-gate/fermata/internal/agent/filetree"
+	"github.com/fermata-gate/fermata/internal/core/wire"
+)
+
+// Two scans tell what changed, and not who changed it. This file decides which
+// changes belong to a call when something else may have been at work.
+//
+// Each change goes into one record only: that of the first call to end that saw
+// it. That call tells the calls that are still open, which then leave it out.
+
+// findChanges scans for what an open call has changed so far. It also returns the
+// marks of the files that the call's execution now owns.
+func (p *Project) findChanges(s *scan, o *openCall, endSeen bool) (*Record, []mark, error) {
+	before, err := readListing(p.beforeFile(o))
+	if err != nil {
+		return nil, nil, err
+	}
+	if o.whole() && sameFile(p.beforeFile(o), p.file("index")) {
+		s.index = func() listing { return before }
+	}
+	r := o.Record
+	r.EndUnseen = !endSeen
+	found := withoutOthers(p.diff(before, s.run(o.keys())), readOthers(p.beforeFile(o)))
+	if len(found) == 0 {
+		return &r, nil, nil
+	}
+
+	claimed, shared := p.rivals(o)
+	gone := map[Hash]bool{}
+	for _, d := range found {
+		gone[d.Before.Hash] = true
+	}
+	for _, d := range found {
+		switch {
+		case claimed(d.Change):
+			continue
+		case !endSeen && d.touched > o.Deadline.UnixNano():
+			if d.Doubt = DoubtLater; d.Before.Type == Absent {
+				continue
+			}
+		case !endSeen:
+			d.Doubt = DoubtUnseen
+		case shared && o.whole():
+			d.Doubt = DoubtShared
+		case d.Before.Type == Absent && d.After.Type == File && !gone[d.After.Hash] && p.olderThan(d.Path, o.Started):
+			d.Doubt = DoubtMovedIn
+		}
+		r.Changes = append(r.Changes, d.Change)
+	}
+	return &r, p.classify(s, &r, o.Writing), nil
+}
+
+func sameFile(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
+}
+
+// olderThan reports whether a file is known to have existed, somewhere, before t.
+func (p *Project) olderThan(path Path, t time.Time) bool {
+	created := filetree.Created(p.abs(string(path)))
+	return !created.IsZero() && created.Before(t.Add(-20*time.Millisecond)) // the clock for files runs a little behind
+}
+
+// rivals looks at the other calls that are running in the project. Claimed
+// reports whether one of them names the changed path and has kept the same old
+// version, so that the change is its to record. Shared is true if one of another
+// execution may be changing anything.
+func (p *Project) rivals(o *openCall) (claimed func(Change) bool, shared bool) {
+	calls, _ := p.openCalls() // a damaged one is no rival
+	named := map[Path][]Version{}
+	for _, rival := range calls {
+		switch {
+		case rival.file == o.file || !p.store.now().Before(rival.Deadline):
+		case rival.whole():
+			shared = shared || rival.Execution != o.Execution || o.Execution == ""
+		case o.whole() && (rival.Execution != o.Execution || rival.Started.After(o.Started)):
+			// An earlier call of the same execution is left out: most often its host refused it.
+			before, _ := readListing(p.beforeFile(rival))
+			for folder, e := range before.all() {
+				key := Path(p.keyOf(folder, e.name))
+				named[key] = append(named[key], e.version())
+			}
+		}
+	}
+	return func(c Change) bool { return slices.ContainsFunc(named[c.Path], c.Before.same) }, shared
+}
+
+// tellOthers tells every scan that will be compared with a later one, which is
+// those of the open calls and the index, that these changes are accounted for.
+func (p *Project) tellOthers(changes []Change) {
+	data, err := wire.Marshal(changes)
+	if err != nil || len(changes) == 0 {
+		return
+	}
+	calls, _ := p.openCalls() // a damaged one will not be compared
+	var scans []string
+	if exists(p.file("index")) {
+		scans = append(scans, p.file("index"))
+	}
+	for _, o := range calls {
+		scans = append(scans, p.beforeFile(o))
+	}
+	for _, scan := range scans {
+		// If this fails, a change is in two records. Undoing either one puts it back.
+		if f, err := create(scan+".others", os.O_APPEND); err == nil {
+			_, _ = f.Write(append([]byte("\n"), data...))
+			f.Close()
+		}
+	}
+}
+
+// readOthers returns the changes that others have recorded since a scan, in order.
+func readOthers(scan string) []Change {
+	data, _ := os.ReadFile(scan + ".others") // usually there is none
+	var all []Change
+	for line := range bytes.Lines(data) {
+		var changes []Change
+		if wire.Unmarshal(line, &changes) == nil { // a kill may have cut one short
+			all = append(all, changes...)
+		}
+	}
+	return all
+}
+
+// withoutOthers takes out of each difference the parts that others recorded. If a
+// file went from A to D, and another call took it from B to C, what is left is a
+// change from A to B and one from C to D.
+func withoutOthers(found []difference, others []Change) []difference {
+	if len(others) == 0 {
+		return found
+	}
+	byPath := map[Path][]Change{}
+	for _, c := range others {
+		byPath[c.Path] = append(byPath[c.Path], c)
+	}
+	var rest []difference
+	for _, d := range found {
+		for _, other := range byPath[d.Path] {
+			if !d.Before.same(other.Before) {
+				rest = append(rest, difference{Change: Change{Path: d.Path, Before: d.Before, After: other.Before}})
+			}
+			d.Before = other.After
+		}
+		if !d.Before.same(d.After) {
+			rest = append(rest, d)
+		}
+	}
+	slices.SortStableFunc(rest, func(a, b difference) int { return strings.Compare(string(a.Path), string(b.Path)) })
+	return rest
+}

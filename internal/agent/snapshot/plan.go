@@ -1,0 +1,387 @@
+package snapshot
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/agent/filetree"
+	"github.com/fermata-gate/fermata/internal/core/phrase"
+)
+
+// A Selection says what to undo. The zero value means the last call that changed
+// any file and has not been undone.
+type Selection struct {
+	// ID is a record's, or a start of it.
+	ID string
+	// Execution is an execution's id, or a start of it. It selects all its calls.
+	Execution string
+	// Paths are absolute. If there are any, only they and what is below them are put back.
+	Paths []string
+}
+
+// ErrNotFound means that no record fits a [Selection].
+var ErrNotFound = errors.New("there is nothing to undo")
+
+// A Plan is what an undo would do.
+type Plan struct {
+	// Records are those that are taken back, oldest first.
+	Records []*Record
+	// Steps are sorted by path. Each goes from what is there now to what was there before.
+	Steps []Change
+	// Left lists the files that stay as they are, although a record changed them.
+	Left []Left
+	// Copies are new files, each beside the file whose content it offers.
+	Copies []Change
+
+	partial bool
+}
+
+// Left is a file that an undo does not put back.
+type Left struct {
+	Path Path
+	Why  approval.Message
+	// Expected means that leaving it is no failure, because it may well be the person's.
+	Expected bool
+}
+
+// Complete reports whether every file that the records changed is, or will be, back.
+func (pl *Plan) Complete() bool {
+	return !slices.ContainsFunc(pl.Left, func(l Left) bool { return !l.Expected })
+}
+
+// Records returns all that can be undone in the project, oldest first. That
+// includes what calls have changed so far whose end has not been seen. The error
+// names any that are damaged; the rest are still returned.
+func (p *Project) Records(ctx context.Context) ([]*Record, error) {
+	if !exists(p.file()) {
+		return nil, nil
+	}
+	unlock, err := p.lock(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	return p.records(ctx)
+}
+
+func (p *Project) records(ctx context.Context) ([]*Record, error) {
+	records, damage := p.stored()
+	calls, err := p.openCalls()
+	damage = errors.Join(damage, err)
+	for _, o := range calls {
+		if exists(p.recordFile(&o.Record)) {
+			continue
+		}
+		s := p.newScan(ctx)
+		s.hashOnly = true
+		if r, _, err := p.findChanges(s, o, false); err != nil {
+			damage = errors.Join(damage, fmt.Errorf("the snapshot before call %s: %w", o.ShortID(), err))
+		} else if len(r.Changes) > 0 {
+			records = append(records, r)
+		}
+	}
+	slices.SortStableFunc(records, func(a, b *Record) int { return a.Started.Compare(b.Started) })
+	return records, damage
+}
+
+// Holds reports whether the project has a record, or an open call, with the
+// selection's ID or execution.
+func (p *Project) Holds(sel Selection) bool {
+	records, _ := p.stored() // planning reports any damage
+	calls, _ := p.openCalls()
+	for _, o := range calls {
+		records = append(records, &o.Record)
+	}
+	return slices.ContainsFunc(records, sel.names)
+}
+
+func (sel Selection) names(r *Record) bool {
+	return strings.HasPrefix(r.ID, strings.ToLower(sel.ID)) && strings.HasPrefix(r.Execution, sel.Execution) && (sel.ID != "" || r.Kind == KindCall)
+}
+
+// Plan works out an undo, and changes nothing. If some record is damaged it
+// returns that error too, with a plan if the selection named one that is whole.
+func (p *Project) Plan(ctx context.Context, sel Selection) (*Plan, error) {
+	records, damage := p.Records(ctx)
+	var keys []string
+	for _, name := range sel.Paths {
+		keys = append(keys, p.key(filepath.Join(resolve(filepath.Dir(name)), filepath.Base(name))))
+	}
+	wanted := func(c Change) bool {
+		return len(keys) == 0 || slices.ContainsFunc(keys, func(key string) bool {
+			// A folder above the path comes back with it.
+			return p.within(string(c.Path), key) || c.Before.Type == Folder && c.After.Type == Absent && p.within(key, string(c.Path))
+		})
+	}
+	chosen, err := p.choose(records, sel, func(c Change) bool {
+		return len(keys) == 0 || slices.ContainsFunc(keys, func(key string) bool { return p.within(string(c.Path), key) })
+	})
+	switch {
+	case damage != nil && (err != nil || sel.ID == "" && sel.Execution == ""):
+		// The damaged record may be the last one, and undoing another would be a surprise.
+		return nil, fmt.Errorf("%w\nName what to undo by its id; `fermata snapshots list` shows the records that are whole", damage)
+	case err != nil:
+		return nil, err
+	}
+
+	pl := &Plan{Records: chosen}
+	chains := map[Path][]Change{}
+	for _, r := range chosen {
+		for _, c := range r.Changes {
+			if !wanted(c) {
+				pl.partial = true
+				continue
+			}
+			if slices.Contains(keys, string(c.Path)) && c.Before.Type == Absent {
+				c.Doubt = "" // the person named this very file, and so vouches for it
+			}
+			chains[c.Path] = append(chains[c.Path], c)
+		}
+	}
+	offers, reader := map[Path][]Version{}, &copier{hashOnly: true}
+	for _, path := range slices.Sorted(maps.Keys(chains)) {
+		offers[path] = p.planPath(pl, reader, path, chains[path])
+	}
+	p.keepDatabasesWhole(pl, offers)
+	for _, path := range slices.Sorted(maps.Keys(offers)) {
+		for _, v := range offers[path] {
+			p.planCopy(pl, reader, path, ".fermata-old", v)
+		}
+	}
+	for _, step := range pl.Steps {
+		// If the content that goes may be the person's, it stays in sight.
+		if step.Doubt != "" && step.Before.Type == File && step.Before.Size > 0 && !step.Before.sameContent(step.After) {
+			p.planCopy(pl, reader, step.Path, ".fermata-new", step.Before)
+		}
+	}
+	slices.SortStableFunc(pl.Left, func(a, b Left) int { return strings.Compare(string(a.Path), string(b.Path)) })
+	return pl, damage
+}
+
+// choose picks the records of a selection.
+func (p *Project) choose(records []*Record, sel Selection, wanted func(Change) bool) ([]*Record, error) {
+	if sel.ID == "" && sel.Execution == "" {
+		return p.chooseLast(records, len(sel.Paths) > 0, wanted)
+	}
+	matching := func(exact bool) []*Record {
+		return slices.DeleteFunc(slices.Clone(records), func(r *Record) bool {
+			return !sel.names(r) || exact && r.Execution != sel.Execution
+		})
+	}
+	chosen := matching(true) // the execution run-1 is not short for run-10
+	if len(chosen) == 0 {
+		chosen = matching(false)
+	}
+	for _, r := range chosen {
+		if sel.ID != "" && r.ID != chosen[0].ID || sel.ID == "" && r.Execution != chosen[0].Execution {
+			return nil, fmt.Errorf("more than one id starts with %q; give more of it", sel.ID+sel.Execution)
+		}
+	}
+	chosen = slices.DeleteFunc(chosen, func(r *Record) bool { return !slices.ContainsFunc(r.Changes, wanted) })
+	if len(chosen) == 0 {
+		return nil, fmt.Errorf("%w: no snapshot shows that %s changed %s", ErrNotFound, strings.TrimSpace(sel.Execution+" "+sel.ID), which(len(sel.Paths) > 0))
+	}
+	return chosen, nil
+}
+
+func which(byPath bool) string {
+	if byPath {
+		return "that path"
+	}
+	return "any file"
+}
+
+// chooseLast picks the last call that still stands. Asked for a path, it also
+// considers what happened between calls, if that deleted the path or if no call changed it.
+func (p *Project) chooseLast(records []*Record, byPath bool, wanted func(Change) bool) ([]*Record, error) {
+	var fallback []*Record
+	for _, r := range slices.Backward(records) {
+		switch {
+		case r.Undone || !slices.ContainsFunc(r.Changes, wanted):
+		case r.Kind == KindCall:
+			return []*Record{r}, nil
+		case r.Kind != KindBetween || !byPath:
+		case slices.ContainsFunc(r.Changes, func(c Change) bool { return wanted(c) && c.After.Type == Absent }):
+			return []*Record{r}, nil
+		case fallback == nil:
+			fallback = []*Record{r}
+		}
+	}
+	if fallback == nil {
+		return nil, fmt.Errorf("%w: in %s, no call that still stands changed %s", ErrNotFound, p.Root, which(byPath))
+	}
+	return fallback, nil
+}
+
+// planPath adds the step for one path to the plan, given the path's changes in
+// order. It returns the old versions that cannot go back and should be offered.
+func (p *Project) planPath(pl *Plan, reader *copier, path Path, chain []Change) (offers []Version) {
+	leave := func(key string, args ...string) {
+		pl.Left = append(pl.Left, Left{Path: path, Why: phrase.New(key, args...), Expected: key == "undo.left_doubt"})
+	}
+	now, err := p.current(reader, path)
+	if err != nil {
+		leave("undo.left_error", err.Error())
+		return nil
+	}
+	// Walk back through the changes for as long as each is the last thing that happened.
+	step, stuck, doubted := Change{Path: path, Before: now, After: now}, false, false
+	for i, c := range slices.Backward(chain) {
+		switch {
+		case step.After.same(c.Before):
+			stuck = false
+		case step.After.same(c.After) && c.Doubt != "" && c.Before.Type == Absent:
+			stuck, doubted = false, true
+		case step.After.same(c.After) && c.Doubt != DoubtLater:
+			step.After, stuck = c.Before, false
+			if c.Doubt != "" {
+				step.Doubt = c.Doubt
+			}
+		default:
+			// What the execution itself wrote on the way is not worth offering.
+			if stuck = true; c.Before.HasContent() && (i == 0 || !c.Before.same(chain[i-1].After)) {
+				offers = append(offers, c.Before)
+			}
+		}
+	}
+	offers = slices.DeleteFunc(offers, func(v Version) bool { return v.sameContent(step.After) })
+	switch {
+	case stuck && now.Type == Folder && len(offers) == 0: // the files in it speak for themselves
+	case stuck || len(offers) > 0:
+		leave("undo.left_changed")
+	case doubted && now.Type != Folder:
+		leave("undo.left_doubt")
+	}
+	offers = slices.DeleteFunc(offers, func(v Version) bool { return !v.Kept() || p.check(v) != nil })
+
+	switch want := step.After; {
+	case want.same(now):
+	case want.Gap != NoGap:
+		leave("undo.left_not_kept")
+	case want.Kept() && p.check(want) != nil:
+		leave("undo.left_error", p.check(want).Error())
+	case now.Gap != NoGap:
+		leave("undo.left_cannot_keep")
+		if want.Kept() {
+			offers = append(offers, want)
+		}
+	default:
+		pl.Steps = append(pl.Steps, step)
+	}
+	return offers
+}
+
+// check reads a kept version through, to find any damage.
+func (p *Project) check(v Version) error {
+	_, err := io.Copy(io.Discard, p.content(v))
+	return err
+}
+
+// current returns what is at a path now, following no link on the way. The copier
+// decides whether its content is stored.
+func (p *Project) current(c *copier, path Path) (Version, error) {
+	abs := p.abs(string(path))
+	st, err := filetree.Lstat(abs)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) || resolve(filepath.Dir(abs)) != filepath.Dir(abs) {
+		return Version{}, nil
+	} else if err != nil {
+		return Version{}, err
+	}
+	e := entry{Stat: st}
+	switch {
+	case e.version().Type == Absent:
+		return Version{}, errors.New("a socket, a pipe or a device is in the way")
+	case st.Mode.IsDir():
+	case st.Size > int64(p.store.limits.MaxFileSize):
+		e.gap = GapTooLarge
+	default:
+		e.hash, e.Size, err = c.copy(abs, st.Mode)
+	}
+	return e.version(), err
+}
+
+// sqliteSuffixes end the names of the files that belong to a SQLite database.
+// Putting back only some of them would corrupt it.
+func sqliteSuffixes() []Path { return []Path{"-wal", "-shm", "-journal"} }
+
+// splitDatabase splits dev.db-wal into dev.db and -wal. Other names have no suffix.
+func splitDatabase(path Path) (database, suffix Path) {
+	for _, suffix := range sqliteSuffixes() {
+		if name, ok := strings.CutSuffix(string(path), string(suffix)); ok {
+			return Path(name), suffix
+		}
+	}
+	return path, ""
+}
+
+// keepDatabasesWhole leaves all of a database alone if any of its files must be.
+// That is also so if its log was written after the calls: the log belongs to the
+// database as it is now.
+func (p *Project) keepDatabasesWhole(pl *Plan, offers map[Path][]Version) {
+	spoilt := map[Path]bool{}
+	for _, left := range pl.Left {
+		if database, _ := splitDatabase(left.Path); !left.Expected {
+			spoilt[database] = true
+		}
+	}
+	stepping := map[Path]bool{}
+	for _, step := range pl.Steps {
+		stepping[step.Path] = true
+	}
+	for _, step := range pl.Steps {
+		for _, log := range []Path{step.Path + "-wal", step.Path + "-journal"} {
+			if st, err := filetree.Lstat(p.abs(string(log))); err == nil && st.Size > 0 && !stepping[log] && step.Before.Type == File &&
+				max(st.Changed, st.Modified) > pl.Records[0].Started.UnixNano() && p.isDatabase(step.After) {
+				spoilt[step.Path] = true
+			}
+		}
+	}
+	pl.Steps = slices.DeleteFunc(pl.Steps, func(step Change) bool {
+		database, suffix := splitDatabase(step.Path)
+		// A path that was only partly taken back is in both lists, and is no database for that.
+		if !spoilt[database] || !p.isDatabase(step.After) && (suffix == "" || step.After.Type == Folder) {
+			return false
+		}
+		pl.Left = append(pl.Left, Left{Path: step.Path, Why: phrase.New("undo.left_database")})
+		if step.After.Kept() {
+			offers[step.Path] = append(offers[step.Path], step.After)
+		}
+		return true
+	})
+}
+
+func (p *Project) isDatabase(v Version) bool {
+	const magic = "SQLite format 3\x00"
+	start := make([]byte, len(magic))
+	if v.Kept() {
+		_, _ = io.ReadFull(p.content(v), start) // what is shorter is no database
+	}
+	return string(start) == magic
+}
+
+// planCopy plans a new file beside path, as in notes.md.fermata-old. It never
+// takes the name of another file, and adds nothing if the copy is already there.
+func (p *Project) planCopy(pl *Plan, reader *copier, path Path, tag string, v Version) {
+	database, suffix := splitDatabase(path) // so that SQLite finds the copy's log
+	for n := 1; ; n++ {
+		name := database + Path(tag) + suffix
+		if n > 1 {
+			name = Path(fmt.Sprintf("%s%s-%d%s", string(database), tag, n, string(suffix)))
+		}
+		there, err := p.current(reader, name)
+		taken := len(pl.Copies) > 0 && slices.ContainsFunc(pl.Copies[max(0, len(pl.Copies)-n):], func(c Change) bool { return c.Path == name })
+		if err != nil || !taken && (there.Type == Absent || there.sameContent(v)) {
+			pl.Copies = append(pl.Copies, Change{Path: name, Before: there, After: v})
+			return
+		}
+	}
+}
