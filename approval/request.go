@@ -35,7 +35,8 @@ type Request struct {
 
 	// WhitelistHit is true when a grant let the call through.
 	WhitelistHit bool `json:"whitelist_hit"`
-	// LiftedBy names what spared a person the question: one of the Lift constants.
+	// LiftedBy says what allowed a call that the policy would have put to a
+	// person, such as a grant. It is one of the Lift constants.
 	LiftedBy string `json:"lifted_by,omitempty"`
 	// NeedsClaim is true for an allowed call that has an idempotency key and
 	// changes something. Two attempts can both be told "allowed", so each should
@@ -44,8 +45,8 @@ type Request struct {
 	// Observed is the verdict that observe-only mode did not enforce.
 	Observed Verdict `json:"observed,omitzero"`
 
-	// Quorum is how many different people must approve. Seats, if any, each
-	// need one of them.
+	// Quorum is how many different people must approve. If there are Seats,
+	// each must be filled by one of those people.
 	Quorum    int      `json:"quorum"`
 	Seats     []string `json:"seats,omitempty"`
 	Approvals []Vote   `json:"approvals"`

@@ -33,7 +33,7 @@ func (c *Client) Perform(ctx context.Context, p Permit, fn Func, opts ...DoOptio
 
 	var output any
 	started := ctx.Err() == nil
-	err = errors.New("the function panicked") // stands unless it returns
+	err = errors.New("the function panicked") // overwritten if fn returns
 	defer func() {
 		stopRenewing()
 		renewer.Wait()
