@@ -16,7 +16,6 @@ import (
 	"github.com/fermata-gate/fermata/internal/agent/facts"
 	"github.com/fermata-gate/fermata/internal/core/breaker"
 	"github.com/fermata-gate/fermata/internal/core/policy"
-	"github.com/fermata-gate/fermata/internal/core/redact"
 	"github.com/fermata-gate/fermata/internal/core/risk"
 	"github.com/fermata-gate/fermata/internal/core/wire"
 	"github.com/fermata-gate/fermata/internal/home"
@@ -155,7 +154,6 @@ func (g *Guard) withoutGate(call approval.Call, local judgement, cause error) Ou
 	switch {
 	case local.run:
 		run := approval.OfflineRun{ID: local.proposalID, Time: time.Now().UTC(), Call: call, FailOpen: local.failOpen}
-		run.Call.Parameters = redact.JSON(call.Parameters)
 		run.Call.ContextWindow, run.Call.Checkpoint, run.Call.IdempotencyKey = approval.ContextWindow{}, nil, ""
 		if err := g.spool(entry{Run: &run}); err != nil {
 			out.Message = fmt.Sprintf("Not run: %v, and the call could not be recorded for later: %v.", cause, err)

@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/client"
+	"github.com/fermata-gate/fermata/internal/core/redact"
 	"github.com/fermata-gate/fermata/internal/core/wire"
 	"github.com/fermata-gate/fermata/internal/home"
 )
@@ -26,7 +28,18 @@ type entry struct {
 
 var errDamaged = errors.New("the entry is damaged")
 
+// spool saves an entry, masked, since it may lie on this disk for long.
 func (g *Guard) spool(e entry) error {
+	if e.Run != nil {
+		run := *e.Run
+		run.Call, e.Run = redact.EraseAll(approval.Request{Call: run.Call}).Call, &run
+	}
+	if e.Report != nil {
+		report := *e.Report
+		report.Output = redact.JSON(e.Report.Output)
+		report.Withheld = report.Withheld || !bytes.Equal(report.Output, e.Report.Output)
+		e.Report = &report
+	}
 	data, err := wire.Marshal(e)
 	if err != nil {
 		return err

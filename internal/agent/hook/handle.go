@@ -3,9 +3,7 @@ package hook
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/fermata-gate/fermata/approval"
@@ -14,7 +12,7 @@ import (
 	"github.com/fermata-gate/fermata/internal/agent/host/setup"
 	"github.com/fermata-gate/fermata/internal/agent/receipt"
 	"github.com/fermata-gate/fermata/internal/core/policy"
-	"github.com/fermata-gate/fermata/internal/core/wire"
+	"github.com/fermata-gate/fermata/internal/core/redact"
 )
 
 const (
@@ -135,7 +133,7 @@ func (j *job) gate(ctx context.Context) (host.Answer, guard.Outcome, error) {
 		return host.Answer{Message: out.Message}, out, nil // the message includes any error
 	case out.Request != nil && out.Request.LiftedBy != "":
 		// The gate needs this call's result, since a failure withdraws trust.
-		if err := j.book.Issue(receipt.Receipt{RequestID: out.Request.ID}, j.call); err != nil {
+		if err := j.book.Issue(receipt.Receipt{RequestID: out.Request.ID, SecretOutput: redact.SecretOutput(out.Request)}, j.call); err != nil {
 			return host.Answer{}, out, err
 		}
 	}
@@ -160,7 +158,8 @@ func (j *job) release(ctx context.Context, out guard.Outcome, lease time.Duratio
 	call := j.call
 	call.Parameters = out.Parameters
 	claim := approval.Claim{ClaimToken: out.ClaimToken, LeaseSecs: int(lease / time.Second)}
-	if err := j.book.Issue(receipt.Receipt{RequestID: out.Request.ID, Claim: claim, Note: out.Message}, call); err != nil {
+	issued := receipt.Receipt{RequestID: out.Request.ID, Claim: claim, Note: out.Message, SecretOutput: redact.SecretOutput(out.Request)}
+	if err := j.book.Issue(issued, call); err != nil {
 		return host.Answer{}, fmt.Errorf("its receipt could not be saved: %w", err)
 	}
 	return answer, nil
@@ -172,14 +171,9 @@ func (j *job) report(ctx context.Context) (host.Answer, error) {
 	if !ok {
 		return host.Answer{Verdict: host.NoOpinion}, nil
 	}
-	report := approval.Report{ClaimToken: r.Claim.ClaimToken, OK: new(!j.event.Failed), Output: excerpt(j.event.Output)}
-	return host.Answer{Verdict: host.NoOpinion, Message: r.Note}, j.guard.Report(ctx, r.RequestID, report)
-}
-
-// excerpt returns a tool's output, or the start of it as a string if it is long.
-func excerpt(output json.RawMessage) json.RawMessage {
-	if len(output) == 0 || len(output) <= maxOutput && wire.Strict([]byte("["+string(output)+"]"), new(any)) == nil {
-		return output
+	report := approval.Report{ClaimToken: r.Claim.ClaimToken, OK: new(!j.event.Failed)}
+	if !r.SecretOutput {
+		report.Output = redact.Excerpt(j.event.Output, j.call.Parameters, maxOutput)
 	}
-	return host.Quote(strings.ToValidUTF8(string(output[:min(len(output), maxOutput)]), "") + "…")
+	return host.Answer{Verdict: host.NoOpinion, Message: r.Note}, j.guard.Report(ctx, r.RequestID, report)
 }

@@ -58,6 +58,9 @@ type Receipt struct {
 	Claim approval.Claim `json:"claim"`
 	// Note is for the model, in hosts that take one only after the call.
 	Note string `json:"note,omitempty"`
+	// SecretOutput is true if the call reads credentials, so that nothing of
+	// what it prints may be reported.
+	SecretOutput bool `json:"secret_output,omitzero"`
 }
 
 // A record is a saved receipt, with the keys by which it is looked up. It holds digests, since

@@ -23,6 +23,7 @@ var viewWords = sync.OnceValue(func() catalog {
 		"view.opinion":       {"Opinion", "意见"},
 		"view.edited":        {"Edited", "已修改"},
 		"view.result":        {"Result", "结果"},
+		"view.withheld":      {"The output is not shown: it may hold credentials, or was not kept.", "不显示输出：其中可能含有凭据，或未被保留。"},
 		"view.undo":          {"Rollback", "回滚"},
 		"view.description":   {"Description", "说明"},
 		"view.purpose":       {"Purpose", "目的"},

@@ -58,3 +58,24 @@ func TestAKeysFirstLineHidesNothingOutsideItsList(t *testing.T) {
 		}
 	}
 }
+
+func TestASecretIsFoundAfterAnEscapeAndUnderAQualifiedName(t *testing.T) {
+	const token = "ghp_Zq7Xv2Kp9Wm4Rt6Yb8Nc3Hd5Jf1Lg0Ss"
+	for before, secret := range map[string]string{
+		"\x1b[32m": token, "\x1b[01;31m": token, "\x1b[K": token, "?q=token%20": token, "run-": token, "job_": token,
+		"DB_PASSWORD_PROD=": "hunter2", "SECRET_KEY_2=": "hunter2", "password1=": "hunter2", "DB_PW=": "hunter2",
+		"GITHUB_PAT=": token[4:],
+	} {
+		if got := redact.String(before + secret); got != before+redact.Mask {
+			t.Errorf("after %q: %q", before, got)
+		}
+	}
+	for _, plain := range []string{"pat=build2", "NODE_ENV_PROD=true1", "PASSWORD_FILE_PROD=pw.txt", "task-sk-learn"} {
+		if got := redact.String(plain); got != plain {
+			t.Errorf("%q became %q", plain, got)
+		}
+	}
+	if got := redact.JSON([]byte(`[["Authorization","Bearer hunter2"]]`)); strings.Contains(string(got), "hunter2") {
+		t.Errorf("a list of headers became %s", got)
+	}
+}

@@ -69,8 +69,8 @@ func rewrite(raw []byte, change func(value, key string) string) []byte {
 			continue
 		}
 		name := key
-		// As in ["--password", "…"] and {"name": "DB_PASSWORD", "value": "…"}.
-		if (strings.HasPrefix(previous, "--") || oneOf(key, "value")) && !has(previous, isSpace) {
+		// As in ["--password", "…"], ["Authorization", "…"] and {"name": "DB_PASSWORD", "value": "…"}.
+		if (strings.HasPrefix(previous, "--") || oneOf(previous, "authorization") || oneOf(key, "value")) && !has(previous, isSpace) {
 			name = previous
 		}
 		// A file often travels as a list of its lines, as in a host's record of an edit.

@@ -142,9 +142,9 @@ func (s *scanner) word(start, end int) {
 }
 
 // tokenIn masks a token that is a word or the end of one, as in "run-ghp_…", or
-// that follows an escape such as \n.
+// that follows an escape.
 func (s *scanner) tokenIn(start, end int) bool {
-	if s.token(start) || s.at(start-1) == '\\' && s.token(start+1) {
+	if after := s.pastEscape(start); s.token(start) || after > start && after < end && s.token(after) {
 		return true
 	}
 	for i := start + 1; i < end; i++ {
@@ -153,6 +153,22 @@ func (s *scanner) tokenIn(start, end int) bool {
 		}
 	}
 	return false
+}
+
+// pastEscape steps over the end of an escape that a word at i starts with: the
+// "n" of \n, the "20" of %20, or the "32m" of a terminal's colour.
+func (s *scanner) pastEscape(i int) int {
+	switch s.at(i - 1) {
+	case '\\':
+		return i + 1
+	case '%':
+		return i + 2
+	case '[', ';':
+		if last := s.skip(i, isDigit); s.at(last) == 'm' || s.at(last) == 'K' {
+			return last + 1
+		}
+	}
+	return i
 }
 
 func (s *scanner) token(i int) bool {

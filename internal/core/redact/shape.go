@@ -122,7 +122,7 @@ var endings = [...]struct {
 	whole bool // it must start a word: "db_pass", but not "bypass"
 }{
 	{"password", password, false}, {"passwd", password, false}, {"passphrase", password, false},
-	{"sshpass", password, true}, {"pass", password, true}, {"pwd", password, true},
+	{"sshpass", password, true}, {"pass", password, true}, {"pwd", password, true}, {"pw", password, true},
 	{"pagetoken", ordinary, false}, {"nexttoken", ordinary, false},
 	{"token", secret, false}, {"secret", secret, false}, {"secretstring", secret, false},
 	{"apikey", secret, false}, {"accesskey", secret, false}, {"secretkey", secret, false},
@@ -130,7 +130,7 @@ var endings = [...]struct {
 	{"masterkey", secret, false}, {"accountkey", secret, false}, {"secretkeybase", secret, false},
 	{"authorization", authorization, false}, {"cookie", cookies, false},
 	{"key", perhaps, true}, {"auth", perhaps, true}, {"sig", perhaps, true}, {"signature", perhaps, true},
-	{"credential", perhaps, false}, {"credentials", perhaps, false}, {"bearer", perhaps, true},
+	{"credential", perhaps, false}, {"credentials", perhaps, false}, {"bearer", perhaps, true}, {"pat", perhaps, true},
 }
 
 // hintOf reads a variable, flag, header or key in any naming style.
@@ -138,7 +138,7 @@ func hintOf(name string) hint {
 	if len(name) < 3 {
 		return ordinary
 	}
-	name = name[max(0, len(name)-64):] // one key can stand over any number of values
+	name = withoutQualifier(name[max(0, len(name)-64):]) // one key can stand over any number of values
 	last := name[len(name)-1] | 0x20
 	for k := range endings {
 		e := &endings[k]
@@ -159,6 +159,23 @@ func hintOf(name string) hint {
 		}
 	}
 	return ordinary
+}
+
+// withoutQualifier drops the end of a name if it only tells one secret from
+// another, as in DB_PASSWORD_PROD, API_KEY_2 and password1.
+func withoutQualifier(name string) string {
+	end := len(name)
+	for end > 1 && (isDigit(name[end-1]) || name[end-1] == '_' || name[end-1] == '-') {
+		end--
+	}
+	last := end
+	for last > 0 && isAlnum(name[last-1]) {
+		last--
+	}
+	if last > 1 && oneOf(name[last:end], "prod", "production", "live", "staging", "dev", "old", "new", "confirmation") {
+		end = last - 1
+	}
+	return name[:end]
 }
 
 // placeholder reports whether a value is a keyword or a type, not a secret.

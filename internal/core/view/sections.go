@@ -130,6 +130,9 @@ func (b builder) result(label string, r *approval.Result) []Line {
 	if l.At = r.At; r.OK {
 		l.Text = b.locale.Label("view.succeeded")
 	}
+	if r.Withheld && len(r.Output) == 0 {
+		return []Line{l, b.line(Page, label, b.locale.Label("view.withheld"))}
+	}
 	return []Line{l, b.data(label, r.Output)}
 }
 

@@ -176,3 +176,12 @@ def test_simultaneous_attempts_at_an_allowed_keyed_change_run_it_once(gate):
     with ThreadPoolExecutor(6) as pool:
         assert [outcome.output for outcome in pool.map(attempt, range(6))] == [7] * 6
     assert runs == [{"text": "password=hunter2hunter2"}]
+
+
+def test_a_repeat_gets_the_exact_output_or_is_refused(gate):
+    secret = {"token": "hunter2hunter2", "rest": "word " * 4000}
+    gate.run("create_note", {}, lambda _: secret, idempotency_key="exact")
+    assert gate.run("create_note", {}, never, idempotency_key="exact").output == secret
+    gate.run("create_note", {}, lambda _: object(), idempotency_key="no JSON")
+    with pytest.raises(Refused, match="already ran and succeeded, but its output was not kept"):
+        gate.run("create_note", {}, never, idempotency_key="no JSON")

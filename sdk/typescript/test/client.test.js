@@ -107,3 +107,12 @@ test("a wait outlasts a crash, and an outage runs nothing", async () => {
   assert.ok(lost instanceof Unreported);
   assert.equal((await gate.send("POST", lost.path, lost.report)).state, "completed");
 });
+
+test("a repeat gets the exact output, or is refused", async () => {
+  const { gate } = await newAgent();
+  const secret = { token: "hunter2hunter2", rest: "word ".repeat(4000) };
+  await gate.run("create_note", {}, () => secret, { idempotency_key: "exact" });
+  assert.deepEqual((await gate.run("create_note", {}, never, { idempotency_key: "exact" })).output, secret);
+  await gate.run("create_note", {}, () => "x".repeat(3 << 20), { idempotency_key: "large" });
+  await assert.rejects(gate.run("create_note", {}, never, { idempotency_key: "large" }), /already ran and succeeded, but its output was not kept/);
+});
