@@ -73,7 +73,7 @@ marked as possibly run. "fermata resume --all" ends the pause.`,
 		fmt.Fprintln(a.stdout, "The gate is paused, because a restore turns back time. Start it, revoke again the tokens and grants")
 		fmt.Fprintln(a.stdout, "that were revoked after the backup, and then run `fermata resume --all`.")
 		if r.Open > 0 {
-			fmt.Fprintf(a.stdout, "What was pending or approved (%s) goes back to people, marked as possibly run. See `fermata list`.\n", count(r.Open, "request"))
+			fmt.Fprintf(a.stdout, "The %s pending or approved will go back to people, marked as possibly run. See `fermata list`.\n", count(r.Open, "request"))
 		}
 		return nil
 	})

@@ -104,6 +104,9 @@ func (r Request) Reopen(id string, agent approval.Principal, w World) (Change, e
 	if j.Why.Key == "why.requested" {
 		c.Why = phrase.New("why.reopened", r.ShortID())
 	}
+	if i := slices.IndexFunc(r.Notes, isRestoreWarning); i >= 0 {
+		c.Notes = plus(c.Notes, r.Notes[i])
+	}
 	var unknown string
 	if r.State == approval.Unknown {
 		unknown = r.ID

@@ -255,6 +255,9 @@ func TestWhatWasOpenInABackupGoesBackToPeople(t *testing.T) {
 		if r := must(ana.Get(ctx, byTimeout.ID)); r.State != approval.TimedOut {
 			t.Errorf("with nobody's word, the low call is %s", r.State)
 		}
+		if r := must(ana.Reopen(ctx, pending)); len(r.Notes) != 1 || !strings.Contains(r.Notes[0].Text, "may already have run") {
+			t.Errorf("once reopened, the request has the notes %v", r.Notes)
+		}
 	}
 	saved := func(t *testing.T) string {
 		dir := t.TempDir()
