@@ -70,6 +70,7 @@ func (w Writer) Put(name string, content io.Reader, perm fs.FileMode, like fs.Fi
 		}
 		if _, err = io.Copy(f, content); err == nil && like != nil {
 			keepOwner(f, like)
+			w.keepAttributes(f, name)
 			err = f.Chmod(perm)
 		}
 		return errors.Join(err, f.Sync(), f.Close())
