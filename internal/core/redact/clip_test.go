@@ -64,7 +64,8 @@ func TestASecretIsFoundAfterAnEscapeAndUnderAQualifiedName(t *testing.T) {
 	for before, secret := range map[string]string{
 		"\x1b[32m": token, "\x1b[01;31m": token, "\x1b[K": token, "?q=token%20": token, "run-": token, "job_": token,
 		"DB_PASSWORD_PROD=": "hunter2", "SECRET_KEY_2=": "hunter2", "password1=": "hunter2", "DB_PW=": "hunter2",
-		"GITHUB_PAT=": token[4:],
+		"GITHUB_PAT=": token[4:], `ok\nmysql -p`: "hunter2", `ok\npass=`: "hunter2",
+		`ok\n-----BEGIN PRIVATE KEY-----\n`: token[4:], "------BEGIN PRIVATE KEY-----\n-": token[4:],
 	} {
 		if got := redact.String(before + secret); got != before+redact.Mask {
 			t.Errorf("after %q: %q", before, got)

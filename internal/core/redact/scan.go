@@ -115,6 +115,14 @@ func (s *scanner) word(start, end int) {
 	if s.tokenIn(start, end) || s.shapesOnly {
 		return
 	}
+	// Text often arrives encoded twice, with each line break spelt \n.
+	if s.at(start-1) == '\\' && w[0] == 'n' && len(w) > 1 {
+		start, w = start+1, w[1:]
+	}
+	if strings.HasSuffix(w, "-----BEGIN") { // a diff may put another "-" in front
+		s.pem(end)
+		return
+	}
 	switch w {
 	case "rm", "rmdir", "unlink", "shred", "mv", "cp", "chmod", "chown", "truncate", "kill", "pkill", "eval":
 		s.operands = true
@@ -128,8 +136,6 @@ func (s *scanner) word(start, end int) {
 		s.passwordFlag = "-a"
 	case "sqlcmd":
 		s.passwordFlag = "-P"
-	case "-----BEGIN":
-		s.pem(end)
 	case "BY", "by":
 		if oneOf(s.text[max(0, start-len("identified ")):start], "identified ", "_password ") {
 			s.sqlPassword(end)

@@ -85,7 +85,8 @@ def test_the_steps_one_by_one(gate, person):
     with pytest.raises(Problem) as second:
         gate.claim(request.id)
     assert second.value.code == "ALREADY_CLAIMED"
-    assert "not JSON" in gate.result(claim, True, object()).result["output"]["error"]
+    assert gate.result(claim, True, object()).result["withheld"]
+    assert "not JSON" in person.requests()[0]["result"]["output"]["error"]
     assert gate.cancel(gate.propose("send_email", {}).id).state == "cancelled"
 
 
