@@ -212,6 +212,10 @@ func (r run) read() string {
 		r.formatDisk()
 	case program.Initializes:
 		r.initializer()
+	case program.RunsTool:
+		r.runIfRisky(r.Tail)
+	case program.Converts:
+		r.convert()
 	case program.Scaffolds:
 		r.scaffold()
 	case program.Console:
@@ -451,9 +455,29 @@ func (r run) signal() {
 func (r run) initializer() {
 	own := r.Args[slices.Index(r.Args, r.Matched())+1:]
 	args := append([]string{"create-" + path.Base(r.Matched())}, own...)
-	args = slices.DeleteFunc(args, func(arg string) bool { return arg == "--" })
-	if r.programs.Read(args).Reader == program.Scaffolds {
+	r.runIfRisky(slices.DeleteFunc(args, func(arg string) bool { return arg == "--" }))
+}
+
+// runIfRisky judges a development tool that this command starts, if its row
+// says that it does harm, and reports whether it did. Otherwise the tool is
+// part of this command's everyday work.
+func (r run) runIfRisky(args []string) bool {
+	if len(args) == 0 {
+		return false
+	}
+	u := r.programs.Read(args)
+	risky := u.Does().Harmful() || u.Reader == program.Scaffolds
+	if risky {
 		r.runArgs(args)
+	}
+	return risky
+}
+
+// convert judges a program whose last argument is the file that it writes.
+func (r run) convert() {
+	// A name that is computed, as in a loop over clips, is mostly a new one.
+	if name := r.Args[len(r.Args)-1]; len(r.Operands) > 1 && !strings.HasPrefix(name, "-") && word.Known(name) {
+		r.writeFile(name, replace)
 	}
 }
 

@@ -18,13 +18,13 @@ import (
 // A method is a name that code calls.
 type method struct {
 	name string
-	// after is the code that follows the name.
-	after string
+	// receiver is the name before it, and after is the code that follows it.
+	receiver, after string
 }
 
 // hasArguments reports whether a parenthesis follows the name.
 func (m method) hasArguments() bool {
-	return strings.HasPrefix(strings.TrimLeft(m.after, " \t\"'`]!"), "(")
+	return strings.HasPrefix(strings.TrimLeft(m.after, " \t\"'`]!?."), "(")
 }
 
 // methods returns the names in code that come before a parenthesis or after
@@ -32,19 +32,19 @@ func (m method) hasArguments() bool {
 func methods(code string) iter.Seq[method] {
 	inName := func(c rune) bool { return c == '_' || unicode.IsLetter(c) || unicode.IsDigit(c) }
 	return func(yield func(method) bool) {
-		for rest := code; ; {
+		for rest, receiver := code, ""; ; {
 			start := strings.IndexFunc(rest, inName)
 			if start < 0 {
 				return
 			}
 			before := strings.TrimRight(rest[:start], " \t\r\n")
 			after := strings.TrimLeftFunc(rest[start:], inName)
-			m := method{rest[start : len(rest)-len(after)], after}
+			m := method{rest[start : len(rest)-len(after)], receiver, after}
 			member := strings.HasSuffix(before, ".") || strings.HasSuffix(before, "->") || strings.HasSuffix(before, "::") || strings.HasSuffix(before, "&:")
 			if (member || m.hasArguments()) && !yield(m) {
 				return
 			}
-			rest = after
+			rest, receiver = after, m.name
 		}
 	}
 }
@@ -98,57 +98,59 @@ func (r run) consoleCode(code string) {
 		r.add(creates, "effect.run_code", r.Name)
 	}
 	// PHP and Elixir have no reader, so what they start or write cannot be followed.
-	const escapes word.List = "exec system shell_exec passthru popen proc_open eval eval_string cmd shell include require " +
+	const escapes word.List = "exec system shell_exec passthru popen proc_open eval eval_string cmd shell " +
 		"file_put_contents file_get_contents getenv env"
-	oneRecord := findsOneRecord(code)
+	backticks := strings.Contains(code, "`")
+	var previous method
 	for m := range methods(code) {
-		words := word.Split(m.name)
 		text, quoted := firstString(m.after)
-		switch target := r.Name + " " + m.name; {
+		switch {
 		case !r.walker.Spend(len(text)):
 			return
-		case word.List("call_command Task").Has(m.name), word.List("call queue").Has(m.name) && strings.Contains(code, "Artisan"):
+		case word.List("call_command Task").Has(m.name), m.receiver == "Artisan" && m.hasArguments():
 			r.frameworkCommand(m)
 		case quoted && startsLikeSQL(text):
 			r.query(text, database{})
-		case word.List("statement unprepared execute query").Has(m.name) && !quoted && strings.HasPrefix(m.after, "($"),
-			!readable && (escapes.Has(m.name) || strings.Contains(code, "`")), word.List("send public_send").Has(m.name) && r.Language == program.Ruby:
+		case word.List("statement unprepared").Has(m.name) && !quoted,
+			word.List("send public_send").Has(m.name) && r.Language == program.Ruby,
+			!readable && (escapes.Has(m.name) && m.hasArguments() || backticks):
 			r.mentionsDeciding(code)
 			r.add(hides, "effect.run_unknown", r.line())
 			return
-		case deleteVerbs.HasAny(words) && oneRecord && !word.List("all truncate drop").HasAny(words):
-			r.add(tidies, "effect.tidy", target)
-		case deleteVerbs.HasAny(words):
-			r.add(destroys, "effect.verb_delete", target)
-		case slices.Contains(words, "update") && (!oneRecord || slices.Contains(words, "all")) && !slices.Contains(words, "create"):
-			r.add(overwrites, "effect.verb_modify", target)
-		case namesSecret(words):
-			r.add(discloses, "effect.verb_secret", target)
-		case word.List("send deliver").HasAny(words):
-			r.add(sends, "effect.verb_send", target)
+		default:
+			if found, ok := readMethod(m, previous); ok {
+				r.add(found.effectKind, found.key, r.Name+" "+m.name)
+			}
 		}
+		previous = m
 	}
 }
 
-// findsOneRecord reports whether code works on single records, and never on a
-// whole table or a selection. "User.find(7).destroy" does.
-func findsOneRecord(code string) bool {
+// readMethod returns the harm that a model's method does, going by its name and
+// by the method before it: "User.find(7).destroy" deletes one record, and
+// "User.where(…).destroy" may delete them all.
+func readMethod(m, previous method) (found reading, harmful bool) {
 	const (
-		one  word.List = "find find_by findOrFail firstOrFail firstWhere first last get_by"
-		many word.List = "all each find_each where filter exclude query chunk cursor"
+		findsOne  word.List = "find find_by findOrFail firstOrFail firstWhere first last get get_by"
+		findsMany word.List = "all where* filter exclude query table objects"
+		empties   word.List = "clear clean_with cleanDirectory load_schema*"
 	)
-	found, changes := 0, 0
-	for m := range methods(code) {
-		switch words := word.Split(m.name); {
-		case many.Has(m.name):
-			return false
-		case one.Has(m.name), m.name == "get" && !strings.HasPrefix(m.after, "()"):
-			found++
-		case deleteVerbs.HasAny(words), slices.Contains(words, "update"):
-			changes++
-		}
+	words := word.Split(m.name)
+	deletes := deleteVerbs.HasAny(words) || empties.Matches(m.name)
+	switch {
+	case deletes && strings.EqualFold(m.receiver, "cache"),
+		deletes && findsOne.Has(previous.name) && !word.List("all truncate drop").HasAny(words):
+		return reading{tidies, "effect.tidy"}, true
+	case deletes:
+		return reading{destroys, "effect.verb_delete"}, true
+	case slices.Contains(words, "update") && (slices.Contains(words, "all") || findsMany.Matches(previous.name)) && !slices.Contains(words, "create"):
+		return reading{overwrites, "effect.verb_modify"}, true
+	case namesSecret(words) && !slices.Contains(words, "password"): // a model keeps only a password's hash
+		return reading{discloses, "effect.verb_secret"}, true
+	case word.List("send deliver").HasAny(words):
+		return reading{sends, "effect.verb_send"}, true
 	}
-	return found >= changes
+	return reading{}, false
 }
 
 // frameworkCommand judges code that runs one of the framework's own commands,

@@ -18,7 +18,7 @@ const (
 	destroyingTasks word.List = "destroy drop nuke wipe teardown purge truncate rollback decommission unpublish dropdb resetdb"
 	shippingTasks   word.List = "deploy publish release push upload ship promote rollout"
 	dataNouns       word.List = "db database databases data users accounts customers tables schema bucket backups records volumes uploads"
-	variantTasks    word.List = "assemble* bundle* compile* test* lint* install* package* generate* process* merge* connected*"
+	variantTasks    word.List = "assemble* bundle* compile* test* lint* install* package* generate* process* merge* connected* publishToMavenLocal"
 	dataVerbs       word.List = "reset delete remove flush fresh clear erase recreate reseed replant restore"
 )
 
@@ -55,12 +55,17 @@ func (r run) tasks() {
 	names := r.Rest
 	if r.Language == program.PackageJSON && len(names) > 0 {
 		// A name that is no task runs the package's program of that name.
-		if u := r.programs.Read(r.Tail); u.Listed && r.Is(program.RunsPackages) && u.Reader != program.Inert && (u.Effect != program.Unclear || u.Rule != nil) {
+		// But "yarn test", "yarn watch" and "yarn format" are tasks, whatever else has those names.
+		u := r.programs.Read(r.Tail)
+		idle := u.Reader == program.Inert || u.Does().Wraps() && len(r.Tail) == 1 || u.Effect == program.Unclear && u.Rule == nil
+		if u.Listed && !idle && r.Is(program.RunsPackages) {
 			r.runArgs(r.Tail)
 			return
 		}
 		names = names[:1]
 	}
+	// After an option, the first operand may be its value and not the task.
+	takesArguments := r.Is(program.OneTask) && !strings.HasPrefix(r.Args[len(r.Args)-len(r.Tail)-1], "-")
 	everyday := true
 	for i, name := range names {
 		if strings.Contains(name, "=") || strings.Contains(name, "/") {
@@ -68,10 +73,14 @@ func (r run) tasks() {
 		}
 		task, told := readTask(name)
 		switch {
-		case i > 0 && r.Is(program.OneTask):
+		case i > 0 && takesArguments:
 			task = reading{modifies, "effect.work"} // as in "make:migration drop_old_index"
+		case !told && len(names) < len(r.Rest):
+			// The script is given the other operands, as in "npm run migrate down".
+			plain := r.subcommands()
+			task, _ = readTask(strings.Join(plain[:min(len(plain), 3)], " "))
 		case r.Is(program.HasVariants) && variantTasks.Matches(name[strings.LastIndexByte(name, ':')+1:]):
-			task, told = readTask(strings.Replace(name, "Release", "", 1))
+			task, told = readTask(strings.NewReplacer("Release", "", "publishToMavenLocal", "build").Replace(name))
 		}
 		if everyday = everyday && told && task.effectKind == modifies; !everyday {
 			r.nameHints()
@@ -118,7 +127,9 @@ func (r run) byVerbs() {
 		return
 	}
 	if strings.Contains(r.Args[0], "/") && !r.Listed && r.resolve(r.Args[0]).Zone != place.Outside || r.Reader == program.RunsProgram {
-		r.ownProgram(r.Matched())
+		if !strings.Contains(r.Matched(), "@") || !r.runIfRisky(append([]string{r.Matched()}, r.Tail...)) { // a published tool has a version
+			r.ownProgram(r.Matched())
+		}
 		return
 	}
 	found, told := r.verb()
@@ -199,6 +210,10 @@ func (r run) ownProgram(name string) {
 	if name == "" {
 		name = r.Args[0]
 	}
+	// A test file is named after what it tests, as upload.test.js is.
+	if word.List("*.test.* *.spec.* *tests/test_*.py *test/*_test.rb").Matches(name) {
+		name = "test"
+	}
 	// The subcommand is part of the name: "./dev.sh drop-db" is read like dev-drop-db.
 	name = path.Base(name)
 	plain := r.subcommands()
@@ -224,7 +239,7 @@ func (r run) runStored(args []string) {
 	c.Args = args
 	script := run{r.state, r.programs.Read(args), c}
 	// A row may know the script, as it does manage.py and node_modules/.bin/prisma.
-	if script.Rule != nil && script.Does().Harmful() || script.Reader == program.Console || script.Reader == program.SQLClient && script.Is(program.UsesDatabase) {
+	if script.Custom && script.Listed || script.Rule != nil && script.Does().Harmful() || script.Reader == program.Console || script.Reader == program.SQLClient && script.Is(program.UsesDatabase) {
 		script.judge()
 		return
 	}
@@ -232,8 +247,10 @@ func (r run) runStored(args []string) {
 	switch {
 	case script.Reader == program.RunsTasks:
 		script.tasks()
-	case script.Rehearses(), script.Rule != nil && script.Is(program.OneTask):
+	case script.Rehearses():
 		r.add(modifies, "effect.work", r.line())
+	case script.Rule != nil && script.Is(program.OneTask):
+		r.add(modifies, "effect.work", script.line())
 	case !script.handsOn():
 		script.ownProgram(args[0])
 	}

@@ -50,9 +50,26 @@ func parseDocument(path string, text []byte) (*Document, error) {
 		case value != nil && d.root != nil:
 			return nil, fmt.Errorf("%s:%d: a second YAML document starts here", path, node.Line)
 		case value != nil:
+			if lost := optionAsTag(&node); lost != nil {
+				return nil, fmt.Errorf("%s:%d: YAML reads %.40q as a tag; put the whole value in quotes", path, lost.Line, lost.Tag)
+			}
 			d.root, d.value = &node, value
 		}
 	}
+}
+
+// optionAsTag finds a value such as the pattern "!--force purge", written without
+// quotes. YAML would drop its first word, and the rule would match too much.
+func optionAsTag(node *yaml.Node) *yaml.Node {
+	if strings.HasPrefix(node.Tag, "!-") {
+		return node
+	}
+	for _, child := range node.Content {
+		if found := optionAsTag(child); found != nil {
+			return found
+		}
+	}
+	return nil
 }
 
 // Decode fills v by its JSON tags. An empty document leaves v as it is.

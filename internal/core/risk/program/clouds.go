@@ -81,7 +81,7 @@ var clouds = []Program{
 	}, Else: ByRemoteVerbs},
 	{Names: "supabase", Remote: true, Rules: []Rule{
 		{"db reset", DestroysService}, {"stop --no-backup", Destroys}, {"start|stop|init|gen|link|test", Builds},
-		{"migration|functions|db new|serve|pull|dump", Builds},
+		{"migration|functions|db new|serve|pull|dump", Builds}, {"migration up !--linked|--db-url", Builds},
 	}, Else: ByRemoteVerbs},
 	{Names: "railway", Remote: true, Rules: []Rule{{"variables|vars", Reveals}, {"run", Runs}, {"down", Destroys}}, Else: ByRemoteVerbs},
 	{Names: "render koyeb pscale neon neonctl turso mongocli upstash fastly cloudflared convex modal platform shopify " +

@@ -74,6 +74,7 @@ var containers = []Program{
 		Names: "kubectl oc k kubecolor", Remote: true,
 		Valued: "-n --namespace --context --cluster --kubeconfig --user --as -s --server -o --output -l --selector -c --container " +
 			"--filename -k --field-selector --since --tail --timeout --request-timeout --token --sort-by --image",
+		Commands: []Program{{Names: "get", Valued: "--raw"}},
 		Rules: []Rule{
 			{"exec|rsh *", RunsIn | Hosted},
 			{"get secret|secrets|secret/*|secrets/*|*,secret*|secret*,* -o|--output|--template !-o=name|-o=wide|--output=name|--output=wide", Reveals},

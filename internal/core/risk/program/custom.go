@@ -95,6 +95,8 @@ func (p *Program) check(at string, depth int) error {
 	switch {
 	case p.Names == "":
 		return wire.FieldErrorf(at, "needs names")
+	case strings.ContainsAny(string(p.Names), ",|"):
+		return wire.FieldErrorf(at+"/names", "put spaces between the names, or write a list")
 	case depth == 0 && p.Else == 0 && len(p.Rules)+len(p.Commands) == 0 && p.Output+p.Empties == "":
 		return wire.FieldErrorf(at, "says nothing of what it does: give it rules, commands or else")
 	case len(p.Rules) > maxRules:
@@ -132,7 +134,7 @@ func (p *Program) check(at string, depth int) error {
 }
 
 // checkPattern refuses the patterns that would silently never match.
-func checkPattern(pattern word.List) error {
+func checkPattern(pattern Pattern) error {
 	for term := range strings.SplitSeq(string(pattern), " ") {
 		alternatives := strings.Split(strings.TrimPrefix(term, "!"), "|")
 		if slices.Contains(alternatives, "") {
@@ -217,6 +219,12 @@ func (d *Does) UnmarshalText(text []byte) error {
 // UnmarshalText implements [encoding.TextUnmarshaler], in any letter case.
 func (l *Language) UnmarshalText(text []byte) error {
 	*l = Language(strings.ToLower(string(text)))
+	return nil
+}
+
+// UnmarshalText implements [encoding.TextUnmarshaler], with any spacing.
+func (p *Pattern) UnmarshalText(text []byte) error {
+	*p = Pattern(strings.Join(strings.Fields(string(text)), " "))
 	return nil
 }
 

@@ -47,7 +47,8 @@ var development = []Program{
 	{Names: "sbt ant lein turbo nx lerna gulp grunt tox nox fastlane cap fab", OneDash: true, Valued: "-pl -x --tests -f --filter", Else: RunsTasks},
 
 	{Names: "go", OneDash: true, Chdir: "-C", Output: "-o -coverprofile -cpuprofile -memprofile", Valued: "-run -bench -tags -ldflags -exec", Prints: GoSetting, Rules: []Rule{
-		{"env !-w !-u", Computes}, {"version|list|doc|vet|help", Inspects}, {"mod graph|why|verify", Inspects}, {"run *", RunsProgram}, {"test", Builds | RunsTests},
+		{"env !-w !-u", Computes}, {"version|list|doc|vet|help", Inspects}, {"mod graph|why|verify", Inspects}, {"run *", RunsProgram},
+		{"tool", Builds | RunsTool}, {"test", Builds | RunsTests},
 	}, Else: Builds},
 	{Names: "cargo", Valued: "-p --package --manifest-path --bin --features", Commands: []Program{{Names: "clean", Empties: "--target-dir"}}, Rules: []Rule{
 		{"publish|yank", Publishes}, {"+* publish|yank", Publishes}, {"release -x|--execute", Publishes}, {"login|owner !--list", Grants},
@@ -69,7 +70,7 @@ var development = []Program{
 	{Names: "composer", Chdir: "-d --working-dir", Language: ComposerJSON, Rules: []Rule{{"run|run-script", RunsTasks}, {"exec", Runs}, {lookups, Inspects}}, Else: Builds},
 	{Names: "dotnet nuget", Commands: []Program{{Names: "new", Chdir: "-o --output", Roles: "text", Rules: []Rule{{"--force", Scaffolds}}}}, Rules: []Rule{
 		{"nuget push|delete", Publishes}, {"push|delete", Publishes}, {"ef database drop", DestroysService | UsesDatabase}, {"ef database update 0", Destroys | UsesDatabase},
-		{"ef database", Operates | UsesDatabase}, {"user-secrets list", Reveals},
+		{"ef database", Operates | UsesDatabase}, {"user-secrets list", Reveals}, {"tool run", Builds | RunsTool},
 	}, Else: Builds},
 	{Names: "twine vsce ovsx jsr pod dart flutter cabal stack changeset buf conan anaconda eas expo ko", Rules: []Rule{
 		{"upload|publish|unpublish|push|submit", Publishes}, {"pub|trunk publish|push|delete", Publishes},
@@ -83,9 +84,11 @@ var development = []Program{
 	{Names: "unittest jest vitest mocha ava playwright cypress rspec phpunit ctest bats gotestsum ginkgo coverage", Else: Builds | RunsTests},
 	{Names: "tsc vite webpack rollup esbuild next astro javac java kotlinc swift xcodebuild cmake meson bazel bazelisk protoc " +
 		"sqlc mockgen stringer golangci-lint staticcheck govulncheck benchstat dlv gdb lldb perf pre-commit " +
-		"uvicorn gunicorn http.server ffmpeg convert magick dot sphinx-build pdflatex latexmk code open xdg-open", Else: Builds},
+		"uvicorn gunicorn http.server dot sphinx-build pdflatex latexmk code open xdg-open", Else: Builds},
 	{Names: "venv virtualenv", Valued: "-p --python --prompt", Rules: []Rule{{"--clear", Scaffolds}}, Else: Builds},
-	{Names: "ng nuxt", Valued: "-t --template --style", Rules: []Rule{{"new|init -f|--force", Scaffolds}, {"deploy", Publishes}}, Else: Builds},
+	{Names: "ffmpeg", OneDash: true, Rules: []Rule{{"-y", Builds | Converts}}, Else: Builds},
+	{Names: "convert magick", OneDash: true, Rules: []Rule{{"identify|compare", Builds}}, Else: Builds | Converts},
+	{Names: "ng angular nuxt", Valued: "-t --template --style", Rules: []Rule{{"new|init -f|--force", Scaffolds}, {"deploy", Publishes}}, Else: Builds},
 	{Names: "mkdocs hugo jekyll docusaurus", Rules: []Rule{{"gh-deploy|deploy", Publishes}, {"new site -f|--force", Scaffolds}, {"new -f|--force", Scaffolds}}, Else: Builds},
 	{Names: "shellcheck hadolint yamllint actionlint mypy pyright flake8 pylint bandit tflint tfsec checkov trivy semgrep " +
 		"kubeconform kubeval vale codespell json.tool py_compile", Else: Inspects},

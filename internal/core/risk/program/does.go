@@ -52,6 +52,8 @@ const (
 	SetsUp                               // prints shell text that only sets up its own variables
 	RunsTasks                            // its operands name the project's own tasks
 	Initializes                          // "npm create vite" runs the program create-vite
+	RunsTool                             // starts the project's development tool of that name, as "go tool goose" does
+	Converts                             // writes the file that its last argument names
 	Scaffolds                            // replaces what is in a folder with a new project
 
 	// Readers of programs whose operands are files.

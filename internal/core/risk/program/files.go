@@ -67,6 +67,7 @@ var files = []Program{
 	{Names: "truncate fallocate", Valued: "-s -r -l --size", Else: Overwrites},
 	{Names: "sudoedit dos2unix unix2dos strip vi vim nvim nano ed ex emacs setfacl", Valued: "-c -m", Else: Formats},
 	{Names: "sd", Valued: "-f -n", Roles: "text text file", Else: Formats},
+	{Names: "mogrify", OneDash: true, Rules: []Rule{{"!-path|-format", Formats}}},
 	{Names: "rename", Roles: "text file", Else: Formats},
 	{Names: "gzip gunzip bzip2 bunzip2 xz unxz zstd unzstd pigz", Rules: []Rule{{"-c|--stdout|-l|-t", Shows}}, Else: Formats},
 	{Names: "patch", Valued: "-p -i", Chdir: "-d", Output: "-o", Else: Builds | Patches},

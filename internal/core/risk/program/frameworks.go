@@ -29,7 +29,7 @@ var (
 	artisanCommands = []Program{{Names: "tinker", Code: "--execute", Language: PHP, Else: Console}}
 	artisanRules    = []Rule{
 		{"schema:dump --prune", Discards}, // deletes every migration file
-		{"queue:clear|horizon:clear|model:prune !--pretend", Destroys},
+		{"queue:clear|horizon:clear|model:prune", Destroys},
 		{"vendor:publish|stub:publish|lang:publish|config:publish|livewire:publish !--force", Builds},
 	}
 	symfonyCommands = []Program{{Names: "dbal:run-sql doctrine:query:sql d:q:s", Roles: "code", Else: SQLClient}}
@@ -42,7 +42,7 @@ var (
 	}
 	// phpTools are the subcommands by which those scripts are started.
 	phpTools = []Program{
-		{Names: "*artisan art", Traits: UsesDatabase | OneTask, Commands: artisanCommands, Rules: artisanRules},
+		{Names: "*artisan art", Dry: "--pretend", Traits: UsesDatabase | OneTask, Commands: artisanCommands, Rules: artisanRules},
 		{Names: "*console", Traits: UsesDatabase | OneTask, Commands: symfonyCommands, Rules: symfonyRules},
 	}
 )
@@ -58,9 +58,9 @@ var railsRules = []Rule{
 // A task that no rule matches is judged by its name, which is enough for db:drop.
 var frameworks = []Program{
 	{
-		Names: "rails", Valued: "-e --environment", Language: Ruby, Traits: UsesDatabase,
+		Names: "rails", Valued: "-e", Language: Ruby, Traits: UsesDatabase,
 		Commands: []Program{
-			{Names: "runner r", Roles: "code text", Else: Console},
+			{Names: "runner r", Valued: "--environment", Roles: "code", Else: Console},
 			{Names: "new", Valued: "-d --database -m --template -j --javascript -c --css", Rules: []Rule{{"-f|--force", Scaffolds}}},
 		},
 		Rules: []Rule{
@@ -71,11 +71,10 @@ var frameworks = []Program{
 	},
 	{Names: "rake", Valued: "-I", Script: "-f --rakefile", Chdir: "-C --directory", Dry: "-n", Shared: railsRules, Else: RunsTasks},
 	{
-		Names: "manage.py django-admin", Valued: "-e --settings --database", Language: Python, Traits: UsesDatabase | OneTask,
+		Names: "manage.py django-admin", Valued: "-e", Language: Python, Traits: UsesDatabase | OneTask,
 		Commands: []Program{
 			{Names: "shell shell_plus", Code: "-c --command", Else: Console},
 			{Names: "dbshell", Roles: "code", Else: SQLClient},
-			{Names: "dumpdata", Output: "-o --output"},
 		},
 		Rules: []Rule{
 			{"flush|reset_db|reset_schema", DestroysService}, {"migrate * zero !--fake|--plan", Destroys}, {"createsuperuser|changepassword", Grants},
@@ -83,11 +82,12 @@ var frameworks = []Program{
 		},
 		Else: RunsTasks,
 	},
-	{Names: "flask", Valued: "-e -A --app", Language: Python, Traits: UsesDatabase, Rules: []Rule{
+	{Names: "django", Traits: UsesDatabase, Rules: []Rule{{"flush", DestroysService}}}, // as in "python -m django"
+	{Names: "flask", Valued: "-e", Language: Python, Traits: UsesDatabase, Rules: []Rule{
 		{"shell", Console}, {"db downgrade", Destroys}, {"init-db|initdb|init_db", Destroys}, {"routes", Inspects},
 	}, Else: RunsTasks},
 	{
-		Names: "artisan", Valued: "-e", Traits: UsesDatabase | OneTask, Commands: artisanCommands,
+		Names: "artisan", Valued: "-e", Dry: "--pretend", Traits: UsesDatabase | OneTask, Commands: artisanCommands,
 		Rules: []Rule{{"test", Builds | RunsTests}}, Shared: artisanRules, Else: RunsTasks,
 	},
 	{Names: "console", Commands: symfonyCommands, Rules: symfonyRules},
@@ -140,7 +140,7 @@ var frameworks = []Program{
 	},
 	{Names: "hasura", Rules: []Rule{{"migrate apply --down|--goto|--type=down", Destroys}}},
 	{Names: "strapi", Rules: []Rule{{"import|transfer", Destroys | UsesDatabase}}}, // both delete what the destination holds
-	{Names: "dotnet-ef", Traits: UsesDatabase, Rules: []Rule{{"database update 0", Destroys}}},
+	{Names: "dotnet-ef", Traits: UsesDatabase, Rules: []Rule{{"database drop", Destroys}, {"database update 0", Destroys}}},
 
 	{Names: "create-*", Valued: "-t --template", Rules: []Rule{{"--overwrite|-f|--force", Scaffolds}}},
 	{Names: "degit tiged giget", Rules: []Rule{{"* -f|--force|--force-clean", Scaffolds}}},

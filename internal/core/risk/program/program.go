@@ -70,16 +70,17 @@ type Program struct {
 }
 
 // A Rule says what a program does when its arguments match a pattern.
-//
-// A pattern is terms between spaces, and a term is alternatives between bars,
+type Rule struct {
+	When Pattern `json:"when"`
+	Does Does    `json:"does"`
+}
+
+// A Pattern is terms between spaces, and a term is alternatives between bars,
 // in which * stands for any text. A term that starts with - needs one of those
 // options, anywhere (-o=json needs that value); with !- it needs none of them.
 // Other terms match the operands in order from the first, and ... passes over
-// any number of operands. So "volume rm|prune !--help" matches "docker volume prune -f".
-type Rule struct {
-	When word.List `json:"when"`
-	Does Does      `json:"does"`
-}
+// any number of operands. So "down|rm -v" matches "docker compose down -v".
+type Pattern string
 
 // Families returns the built-in tables, which the caller must not change.
 func Families() [][]Program {
@@ -125,6 +126,9 @@ func IsFermata(path string) bool {
 
 // find returns the name of the program at path, and its row if there is one.
 func find(rows map[string]*Program, path string) (string, *Program) {
+	if scope, rest, ok := strings.Cut(path, "/cli"); ok && strings.HasPrefix(scope, "@") && (rest == "" || rest[0] == '@') {
+		path = scope[1:] // the package @vue/cli has the program vue
+	}
 	name := strings.ToLower(path[strings.LastIndexAny(path, `/\`)+1:])
 	name = strings.TrimSuffix(strings.TrimSuffix(name, ".exe"), ".cmd")
 	if i := strings.LastIndexByte(name, '@'); i > 0 { // package runners take a version, as in vite@latest

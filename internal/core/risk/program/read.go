@@ -13,7 +13,7 @@ func (t Table) Read(argv []string) *Use {
 	u := read(name, row, argv[1:])
 	// What a built-in row hands on to another command is always followed, so
 	// that a team's rule for docker cannot hide "docker exec db dropdb shop".
-	if len(t.custom) == 0 || u.Does().Wraps() {
+	if len(t.custom) == 0 || u.Does().Wraps() || row != nil && reserved(row) {
 		return u
 	}
 	name, custom := find(t.custom, argv[0])
@@ -21,6 +21,7 @@ func (t Table) Read(argv []string) *Use {
 		return u
 	}
 	if own := read(name, custom, argv[1:]); own.Listed || !u.Listed {
+		own.Custom = true
 		return own
 	}
 	return u
@@ -40,7 +41,7 @@ func read(name string, row *Program, args []string) *Use {
 	u := walk(name, row, args)
 	// No row lists every option. If "npm --loglevel warn publish" matches no rule,
 	// then "warn" may be a value, and that reading counts if it finds harm.
-	for guess, n := u, 0; n < maxGuesses && len(row.Rules) > 0 && !u.Does().Harmful() && !u.Does().Wraps(); n++ {
+	for guess, n := u, 0; n < maxGuesses && len(row.Rules)+len(row.Shared) > 0 && !u.needsAttention(); n++ {
 		option := guess.doubtfulOption()
 		if option == "" {
 			break
@@ -48,12 +49,15 @@ func read(name string, row *Program, args []string) *Use {
 		wider := *row
 		wider.Valued = join(row.Valued, word.List(option))
 		row = &wider
-		if guess = walk(name, row, args); guess.Rule != nil && (guess.Does().Harmful() || guess.Does().Wraps()) {
+		if guess = walk(name, row, args); guess.Rule != nil && guess.needsAttention() {
 			return guess
 		}
 	}
 	return u
 }
+
+// needsAttention reports whether the command does harm, or runs something that may.
+func (u *Use) needsAttention() bool { return u.does.Harmful() || u.does.Wraps() || u.Reader == Console }
 
 // doubtfulOption returns the option straight before the operand that should
 // have been a subcommand, if no rule knew that operand.

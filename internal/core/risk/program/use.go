@@ -16,6 +16,8 @@ type Use struct {
 	Effect, Reader Does
 	// Listed is false if no row says what it does.
 	Listed bool
+	// Custom is true if the row is from the settings.
+	Custom bool
 	// Row is the row that decided, and Rule its rule, or nil if its Else applied.
 	Row  *Program
 	Rule *Rule
@@ -53,8 +55,11 @@ func (u *Use) Is(traits Does) bool { return u.does&traits != 0 }
 
 // AsTasks returns the same command as a task runner's, whose operands all name tasks.
 func (u *Use) AsTasks() *Use {
-	tasks := *u
-	return tasks.settle(RunsTasks, slices.Index(u.rows, u.Row))
+	tasks, depth := *u, slices.Index(u.rows, u.Row)
+	if u.Rule == nil && depth > 0 {
+		depth-- // the row that decided is the task's own
+	}
+	return tasks.settle(RunsTasks, depth)
 }
 
 // Own returns the arguments that are the program's own, and not a wrapped command's.
@@ -103,7 +108,11 @@ func (u *Use) Given(role Role) []string {
 func (u *Use) Outputs() []string { return append(u.Values(u.Output), u.Given(Output)...) }
 
 // Snippets returns the code or queries in the command's options and operands.
-func (u *Use) Snippets() []string { return append(u.Values(u.Code), u.Given(Code)...) }
+func (u *Use) Snippets() []string {
+	// An option after "--" is for the program behind this one, as in "dbshell -- -c QUERY".
+	operands := slices.DeleteFunc(u.Given(Code), func(s string) bool { return strings.HasPrefix(s, "-") && !strings.ContainsAny(s, " \n") })
+	return append(u.Values(u.Code), operands...)
+}
 
 // Has reports whether one of the options is given.
 func (u *Use) Has(names word.List) bool {

@@ -22,7 +22,7 @@ var wrappers = []Program{
 	{Names: "timeout gtimeout", Valued: "-s -k --signal --kill-after", Rules: []Rule{{"*", Runs}}, Else: Inspects},
 	{Names: "taskset chrt gosu su-exec", Rules: []Rule{{"*", Runs}}, Else: Inspects},
 	{Names: "chroot", Rules: []Rule{{"*", RunsIn | StartsShell}}, Else: Inspects},
-	{Names: "flock", Valued: "-w -E --timeout", Code: "-c", Rules: []Rule{{"-c", RunsText}, {"*", Runs}}, Else: Inspects},
+	{Names: "flock", Valued: "-w -E --timeout", Code: "-c --command", Rules: []Rule{{"* -c|--command", RunsText}, {"*", Runs}}, Else: Inspects},
 	{Names: "script", Code: "-c --command", Rules: []Rule{{"-c|--command", RunsText}, {"*", Runs}}, Else: Inspects},
 	{Names: "watch entr", Valued: "-n --interval", Else: RunsText},
 	{Names: "hyperfine", Valued: "-w -r -m -M --warmup --runs --min-runs --export-json --export-markdown", Else: RunsTexts},
