@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -65,7 +66,7 @@ func (a *app) printPauses(ctx context.Context, c *client.Client, asJSON bool) er
 		return fmt.Errorf("listing the pauses: %w", err)
 	}
 	return listing[approval.Pause]{"PAUSED\tAGENT\tBY\tSINCE", func(p approval.Pause) []string {
-		return []string{cmp.Or(p.ExecutionID, "everything"), p.Agent, p.By, stamp(p.Since)}
+		return []string{cmp.Or(p.ExecutionID, "everything"), p.Agent, strings.Join(append([]string{p.By}, p.Also...), ", "), stamp(p.Since)}
 	}, "Nothing is paused."}.print(a, pauses, asJSON)
 }
 

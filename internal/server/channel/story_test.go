@@ -224,6 +224,20 @@ func TestAWebhookGetsEachOutcomeAsItWas(t *testing.T) {
 	}
 }
 
+func TestSomeoneIsToldWhenAnAllowedKeyedCallReportsNoResult(t *testing.T) {
+	each(t, func(t *testing.T, f *ct.Fake) {
+		w := newWorld(t, f, "")
+		call := approval.Call{Action: approval.Action{ToolName: "shell"}, Parameters: wire.Member("command", "touch /tmp/a"), IdempotencyKey: "k"}
+		r := must(w.agent.Propose(t.Context(), call))
+		must(w.agent.Acquire(t.Context(), call, r))
+		if w.flush(); w.shown() != "" {
+			t.Fatalf("an allowed call was announced: %s", w.shown())
+		}
+		w.pass(time.Hour)
+		w.has(w.shown(), "touch /tmp/a")
+	}, fakes{"telegram": chats["telegram"], "webhook": oneWay["webhook"]})
+}
+
 func TestExpiryFailureAndRejectionLeaveDifferentRecords(t *testing.T) {
 	w := parallelWorld(t, chats["telegram"], "")
 	expired, rejected := w.ask("expires", approval.Medium), w.ask("rejected", approval.Medium)

@@ -169,7 +169,7 @@ func wants(c *channel.Channel, e approval.Event, r *lifecycle.Request) bool {
 	case c.Settings.Events != nil:
 		return slices.Contains(c.Settings.Events, e.Type)
 	case c.Traits.Events:
-		return e.Type == approval.EventDenied || r.WasHeld() && e.Type != approval.EventRenewed
+		return e.Type == approval.EventDenied || e.Type == approval.EventUnknown || r.WasHeld() && e.Type != approval.EventRenewed
 	}
 	switch e.Type {
 	case approval.EventRequested, approval.EventEdited, approval.EventEscalated, approval.EventHandedOver,
