@@ -3,8 +3,10 @@ package store
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -141,5 +143,45 @@ func TestAScrubThatAReaderHoldsUpIsTriedAgain(t *testing.T) {
 		if time.Now().After(limit) {
 			t.Fatal("the secret is still in the files")
 		}
+	}
+}
+
+// BenchmarkErasure finds one request that is due, erases it and scrubs the
+// files. The time should not depend on how many requests came before.
+func BenchmarkErasure(b *testing.B) {
+	for _, history := range []int{1_000, 100_000} {
+		b.Run(fmt.Sprint("history=", history), func(b *testing.B) {
+			s, err := Open(b.Context(), Options{Path: filepath.Join(b.TempDir(), "fermata.db")})
+			if err != nil {
+				b.Fatal(err)
+			}
+			defer s.Close()
+			update := func(fn change) {
+				if err := s.Update(b.Context(), fn); err != nil {
+					b.Fatal(err)
+				}
+			}
+			update(func(ctx context.Context, tx *Tx) error {
+				tx.removed = removedContents
+				return tx.exec(ctx, `WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < $1)
+					INSERT INTO requests (seq, last_seq, id, agent, execution_id, state, risk, like_key, created_at, doc)
+					SELECT i, i, i, 'bot', '', 'completed', 1, '', 0, printf('%1500s', '{}') FROM n`, history)
+			})
+			for b.Loop() {
+				update(func(ctx context.Context, tx *Tx) error {
+					return tx.exec(ctx, `UPDATE requests SET erase_at = 1, doc = '"secret"' WHERE seq = 500`)
+				})
+				ids, err := s.DueForErasure(b.Context(), s.Now(), 16)
+				if err != nil || len(ids) != 1 {
+					b.Fatal(ids, err)
+				}
+				update(func(ctx context.Context, tx *Tx) error {
+					r := Request{Version: 500}
+					r.ID, tx.removed = ids[0], removedContents // so that each round waits for its scrub
+					_, err := tx.SaveErased(ctx, r, false)
+					return err
+				})
+			}
+		})
 	}
 }
