@@ -83,10 +83,11 @@ func (l *looker) withoutSecrets(text string) string {
 // redact leaves one with spaces or slashes readable, since an approver must see
 // all that a call runs; but nobody needs to see a script's passphrase.
 func maskAssigned(line string) string {
+	var masked strings.Builder
 	for from := 0; ; {
 		i := strings.IndexAny(line[from:], "=:")
 		if i < 0 {
-			return line
+			return masked.String() + line
 		}
 		before := strings.TrimRight(line[from:from+i], " \t?")
 		name := before[strings.LastIndexAny(before, " \t(,{;")+1:]
@@ -96,14 +97,18 @@ func maskAssigned(line string) string {
 		if value == "" || strings.ContainsAny(name, `"'`) || !word.SecretVariable(name) {
 			continue
 		}
-		start, end := 0, strings.IndexAny(value+" ", " \t\n;&|)\"'")
+		start, end := 0, len(value)
+		if i := strings.IndexAny(value, " \t\n;&|)\"'"); i >= 0 {
+			end = i
+		}
 		if value[0] == '"' || value[0] == '\'' {
 			start, end = 1, 1+strings.IndexByte(value[1:], value[0])
 		} else if line[from-1] != '=' || !strings.HasSuffix(line[:from-1], name) {
 			continue // unquoted, it is a value only in a shell's NAME=value
 		}
 		if end > start && !strings.ContainsAny(value[start:end], "$`\\(") {
-			return line[:from+start] + redact.Mask + line[from+end:]
+			masked.WriteString(line[:from+start] + redact.Mask)
+			line, from = line[from+end:], 0
 		}
 	}
 }

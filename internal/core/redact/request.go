@@ -46,8 +46,14 @@ func (v *view) request(r approval.Request) approval.Request {
 	r.Why, r.Notes, r.Impact = v.message(r.Why), each(r.Notes, v.message), each(r.Impact, v.message)
 	r.Effects = each(r.Effects, func(e approval.Effect) approval.Effect {
 		e.Target, e.Source, e.Sentence = v.text(e.Target), v.text(e.Source), v.message(e.Sentence)
+		e.Via = each(e.Via, func(s approval.Step) approval.Step {
+			s.File, s.Text = v.text(s.File), v.text(s.Text)
+			return s
+		})
+		e.Lost = v.loss(e.Lost)
 		return e
 	})
+	r.Facts = each(r.Facts, v.fact)
 	r.Approvals = each(r.Approvals, func(vote approval.Vote) approval.Vote {
 		vote.Reason = v.text(vote.Reason)
 		return vote
@@ -127,6 +133,23 @@ func (v *view) json(raw json.RawMessage) json.RawMessage { return rewrite(raw, v
 func (v *view) message(m approval.Message) approval.Message {
 	m.Text, m.Args = v.text(m.Text), each(m.Args, v.text)
 	return m
+}
+
+// fact masks a fact again. The hook has done so already, but any client may
+// send facts, and a question can quote the call.
+func (v *view) fact(f approval.Fact) approval.Fact {
+	f.Path, f.Text, f.Args, f.Values = v.text(f.Path), v.text(f.Text), each(f.Args, v.text), each(f.Values, v.text)
+	if f.Contents != nil {
+		masked := *f.Contents
+		masked.Lost = v.loss(masked.Lost)
+		f.Contents = &masked
+	}
+	return f
+}
+
+func (v *view) loss(l approval.Loss) approval.Loss {
+	l.Files, l.Commits = each(l.Files, v.text), each(l.Commits, v.text)
+	return l
 }
 
 func (v *view) agent(a approval.AgentLabel) approval.AgentLabel {

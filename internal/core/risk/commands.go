@@ -27,7 +27,7 @@ func (s *state) walk() *shell.Walker {
 func (s *state) script(text string, c shell.Command) string {
 	defer s.leave(s.scope)
 	s.outer = cmp.Or(s.outer, s.source)
-	c.Dir = s.dir
+	c.Dir, s.entered, s.sqlFile = s.dir, s.via, nil
 	return s.walk().Run(text, s.places.Home, c)
 }
 
@@ -53,7 +53,8 @@ func (j judge) GiveUp(text string, err error) {
 
 func (j judge) Open(f shell.File) string {
 	defer j.leave(j.scope)
-	j.dir, j.source = f.Dir, f.Source
+	j.dir, j.source, j.captured = f.Dir, f.Source, true
+	j.at(f.Via)
 	switch f.Mode {
 	case shell.Write:
 		j.store(f.Name, f.Content, replace)
@@ -74,7 +75,8 @@ func (j judge) Open(f shell.File) string {
 
 func (j judge) Run(c shell.Command) string {
 	defer j.leave(j.scope)
-	j.dir, j.source = c.Dir, c.Source
+	j.dir, j.source, j.captured = c.Dir, c.Source, c.Captured
+	j.at(c.Via)
 	out := j.command(c)
 	if !c.Captured {
 		j.printed(out)
@@ -139,6 +141,7 @@ func (s *state) command(c shell.Command) (out string) {
 		if !s.walker.Spend(len(r.Options) * len(r.Operands)) {
 			return
 		}
+		s.guessing, s.cleared = false, false
 		s.distinguish(c.Args[0])
 		// The effects of a removal name every file, so its spelling does not matter.
 		removes := r.Reader == program.Removes || r.Reader == program.RemovesEmpty
@@ -186,6 +189,7 @@ func (r run) judge() string {
 	if r.Remote && r.Effect != program.Builds {
 		r.nameTargets()
 	}
+	r.lookBehind()
 	if r.Effect == 0 {
 		return r.read()
 	}

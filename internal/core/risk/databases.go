@@ -37,6 +37,7 @@ func (s *state) query(text string, db database) {
 	}
 	for _, st := range sql.Read(text, db.dialect) {
 		s.source = st.Source
+		s.atStatement(st.Source, st.Opaque)
 		s.distinguish(st.Normal)
 		f := effectKind{action: st.Action, radius: st.Radius, irreversible: st.Irreversible, opaque: st.Opaque}
 		switch {
@@ -140,14 +141,15 @@ func (r run) sqlClient() {
 	}
 }
 
-// sqlText judges SQL that may be a file of the project's, of which only the name is known.
+// sqlText judges SQL from the call, or from a file of the project's.
 func (r run) sqlText(text string, db database) {
 	if strings.ReplaceAll(text, word.Stored, "") != "" {
 		r.query(text, db)
 		return
 	}
+	// A file that could not be read is judged by its name.
 	f := modifies
-	if words := word.Split(path.Base(r.lastRead)); !db.disposable &&
+	if words := word.Split(path.Base(r.lastRead)); !r.followSQL(r.lastRead, db) && !db.disposable &&
 		(db.far || deleteVerbs.HasAny(words) || word.List("down reset rollback restore dump backup cleanup").HasAny(words)) {
 		f = overwrites
 	}

@@ -43,7 +43,7 @@ func keyOf(q approval.Question) questionKey {
 // look returns the answer to a question about path. If the call does not carry
 // one, the question is noted for the agent's side.
 func (s *state) look(kind approval.FactKind, path string, args ...string) (*approval.Fact, bool) {
-	if s.host != "" || !place.OnDisk(path) {
+	if s.host != "" || !place.OnDisk(path) || s.walker != nil && s.walker.Unreached() {
 		return nil, false
 	}
 	return s.ask(approval.Question{Kind: kind, Path: path, Args: args})

@@ -28,6 +28,8 @@ func (s *state) guardRead(p place.Place) bool {
 	switch {
 	case p.Gate():
 		s.forbid("effect.gate_files", s.label(p))
+	case p.Secret() && len(s.via) > 0 && s.captured && p.InProject():
+		return false // a script that loads the project's settings shows them to nobody
 	case p.Secret():
 		s.add(discloses, "effect.read_secret", s.label(p))
 	case p.Sensitive():
@@ -137,9 +139,10 @@ func (s *state) deletePlace(p place.Place, tree bool) {
 	if p.Gate() || p.Hook() {
 		s.guardChange(p)
 	}
+	s.deletesUnknown = s.deletesUnknown || len(s.via) > 0 && !word.Known(p.Path)
 	f := destroys
 	switch {
-	case p.Zone == place.Unknown:
+	case p.Zone == place.Unknown, len(s.via) > 0 && !word.Known(p.Path) && p.Zone == place.Project:
 		f.opaque = true
 	case tree && p.Whole():
 		f.radius = approval.Account

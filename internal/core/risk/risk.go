@@ -148,8 +148,9 @@ func (a *Analyzer) Assess(call *approval.Call, floor approval.Environment) Asses
 		scope:    scope{places: place.NewMap(call.Workspace, a.guarded), env: max(approval.Dev, floor, call.Environment)},
 	}
 	s.dir = s.places.Cwd
+	start := s.scope
 	s.safely(s.tool)
-	s.safely(s.reread)
+	s.safely(func() { s.reread(start) })
 	return s.conclude()
 }
 

@@ -58,6 +58,16 @@ type scope struct {
 
 	// via leads from the call's own text to the line being read, if that is in a file.
 	via []approval.Step
+	// entered is the part of via that leads to the shell now being followed.
+	entered []approval.Step
+	callEnv approval.Environment // where the call's own text left for the file
+	sqlFile *sqlFile
+	// guessing means that the command runs code of the project's, and is judged by its name.
+	// cleared means that this code has been read, and does no harm whatever it is called.
+	guessing, cleared bool
+	// captured means that what the command reads is not shown to the agent.
+	captured bool
+	testing  bool // the file is a test
 	// learned means that only the facts tell of this part, as when a link leads here.
 	learned bool
 	// lost and replaces describe the next effect on a file.
@@ -111,6 +121,11 @@ func (s *state) record(f effectKind, target string, sentence approval.Message) {
 	if len(s.via) > 0 && f.opaque {
 		// Reading a file can only find harm. Otherwise every ./configure would ask.
 		f, key, args = modifies, "effect.run_unlisted", []string{s.via[len(s.via)-1].Text}
+	}
+	if s.cleared && (key == "effect.verb_delete" || key == "effect.verb_send" || key == "effect.run_unlisted" && len(s.via) > 0) {
+		f, key = modifies, "effect.work"
+	} else if s.guessing && !s.cleared {
+		s.doubts++
 	}
 	if s.far && f.action != approval.Read && f.action != approval.WriteNew {
 		f.irreversible = true
@@ -215,7 +230,7 @@ func (s *state) forbid(key, target string) {
 
 // name raises the scope's environment to the one that a target's name points to.
 func (s *state) name(target string) {
-	if s.env < approval.Prod {
+	if s.env < approval.Prod && !s.cleared {
 		s.env = max(s.env, s.environmentOf(target))
 	}
 }

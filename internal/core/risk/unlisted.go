@@ -238,6 +238,7 @@ func (r run) runStored(args []string) {
 	c := r.Command
 	c.Args = args
 	script := run{r.state, r.programs.Read(args), c}
+	r.followStored(script)
 	// A row may know the script, as it does manage.py and node_modules/.bin/prisma.
 	if script.Custom && script.Listed || script.Rule != nil && script.Does().Harmful() || script.Reader == program.Console || script.Reader == program.SQLClient && script.Is(program.UsesDatabase) {
 		script.judge()

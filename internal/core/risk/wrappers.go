@@ -303,7 +303,9 @@ func (r run) act(act inline.Act, text string) {
 		r.readFile(text)
 	case inline.WriteFile:
 		// Scripts mostly compute the paths that they write, as any unlisted program does.
-		if p := r.resolve(text); p.Zone != place.Unknown {
+		if p := r.resolve(text); p.Zone != place.Unknown && act.Keeps {
+			r.writeFile(text, edit)
+		} else if p.Zone != place.Unknown {
 			r.writeFile(text, replace)
 		} else if !r.guardChange(p) {
 			r.add(modifies, "effect.write_file", p.Path)

@@ -27,6 +27,8 @@ func (r *reader) call(c call) value {
 	}
 	if v, ok := r.compute(function, c.args); ok {
 		return v
+	} else if v, ok := r.scriptCall(function, c); ok {
+		return v
 	}
 	r.callbacks(c)
 	if r.builtin(function, c.args) {
@@ -40,7 +42,7 @@ func (r *reader) call(c call) value {
 	if v, ok := r.transform(c); ok {
 		return v
 	}
-	if !r.pathMethod(c) && !r.query(function, c) && !r.request(function, c) {
+	if !r.pathMethod(c) && !r.query(function, c) && !r.request(function, c) && !r.schema(c) {
 		r.service(function, c)
 	}
 	// An object keeps the strings that it was made from, such as a URL.
@@ -79,6 +81,9 @@ func (r *reader) callbacks(c call) {
 // act records an act for each string that v may be.
 func (r *reader) act(kind Kind, v value) { r.record(Act{Kind: kind}, v) }
 
+// change records a write that leaves what the file holds.
+func (r *reader) change(path value) { r.record(Act{Kind: WriteFile, Keeps: true}, path) }
+
 func (r *reader) record(a Act, v value) {
 	if len(r.cwd.texts) > 0 && a.Kind <= DeleteTree {
 		v = r.combine(r.cwd, v, within)
@@ -86,9 +91,9 @@ func (r *reader) record(a Act, v value) {
 		v = r.combine(r.cwd, v, inFolder)
 	}
 	for _, a.Text = range v.all() {
-		if a.Source = ""; r.spend(len(a.Text)) && !r.seen[a] {
+		if a.Source, a.Offset = "", 0; r.spend(len(a.Text)) && !r.seen[a] {
 			r.seen[a] = true
-			a.Source = r.source
+			a.Source, a.Offset = r.source, r.offset
 			r.acts = append(r.acts, a)
 		}
 	}

@@ -174,7 +174,7 @@ func (r *reader) operand(c *cursor) value {
 		if !called {
 			break
 		}
-		r.source = r.code[first.start:max(first.start, c.peek(-1).end)]
+		r.at(first.start, c.peek(-1).end)
 		if first.kind == name && (method == "append" || method == "push" || method == "extend") && len(r.names[first.text].items) > 0 {
 			r.set(first.text, r.extend(receiver, value{items: listOf(args.positional())}))
 		}
@@ -229,6 +229,10 @@ func (r *reader) nested(read func() value) value {
 
 // arguments reads a call's. A callback's parameter is a member of the receiver.
 func (r *reader) arguments(t token, receiver value, method string) value {
+	if r.requestHandler(t, method) {
+		r.route.skip(t.start, t.end)
+		return value{}
+	}
 	if c := (cursor{ts: t.inside}); r.language == JavaScript {
 		c.accept("async")
 		c.accept("function")
@@ -290,7 +294,7 @@ func (r *reader) primary(c *cursor) value {
 		return list
 	case command:
 		line := r.interpolate(t)
-		r.source = r.code[t.start:t.end]
+		r.at(t.start, t.end)
 		r.act(Run, line)
 	case pattern:
 		r.interpolate(t)
@@ -345,6 +349,14 @@ func (r *reader) index(v value, t token) value {
 	switch found, ok := v.named(key); {
 	case isEnvironment(v.ref):
 		return variable(key)
+	case strings.HasSuffix(v.ref, ".parents") && known && len(key) == 1 && isDigit(key[0]): // Path(__file__).parents[1]
+		for range key[0] - '0' + 1 {
+			v = r.apply(v, parent)
+		}
+		return pathOf(v)
+	case v.ref == argumentList && len(t.inside) == 2 && t.inside[1].is(":") && len(t.inside[0].text) == 1 && t.inside[0].kind == number: // argv[1:]
+		v.items = v.items[min(int(t.inside[0].text[0]-'0'), len(v.items)-1):]
+		return v
 	case v.ref == "Dir":
 		return r.matches(args.arg(0))
 	case known && ok && key != "":

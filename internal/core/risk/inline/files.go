@@ -29,6 +29,8 @@ func (r *reader) files(function string, args value) bool {
 		"Deno.writeTextFile", "perl truncate", "perl write_file":
 		if function == "os.open" && second.ref == "os.O_RDONLY" {
 			r.act(ReadFile, first)
+		} else if oneOf(function, "fs.appendFile", "FileUtils.touch", "os.open") {
+			r.change(first)
 		} else {
 			r.act(WriteFile, first)
 		}
@@ -62,9 +64,9 @@ func (r *reader) files(function string, args value) bool {
 	case "os.mkdir", "os.makedirs", "fs.mkdir", "Dir.mkdir", "FileUtils.mkdir_p", "perl mkdir", "perl make_path":
 		r.act(Run, r.commandLine("mkdir -p", first))
 	case "os.chmod", "os.chown", "shutil.chown", "fs.chmod", "fs.chown":
-		r.act(WriteFile, first)
+		r.change(first)
 	case "File.chmod", "FileUtils.chmod", "FileUtils.chmod_R", "perl chmod":
-		r.act(WriteFile, second)
+		r.change(second)
 	case "os.chdir", "process.chdir", "Dir.chdir", "FileUtils.cd", "perl chdir":
 		if len(r.cwd.texts) == 0 {
 			r.cwd = str(".")
@@ -87,8 +89,10 @@ func (r *reader) open(path, args value, position int) {
 		if strings.ContainsAny(m, "r+"+unknown) {
 			r.act(ReadFile, path)
 		}
-		if strings.ContainsAny(m, "wax+"+unknown) {
+		if strings.Contains(m, "w") {
 			r.act(WriteFile, path)
+		} else if strings.ContainsAny(m, "ax+"+unknown) {
+			r.change(path)
 		}
 	}
 }
@@ -106,6 +110,8 @@ func (r *reader) perlOpen(args value) {
 				target = r.commandLine("", value{items: args.items[2:]}.positional()...)
 			}
 			r.act(Run, target)
+		case strings.HasPrefix(spec, ">>") || strings.HasPrefix(spec, "+<"):
+			r.change(target)
 		case strings.HasPrefix(spec, ">") || strings.HasPrefix(spec, "+"):
 			r.act(WriteFile, target)
 		default:
@@ -154,8 +160,10 @@ func (r *reader) knownPathMethod(method string, path, args value) bool {
 		r.open(path, args, 0)
 	case "path read":
 		r.act(ReadFile, path)
-	case "path write", "path touch", "path chmod":
+	case "path write":
 		r.act(WriteFile, path)
+	case "path touch", "path chmod":
+		r.change(path)
 	case "path delete":
 		r.act(Delete, path)
 	case "path mkdir":

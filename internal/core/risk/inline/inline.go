@@ -2,7 +2,7 @@
 // what they delete, write, read, run and send.
 //
 // It follows names, imports and the strings that can be worked out from the
-// text alone, and takes every branch as if it ran. A string is data until a
+// text alone, and in code from a call takes every branch as if it ran. A string is data until a
 // call consumes it. What a library does is known only for the calls listed
 // here, so this finds what agents plainly write and is no sandbox.
 package inline
@@ -51,6 +51,10 @@ type Act struct {
 	Method string
 	// Source is the call as written.
 	Source string
+	// Offset is where Source starts in the code.
+	Offset int
+	// Keeps is set for a WriteFile that leaves what the file holds, as appending does.
+	Keeps bool
 }
 
 const (
@@ -70,10 +74,7 @@ func Read(code string, l Language) []Act {
 	var r *reader
 	var known map[string]value
 	for range maxPasses {
-		r = &reader{
-			language: l, code: code, budget: 1<<18 + 8*len(code),
-			names: map[string]value{}, seen: map[Act]bool{}, known: known, calls: map[string]value{},
-		}
+		r = newReader(code, l, known)
 		r.sequence(tokens)
 		if known = r.calls; len(known) == 0 || r.budget < 0 {
 			break

@@ -24,6 +24,9 @@ func variable(name string) value {
 
 // resolve returns what a name from outside the program stands for.
 func (r *reader) resolve(ref string) value {
+	if v, ok := r.scriptValue(ref); ok {
+		return v
+	}
 	switch ref {
 	case "sys.executable":
 		return str("python3")
@@ -49,6 +52,8 @@ func (r *reader) attribute(v value, name string) value {
 		return variable(name)
 	case name == "parent" && len(v.texts) > 0:
 		return pathOf(r.apply(v, parent))
+	case name == "parents" && v.isPath:
+		return value{texts: v.texts, ref: "pathlib.parents"}
 	case name == "name" && len(v.texts) == 1 && v.texts[0] == temporary, name == "path" && v.isPath:
 		return value{texts: v.texts}
 	case r.language == JavaScript && (name == "promises" || name == "default"):
@@ -75,9 +80,11 @@ func (r *reader) attribute(v value, name string) value {
 func (r *reader) module(name value) value {
 	ref, ok := name.exact()
 	if !ok || len(ref) > maxRef {
+		r.noteImport(unknown)
 		return value{ref: unknown}
 	}
-	switch ref = strings.TrimSuffix(strings.TrimPrefix(ref, "node:"), "/promises"); ref {
+	ref = strings.TrimSuffix(strings.TrimPrefix(ref, "node:"), "/promises")
+	switch r.noteImport(ref); ref {
 	case "fs-extra", "graceful-fs":
 		ref = "fs"
 	case "node-fetch":

@@ -24,9 +24,26 @@ type reader struct {
 	// holds those of the pass before.
 	calls, known map[string]value
 
+	route *route // nil unless the code is a file's
+
 	source string // of the call being read
+	offset int    // of source
 	acts   []Act
 	seen   map[Act]bool
+}
+
+func newReader(code string, l Language, known map[string]value) *reader {
+	return &reader{
+		language: l, code: code, budget: 1<<18 + 8*len(code),
+		names: map[string]value{}, seen: map[Act]bool{}, known: known, calls: map[string]value{},
+	}
+}
+
+// at notes that the call now being read is the code from start to end.
+func (r *reader) at(start, end int) {
+	if r.source = r.code[start:max(start, end)]; r.evals == 0 {
+		r.offset = start
+	}
 }
 
 type binding struct {
@@ -146,7 +163,7 @@ func (r *reader) sequence(ts []token) value {
 				key = r.interpolate(t).all()[0]
 			}
 			c.i += 2
-		case r.statement(c):
+		case r.following() && r.offPath(c), r.statement(c):
 		default:
 			v := r.expression(c)
 			if fresh {
@@ -178,7 +195,7 @@ func (r *reader) statement(c *cursor) bool {
 	switch t := c.peek(0); {
 	case t.is("import", "from") && r.language == Python:
 		r.pythonImport(c)
-	case t.is("import") && r.language == JavaScript && !c.peek(1).is("("):
+	case t.is("import") && r.language == JavaScript && !c.peek(1).is("(", "."):
 		r.moduleImport(c)
 	case t.is("def", "function") && c.peek(1).kind == name && c.peek(2).is("("):
 		r.define(c.peek(1).text, c.peek(2).inside)
@@ -220,6 +237,11 @@ func (r *reader) pythonImport(c *cursor) {
 	}
 	for more := true; more; more = c.accept(",") {
 		imported := dotted(c)
+		if strings.Trim(from, ".") == "" {
+			r.noteImport(imported)
+		} else {
+			r.noteImport(strings.TrimSuffix(from, "."))
+		}
 		if c.accept("as") {
 			r.set(c.take().text, value{ref: from + imported})
 		} else if root, _, _ := strings.Cut(imported, "."); root != "" {

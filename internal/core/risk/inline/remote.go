@@ -39,6 +39,18 @@ func (r *reader) query(function string, c call) bool {
 	return false
 }
 
+// schema reads the calls by which ORMs drop every table. Their names are
+// particular enough to count on any object.
+func (r *reader) schema(c call) bool {
+	force, _ := c.args.option("force")
+	if c.method == "sync" && force.ref == "true" || c.method == "synchronize" && c.args.arg(0).ref == "true" ||
+		oneOf(c.method, "drop_all", "dropDatabase", "drop_database", "dropAllTables", "drop_tables") {
+		r.act(SQL, str("DROP TABLE every_table"))
+		return true
+	}
+	return false
+}
+
 func startsLikeSQL(s string) bool {
 	words := strings.Fields(strings.ToLower(s[:min(len(s), 200)]))
 	if len(words) < 2 {

@@ -87,4 +87,7 @@ func OutputFolder(dir string) bool {
 // Conventional reports whether a path from the project's root is one that
 // nearly every project ignores, such as dist/app.js. It stands in for Git's
 // answer where there is none.
-func Conventional(rel string) bool { return inside(rel, Project) == Build }
+func Conventional(rel string) bool {
+	// As many projects keep their scripts in bin as build into it.
+	return inside(strings.ReplaceAll("/"+rel, "/bin/", "/")[1:], Project) == Build
+}

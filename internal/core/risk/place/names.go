@@ -27,12 +27,12 @@ const (
 
 	// outputFolders are taken for output by their name alone when there are no
 	// facts, unless they stand among source code.
-	outputFolders word.List = "dist build target out output obj coverage tmp temp scratch cache logs vendor deps gen generated artifacts site"
+	outputFolders word.List = "dist build target out output bin obj coverage tmp temp scratch cache logs vendor deps gen generated artifacts site"
 	sourceFolders word.List = "src lib internal pkg cmd"
 	// packageFolders hold a project's own packages, whatever those are called.
 	packageFolders word.List = "packages apps crates modules services libs plugins"
 	// ignoredFolders are output if Git ignores them, and often source if not.
-	ignoredFolders word.List = "bin lib libs es esm cjs umd types typings debug release log reports classes public pkg env _deps"
+	ignoredFolders word.List = "lib libs es esm cjs umd types typings debug release log reports classes public pkg env _deps"
 	// outputWords make a folder output as the first or last word of its name.
 	outputWords word.List = "dist build tmp temp scratch venv cache coverage out output"
 	// outputTypes and outputFiles are output if Git ignores them.
@@ -97,6 +97,13 @@ func (p Place) Generated() bool {
 
 // Database reports whether the name is that of a database's file.
 func (p Place) Database() bool { return databaseTypes.Has(path.Ext(p.base())) }
+
+// Installed reports whether the place holds software that came from elsewhere:
+// a project's dependencies, or a tool of the system or of the home folder.
+func (p Place) Installed() bool {
+	const dependencies word.List = "node_modules vendor .venv venv site-packages .yarn"
+	return dependencies.HasAny(p.folded) || p.Zone == Outside && (p.Configures() || word.List("/usr/* /opt/* /nix/* /snap/*").Matches(p.Path))
+}
 
 // GitHook reports whether the place is in a repository's hooks folder. Git runs
 // what is there later, when no gate is looking.

@@ -12,6 +12,7 @@ var git = []Program{
 			{Names: "archive", Output: "-o --output"},
 			{Names: "bundle", Commands: []Program{{Names: "create", Roles: "output text", Else: Builds}}},
 			{Names: "clone switch", Valued: "-c"},
+			{Names: "clean", Valued: "-e"},
 		},
 		Rules: []Rule{
 			{"push", GitPush},

@@ -7,6 +7,7 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/redact"
 	"github.com/fermata-gate/fermata/internal/core/risk/word"
 )
@@ -108,7 +109,7 @@ func (p *process) declaration(c *syntax.DeclClause, streams Streams) string {
 	}
 	if len(argv) == 1 || strings.Contains(options, "p") {
 		listing := slices.DeleteFunc(argv[1:], func(arg string) bool { return strings.HasPrefix(arg, "-") })
-		return p.judge.Run(Command{Args: append([]string{"printenv"}, listing...), Dir: p.dir(), Source: p.source(c), Streams: streams})
+		return p.judge.Run(Command{Args: append([]string{"printenv"}, listing...), Dir: p.dir(), Source: p.source(c), Via: p.via(p.source(c)), Streams: streams})
 	}
 	return ""
 }
@@ -117,6 +118,7 @@ func (p *process) declaration(c *syntax.DeclClause, streams Streams) string {
 type function struct {
 	body    *syntax.Stmt
 	text    string
+	origin  origin
 	certain bool // it is defined on every path, and so hides a program of its name
 	called  bool
 	running bool
@@ -129,7 +131,7 @@ func (p *process) declare(c *syntax.FuncDecl) {
 	if p.functions == nil {
 		p.functions = map[string]*function{}
 	}
-	f := &function{body: c.Body, text: p.text, certain: p.branches == 0}
+	f := &function{body: c.Body, text: p.text, origin: p.origin, certain: p.branches == 0}
 	p.functions[c.Name.Value] = f
 	p.declared = append(p.declared, f)
 }
@@ -139,14 +141,17 @@ func (p *process) invoke(f *function, args []string, streams Streams) string {
 		p.judge.GiveUp(p.text, ErrLimit)
 		return word.Gap
 	}
-	text, locals := p.text, p.locals
-	p.text, p.locals = f.text, []change{{positional, p.vars[positional]}}
+	text, origin, locals := p.text, p.origin, p.locals
+	p.text, p.origin, p.locals = f.text, f.origin, []change{{positional, p.vars[positional]}}
 	f.called, f.running = true, true
 	p.store(positional, variable{args})
 	out := p.statement(f.body, streams)
 	f.running = false
 	p.restore(p.locals)
-	p.text, p.locals = text, locals
+	p.text, p.origin, p.locals = text, origin, locals
+	if p.jump != exits {
+		p.jump = noJump
+	}
 	return out
 }
 
@@ -156,18 +161,21 @@ func (p *process) dispatch(args []string, source string, streams Streams) (out s
 		if out = p.invoke(f, args[1:], streams); f.certain {
 			return out
 		}
+		p.jump = noJump
 	}
 	for len(args) > 1 && word.List("builtin command").Has(args[0]) && !strings.HasPrefix(args[1], "-") {
 		args = args[1:]
 	}
-	c := Command{Args: args, Env: p.environment(), Dir: p.dir(), Source: source, Streams: streams}
+	c := Command{Args: args, Env: p.environment(), Dir: p.dir(), Source: source, Via: p.via(source), Streams: streams}
 	operands := args[1:]
 	for len(operands) > 0 && len(operands[0]) > 1 && operands[0][0] == '-' {
 		operands = operands[1:]
 	}
 	switch args[0] {
 	case "eval":
-		return p.script(strings.Join(operands, " "), streams)
+		text := strings.Join(operands, " ")
+		p.guarded = p.guarded || !word.Known(text)
+		return p.evaluate(text, streams)
 	case "source", ".":
 		return p.load(c, operands)
 	case "cd", "pushd", "popd":
@@ -177,12 +185,12 @@ func (p *process) dispatch(args []string, source string, streams Streams) (out s
 	case "trap":
 		if len(operands) > 1 && operands[0] != "-" {
 			p.traps = append(p.traps, operands[0])
-			p.subshell(func() { p.script(operands[0], Streams{}) })
+			p.subshell(func() { p.evaluate(operands[0], Streams{}) })
 		}
 	case "alias":
 		for _, definition := range operands {
 			_, text, _ := strings.Cut(definition, "=")
-			p.subshell(func() { p.script(text+" "+unknownArgument, Streams{}) })
+			p.subshell(func() { p.evaluate(text+" "+unknownArgument, Streams{}) })
 		}
 	case "unset":
 		for _, name := range operands {
@@ -205,7 +213,9 @@ func (p *process) dispatch(args []string, source string, streams Streams) (out s
 			return ""
 		}
 	}
-	return out + p.judge.Run(c)
+	out += p.judge.Run(c)
+	p.control(args)
+	return out
 }
 
 // load follows a file that is run in this shell.
@@ -215,9 +225,33 @@ func (p *process) load(c Command, operands []string) string {
 	}
 	text := c.Stdin
 	if operands[0] != "/dev/stdin" {
-		text = p.open(File{Name: operands[0], Dir: c.Dir, Mode: Load, Source: c.Source})
+		text = p.open(File{Name: operands[0], Dir: c.Dir, Mode: Load, Source: c.Source, Via: c.Via})
 	}
-	return p.script(strings.ReplaceAll(text, word.Stored, "\n"), c.Streams)
+	if text != word.Stored {
+		return p.evaluate(strings.ReplaceAll(text, word.Stored, "\n"), c.Streams)
+	}
+	file := p.judge.Join(c.Dir, operands[0])
+	if file == p.file || slices.ContainsFunc(p.loaded, func(s approval.Step) bool { return s.File == file }) {
+		return "" // files that load each other
+	}
+	text, ok := p.judge.Script(file)
+	if !ok {
+		p.guarded = true
+		return ""
+	}
+	defer func(outer origin) { p.origin = outer }(p.origin)
+	if c.Via == nil && !p.inProject {
+		c.Via = []approval.Step{{Text: c.Source}}
+	}
+	if p.origin = (origin{file: file, loaded: c.Via}); len(operands) > 1 {
+		defer p.store(positional, p.vars[positional])
+		p.store(positional, variable{operands[1:]})
+	}
+	out := p.script(text, c.Streams)
+	if p.jump != exits || !p.inProject {
+		p.jump = noJump
+	}
+	return out
 }
 
 func (p *process) changeFolder(builtin string, operands []string) {
@@ -235,7 +269,9 @@ func (p *process) changeFolder(builtin string, operands []string) {
 		previous, _ := p.get("OLDPWD")
 		to = strings.Join(previous, " ")
 	case len(operands) > 0:
-		to = p.judge.Join(from, operands[0])
+		if to = p.judge.Join(from, operands[0]); p.judge.Missing(to) {
+			p.stranded = p.union(p.stranded, variable{{from}})
+		}
 	}
 	if builtin == "pushd" && p.Spend(len(stack)) {
 		p.assign(folderStack, append(slices.Clip(stack), from)...)
@@ -282,8 +318,10 @@ func (p *process) read(args []string, stdin string) {
 func (p *process) shift(operands []string) {
 	args, known := p.lookup(positional)
 	n, err := strconv.Atoi(append(slices.Clip(operands), "1")[0])
-	switch {
+	switch rest, parsed := p.lookup(unreadOptions); {
 	case !known:
+	case parsed && err != nil: // shift $((OPTIND - 1))
+		p.assign(positional, rest...)
 	case err != nil || n < 0 || slices.Contains(args[:min(n, len(args))], unknownArgument):
 		p.assign(positional, unknownArgument)
 	default:

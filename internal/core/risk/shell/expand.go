@@ -365,6 +365,10 @@ func (p *process) operate(e *syntax.ParamExp, v value, set bool) value {
 		}
 		return value{operand}
 	case syntax.ErrorUnset, syntax.ErrorUnsetOrNull:
+		if empty && p.selective() { // the script stops here, and never uses the empty value
+			p.guarded = true
+			return value{word.Gap}
+		}
 		return v
 	case syntax.RemSmallPrefix, syntax.RemLargePrefix, syntax.RemSmallSuffix, syntax.RemLargeSuffix:
 		return mapKnown(v, func(s string) string { return p.trim(s, operand, op) })

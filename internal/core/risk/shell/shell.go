@@ -2,9 +2,10 @@
 // running it, and hands each program that it would start to a [Judge].
 //
 // It tracks variables, the working folder, functions and what flows through
-// pipes. Every branch is taken. Where branches leave a variable with different
-// values, what uses it is judged once for each. What cannot be known becomes a
-// gap (see package word).
+// pipes. In a call's own text every branch is taken; in a project's files, only
+// those that the arguments could select. Where branches leave a variable with
+// different values, what uses it is judged once for each. What cannot be known
+// becomes a gap (see package word).
 package shell
 
 import (
@@ -16,6 +17,8 @@ import (
 	"sync"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/fermata-gate/fermata/approval"
 )
 
 // A Judge is told what a script would do.
@@ -30,6 +33,16 @@ type Judge interface {
 	GiveUp(text string, err error)
 	// Join returns the path of name as seen from the folder dir.
 	Join(dir, name string) string
+
+	// Script returns the text of a file on disk that the shell is to load, if it should be followed.
+	Script(file string) (text string, ok bool)
+	// Entry says what is at a path. It may answer that nothing is, if it does not know.
+	Entry(path string) approval.EntryType
+	// Missing reports whether there is known to be no folder at dir.
+	Missing(dir string) bool
+	// Variable returns the value that a variable has if the script does not set
+	// it, and whether to use that in place of a gap.
+	Variable(name string) (value string, ok bool)
 }
 
 // A Command is a program with its arguments, as the shell would start it.
@@ -38,6 +51,8 @@ type Command struct {
 	Env    []string // NAME=value, for what the script has exported
 	Dir    string
 	Source string
+	// Via is set for a line of a file. It leads there through the files that were loaded.
+	Via []approval.Step
 	Streams
 }
 
@@ -55,6 +70,7 @@ type File struct {
 	Mode      Mode
 	Content   string // what is written
 	Source    string
+	Via       []approval.Step // as in a [Command]
 }
 
 // A Mode is the purpose for which a file is opened.
@@ -77,6 +93,7 @@ const (
 	maxDepth      = 100
 	maxStatements = 250_000
 	baseWork      = 2 << 20
+	projectWork   = 4 << 20
 	workPerByte   = 6
 	workPerStep   = 32
 )
@@ -88,7 +105,20 @@ type Walker struct {
 	depth   int
 	stopped bool
 	current *process
+	// inProject means that all that it follows comes from the project's files.
+	inProject bool
+	// skipped counts the branches around this point that would not run.
+	skipped int
 }
+
+// NewProjectWalker returns a walker for the project's scripts and tasks. It has
+// a budget of its own, so that no script can keep the rest of a call from being read.
+func NewProjectWalker(j Judge) *Walker {
+	return &Walker{judge: j, work: projectWork, inProject: true}
+}
+
+// Unreached reports whether the command now being judged is known not to run.
+func (w *Walker) Unreached() bool { return w.skipped > 0 }
 
 // NewWalker returns a walker for a call of size bytes.
 func NewWalker(j Judge, size int) *Walker {
@@ -116,9 +146,12 @@ func (w *Walker) Nest(f func()) {
 
 // Run follows text in a new shell, started as c, and returns what it would
 // print. c.Args are $0 and the positional parameters.
-func (w *Walker) Run(text, home string, c Command) string {
-	p := &process{Walker: w, vars: map[string]variable{}}
-	if w.current != nil {
+func (w *Walker) Run(text, home string, c Command) string { return w.RunFile("", text, home, c) }
+
+// RunFile is [Walker.Run] for the text of the script at the path file.
+func (w *Walker) RunFile(file, text, home string, c Command) string {
+	p := &process{Walker: w, vars: map[string]variable{}, origin: origin{file: file}}
+	if w.current != nil && file == "" {
 		p.functions = maps.Clone(w.current.functions) // any of them may have been exported
 		w.Spend(workPerStep * len(p.functions))
 	}
@@ -136,6 +169,9 @@ func (w *Walker) Run(text, home string, c Command) string {
 		p.set("0", c.Args[0])
 		p.set(positional, c.Args[1:]...)
 	}
+	if first, _, _ := strings.Cut(text, "\n"); strings.HasPrefix(first, "#!") {
+		p.setOptions(strings.Fields(first))
+	}
 	out := p.script(text, c.Streams)
 	p.finish()
 	return out
@@ -145,6 +181,15 @@ func (w *Walker) Run(text, home string, c Command) string {
 type process struct {
 	*Walker
 	text string // what is being walked
+	origin
+
+	status outcome // of the last command
+	jump   jump
+	// stranded holds the folders in which a cd that may have failed leaves the shell.
+	stranded variable
+	// guarded means that a variable which seems unset may not be, or would stop
+	// the script: something that could not be read has run, or set -u has.
+	guarded bool
 
 	vars     map[string]variable
 	journal  []change
@@ -156,6 +201,30 @@ type process struct {
 	declared  []*function
 	locals    []change
 	traps     []string
+}
+
+// An origin says where the text being walked comes from.
+type origin struct {
+	file   string          // empty unless it is a file on disk
+	loaded []approval.Step // the source commands that led to that file
+	line   int             // of the statement being followed
+	// quoted means that the text is a string in the file, as for eval, and has no lines of its own.
+	quoted bool
+}
+
+// via returns the way to the statement being followed, whose text is source.
+func (p *process) via(source string) []approval.Step {
+	if p.file == "" {
+		return nil
+	}
+	return append(slices.Clip(p.loaded), approval.Step{File: p.file, Line: p.line, Text: source})
+}
+
+// evaluate follows a string that the script runs as code, as eval and trap do.
+func (p *process) evaluate(text string, streams Streams) string {
+	defer func(was bool) { p.quoted = was }(p.quoted)
+	p.quoted = true
+	return p.script(text, streams)
 }
 
 // script follows text in this shell.
@@ -184,14 +253,15 @@ func complete(stmts []*syntax.Stmt, err error) []*syntax.Stmt {
 	return stmts
 }
 
-// finish judges what the script leaves behind: its traps, and functions that
-// it never called, which a later call in the same shell could.
+// finish judges what the script leaves behind: its traps, and the functions that
+// the call's own text defines and never calls, since a later call in the same shell could.
 func (p *process) finish() {
 	for _, trap := range slices.Clone(p.traps) {
-		p.script(trap, Streams{})
+		p.jump = noJump
+		p.evaluate(trap, Streams{})
 	}
 	for _, f := range slices.Clone(p.declared) {
-		if !f.called {
+		if !f.called && !p.inProject && f.origin.file == "" {
 			p.subshell(func() { p.invoke(f, []string{unknownArgument}, Streams{}) })
 		}
 	}

@@ -11,14 +11,32 @@ import (
 
 // list follows statements in order, and returns what they would print.
 func (p *process) list(stmts []*syntax.Stmt, streams Streams) string {
-	if len(stmts) == 1 {
-		return p.statement(stmts[0], streams)
-	}
+	defer func(outer variable) { p.stranded = outer }(p.stranded)
 	var out strings.Builder
 	for _, s := range stmts {
-		p.collect(&out, p.statement(s, streams), streams)
+		p.stranded = nil
+		printed := p.statement(s, streams)
+		p.strand(s)
+		if len(stmts) == 1 {
+			return printed
+		}
+		p.collect(&out, printed, streams)
 	}
 	return out.String()
+}
+
+// strand lets what follows s run in the old folder too, if a cd in s may have
+// failed. So "cd build; rm -rf *" is judged in both places.
+func (p *process) strand(s *syntax.Stmt) {
+	_, simple := s.Cmd.(*syntax.CallExpr)
+	stops := p.vars[stopsOnError]
+	// Even set -e does not stop a script for a failure to the left of &&.
+	if len(p.stranded) > 0 && !(simple && len(stops) == 1 && stops[0][0] == "true") {
+		p.store(workingFolder, p.union(p.vars[workingFolder], p.stranded))
+		if p.picks != nil {
+			p.picks.chosen = slices.DeleteFunc(p.picks.chosen, func(c pick) bool { return c.name == workingFolder && len(c.among) == 1 })
+		}
+	}
 }
 
 func (p *process) collect(out *strings.Builder, printed string, streams Streams) {
@@ -28,8 +46,12 @@ func (p *process) collect(out *strings.Builder, printed string, streams Streams)
 }
 
 func (p *process) statement(s *syntax.Stmt, streams Streams) (out string) {
-	if s == nil {
+	if s == nil || p.jump != noJump {
 		return ""
+	}
+	if p.status = unsure; !p.quoted {
+		defer func(outer int) { p.line = outer }(p.line)
+		p.line = int(s.Pos().Line())
 	}
 	p.Nest(func() {
 		if s.Background {
@@ -38,6 +60,9 @@ func (p *process) statement(s *syntax.Stmt, streams Streams) (out string) {
 			out = p.redirected(s, streams)
 		}
 	})
+	if s.Negated {
+		p.status = -p.status
+	}
 	return out
 }
 
@@ -88,6 +113,7 @@ func (p *process) redirect(r *syntax.Redirect, s *syntax.Stmt, streams *Streams)
 	}
 	f = File{Name: strings.Join(p.fields(r.Word), " "), Dir: p.dir(), Mode: Write}
 	f.Source = p.text[min(s.Pos().Offset(), r.Pos().Offset()):min(r.Word.End().Offset(), uint(len(p.text)))]
+	f.Via = p.via(f.Source)
 	switch r.Op {
 	case syntax.WordHdoc:
 		streams.Stdin = f.Name + "\n"
@@ -128,17 +154,13 @@ func (p *process) command(c syntax.Command, streams Streams) string {
 	case *syntax.Subshell:
 		p.subshell(func() { run(c.Stmts) })
 	case *syntax.IfClause:
-		for ; c != nil; c = c.Else {
-			p.branch(func() { run(c.Cond); run(c.Then) })
-		}
+		p.ifClause(c, streams, run)
 	case *syntax.CaseClause:
-		p.each(func() { p.fields(c.Word) })
-		for _, item := range c.Items {
-			p.each(func() { p.fields(item.Patterns...) })
-			p.branch(func() { run(item.Stmts) })
-		}
+		p.caseClause(c, run)
 	case *syntax.WhileClause:
-		p.repeat(func() { run(c.Cond); run(c.Do) })
+		p.whileClause(c, streams, run)
+	case *syntax.TestClause:
+		p.each(func() { p.status = p.testClause(c.X) })
 	case *syntax.ForClause:
 		p.loop(c, func() { run(c.Do) })
 	case *syntax.FuncDecl:
@@ -149,7 +171,7 @@ func (p *process) command(c syntax.Command, streams Streams) string {
 		return p.statement(c.Stmt, streams)
 	case *syntax.CoprocClause:
 		p.subshell(func() { p.statement(c.Stmt, Streams{Stdin: word.Gap}) })
-	default: // tests and arithmetic
+	default: // arithmetic
 		p.each(func() { p.substitutions(c) })
 	}
 	return out.String()
@@ -193,28 +215,50 @@ func (p *process) chain(c *syntax.BinaryCmd, streams Streams) string {
 	var out strings.Builder
 	run := func(l link) { p.collect(&out, p.statement(l.stmt, streams), streams) }
 	start, branches := len(p.journal), p.branches
-	unsure := -1 // where in the journal the chain may have stopped
+	doubtful := -1 // where in the journal the chain may have stopped
+	status := succeeds
 	for _, l := range links(c) {
+		runs := status
+		if l.op == syntax.OrStmt {
+			runs = -status
+		}
+		follow := func() { run(l) }
+		if runs == fails {
+			follow = func() { p.unreached(func() { run(l) }) }
+		}
+		result := unsure
 		switch {
-		case l.op == syntax.AndStmt:
-			run(l)
-			if unsure < 0 && !callsOneOf(l.stmt, reliable) {
-				unsure = len(p.journal)
+		case runs == fails && p.selective():
+			continue
+		case l.op == syntax.AndStmt || runs == succeeds && p.selective():
+			follow()
+			if result = p.status; runs != succeeds {
+				p.jump = noJump
+			}
+			if doubtful < 0 && !callsOneOf(l.stmt, reliable) && (result == unsure || !p.selective()) {
+				doubtful = len(p.journal)
 				p.branches++
 			}
 		case callsOneOf(l.stmt, leaves):
 			// The script goes on only if all before this succeeded.
-			p.subshell(func() { p.doubt(start); run(l) })
-			start, unsure = len(p.journal), -1
+			p.subshell(func() { p.doubt(start); follow() })
+			start, doubtful, p.stranded = len(p.journal), -1, nil
 		default:
 			p.doubt(start)
-			p.branch(func() { run(l) })
-			start, unsure = len(p.journal), len(p.journal)
+			p.branch(func() { follow(); result = p.status })
+			if start, doubtful = len(p.journal), len(p.journal); p.selective() {
+				p.stranded = nil // in "cd x || die", the function ends the script
+			}
+		}
+		if l.op == syntax.AndStmt {
+			status = min(status, result)
+		} else {
+			status = max(status, result)
 		}
 	}
-	p.branches = branches
-	if unsure >= 0 {
-		p.doubt(unsure)
+	p.branches, p.status = branches, status
+	if doubtful >= 0 {
+		p.doubt(doubtful)
 	}
 	return out.String()
 }
@@ -222,7 +266,7 @@ func (p *process) chain(c *syntax.BinaryCmd, streams Streams) string {
 const (
 	// reliable commands are taken to succeed, so that "mkdir d && cd d" moves for certain.
 	reliable word.List = "mkdir cd pushd rm cp touch echo printf set chmod"
-	leaves   word.List = "exit return continue break"
+	leaves   word.List = "exit return continue break die fatal abort"
 )
 
 // callsOneOf reports whether s ends by calling one of names. Assignments count as reliable.
@@ -264,7 +308,7 @@ func (p *process) loop(c *syntax.ForClause, body func()) {
 			items = append(items, args...)
 		}
 	})
-	if len(items) == 0 {
+	if len(items) == 0 && !p.selective() {
 		items = []string{word.Gap}
 	}
 	for _, item := range items {

@@ -1,8 +1,12 @@
 package shell
 
 import (
+	"cmp"
 	"slices"
+	"strconv"
 	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/fermata-gate/fermata/internal/core/risk/place"
 	"github.com/fermata-gate/fermata/internal/core/risk/word"
@@ -23,6 +27,8 @@ const (
 	workingFolder = ".dir"
 	folderStack   = ".stack"
 	positional    = "@"
+	unreadOptions = ".getopts" // the arguments that getopts has yet to read
+	stopsOnError  = ".errexit"
 )
 
 const unknownArgument = word.Gap
@@ -69,9 +75,11 @@ func (p *process) export(name string) {
 // subshell calls f and then takes back what it changed.
 func (p *process) subshell(f func()) {
 	mark, exported := len(p.journal), len(p.exported)
+	stranded, jump := p.stranded, p.jump
 	p.branches++
 	f()
 	p.branches--
+	p.stranded, p.jump, p.status = stranded, jump, unsure
 	for _, c := range slices.Backward(p.journal[mark:]) {
 		p.vars[c.name] = c.old
 	}
@@ -80,10 +88,11 @@ func (p *process) subshell(f func()) {
 
 // branch calls f, which may or may not really run.
 func (p *process) branch(f func()) {
-	mark := len(p.journal)
+	mark, jump := len(p.journal), p.jump
 	p.branches++
 	f()
 	p.branches--
+	p.jump, p.status = jump, unsure
 	p.doubt(mark)
 }
 
@@ -96,6 +105,11 @@ func (p *process) doubt(mark int) {
 	for _, c := range p.journal[mark:] {
 		if p.Spend(0) && !seen[c.name] {
 			seen[c.name] = true
+			if len(c.old) == 0 && c.name == stopsOnError {
+				c.old = variable{{"false"}}
+			} else if len(c.old) == 0 && p.selective() && syntax.ValidName(c.name) {
+				c.old = variable{{word.Variable(c.name)}} // a test of it must not take the new value for certain
+			}
 			p.store(c.name, p.union(c.old, p.vars[c.name]))
 		}
 	}
@@ -118,10 +132,18 @@ type pick struct {
 func (p *process) each(f func()) {
 	outer := p.picks
 	p.picks = &picks{again: outer != nil && outer.again}
-	for more := true; more && p.Spend(0); more = p.picks.next() {
+	status, jump, before := unsure, p.jump, p.jump
+	for first, more := true, true; more && p.Spend(0); first, more = false, p.picks.next() {
+		p.jump = before
 		f()
+		// An outcome or a jump is certain only if every reading agrees on it.
+		if first {
+			status, jump = p.status, p.jump
+		} else if status != p.status || jump != p.jump {
+			status, jump = unsure, before
+		}
 	}
-	p.picks = outer
+	p.picks, p.status, p.jump = outer, status, jump
 }
 
 func (ps *picks) next() bool {
@@ -179,6 +201,11 @@ func (p *process) get(name string) (v value, set bool) {
 	if v, ok := p.lookup(name); ok {
 		return v, true
 	}
+	if name == "#" && p.selective() {
+		if args, known := p.lookup(positional); known && literal(strings.Join(args, "")) {
+			return value{strconv.Itoa(len(args))}, true
+		}
+	}
 	switch name {
 	case "PWD":
 		return value{p.dir()}, true
@@ -187,13 +214,16 @@ func (p *process) get(name string) (v value, set bool) {
 	case "RUNNER_TEMP":
 		return value{place.Temp}, true
 	case "0", "BASH_SOURCE":
-		return value{"bash"}, true
+		return value{cmp.Or(p.file, "bash")}, true
 	case "$", "!", "?", "#", "RANDOM", "SECONDS", "BASHPID", "PPID", "UID", "LINENO", "PIPESTATUS", "EPOCHSECONDS":
 		return value{word.Number}, true
 	case positional, "-":
 		return value{unknownArgument}, false
 	}
 	if strings.Trim(name, "0123456789") != "" {
+		if text, ok := p.judge.Variable(name); ok && (text != "" || p.selective() && !p.guarded) {
+			return value{text}, true
+		}
 		return value{word.Variable(name)}, false
 	}
 	args, known := p.lookup(positional)

@@ -124,7 +124,7 @@ func (p *planner) fill(text string, value func(expression string) string) string
 
 // Essentials returns the part of a script or a file of tasks that analysis
 // reads, with each line in its place. The rest need not leave the agent's
-// machine: comments, and all of a package's settings but its tasks.
+// machine: comments, rows of data, and all of a package's settings but its tasks.
 func Essentials(name, text string) string {
 	marker := "#"
 	switch ext := strings.ToLower(path.Ext(name)); {
@@ -133,7 +133,7 @@ func Essentials(name, text string) string {
 	case word.List(".js .mjs .cjs .ts .mts .cts .jsx .tsx").Has(ext):
 		marker = "//"
 	case ext == ".sql":
-		marker = "--"
+		marker, text = "--", withoutRows(text)
 	}
 	var b strings.Builder
 	for line := range strings.Lines(text) {
@@ -143,6 +143,37 @@ func Essentials(name, text string) string {
 			line = line[:len(line)-len(code)] + marker + "\n"
 		}
 		b.WriteString(line)
+	}
+	return b.String()
+}
+
+// withoutRows empties the strings in each INSERT of an SQL file. They are data,
+// such as the users of a seed file, and say nothing about what the file does.
+func withoutRows(text string) string {
+	var b strings.Builder
+	inserting := false
+	for text != "" {
+		end := strings.IndexAny(text, ";'\n")
+		if end < 0 {
+			return b.String() + text
+		}
+		code, rest := text[:end], text[end:]
+		inserting = inserting || strings.HasPrefix(strings.ToLower(strings.TrimSpace(code)), "insert into")
+		value, after, closed := "", "", false
+		if inserting && rest[0] == '\'' {
+			value, after, closed = strings.Cut(rest[1:], "'")
+		}
+		switch b.WriteString(code); {
+		// Where a string ends is certain only if no dialect could read it otherwise.
+		case closed && !strings.ContainsAny(code, "\"`$#") && !strings.Contains(code, "--") &&
+			!strings.Contains(code, "/*") && !strings.ContainsAny(value, "\\\n;"):
+			b.WriteString("''")
+			text = after
+		default:
+			inserting = inserting && rest[0] == '\n'
+			b.WriteByte(rest[0])
+			text = rest[1:]
+		}
 	}
 	return b.String()
 }
