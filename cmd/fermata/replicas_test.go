@@ -21,7 +21,7 @@ import (
 	"github.com/fermata-gate/fermata/client"
 	"github.com/fermata-gate/fermata/internal/core/audit"
 	"github.com/fermata-gate/fermata/internal/core/wire"
-	"github.com/fermata-gate/fermata/internal/server/gate"
+	"github.com/fermata-gate/fermata/internal/server/identity"
 	"github.com/fermata-gate/fermata/internal/testing/gatetest"
 	"github.com/fermata-gate/fermata/internal/testing/pgtest"
 )
@@ -42,7 +42,7 @@ type fleet struct {
 func newFleet(u *user, db string) *fleet {
 	ctx, cancel := context.WithTimeout(u.t.Context(), 3*time.Minute)
 	u.t.Cleanup(cancel)
-	f, token := &fleet{t: u.t, ctx: ctx, finished: map[string]string{}}, gate.NewToken()
+	f, token := &fleet{t: u.t, ctx: ctx, finished: map[string]string{}}, identity.NewToken()
 	u.env = append(u.env, "FERMATA_DB="+db, "FERMATA_ADMIN_TOKEN="+token)
 	for i := range f.servers {
 		f.servers[i] = u.start("serve", "--quiet", "--listen", "127.0.0.1:0")

@@ -10,7 +10,9 @@ import (
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/client"
+	"github.com/fermata-gate/fermata/internal/server"
 	"github.com/fermata-gate/fermata/internal/server/gate"
+	"github.com/fermata-gate/fermata/internal/server/identity"
 )
 
 func (a *app) loginCommand() *cobra.Command {
@@ -62,12 +64,12 @@ func (p *prompt) keepConsole(ctx context.Context) {
 
 // announceConsole says where the console is. With signIn, it prints a link that
 // signs the admin in, which is for a first start only: output may go to a log.
-func (a *app) announceConsole(ctx context.Context, g *gate.Gate, signIn bool) error {
+func (a *app) announceConsole(ctx context.Context, s *server.Server, signIn bool) error {
 	if !signIn {
-		fmt.Fprintf(a.stdout, "The console is at %s; `fermata login` signs you in.\n", g.PublicURL())
+		fmt.Fprintf(a.stdout, "The console is at %s; `fermata login` signs you in.\n", s.Gate.PublicURL())
 		return nil
 	}
-	link, err := g.SignInLink(ctx, gate.System, approval.LinkOrder{Name: gate.AdminName})
+	link, err := s.Identity.SignInLink(ctx, gate.System, approval.LinkOrder{Name: identity.AdminName})
 	if err == nil {
 		fmt.Fprintf(a.stdout, "Open the console with this one-time link (`fermata login` makes another):\n  %s\n", link.URL)
 	}

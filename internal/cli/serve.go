@@ -78,7 +78,7 @@ func (a *app) serve(ctx context.Context, o server.Options, quiet bool) error {
 	if s.AdminToken != "" {
 		fmt.Fprintf(a.stdout, "Saved your credentials in %s\nNext: `fermata init` gates your coding agent; `fermata exec -- COMMAND` gates one command.\n", dirs.CredentialsFile())
 	}
-	if err := a.announceConsole(ctx, s.Gate, s.AgentToken != ""); err != nil {
+	if err := a.announceConsole(ctx, s, s.AgentToken != ""); err != nil {
 		return err
 	}
 	for ; !quiet && ctx.Err() == nil; sleep(ctx, time.Second) {
@@ -94,7 +94,7 @@ func (a *app) serve(ctx context.Context, o server.Options, quiet bool) error {
 // need a person, until ctx ends.
 func (a *app) announceHeld(ctx context.Context, g *gate.Gate) error {
 	caughtUp := false
-	return g.Follow(ctx, gate.System, gate.Present, func(entries []store.Entry) error {
+	return g.Follow(ctx, gate.System, gate.FromNow, func(entries []store.Entry) error {
 		if !caughtUp {
 			caughtUp = true
 			page, err := g.Requests(ctx, gate.System, store.Filter{State: approval.Pending}, gate.Paging{Limit: 20})

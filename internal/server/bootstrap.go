@@ -12,6 +12,7 @@ import (
 	"github.com/fermata-gate/fermata/internal/core/audit"
 	"github.com/fermata-gate/fermata/internal/home"
 	"github.com/fermata-gate/fermata/internal/server/gate"
+	"github.com/fermata-gate/fermata/internal/server/identity"
 )
 
 // LocalAgent is the agent that a first start makes, for this machine's hooks.
@@ -43,8 +44,8 @@ func (s *Server) signer(ctx context.Context) (*audit.Signer, error) {
 	return signer, nil
 }
 
-// createKey links a finished file into place, so that replicas which start
-// together all end up with the first one's key.
+// createKey writes the key to a temporary file and hard-links it into place. If several replicas start
+// together, only one link succeeds, and they all use that key.
 func createKey(path string) error {
 	key, err := audit.GenerateKey(rand.Reader)
 	if err != nil {
@@ -63,7 +64,7 @@ func createKey(path string) error {
 
 // bootstrap makes the first admin and the local agent, unless they exist.
 func (s *Server) bootstrap(ctx context.Context) (err error) {
-	admin := approval.Principal{Name: gate.AdminName, Role: approval.RoleAdmin}
+	admin := approval.Principal{Name: identity.AdminName, Role: approval.RoleAdmin}
 	if s.opts.AdminToken != "" {
 		err = s.applyAdminToken(ctx, admin)
 	} else {
@@ -79,8 +80,8 @@ func (s *Server) bootstrap(ctx context.Context) (err error) {
 // applyAdminToken gives the admin the token from the environment. If that token
 // has been retired the server still starts, since other people depend on it.
 func (s *Server) applyAdminToken(ctx context.Context, admin approval.Principal) error {
-	restored, err := s.Gate.Bootstrap(ctx, admin, s.opts.AdminToken)
-	if errors.Is(err, gate.ErrRetiredToken) {
+	restored, err := s.Identity.Bootstrap(ctx, gate.System, admin, s.opts.AdminToken)
+	if errors.Is(err, identity.ErrRetiredToken) {
 		s.log.Error("FERMATA_ADMIN_TOKEN is ignored, because that token was revoked or replaced; unset it, or set a new value to let `admin` in")
 		return nil
 	}
@@ -92,7 +93,7 @@ func (s *Server) applyAdminToken(ctx context.Context, admin approval.Principal) 
 
 // addOnce returns the token of a new principal, or "" if the name is taken.
 func (s *Server) addOnce(ctx context.Context, p approval.Principal) (string, error) {
-	m, err := s.Gate.AddPrincipal(ctx, gate.System, p)
+	m, err := s.Identity.AddPrincipal(ctx, gate.System, p)
 	if errors.Is(err, approval.ErrConflict) {
 		return "", nil
 	}

@@ -22,7 +22,7 @@ func (s *Server) enforceRetention(ctx context.Context) {
 		case <-s.pruneNow:
 		case <-time.After(pruneInterval):
 		}
-		if err := s.Gate.EraseSecrets(ctx); err != nil && ctx.Err() == nil {
+		if err := s.Gate.EraseSecrets(ctx, gate.System); err != nil && ctx.Err() == nil {
 			s.log.Error("cannot erase old secrets; trying again in an hour", "error", err)
 		}
 		if err := s.prune(ctx); err != nil && ctx.Err() == nil {

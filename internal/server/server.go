@@ -21,12 +21,16 @@ import (
 	"github.com/fermata-gate/fermata/internal/core/risk"
 	"github.com/fermata-gate/fermata/internal/home"
 	"github.com/fermata-gate/fermata/internal/server/api"
+	"github.com/fermata-gate/fermata/internal/server/autoreview"
 	"github.com/fermata-gate/fermata/internal/server/console"
+	"github.com/fermata-gate/fermata/internal/server/dashboard"
 	"github.com/fermata-gate/fermata/internal/server/delivery"
 	"github.com/fermata-gate/fermata/internal/server/delivery/route"
 	"github.com/fermata-gate/fermata/internal/server/gate"
+	"github.com/fermata-gate/fermata/internal/server/identity"
 	"github.com/fermata-gate/fermata/internal/server/monitor"
 	"github.com/fermata-gate/fermata/internal/server/oncall"
+	"github.com/fermata-gate/fermata/internal/server/reviews"
 	"github.com/fermata-gate/fermata/internal/server/settings"
 	"github.com/fermata-gate/fermata/internal/server/store"
 )
@@ -64,21 +68,25 @@ type Server struct {
 	// URL reaches the server from this machine.
 	URL      string
 	Gate     *gate.Gate
+	Identity *identity.Service
 	Channels *delivery.Hub
 	// AdminToken and AgentToken are those that this start made, if it was the first.
 	AdminToken, AgentToken string
 
-	opts     Options
-	log      *slog.Logger
-	store    *store.Store
-	router   route.Router
-	onCall   *oncall.Board
-	monitor  *monitor.Monitor
-	pruneNow chan struct{}
-	http     *http.Server
-	settings atomic.Pointer[settings.File]
-	stop     context.CancelFunc
-	workers  sync.WaitGroup
+	opts        Options
+	log         *slog.Logger
+	store       *store.Store
+	router      route.Router
+	onCall      *oncall.Board
+	monitor     *monitor.Monitor
+	reviews     *reviews.Service
+	dashboard   *dashboard.Service
+	autoReviews *autoreview.Service
+	pruneNow    chan struct{}
+	http        *http.Server
+	settings    atomic.Pointer[settings.File]
+	stop        context.CancelFunc
+	workers     sync.WaitGroup
 	// reloading keeps two reloads from mixing their settings.
 	reloading sync.Mutex
 }
@@ -116,8 +124,7 @@ func Start(ctx context.Context, o Options) (*Server, error) {
 
 	ctx, s.stop = context.WithCancel(context.WithoutCancel(ctx))
 	s.workers.Go(func() { s.Gate.Run(ctx) })
-	s.workers.Go(func() { s.Gate.ShareWaits(ctx) })
-	s.workers.Go(func() { s.Gate.RunAutoReview(ctx) })
+	s.workers.Go(func() { s.autoReviews.Run(ctx) })
 	s.workers.Go(func() { s.onCall.Run(ctx) })
 	s.workers.Go(func() { s.enforceRetention(ctx) })
 	s.workers.Go(func() { s.watchSettings(ctx, stamp) })
@@ -145,25 +152,27 @@ func (s *Server) open(ctx context.Context, file *settings.File, address string) 
 			own.Paths = append(own.Paths, abs)
 		}
 	}
-	s.Gate, err = gate.New(ctx, gate.Options{Store: s.store, Signer: signer, Outbox: &s.router, Own: own, PublicURL: s.publicURL, OnCall: s.onCall.Shift, Log: s.log})
+	s.Gate, err = gate.New(ctx, gate.Options{Store: s.store, Signer: signer, Outbox: &s.router, Own: own, PublicURL: s.publicURL, OnCall: s.onCall.Shift, Reviews: reviews.Steps{}, Log: s.log})
 	if err != nil {
 		return err
 	}
-	if s.monitor, err = monitor.New(ctx, s.Gate, s.store, s.onCall); err != nil {
+	s.Identity, s.reviews = identity.New(s.Gate), reviews.New(s.Gate)
+	s.dashboard, s.autoReviews = dashboard.New(s.Gate), autoreview.New(s.Gate, s.store, s.log)
+	if s.monitor, err = monitor.New(ctx, s.Gate, s.dashboard, s.store, s.onCall); err != nil {
 		return err
 	}
-	s.Channels = delivery.NewHub(s.Gate, s.store, s.log)
+	s.Channels = delivery.NewHub(s.Gate, s.Identity, s.store, s.log)
 	channels, err := s.routeChannels(s.settings.Load())
 	if err != nil {
 		return err
 	}
 	// A restore ends before any channel starts, or an old approval form could be read first.
-	if err := s.Gate.FinishRestore(ctx); err != nil {
+	if err := s.Gate.FinishRestore(ctx, gate.System); err != nil {
 		return err
 	}
 	s.Channels.Load(channels)
 	if err := s.apply(ctx, file); err != nil && errors.Is(err, file.Empty) {
-		s.Gate.ReportSettings(ctx, err) // the stored policy is still there to serve by
+		s.Gate.ReportSettings(ctx, gate.System, err) // the stored policy is still there to serve by
 	} else if err != nil {
 		return err
 	}
@@ -172,18 +181,18 @@ func (s *Server) open(ctx context.Context, file *settings.File, address string) 
 
 func (s *Server) serve(listener net.Listener) {
 	mux := http.NewServeMux()
-	api.Register(mux, api.Options{Gate: s.Gate, Channels: s.Channels, Log: s.log, Operations: api.Operations{
+	api.Register(mux, api.Options{Gate: s.Gate, Identity: s.Identity, Reviews: s.reviews, Dashboard: s.dashboard, AutoReviews: s.autoReviews, Channels: s.Channels, Log: s.log, Operations: api.Operations{
 		Monitor: s.monitor, OnCall: s.onCall, Retention: s.retention,
 		MetricsToken: func() string { return s.settings.Load().Metrics.Token },
 	}})
 	mux.Handle("GET /channels/{name}", s.Channels)
 	mux.Handle("POST /channels/{name}", s.Channels)
-	console.Register(mux, console.Options{Gate: s.Gate, Log: s.log, Settings: func() settings.Web { return s.settings.Load().Web }})
+	console.Register(mux, console.Options{Gate: s.Gate, Identity: s.Identity, Reviews: s.reviews, Dashboard: s.dashboard, AutoReviews: s.autoReviews, Log: s.log, Settings: func() settings.Web { return s.settings.Load().Web }})
 	s.http = &http.Server{
 		Handler:           mux,
 		ReadHeaderTimeout: 10 * time.Second,
 		ReadTimeout:       30 * time.Second, // for a body that no handler reads; it ends no wait
-		ConnState:         (&silent{places: map[net.Conn]*list.Element{}}).track,
+		ConnState:         (&idleConns{elements: map[net.Conn]*list.Element{}}).track,
 		IdleTimeout:       2 * time.Minute,
 		MaxHeaderBytes:    64 << 10,
 		ErrorLog:          slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
@@ -215,5 +224,5 @@ func (s *Server) Close() error {
 	}
 	s.workers.Wait()
 	s.Channels.Close()
-	return errors.Join(s.Gate.DropAutoReviews(), s.store.Close())
+	return s.store.Close()
 }

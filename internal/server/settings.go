@@ -44,7 +44,7 @@ func (s *Server) Reload(ctx context.Context) error {
 		err = s.apply(ctx, f)
 	}
 	if ctx.Err() == nil {
-		s.Gate.ReportSettings(ctx, err)
+		s.Gate.ReportSettings(ctx, gate.System, err)
 	}
 	return err
 }
@@ -59,11 +59,11 @@ func (s *Server) apply(ctx context.Context, f *settings.File) error {
 		return s.refuseEmpty(ctx, f)
 	}
 	s.onCall.Load(ctx, f.OnCall) // first, since the policy may name a new schedule
-	version, err := s.Gate.LoadPolicy(ctx, f.Policy)
+	version, err := s.Gate.LoadPolicy(ctx, gate.System, f.Policy)
 	if err != nil {
 		return err
 	}
-	if err := s.Gate.SetAutoReview(ctx, f.AutoReview); err != nil {
+	if err := s.autoReviews.Configure(ctx, f.AutoReview); err != nil {
 		return err
 	}
 	s.settings.Store(f)

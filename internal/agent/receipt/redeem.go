@@ -111,10 +111,10 @@ func (b *Book) meetsPolicy(ctx context.Context, approved *approval.Request, call
 	if j.Verdict != approval.Ask {
 		return j.Verdict == approval.Allow
 	}
-	if anyone := (policy.Terms{Quorum: j.Terms.Quorum}); j.Terms.Panel() == anyone.Panel() {
+	if anyone := (policy.Terms{Quorum: j.Terms.Quorum}); j.Terms.ApproversKey() == anyone.ApproversKey() {
 		return j.Terms.Quorum <= approved.Quorum
 	}
-	return j.Terms.Panel() == p.Judge(&approved.Call, snapshot.Agent).Terms.Panel()
+	return j.Terms.ApproversKey() == p.Judge(&approved.Call, snapshot.Agent).Terms.ApproversKey()
 }
 
 // markUsed reports whether this is the door's first use of a receipt.

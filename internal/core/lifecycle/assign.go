@@ -13,11 +13,11 @@ import (
 type Deputy struct {
 	For  string `json:"for"`
 	Name string `json:"name"`
-	// Step is the escalation level at the time. A later step that names the
-	// same person means that person again.
+	// Step is the escalation level of the hand-over. If a later step names the original person, they are
+	// asked again.
 	Step int `json:"step"`
-	// Selectors are those that meant the person. They still lead to the deputy
-	// once that person is on no roster.
+	// Selectors are the names and groups through which that person was asked. They still lead to the
+	// deputy after the person has been removed.
 	Selectors []string `json:"selectors,omitempty"`
 }
 
@@ -62,8 +62,8 @@ func (r *Request) step(roster policy.Roster, level int) []string {
 	}
 }
 
-// seats returns who may fill each seat. They are asked at every step, since
-// nobody else can stand in for them.
+// seats returns who may fill each seat, which is a required approver such as "one of group:dba". They are
+// asked at every step of escalation, since nobody else can approve in their place.
 func (r *Request) seats(roster policy.Roster) [][]string {
 	var seats [][]string
 	for _, seat := range r.Terms.Seats {
@@ -97,15 +97,15 @@ func (r *Request) people(roster policy.Roster, step int, selectors []string) []s
 
 func (r *Request) excluded(name string) bool { return r.Terms.ExcludeOwner && name == r.Owner }
 
-// named returns everyone whom the terms name, at any step.
-func (c *Change) named() []string {
+// allNamed returns everyone whom the terms name, at any step.
+func (c *Change) allNamed() []string {
 	roster := c.world.Roster
 	names := c.people(roster, 0, c.step(roster, 0))
 	names = append(names, c.people(roster, 0, c.Terms.Escalation)...)
 	return append(names, slices.Concat(c.seats(roster)...)...)
 }
 
-// openWindow asks the people of the current step, with a full window.
+// openWindow assigns the people of the current step, and gives them the full time to decide.
 func (c *Change) openWindow() {
 	roster := c.world.Roster
 	for _, s := range slices.Concat(c.step(roster, c.EscalationLevel), c.Terms.Seats) {
@@ -121,7 +121,7 @@ func (c *Change) openWindow() {
 		maps.Copy(pins, c.OnCall)
 		c.OnCall = pins
 	}
-	c.Deadline = c.bounded(time.Duration(c.Terms.TTL))
+	c.Deadline = c.cappedDeadline(time.Duration(c.Terms.TTL))
 	c.assign()
 }
 
@@ -145,8 +145,8 @@ func (r *Request) voters() []string {
 
 func (r *Request) voted(name string) bool { return slices.Contains(r.voters(), name) }
 
-// quorate reports whether the votes so far approve the request.
-func (c *Change) quorate() bool {
+// hasQuorum reports whether the votes so far approve the request.
+func (c *Change) hasQuorum() bool {
 	seats := c.seats(c.world.Roster)
 	return len(c.Approvals) >= c.Quorum && policy.Seated(seats, c.voters()) == len(seats)
 }

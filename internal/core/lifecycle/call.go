@@ -49,6 +49,20 @@ func CheckIdentifier(name, value string) error {
 	return nil
 }
 
+// CheckReport holds a result to the usual limit. Only the files of a review may
+// use the rest of its route's larger one.
+func CheckReport(r approval.Report) error {
+	if len(r.Output) > wire.MaxBody {
+		return approval.ErrTooLarge.Errorf("output is larger than %d MiB", wire.MaxBody>>20)
+	}
+	return nil
+}
+
+// AsksForReview reports whether a result has any of the fields that open a review.
+func AsksForReview(r approval.Report) bool {
+	return r.RequiresReview || r.Files != nil || r.Title != ""
+}
+
 func checkParameters(raw []byte) error {
 	if !bytes.HasPrefix(bytes.TrimSpace(raw), []byte("{")) {
 		return approval.ErrInvalid.Errorf("parameters must be a JSON object")
@@ -69,8 +83,8 @@ func Digest(c *approval.Call, env approval.Environment) string {
 	return wire.Digest(c.Action.ToolName, canonical(c.Parameters), env.String(), w.Cwd, w.Root, w.Home)
 }
 
-// canonical is for JSON that was already decoded once. Anything else stands
-// for itself, so that two different texts never become equal.
+// canonical returns JSON in a standard spelling. Invalid JSON is returned as it is, so that two different
+// texts never compare as equal.
 func canonical(raw []byte) string {
 	if c, err := wire.Canonical(raw); err == nil {
 		return string(c)

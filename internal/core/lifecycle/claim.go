@@ -28,7 +28,7 @@ func (r Request) Claim(claim approval.Claim, w World) (Change, error) {
 		return c, approval.ErrInvalid.Errorf("lease_secs must be between 1 and %d", maxSeconds)
 	}
 	leaseEnd := w.Now.Add(time.Duration(cmp.Or(claim.LeaseSecs, defaultLeaseSecs)) * time.Second)
-	mine := c.State == approval.Executing && c.heldBy(claim.ClaimToken)
+	mine := c.State == approval.Executing && c.claimedWith(claim.ClaimToken)
 	switch {
 	case claim.Release && c.WasHeld():
 		return c, approval.ErrInvalid.Errorf("an approval is claimed once, and cannot be released")
@@ -64,7 +64,7 @@ func (r Request) Claim(claim approval.Claim, w World) (Change, error) {
 	return c, nil
 }
 
-func (r *Request) heldBy(token string) bool { return r.ClaimDigest == wire.Digest(token) }
+func (r *Request) claimedWith(token string) bool { return r.ClaimDigest == wire.Digest(token) }
 
 // recheck takes an approval back if the policy now asks for more than it has.
 func (c *Change) recheck() {
@@ -73,19 +73,19 @@ func (c *Change) recheck() {
 	approvedRightly := len(c.Approvals) > 0 || j.Terms.OnTimeout == policy.TimeoutApprove || c.DecidedByModel != "" && c.noStricter(j)
 	switch {
 	case j.Verdict == approval.Deny:
-		c.adopt(j)
+		c.setJudgement(j)
 		c.settle(approval.Denied, approval.EventDenied, "", j.Why.Text, "rule", j.Rule).Actor = System
 		return
-	case j.Verdict == approval.Allow, j.Terms.Panel() == c.Panel && approvedRightly:
+	case j.Verdict == approval.Allow, j.Terms.ApproversKey() == c.ApproversKey && approvedRightly:
 		return
 	}
 	again := *c
-	again.adopt(j)
+	again.setJudgement(j)
 	again.Deputies, again.OnlyPaused = nil, false
-	again.hold(j.Terms.NoLooserThan(c.Terms))
-	named := again.named()
+	again.makePending(j.Terms.NoLooserThan(c.Terms))
+	named := again.allNamed()
 	again.Approvals = without(c.Approvals, func(v approval.Vote) bool { return !slices.Contains(named, v.By) })
-	if !again.quorate() {
+	if !again.hasQuorum() {
 		*c = again
 		c.Notes = plus(c.Notes, phrase.New("note.returned"))
 		c.emit(approval.EventReturned, "quorum", strconv.Itoa(c.Quorum), "assignees", strings.Join(c.Assignees, ",")).Actor = System
@@ -97,7 +97,7 @@ func (c *Change) recheck() {
 func (r Request) Resume(j policy.Judgement, w World) Change {
 	c := r.Advance(w)
 	if c.State == approval.Pending && c.OnlyPaused && w.PausedBy == "" && j.Verdict == approval.Allow {
-		c.adopt(j)
+		c.setJudgement(j)
 		c.settle(approval.Approved, approval.EventDecided, "", "The pause has ended, and the call needs no person.", "resumed", "true")
 	}
 	return c
@@ -116,7 +116,7 @@ func (r Request) Report(report approval.Report, w World) (Change, error) {
 		return c, approval.ErrInvalid.Errorf("claim_token is required")
 	case !allowed && c.ClaimDigest == "":
 		return c, approval.ErrNotApproved.Errorf("request %s is %s, and has not been claimed", c.ShortID(), c.State)
-	case !allowed && !c.heldBy(report.ClaimToken):
+	case !allowed && !c.claimedWith(report.ClaimToken):
 		return c, approval.ErrAlreadyClaimed.Errorf("request %s was claimed with another token", c.ShortID())
 	case c.Result != nil && c.Result.OK != *report.OK:
 		return c, approval.ErrAlreadyDecided.Errorf("request %s already has the opposite result", c.ShortID())
@@ -168,28 +168,29 @@ func (c *Change) result(report approval.Report) *approval.Result {
 	return r
 }
 
-// A Fate is how a request bears on later calls like it.
+// A Fate is the outcome of a request as far as it matters to later calls like it, for trust and for
+// warnings.
 type Fate string
 
 // The fates. Most requests have none.
 const (
-	Succeeded Fate = "succeeded" // someone other than a deputy approved it, and it worked
-	Failed    Fate = "failed"
-	Lost      Fate = "unknown"
-	Refused   Fate = "rejected"
+	FateSucceeded Fate = "succeeded" // someone other than a deputy approved it, and it worked
+	FateFailed    Fate = "failed"
+	FateUnknown   Fate = "unknown"
+	FateRejected  Fate = "rejected"
 )
 
 // Fate returns the request's fate, if it has one.
 func (r *Request) Fate() Fate {
 	switch {
 	case r.State == approval.Unknown:
-		return Lost
+		return FateUnknown
 	case r.State == approval.Rejected:
-		return Refused
+		return FateRejected
 	case r.Result != nil && !r.Result.OK:
-		return Failed
+		return FateFailed
 	case r.State == approval.Completed && slices.ContainsFunc(r.voters(), func(name string) bool { return !r.hasDeputy(name) }):
-		return Succeeded
+		return FateSucceeded
 	default:
 		return ""
 	}

@@ -20,7 +20,7 @@ func (r Request) Decide(by string, d approval.Decision, w World) (Change, error)
 	if err := CheckDecision(d); err != nil {
 		return c, err
 	}
-	if c.repeats(by, d) {
+	if c.isRetry(by, d) {
 		return c, nil
 	}
 	// A refusal must leave no half-made edit behind, so work on a copy.
@@ -65,8 +65,8 @@ func CheckDecision(d approval.Decision) error {
 // edits reports whether d has parameters. Null means none, as for any other key.
 func edits(d approval.Decision) bool { return d.Parameters != nil && string(d.Parameters) != "null" }
 
-// repeats reports whether d is a retry of a decision that already took effect.
-func (c *Change) repeats(by string, d approval.Decision) bool {
+// isRetry reports whether d is a retry of a decision that already took effect.
+func (c *Change) isRetry(by string, d approval.Decision) bool {
 	if d.Parameters != nil && c.LastEdit == editKey(by, d) {
 		return true
 	}
@@ -91,7 +91,7 @@ func (c *Change) decide(by string, d approval.Decision) *approval.Problem {
 	}
 	unnamed := d.Revision == 0 && (len(c.Edits) == 0 || d.Decision != approval.Approve)
 	if d.Revision != c.Revision && !unnamed {
-		return c.stale()
+		return c.staleRevision()
 	}
 	switch d.Decision {
 	case approval.Reject:
@@ -107,8 +107,8 @@ func (c *Change) decide(by string, d approval.Decision) *approval.Problem {
 			return problem
 		}
 	}
-	// Whoever raises the risk has not yet seen what it became, and whoever
-	// edits a call into another panel's business is not its judge.
+	// An edit casts no vote if it raised the risk, which the editor has not seen yet, or if the edited
+	// call now needs other approvers.
 	if d.Decision == approval.Modify || c.RiskLevel > before || !slices.Contains(c.Assignees, by) {
 		return nil
 	}
@@ -119,7 +119,7 @@ func (c *Change) decide(by string, d approval.Decision) *approval.Problem {
 func (c *Change) mayDecide(name string) *approval.Problem {
 	switch {
 	case c.State != approval.Pending:
-		return c.settled()
+		return c.alreadySettled()
 	case slices.Contains(c.Assignees, name):
 		return nil
 	case c.excluded(name):
@@ -131,8 +131,8 @@ func (c *Change) mayDecide(name string) *approval.Problem {
 	}
 }
 
-// settled explains to a latecomer what became of the request.
-func (c *Change) settled() *approval.Problem {
+// alreadySettled explains what became of the request to someone whose decision came too late.
+func (c *Change) alreadySettled() *approval.Problem {
 	id, outcome := c.ShortID(), c.State.Outcome()
 	switch {
 	case c.State == approval.TimedOut:
@@ -152,7 +152,7 @@ func (c *Change) settled() *approval.Problem {
 	}
 }
 
-func (c *Change) stale() *approval.Problem {
+func (c *Change) staleRevision() *approval.Problem {
 	var edited string
 	if n := len(c.Edits); n > 0 {
 		edited = fmt.Sprintf(" (%s edited it)", c.Edits[n-1].By)
@@ -173,7 +173,7 @@ func (c *Change) vote(by string, d approval.Decision) *approval.Problem {
 		return approval.ErrInvalid.Errorf("this call can only be approved once: no grant covers one that is critical, needs several people or is held by a pause")
 	}
 	c.Approvals = plus(c.Approvals, approval.Vote{By: by, At: c.world.Now, Reason: d.Reason})
-	if !c.quorate() {
+	if !c.hasQuorum() {
 		e := c.emit(approval.EventVoted, "votes", strconv.Itoa(len(c.Approvals)), "quorum", strconv.Itoa(c.Quorum))
 		e.Decision = c.decision(approval.Outcome(approval.Approved), d.Reason)
 		return nil
@@ -211,7 +211,7 @@ func (r Request) Cancel(who approval.Principal, w World) (Change, error) {
 	case c.ClaimDigest != "":
 		return c, approval.ErrAlreadyClaimed.Errorf("request %s was already claimed, and is %s", c.ShortID(), c.State)
 	case !c.State.Open():
-		return c, c.settled()
+		return c, c.alreadySettled()
 	case who.Name != c.Agent && !MayIntervene(who, w.Owner, c.assignees(w.Roster)):
 		c.emit(approval.EventRefused, "decision", "cancel", "code", string(approval.ErrForbidden))
 		return c, approval.ErrForbidden.Errorf("request %s is assigned to %s, not to %s; otherwise only its agent, that agent's owner or an admin may cancel it",

@@ -40,21 +40,20 @@ func (c *Change) edit(by string, d approval.Decision) *approval.Problem {
 	c.Edits = plus(c.Edits, approval.Edit{
 		Revision: c.Revision, By: by, At: c.world.Now, Reason: d.Reason, Changed: changed, Before: before,
 	})
-	// The same people go on deciding, unless the edit made it others' business
-	// or the new call's own terms are stricter.
-	samePanel := j.Terms.Panel() == c.Panel && j.Risk == c.RiskLevel || j.Risk < c.RiskLevel && j.Rule == ""
+	// The same people go on deciding, unless the edited call needs other approvers or has stricter terms.
+	sameApprovers := j.Terms.ApproversKey() == c.ApproversKey && j.Risk == c.RiskLevel || j.Risk < c.RiskLevel && j.Rule == ""
 	stricter := j.Terms.Quorum > c.Quorum || c.Terms.OnTimeout == policy.TimeoutApprove && j.Terms.OnTimeout != policy.TimeoutApprove
 	previous := c.Digest
 	c.Parameters, c.Approvals, c.LastEdit, c.OnlyPaused = parameters, nil, editKey(by, d), false
 	c.Impact, c.ParamSummary = nil, "" // both were about the old parameters
 	c.forgetOpinion()
-	c.adopt(j)
-	if samePanel && !stricter {
+	c.setJudgement(j)
+	if sameApprovers && !stricter {
 		c.Reason = c.Why.Text
 		c.openWindow()
 	} else {
 		c.Deputies = nil
-		c.hold(j.Terms.NoLooserThan(c.Terms))
+		c.makePending(j.Terms.NoLooserThan(c.Terms))
 	}
 	c.emit(approval.EventEdited, "previous_digest", previous, "reason", d.Reason, "assignees", strings.Join(c.Assignees, ","))
 	return nil

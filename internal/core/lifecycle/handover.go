@@ -7,7 +7,7 @@ import (
 	"github.com/fermata-gate/fermata/approval"
 )
 
-// HandOver passes the part that from has in a request to another person.
+// HandOver makes another person the deputy of from, for this request only.
 func (r Request) HandOver(from string, h approval.HandOver, w World) (Change, error) {
 	c := r.Advance(w)
 	if err := checkReason(h.Reason); err != nil {
@@ -34,14 +34,14 @@ func (r Request) HandOver(from string, h approval.HandOver, w World) (Change, er
 	case c.excluded(to):
 		return c, approval.ErrForbidden.Errorf("%s owns the agent and may not decide its requests", to)
 	}
-	c.deputise(from, to, h.Reason)
+	c.addDeputy(from, to, h.Reason)
 	return c, nil
 }
 
-// Depart takes away the vote of a person who is about to lose access, and
+// RemovePerson takes away the vote of a person who is about to lose access, and
 // passes their part to the successor, if there is one. The roster must still
 // have them. It reports whether the request moved.
-func (r Request) Depart(name, successor string, w World) (c Change, moved bool) {
+func (r Request) RemovePerson(name, successor string, w World) (c Change, moved bool) {
 	c = r.Advance(w)
 	if c.State != approval.Pending {
 		return c, false
@@ -53,11 +53,11 @@ func (r Request) Depart(name, successor string, w World) (c Change, moved bool) 
 	if successor == "" || !slices.Contains(c.Assignees, name) {
 		return c, false
 	}
-	c.deputise(name, successor, "offboarded")
+	c.addDeputy(name, successor, "offboarded")
 	return c, true
 }
 
-func (c *Change) deputise(from, to, reason string) {
+func (c *Change) addDeputy(from, to, reason string) {
 	roster := c.world.Roster
 	d := Deputy{For: from, Name: to, Step: c.EscalationLevel}
 	for _, s := range slices.Concat(c.Terms.Seats, c.Terms.Approvers, c.EscalationChain[:c.EscalationLevel]) {

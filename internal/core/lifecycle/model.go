@@ -32,7 +32,7 @@ type ModelAnswer struct {
 	// Denials counts this agent's calls within [DenialWindow] that it has denied,
 	// and that nobody has approved since.
 	Denials int
-	// Fates has those of the last like call that ran, and of the last that had any.
+	// Fates has the fate of the last like call that ran, and of the last one that ran or was rejected.
 	Fates []Fate
 }
 
@@ -48,9 +48,9 @@ func (r Request) AskModel(model string, w World) (Change, bool) {
 	return c, true
 }
 
-// HearModel puts a model's opinion on the request, and lets it settle the
+// ApplyModelAnswer puts a model's opinion on the request, and lets it settle the
 // request if it may. It is no vote, so it earns no trust and makes no grant.
-func (r Request) HearModel(a ModelAnswer, w World) Change {
+func (r Request) ApplyModelAnswer(a ModelAnswer, w World) Change {
 	c := r.Advance(w)
 	model, verdict := a.Record.Model, a.Record.Verdict
 	actor := approval.Actor{Name: "model:" + model, Method: approval.MethodModel}
@@ -58,9 +58,9 @@ func (r Request) HearModel(a ModelAnswer, w World) Change {
 	current := c.State == approval.Pending && c.Digest == a.Digest
 	reason := redact.Line(cmp.Or(a.Record.Reason, "-"), 300)
 	decisive := verdict == approval.OpinionAllow || verdict == approval.OpinionDeny
-	settles := current && decisive && c.liftableBy(a)
-	// The agent can read mere advice too, so it could try wordings for free by
-	// asking for a person, or by cancelling, if only rejections counted.
+	settles := current && decisive && c.modelMayDecide(a)
+	// A denial counts even if it was only advice. The agent can read advice, so it could otherwise try out
+	// wordings without limit, by asking for a person or by cancelling each time.
 	c.ModelDenied = verdict == approval.OpinionDeny && c.RiskLevel <= a.Ceiling
 	switch {
 	case !current: // too late, or about another revision: only the log keeps it
@@ -84,8 +84,8 @@ func (r Request) HearModel(a ModelAnswer, w World) Change {
 	return c
 }
 
-// liftableBy reports whether the request is an ask that need not be a person's.
-func (c *Change) liftableBy(a ModelAnswer) bool {
+// modelMayDecide reports whether a model may settle the request in place of a person.
+func (c *Change) modelMayDecide(a ModelAnswer) bool {
 	call := c.Proposed()
 	switch {
 	case !c.Grantable || c.Quorum != 1 || c.RiskLevel > min(a.Ceiling, approval.High):
@@ -93,7 +93,7 @@ func (c *Change) liftableBy(a ModelAnswer) bool {
 	case c.OnlyPaused || c.world.PausedBy != "":
 	case c.Revision > 1 || len(c.Approvals) > 0 || len(c.Deputies) > 0: // a person has taken it up
 	case len(c.Notes) > 0: // warnings, such as that it may already have run, are for a person
-	case slices.Contains(a.Fates, Lost) || slices.Contains(a.Fates, Refused):
+	case slices.Contains(a.Fates, FateUnknown) || slices.Contains(a.Fates, FateRejected):
 	default:
 		return c.noStricter(c.world.Judge(&call))
 	}
@@ -103,7 +103,7 @@ func (c *Change) liftableBy(a ModelAnswer) bool {
 // noStricter reports whether the policy still asks no more of the call than it
 // did when the call was held.
 func (r *Request) noStricter(j policy.Judgement) bool {
-	return j.Verdict != approval.Deny && j.Grantable() && j.Risk <= r.RiskLevel && j.Rule == r.Rule && j.Terms.Panel() == r.Panel
+	return j.Verdict != approval.Deny && j.Grantable() && j.Risk <= r.RiskLevel && j.Rule == r.Rule && j.Terms.ApproversKey() == r.ApproversKey
 }
 
 // overrulesModel reports whether d takes back a model's unclaimed approval.
@@ -112,7 +112,7 @@ func (c *Change) overrulesModel(by string, d approval.Decision) bool {
 		(d.Decision == approval.Reject || d.Decision == approval.Skip) && slices.Contains(c.assignees(c.world.Roster), by)
 }
 
-// settledByModel tells a latecomer what a model did, and how to overrule it.
+// settledByModel says what a model decided, and how a person can overrule it.
 func (c *Change) settledByModel() *approval.Problem {
 	id, remedy := c.ShortID(), ""
 	switch c.State {

@@ -29,8 +29,8 @@ type Proposal struct {
 	Digest, summary string
 }
 
-// Prepared returns p with the work done that grows with the size of the call,
-// for a caller that would rather not do it under a lock.
+// Prepared returns p with its digest and summary. They are slow for a large call, so the gate computes
+// them before it takes the lock.
 func (p Proposal) Prepared() Proposal {
 	if p.Digest == "" {
 		p.Digest, p.summary = Digest(&p.Call, p.Judgement.Environment), summarise(&p.Call)
@@ -38,9 +38,8 @@ func (p Proposal) Prepared() Proposal {
 	return p
 }
 
-// Answers reports whether r is also the answer to a new proposal of the same
-// call in the same execution: because it is a fresh no, or because it is still
-// open and the proposal has no key of its own.
+// Answers reports whether a new proposal of the same call in the same execution should get r. It should if
+// r was rejected moments ago, or if r is still open and the proposal has no key of its own.
 func (r *Request) Answers(call *approval.Call, now time.Time) bool {
 	if r.State == approval.Rejected {
 		return now.Sub(r.DecidedAt) < rememberNo
@@ -53,7 +52,7 @@ func (r *Request) WasHeld() bool { return r.Terms.Quorum > 0 }
 
 // Propose starts a request.
 func Propose(p Proposal, w World) (Change, error) {
-	c := start(p, w)
+	c := newRequest(p, w)
 	if limit := c.Declared.Deadline; !limit.IsZero() && !limit.After(w.Now) {
 		return Change{}, approval.ErrInvalid.Errorf("the deadline %s has passed", limit.Format(time.RFC3339))
 	}
@@ -65,13 +64,13 @@ func Propose(p Proposal, w World) (Change, error) {
 		j.Verdict, j.Terms = approval.Ask, j.Terms.WithoutTimeoutApproval()
 		c.Why, c.OnlyPaused, c.Grantable = phrase.New("why.paused", w.PausedBy), true, false
 	}
-	c.conclude(j, p.Unknown)
+	c.setFirstState(j, p.Unknown)
 	return c, nil
 }
 
 // RanOffline records a call that a client ran while it could not reach the gate.
 func RanOffline(p Proposal, run approval.OfflineRun, w World) Change {
-	c := start(p, w)
+	c := newRequest(p, w)
 	c.State, c.Why = approval.Allowed, phrase.New("why.offline")
 	c.Reason = c.Why.Text
 	under := "cached_policy"
@@ -99,7 +98,7 @@ func (r Request) Reopen(id string, agent approval.Principal, w World) (Change, e
 		call.Deadline = time.Time{}
 	}
 	j := w.Judge(&call)
-	c := start(Proposal{ID: id, Agent: agent, Call: call, Judgement: j}, w)
+	c := newRequest(Proposal{ID: id, Agent: agent, Call: call, Judgement: j}, w)
 	c.ReopenedFrom, c.Origin, c.Revision, c.Edits = r.ID, r.Origin, r.Revision, r.Edits
 	if j.Why.Key == "why.requested" {
 		c.Why = phrase.New("why.reopened", r.ShortID())
@@ -111,17 +110,17 @@ func (r Request) Reopen(id string, agent approval.Principal, w World) (Change, e
 	if r.State == approval.Unknown {
 		unknown = r.ID
 	}
-	c.conclude(j, unknown)
+	c.setFirstState(j, unknown)
 	return c, nil
 }
 
-func start(p Proposal, w World) Change {
+func newRequest(p Proposal, w World) Change {
 	call := p.Call
 	c := Change{world: w}
 	c.ID, c.Agent, c.Owner, c.Revision, c.CreatedAt = p.ID, p.Agent.Name, p.Agent.Owner, 1, w.Now
 	c.Declared = Declared{call.RiskLevel, call.Environment, call.Deadline.UTC(), call.FallbackOnTimeout, call.EscalationChain}
 	if call.TimeoutSecs > 0 {
-		c.Declared.Deadline = c.bounded(time.Duration(call.TimeoutSecs) * time.Second)
+		c.Declared.Deadline = c.cappedDeadline(time.Duration(call.TimeoutSecs) * time.Second)
 	}
 	if call.DelegatedBy != "" && len(call.DelegationChain) == 0 {
 		call.DelegationChain = []approval.AgentLabel{{AgentID: call.DelegatedBy}}
@@ -130,26 +129,26 @@ func start(p Proposal, w World) Change {
 	call.FallbackOnReject = cmp.Or(call.FallbackOnReject, approval.Notify)
 	call.ModificationAllowed = cmp.Or(call.ModificationAllowed, new(true))
 	c.Call = call
-	c.adoptPrepared(p.Prepared())
+	c.setPrepared(p.Prepared())
 	c.Origin, c.Erasable = c.Digest, true
 	return c
 }
 
-// adopt takes over a judgement of the current parameters, but for its terms.
-func (c *Change) adopt(j policy.Judgement) {
-	c.adoptPrepared(Proposal{Call: c.Call, Judgement: j}.Prepared())
+// setJudgement copies a judgement of the current parameters into the request, except for its terms.
+func (c *Change) setJudgement(j policy.Judgement) {
+	c.setPrepared(Proposal{Call: c.Call, Judgement: j}.Prepared())
 }
 
-func (c *Change) adoptPrepared(p Proposal) {
+func (c *Change) setPrepared(p Proposal) {
 	j := p.Judgement
 	c.RiskLevel, c.Environment, c.Effects, c.Like = j.Risk, j.Environment, j.Effects, j.Like
-	c.Why, c.Rule, c.Panel, c.Grantable = j.Why, j.Rule, j.Terms.Panel(), j.Grantable()
+	c.Why, c.Rule, c.ApproversKey, c.Grantable = j.Why, j.Rule, j.Terms.ApproversKey(), j.Grantable()
 	c.PolicyVersion, c.Epoch = c.world.PolicyVersion, c.world.Epoch
 	c.Digest, c.Summary = p.Digest, p.summary
 }
 
-// conclude gives a new request its first state.
-func (c *Change) conclude(j policy.Judgement, unknown string) {
+// setFirstState gives a new request its first state.
+func (c *Change) setFirstState(j policy.Judgement, unknown string) {
 	c.Reason = c.Why.Text
 	switch j.Verdict {
 	case approval.Allow:
@@ -160,7 +159,7 @@ func (c *Change) conclude(j policy.Judgement, unknown string) {
 		if unknown != "" {
 			c.Notes = plus(c.Notes, phrase.New("note.may_have_run", unknown))
 		}
-		c.hold(j.Terms)
+		c.makePending(j.Terms)
 		c.emit(approval.EventRequested, "rule", c.Rule, "assignees", strings.Join(c.Assignees, ","), "reopened_from", c.ReopenedFrom)
 	default:
 		c.State = approval.Denied
@@ -168,8 +167,8 @@ func (c *Change) conclude(j policy.Judgement, unknown string) {
 	}
 }
 
-// hold puts the request to the first step of t, tightened by what the call asked for.
-func (c *Change) hold(t policy.Terms) {
+// makePending asks the first approvers of t. The call's own fallback applies only where it is stricter.
+func (c *Change) makePending(t policy.Terms) {
 	switch asked := c.Declared.FallbackOnTimeout; {
 	case asked == approval.AutoDeny:
 		t.OnTimeout = policy.TimeoutDeny
@@ -189,9 +188,8 @@ func (c *Change) hold(t policy.Terms) {
 	c.openWindow()
 }
 
-// chain returns the policy's escalation steps, led by those of the call's own
-// that the policy already names. The call can reorder, but not add a judge or
-// drop one.
+// chain returns the escalation steps. A call may ask for some of the policy's people to be tried first,
+// but it can neither add an approver nor remove one.
 func (c *Change) chain() []string {
 	if len(c.Declared.EscalationChain) == 0 {
 		return c.Terms.Escalation
@@ -202,7 +200,7 @@ func (c *Change) chain() []string {
 			steps = append(steps, step)
 		}
 	}
-	named := c.named()
+	named := c.allNamed()
 	for _, step := range c.Declared.EscalationChain {
 		if slices.Contains(c.Terms.Escalation, step) {
 			add(step)

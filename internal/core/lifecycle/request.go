@@ -22,23 +22,23 @@ import (
 	"github.com/fermata-gate/fermata/internal/core/policy"
 )
 
-// A Request is the public record and what the gate keeps beside it. Its JSON
-// form is what the database holds.
+// A Request is the public record together with the fields that only the gate uses. The database holds its
+// JSON form.
 type Request struct {
 	approval.Request `json:"request"`
 
-	// Declared keeps what the agent asked for, where the record shows what applies.
+	// Declared keeps what the agent asked for. The public record shows what applies in its place.
 	Declared Declared `json:"declared,omitzero"`
-	// Origin is the digest as first proposed, by which a repeated call joins.
+	// Origin is the digest before any edit. A repeat of the original call finds the request by it.
 	Origin string `json:"origin"`
 	// Summary is one masked line about the call, for events.
 	Summary string `json:"summary"`
 
 	Terms policy.Terms `json:"terms,omitzero"`
-	// Panel and Grantable come from the judgement of this revision, made in Epoch.
-	Panel     string `json:"panel,omitempty"`
-	Grantable bool   `json:"grantable,omitzero"`
-	Epoch     string `json:"epoch,omitempty"`
+	// ApproversKey and Grantable come from the judgement of this revision, made in Epoch.
+	ApproversKey string `json:"panel,omitempty"`
+	Grantable    bool   `json:"grantable,omitzero"`
+	Epoch        string `json:"epoch,omitempty"`
 	// OnlyPaused is true if nothing but a pause holds the call.
 	OnlyPaused bool `json:"only_paused,omitzero"`
 	// WasAllowed is true if the call was allowed at first, and held or denied
@@ -51,8 +51,8 @@ type Request struct {
 
 	// Owner is the agent's owner, whom the terms may exclude.
 	Owner string `json:"owner,omitempty"`
-	// OnCall pins each on-call selector to who had the duty when first asked,
-	// so that a change of shift takes no request away from anyone.
+	// OnCall remembers who was on call for each schedule when it was first asked, so that a change of
+	// shift does not take the request away from them.
 	OnCall   map[string][]string `json:"on_call,omitempty"`
 	Deputies []Deputy            `json:"deputies,omitempty"`
 
@@ -61,7 +61,7 @@ type Request struct {
 	// as it is until it is pruned.
 	Erasable bool `json:"erasable,omitzero"`
 
-	// LastEdit identifies the decision that made this revision, to know its retry.
+	// LastEdit identifies the decision that made this revision, so that a retry of it is recognised.
 	LastEdit string `json:"last_edit,omitempty"`
 	// ClaimDigest is the digest of the claim token.
 	ClaimDigest string `json:"claim_digest,omitempty"`
@@ -138,7 +138,7 @@ func (c *Change) settle(state approval.State, eventType, by, reason string, deta
 	c.State, c.Reason, c.DecidedByModel = state, reason, ""
 	c.DecidedBy, c.DecidedAt, c.ExpiresAt = by, c.world.Now, time.Time{}
 	if state == approval.Approved {
-		c.ExpiresAt = c.bounded(c.world.ClaimTTL)
+		c.ExpiresAt = c.cappedDeadline(c.world.ClaimTTL)
 	}
 	e := c.emit(eventType, detail...)
 	e.Decision = c.decision(state.Outcome(), reason)
@@ -150,8 +150,8 @@ func (c *Change) decision(outcome approval.Outcome, reason string) *approval.Eve
 	return &approval.EventDecision{Outcome: outcome, Reason: reason, Seconds: taken.Seconds()}
 }
 
-// bounded returns the time d from now, or the call's own deadline if that is sooner.
-func (c *Change) bounded(d time.Duration) time.Time {
+// cappedDeadline returns the time d from now, or the call's own deadline if that is sooner.
+func (c *Change) cappedDeadline(d time.Duration) time.Time {
 	t := c.world.Now.Add(d)
 	if limit := c.Declared.Deadline; !limit.IsZero() && limit.Before(t) {
 		return limit

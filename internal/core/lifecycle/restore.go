@@ -31,7 +31,7 @@ func (r Request) Restore(w World) Change {
 	}
 	c.forgetOpinion()
 	c.Notes = append([]approval.Message{phrase.New(noteRestored)}, without(c.Notes, isRestoreWarning)...)
-	c.hold(c.Terms)
+	c.makePending(c.Terms)
 	c.emit(approval.EventReturned, "reason", "restored from a backup",
 		"quorum", strconv.Itoa(c.Quorum), "assignees", strings.Join(c.Assignees, ",")).Actor = System
 	return c

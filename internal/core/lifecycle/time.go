@@ -28,8 +28,8 @@ func (r *Request) Overdue(now time.Time) bool {
 	return !due.IsZero() && !now.Before(due)
 }
 
-// Advance applies the time that has passed. A fresh window starts now rather
-// than at the old deadline, so an outage costs nobody their turn.
+// Advance applies the time that has passed. After an escalation the next deadline counts from now and not
+// from the old deadline, so that an outage does not use up the next approver's time.
 func (r Request) Advance(w World) Change {
 	c := Change{Request: r, world: w}
 	if c.State == approval.Pending {

@@ -65,7 +65,7 @@ type Judgement struct {
 	// Terms apply if the call is held, for whatever reason.
 	Terms Terms
 
-	// These are set by [Policy.Weigh].
+	// These are set by [Policy.ApplyHistory].
 	LiftedBy string
 	Observed approval.Verdict
 
@@ -75,7 +75,7 @@ type Judgement struct {
 }
 
 // Judge answers from the call alone: built-in denials, then rules, then the
-// environment's threshold. [Policy.Weigh] adds what has happened before.
+// environment's threshold. [Policy.ApplyHistory] adds what has happened before.
 func (p *Policy) Judge(call *approval.Call, agent approval.Principal) Judgement {
 	j := Judgement{
 		Assessment: p.analyzer.Assess(call, cmp.Or(agent.Environment, p.settings.Environment, approval.Dev)),
@@ -93,12 +93,12 @@ func (p *Policy) Judge(call *approval.Call, agent approval.Principal) Judgement 
 	} else {
 		j.Risk = max(ruled, j.Risk)
 	}
-	p.conclude(&j)
+	p.setVerdict(&j)
 	return j
 }
 
-// conclude sets the verdict and terms from j's risk and rules.
-func (p *Policy) conclude(j *Judgement) {
+// setVerdict sets the verdict and terms from j's risk and rules.
+func (p *Policy) setVerdict(j *Judgement) {
 	j.Terms = p.terms(j.Risk, j.matched)
 	if len(j.matched) > 0 {
 		j.Rule = j.matched[0].Name
@@ -110,13 +110,13 @@ func (p *Policy) conclude(j *Judgement) {
 	switch {
 	case j.Forbidden != nil:
 		j.Verdict, j.Why = approval.Deny, *j.Forbidden
-	case j.follow(approval.Deny):
+	case j.applyRule(approval.Deny):
 	case j.broken != nil:
 		j.Verdict, j.Why, j.Rule = approval.Ask, phrase.New("why.rule_failed", j.broken.Name), j.broken.Name
-	case j.follow(approval.Ask):
+	case j.applyRule(approval.Ask):
 	case j.requested:
 		j.Verdict, j.Why = approval.Ask, phrase.New("why.requested")
-	case j.follow(approval.Allow):
+	case j.applyRule(approval.Allow):
 	case j.Risk >= askAt:
 		j.Verdict, j.Why = approval.Ask, phrase.New("why.risk", level, env)
 	default:
@@ -124,8 +124,8 @@ func (p *Policy) conclude(j *Judgement) {
 	}
 }
 
-// follow takes the verdict v if a matching rule gives it.
-func (j *Judgement) follow(v approval.Verdict) bool {
+// applyRule sets the verdict v if a matching rule gives it, and reports whether one did.
+func (j *Judgement) applyRule(v approval.Verdict) bool {
 	i := slices.IndexFunc(j.matched, func(r *rule) bool { return r.Then == v })
 	if i < 0 {
 		return false

@@ -169,8 +169,8 @@ func TestWhatNothingLifts(t *testing.T) {
 	} {
 		p := mustCompile(t, c.settings)
 		j := p.Judge(destroy, bot)
-		past := Past{Unknown: c.unknown, Streak: 9, Draw: 0.9, Grants: []Granted{{"ana", j.Terms.Panel()}}}
-		if got := p.Weigh(j, past, time.Unix(0, 0)).Verdict; got != c.want {
+		past := History{Unknown: c.unknown, Streak: 9, Draw: 0.9, Grants: []Granted{{"ana", j.Terms.ApproversKey()}}}
+		if got := p.ApplyHistory(j, past, time.Unix(0, 0)).Verdict; got != c.want {
 			t.Errorf("%s: got %s, want %s", name, got, c.want)
 		}
 	}

@@ -4,9 +4,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/phrase"
+	"github.com/fermata-gate/fermata/internal/core/wire"
 )
 
 // A Roster is who can be asked at one moment.
@@ -41,8 +43,8 @@ func (r Roster) Members(selectors ...string) []string {
 	return r.members(plain)
 }
 
-// Pin replaces an on-call selector by those that it means now, and reports
-// whether they are the fallback. Any other selector stands for itself.
+// Pin turns an on-call selector into the people who are on call now, or into the schedule's fallback, and
+// reports which. Any other selector is returned as it is.
 func (r Roster) Pin(selector string) (selectors []string, fallback bool) {
 	schedule, ok := Schedule(selector)
 	if !ok {
@@ -160,4 +162,27 @@ func (p *Policy) Check(r Roster) []approval.Message {
 		problems = append(problems, phrase.New("check.observe_only"))
 	}
 	return problems
+}
+
+// Reviews says who reviews staged edits, and by when.
+type Reviews struct {
+	TTL          wire.Duration `json:"ttl,omitzero"`
+	Approvers    []string      `json:"approvers,omitzero"`
+	ExcludeOwner bool          `json:"exclude_owner,omitzero"`
+}
+
+// ReviewTTL is how long people have to decide a review.
+func (p *Policy) ReviewTTL() time.Duration { return p.settings.Reviews.TTL.Or(24 * time.Hour) }
+
+// Reviewers returns the names of the people who may decide an agent's reviews.
+func (p *Policy) Reviewers(r Roster, agent approval.Principal) []string {
+	s, names := p.settings.Reviews, r.Everyone()
+	if s.Approvers != nil {
+		names = r.Members(s.Approvers...)
+	}
+	if s.ExcludeOwner {
+		owners := r.Members(agent.Owner)
+		names = slices.DeleteFunc(names, func(name string) bool { return slices.Contains(owners, name) })
+	}
+	return names
 }

@@ -20,20 +20,20 @@ type rule struct {
 	when *vm.Program
 }
 
-// facts is what a rule's expression can see.
-type facts struct {
+// ruleEnv is what a rule's expression can see.
+type ruleEnv struct {
 	Tool        string            `expr:"tool"`
 	Parameters  map[string]any    `expr:"parameters"`
 	Labels      map[string]string `expr:"labels"`
 	Environment string            `expr:"environment"`
 	Risk        string            `expr:"risk"`
-	Effects     []effectFacts     `expr:"effects"`
-	Agent       agentFacts        `expr:"agent"`
+	Effects     []effectEnv       `expr:"effects"`
+	Agent       agentEnv          `expr:"agent"`
 	Execution   string            `expr:"execution_id"`
-	Workspace   workspaceFacts    `expr:"workspace"`
+	Workspace   workspaceEnv      `expr:"workspace"`
 }
 
-type effectFacts struct {
+type effectEnv struct {
 	Action       string `expr:"action"`
 	Target       string `expr:"target"`
 	Environment  string `expr:"environment"`
@@ -43,14 +43,14 @@ type effectFacts struct {
 	Risk         string `expr:"risk"`
 }
 
-type agentFacts struct {
+type agentEnv struct {
 	Name   string            `expr:"name"`
 	Owner  string            `expr:"owner"`
 	Groups []string          `expr:"groups"`
 	Labels map[string]string `expr:"labels"`
 }
 
-type workspaceFacts struct {
+type workspaceEnv struct {
 	Cwd  string `expr:"cwd"`
 	Root string `expr:"root"`
 	Home string `expr:"home"`
@@ -68,8 +68,8 @@ func compileRule(at string, r Rule) (*rule, error) {
 	case r.Then == "" && r.Risk == 0 && r.Sample == nil && !r.Trust && string(level) == "{}":
 		return nil, wire.FieldErrorf(at, "the rule %s does nothing: give it `then`, or something to set", r.Name)
 	}
-	var words vocabulary
-	program, err := expr.Compile(r.When, expr.Env(facts{}), expr.AsBool(), expr.Patch(&words),
+	var words enumChecker
+	program, err := expr.Compile(r.When, expr.Env(ruleEnv{}), expr.AsBool(), expr.Patch(&words),
 		expr.DisableBuiltin("now"), expr.Function("rank", rank, new(func(string) int)))
 	if e, ok := errors.AsType[*file.Error](err); ok {
 		return nil, wire.FieldErrorf(at+"/when", "%s, at column %d of the expression", e.Message, e.Column+1)
@@ -85,7 +85,7 @@ func (p *Policy) match(call *approval.Call, agent approval.Principal, a risk.Ass
 	if len(p.rules) == 0 {
 		return nil, nil
 	}
-	f, err := factsOf(call, agent, a)
+	f, err := newRuleEnv(call, agent, a)
 	if err != nil {
 		return nil, p.rules[0]
 	}
@@ -103,19 +103,19 @@ func (p *Policy) match(call *approval.Call, agent approval.Principal, a risk.Ass
 	return matched, broken
 }
 
-func factsOf(call *approval.Call, agent approval.Principal, a risk.Assessment) (facts, error) {
-	f := facts{
+func newRuleEnv(call *approval.Call, agent approval.Principal, a risk.Assessment) (ruleEnv, error) {
+	f := ruleEnv{
 		Tool:        call.Action.ToolName,
 		Labels:      call.Labels,
 		Environment: a.Environment.String(),
 		Risk:        a.Risk.String(),
-		Agent:       agentFacts{agent.Name, agent.Owner, agent.Groups, agent.Labels},
+		Agent:       agentEnv{agent.Name, agent.Owner, agent.Groups, agent.Labels},
 		Execution:   call.ExecutionID,
-		Workspace:   workspaceFacts(call.Workspace),
+		Workspace:   workspaceEnv(call.Workspace),
 	}
 	var top int
 	for i, e := range a.All {
-		f.Effects = append(f.Effects, effectFacts{
+		f.Effects = append(f.Effects, effectEnv{
 			string(e.Action), e.Target, e.Environment.String(), e.BlastRadius.String(),
 			e.Irreversible, e.Opaque, e.RiskLevel.String(),
 		})

@@ -93,7 +93,7 @@ type Snapshot struct {
 	Paused   []approval.Pause   `json:"paused,omitempty"`
 }
 
-// OnTimeout is what the end of a window does.
+// OnTimeout is what happens when nobody decides in time.
 type OnTimeout string
 
 // The values of [OnTimeout].

@@ -26,9 +26,9 @@ type Terms struct {
 	ExcludeOwner bool `json:"exclude_owner,omitzero"`
 }
 
-// Panel identifies whose approval the terms require. A grant lapses when the
-// panel for its calls changes.
-func (t Terms) Panel() string {
+// ApproversKey is a digest of whose approval the terms require. A grant applies only while it is
+// unchanged.
+func (t Terms) ApproversKey() string {
 	set := func(s []string) string { return strings.Join(slices.Sorted(slices.Values(s)), "\n") }
 	return wire.Digest(strconv.Itoa(t.Quorum), set(t.Approvers), set(t.Seats), strconv.FormatBool(t.ExcludeOwner))[:32]
 }
@@ -44,7 +44,7 @@ func (t Terms) NoLooserThan(old Terms) Terms {
 	return t
 }
 
-// WithoutTimeoutApproval returns t such that silence never approves.
+// WithoutTimeoutApproval returns t, changed so that a timeout never approves.
 func (t Terms) WithoutTimeoutApproval() Terms {
 	if t.OnTimeout == TimeoutApprove {
 		t.OnTimeout = TimeoutDeny
@@ -52,7 +52,8 @@ func (t Terms) WithoutTimeoutApproval() Terms {
 	return t
 }
 
-// terms lays the level for r over the defaults, and the rules over that.
+// terms returns the defaults for a risk, overridden by its level in the settings and then by the matching
+// rules.
 func (p *Policy) terms(r approval.Risk, rules []*rule) Terms {
 	level, t := p.settings.Levels.of(r)
 	t = t.with(level)

@@ -12,22 +12,34 @@ import (
 	"sync"
 
 	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/server/autoreview"
+	"github.com/fermata-gate/fermata/internal/server/dashboard"
 	"github.com/fermata-gate/fermata/internal/server/delivery"
 	"github.com/fermata-gate/fermata/internal/server/gate"
+	"github.com/fermata-gate/fermata/internal/server/identity"
+	"github.com/fermata-gate/fermata/internal/server/reviews"
 )
 
 // Options are the API's parts.
 type Options struct {
-	Gate       *gate.Gate
-	Log        *slog.Logger
-	Operations Operations
-	Channels   *delivery.Hub
+	Gate        *gate.Gate
+	Identity    *identity.Service
+	Reviews     *reviews.Service
+	Dashboard   *dashboard.Service
+	AutoReviews *autoreview.Service
+	Log         *slog.Logger
+	Operations  Operations
+	Channels    *delivery.Hub
 }
 
 type api struct {
-	gate *gate.Gate
-	log  *slog.Logger
-	ops  Operations
+	gate        *gate.Gate
+	identity    *identity.Service
+	reviews     *reviews.Service
+	dashboard   *dashboard.Service
+	autoReviews *autoreview.Service
+	log         *slog.Logger
+	ops         Operations
 
 	shares   shares
 	channels *delivery.Hub
@@ -52,7 +64,7 @@ func (a *api) routes() []*route {
 // Register adds the API to mux: everything under /v1, the health checks and
 // the OpenAPI document.
 func Register(mux *http.ServeMux, o Options) {
-	a := &api{gate: o.Gate, log: o.Log, ops: o.Operations, channels: o.Channels}
+	a := &api{gate: o.Gate, identity: o.Identity, reviews: o.Reviews, dashboard: o.Dashboard, autoReviews: o.AutoReviews, log: o.Log, ops: o.Operations, channels: o.Channels}
 	routes, methods := a.routes(), map[string][]string{}
 	for _, rt := range routes {
 		mux.Handle(rt.method+" "+rt.path, a.authenticated(rt.handle))

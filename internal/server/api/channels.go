@@ -13,7 +13,7 @@ func (a *api) channelRoutes() []*route {
 			return whole(hub.Channels(x.ctx, x.caller))
 		}),
 		op("GET /v1/channels/{name}/accounts", person, "List a channel's linked accounts", func(x *exchange, _ none) (approval.Page[approval.ChatAccount], error) {
-			return whole(a.gate.Accounts(x.ctx, x.caller, x.id()))
+			return whole(a.identity.Accounts(x.ctx, x.caller, x.id()))
 		}),
 		op("POST /v1/channels/{name}/accounts", admin, "Link an account to a person", onID(hub.Link)),
 		stream("DELETE /v1/channels/{name}/accounts/{id}", admin, "Unlink the account of the person with this name; a person may also unlink their own", "", func(x *exchange) error {

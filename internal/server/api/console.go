@@ -9,12 +9,11 @@ import (
 )
 
 func (a *api) consoleRoutes() []*route {
-	g := a.gate
 	return []*route{
 		list("GET /v1/inbox", person, "List pending requests, the riskiest and then the oldest first",
 			func(x *exchange, p gate.Paging) (approval.Page[approval.Request], error) {
-				return g.Inbox(x.ctx, x.caller, store.Query{}, false, p)
+				return a.dashboard.Inbox(x.ctx, x.caller, store.Query{}, false, p)
 			}),
-		op("POST /v1/sign-in-links", person, "Make a one-time link to the console; an admin may invite others", withBody(g.SignInLink)).answers(http.StatusCreated),
+		op("POST /v1/sign-in-links", person, "Make a one-time link to the console; an admin may invite others", withBody(a.identity.SignInLink)).answers(http.StatusCreated),
 	}
 }

@@ -29,7 +29,7 @@ func (a *api) logRoutes() []*route {
 }
 
 func (a *api) events(x *exchange) error {
-	after, err := a.gate.Position(x.ctx)
+	after, err := a.gate.Position(x.ctx, x.caller)
 	if err != nil {
 		return err
 	}

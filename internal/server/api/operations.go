@@ -26,7 +26,7 @@ func (a *api) operationRoutes() []*route {
 	return []*route{
 		list("GET /v1/on-call", person, "List who is on call, for each schedule",
 			func(x *exchange, _ gate.Paging) (approval.Page[approval.Duty], error) {
-				return whole(a.gate.Duties(x.ctx, x.caller, a.ops.OnCall.Duties))
+				return whole(a.dashboard.Duties(x.ctx, x.caller, a.ops.OnCall.Duties))
 			}),
 		op("POST /v1/prune", admin, "Remove the contents of one batch of old, finished requests",
 			func(x *exchange, p approval.Pruning) (approval.Pruned, error) {

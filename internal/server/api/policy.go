@@ -10,7 +10,7 @@ func (a *api) policyRoutes() []*route {
 		op("GET /v1/policy", anyone, "Get the policy in force, for a client to cache", bare(a.gate.Policy)),
 		list("GET /v1/policy/check", person, "List what would keep held calls from being decided",
 			func(x *exchange, _ gate.Paging) (approval.Page[approval.Message], error) {
-				return whole(a.gate.CheckPolicy(x.ctx, x.caller))
+				return whole(a.dashboard.CheckPolicy(x.ctx, x.caller))
 			}),
 	}
 }

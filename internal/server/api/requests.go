@@ -17,7 +17,7 @@ func (a *api) requestRoutes() []*route {
 		op("POST /v1/requests/{id}/decision", person, "Decide a request", onID(g.Decide)),
 		op("POST /v1/requests/{id}/hand-over", person, "Hand a request to another person", onID(g.HandOver)),
 		op("POST /v1/requests/{id}/claim", agent, "Claim an approval, or renew the claim's lease", onID(g.Claim)),
-		op("POST /v1/requests/{id}/result", agent, "Report how a call went", onID(g.Report)).carriesFiles(),
+		op("POST /v1/requests/{id}/result", agent, "Report how a call went", onID(a.reviews.Report)).carriesFiles(),
 		op("POST /v1/requests/{id}/undo", agent, "Report how rolling a call back went", onID(g.ReportUndo)),
 		op("POST /v1/requests/{id}/cancel", anyone, "Cancel a request", byID(g.Cancel)),
 		op("POST /v1/requests/{id}/reopen", person, "Reopen a request as a successor", byID(g.Reopen)),
@@ -34,6 +34,9 @@ func (a *api) requestRoutes() []*route {
 
 func (a *api) propose(x *exchange, call approval.Call) (approval.Request, error) {
 	r, created, err := a.gate.Propose(x.ctx, x.caller, call)
+	if err == nil {
+		a.autoReviews.Link(x.ctx, &call, &r)
+	}
 	if !created {
 		x.status = http.StatusOK
 	}

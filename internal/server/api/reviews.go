@@ -7,19 +7,19 @@ import (
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/server/gate"
+	"github.com/fermata-gate/fermata/internal/server/reviews"
 	"github.com/fermata-gate/fermata/internal/server/store"
 )
 
 func (a *api) reviewRoutes() []*route {
-	g := a.gate
 	return []*route{
 		op("POST /v1/reviews", agent, "Submit edits for review", a.submitReview).answers(http.StatusCreated, http.StatusOK).carriesFiles(),
-		list("GET /v1/reviews", anyone, "List reviews, newest first", a.reviews).takes("state", "open", "agent", "execution_id"),
+		list("GET /v1/reviews", anyone, "List reviews, newest first", a.listReviews).takes("state", "open", "agent", "execution_id"),
 		op("GET /v1/reviews/{id}", anyone, "Get a review, or wait until it is decided or its agent released", a.review).takes("wait", "past_release", "contents"),
-		op("POST /v1/reviews/{id}/decisions", person, "Accept or reject items of a review", onID(g.DecideReview)),
+		op("POST /v1/reviews/{id}/decisions", person, "Accept or reject items of a review", onID(a.reviews.DecideReview)),
 		stream("GET /v1/reviews/{id}/result", anyone, "Get a file: its base plus the accepted items", "application/octet-stream", a.reviewResult).takes("path"),
-		op("POST /v1/reviews/{id}/applied", agent, "Report which accepted items were written", onID(g.ReviewApplied)),
-		op("POST /v1/reviews/{id}/discard", anyone, "Discard a review", byID(g.DiscardReview)),
+		op("POST /v1/reviews/{id}/applied", agent, "Report which accepted items were written", onID(a.reviews.ReviewApplied)),
+		op("POST /v1/reviews/{id}/discard", anyone, "Discard a review", byID(a.reviews.DiscardReview)),
 	}
 }
 
@@ -30,14 +30,14 @@ func (rt *route) carriesFiles() *route {
 }
 
 func (a *api) submitReview(x *exchange, s approval.Submission) (approval.Review, error) {
-	r, created, err := a.gate.SubmitReview(x.ctx, x.caller, s)
+	r, created, err := a.reviews.SubmitReview(x.ctx, x.caller, s)
 	if !created {
 		x.status = http.StatusOK
 	}
 	return r, err
 }
 
-func (a *api) reviews(x *exchange, p gate.Paging) (page approval.Page[approval.Review], err error) {
+func (a *api) listReviews(x *exchange, p gate.Paging) (page approval.Page[approval.Review], err error) {
 	f := store.ReviewFilter{Agent: x.query.Get("agent"), ExecutionID: x.query.Get("execution_id")}
 	if f.Open, err = x.flag("open"); err != nil {
 		return page, err
@@ -47,7 +47,7 @@ func (a *api) reviews(x *exchange, p gate.Paging) (page approval.Page[approval.R
 			return page, approval.ErrInvalid.Errorf("%v", err)
 		}
 	}
-	return a.gate.Reviews(x.ctx, x.caller, f, p)
+	return a.reviews.Reviews(x.ctx, x.caller, f, p)
 }
 
 func (a *api) review(x *exchange, _ none) (approval.Review, error) {
@@ -57,11 +57,11 @@ func (a *api) review(x *exchange, _ none) (approval.Review, error) {
 	if err := cmp.Or(badLimit, badRelease, badContents); err != nil {
 		return approval.Review{}, err
 	}
-	return a.gate.WaitReview(x.ctx, x.caller, x.id(), gate.ReviewWait{Limit: limit, PastRelease: pastRelease, Contents: contents})
+	return a.reviews.WaitReview(x.ctx, x.caller, x.id(), reviews.ReviewWait{Limit: limit, PastRelease: pastRelease, Contents: contents})
 }
 
 func (a *api) reviewResult(x *exchange) error {
-	content, err := a.gate.ReviewResult(x.ctx, x.caller, x.id(), x.query.Get("path"))
+	content, err := a.reviews.ReviewResult(x.ctx, x.caller, x.id(), x.query.Get("path"))
 	if err == nil {
 		x.w.Header().Set("Content-Length", strconv.Itoa(len(content.Data)))
 		_, err = x.Write([]byte(content.Data))

@@ -1,4 +1,5 @@
-// Package autoreview asks a model for its opinion of a held call.
+// Package autoreview asks a model for its opinion of held calls, and keeps the
+// records of what models said: the gate's own reviewer, and those that a tee saw.
 package autoreview
 
 import (

@@ -261,8 +261,8 @@ func TestExpiryFailureAndRejectionLeaveDifferentRecords(t *testing.T) {
 
 // browse returns a page of the console as a person who is signed in sees it.
 func (w *world) browse(person, page string) string {
-	_, secret, _ := strings.Cut(must(w.Server.Gate.SignInLink(w.Context(), gate.System, approval.LinkOrder{Name: person})).URL, "#")
-	session := must(w.Server.Gate.Redeem(w.Context(), secret))
+	_, secret, _ := strings.Cut(must(w.Server.Identity.SignInLink(w.Context(), gate.System, approval.LinkOrder{Name: person})).URL, "#")
+	session := must(w.Server.Identity.Redeem(w.Context(), secret))
 	return fetch(w, http.MethodGet, page, "Cookie", "fermata_session"+must(url.Parse(page)).Port()+"="+session.Secret)
 }
 

@@ -7,7 +7,7 @@ import (
 	"net/http"
 
 	"github.com/fermata-gate/fermata/approval"
-	"github.com/fermata-gate/fermata/internal/server/gate"
+	"github.com/fermata-gate/fermata/internal/server/dashboard"
 )
 
 // quickVerify is the longest log that is verified without being asked.
@@ -37,17 +37,17 @@ func (c *console) audit(v *visit) error {
 	if v.query("verify") != "" {
 		limit = math.MaxInt64
 	}
-	verification, err := c.gate.VerifyLog(v.ctx, v.caller, limit)
+	verification, err := c.dashboard.VerifyLog(v.ctx, v.caller, limit)
 	if err != nil {
 		return err
 	}
-	page, err := c.gate.Events(v.ctx, v.caller, v.paging())
+	page, err := c.dashboard.Events(v.ctx, v.caller, v.paging())
 	if err != nil {
 		return err
 	}
 	return v.render("audit", "nav.audit", struct {
 		paged[approval.Event]
-		Verification gate.Verification
+		Verification dashboard.Verification
 	}{paged[approval.Event]{page.Items, v.pager(page.Next, "verify")}, verification})
 }
 

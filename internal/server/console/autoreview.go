@@ -11,7 +11,7 @@ import (
 
 func (c *console) autoReviewSection() section {
 	return section{name: "auto-reviews", home: "/auto-reviews", routes: routes{
-		"GET /auto-reviews":      c.autoReviews,
+		"GET /auto-reviews":      c.listAutoReviews,
 		"GET /auto-reviews/{id}": c.autoReview,
 	}}
 }
@@ -33,18 +33,18 @@ func opinionRows(records []approval.AutoReview) []opinionRow {
 
 // autoReviews shows two lists, which are paged apart. The unlinked one ignores
 // the execution, since nobody knows which its records belong to.
-func (c *console) autoReviews(v *visit) error {
+func (c *console) listAutoReviews(v *visit) error {
 	execution := v.query("execution")
-	linked, err := c.gate.AutoReviews(v.ctx, v.caller, store.AutoReviewFilter{ExecutionID: execution, Linked: new(true)}, v.paging())
+	linked, err := c.autoReviews.AutoReviews(v.ctx, v.caller, store.AutoReviewFilter{ExecutionID: execution, Linked: new(true)}, v.paging())
 	if err != nil {
 		return err
 	}
-	unlinked, err := c.gate.AutoReviews(v.ctx, v.caller, store.AutoReviewFilter{Linked: new(false)}, gate.Paging{Limit: pageSize, Cursor: v.query("unlinked")})
+	unlinked, err := c.autoReviews.AutoReviews(v.ctx, v.caller, store.AutoReviewFilter{Linked: new(false)}, gate.Paging{Limit: pageSize, Cursor: v.query("unlinked")})
 	if err != nil {
 		return err
 	}
 	// Whether there is nothing to show depends on records of both kinds.
-	status, err := c.gate.AutoReviews(v.ctx, v.caller, store.AutoReviewFilter{ExecutionID: execution}, gate.Paging{Limit: 1})
+	status, err := c.autoReviews.AutoReviews(v.ctx, v.caller, store.AutoReviewFilter{ExecutionID: execution}, gate.Paging{Limit: 1})
 	if err != nil {
 		return err
 	}
@@ -63,7 +63,7 @@ type contextPart struct {
 }
 
 func (c *console) autoReview(v *visit) error {
-	r, err := c.gate.AutoReview(v.ctx, v.caller, v.id())
+	r, err := c.autoReviews.AutoReview(v.ctx, v.caller, v.id())
 	if err != nil {
 		return err
 	}
@@ -83,7 +83,7 @@ func (c *console) autoReview(v *visit) error {
 
 // autoReviewPanel leads from a request to its reviews.
 func (c *console) autoReviewPanel(v *visit, r *approval.Request) (template.HTML, error) {
-	page, err := c.gate.AutoReviews(v.ctx, v.caller, store.AutoReviewFilter{RequestID: r.ID}, gate.Paging{Limit: pageSize})
+	page, err := c.autoReviews.AutoReviews(v.ctx, v.caller, store.AutoReviewFilter{RequestID: r.ID}, gate.Paging{Limit: pageSize})
 	if err != nil {
 		return "", err
 	}

@@ -15,24 +15,36 @@ import (
 	"log/slog"
 	"net/http"
 
+	"github.com/fermata-gate/fermata/internal/server/autoreview"
+	"github.com/fermata-gate/fermata/internal/server/dashboard"
 	"github.com/fermata-gate/fermata/internal/server/gate"
+	"github.com/fermata-gate/fermata/internal/server/identity"
+	"github.com/fermata-gate/fermata/internal/server/reviews"
 	"github.com/fermata-gate/fermata/internal/server/settings"
 )
 
 // Options are the console's parts.
 type Options struct {
-	Gate *gate.Gate
+	Gate        *gate.Gate
+	Identity    *identity.Service
+	Reviews     *reviews.Service
+	Dashboard   *dashboard.Service
+	AutoReviews *autoreview.Service
 	// Settings returns the settings in force.
 	Settings func() settings.Web
 	Log      *slog.Logger
 }
 
 type console struct {
-	gate      *gate.Gate
-	settings  func() settings.Web
-	log       *slog.Logger
-	failures  failures
-	discovery discovery
+	gate        *gate.Gate
+	identity    *identity.Service
+	reviews     *reviews.Service
+	dashboard   *dashboard.Service
+	autoReviews *autoreview.Service
+	settings    func() settings.Web
+	log         *slog.Logger
+	failures    failures
+	discovery   discovery
 }
 
 // A handler serves a page or a form. An error that it returns is shown to the person.
@@ -74,7 +86,7 @@ func (c *console) panels() []panel {
 
 // Register adds the console to mux, as all that nothing else serves.
 func Register(mux *http.ServeMux, o Options) {
-	c := &console{gate: o.Gate, settings: o.Settings, log: o.Log}
+	c := &console{gate: o.Gate, identity: o.Identity, reviews: o.Reviews, dashboard: o.Dashboard, autoReviews: o.AutoReviews, settings: o.Settings, log: o.Log}
 	pages := http.NewServeMux()
 	var menu []section
 	for _, s := range c.sections() {

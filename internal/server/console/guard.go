@@ -10,7 +10,7 @@ import (
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/wire"
-	"github.com/fermata-gate/fermata/internal/server/gate"
+	"github.com/fermata-gate/fermata/internal/server/identity"
 )
 
 const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
@@ -73,7 +73,7 @@ func (c *console) signedIn(next handler) handler {
 
 // identify finds out who the session's cookie stands for.
 func (v *visit) identify() (err error) {
-	v.caller, err = v.c.gate.SignedIn(v.ctx, v.cookie(sessionCookie))
+	v.caller, err = v.c.identity.SignedIn(v.ctx, v.cookie(sessionCookie))
 	return err
 }
 
@@ -89,7 +89,7 @@ func signInPage(next string) string {
 
 // within returns path if it is one of the console's, and else the inbox.
 func within(path string) string {
-	if gate.LocalPath(path) {
+	if identity.LocalPath(path) {
 		return path
 	}
 	return "/"

@@ -22,7 +22,7 @@ func (c *console) history(v *visit) error {
 	if err != nil {
 		return err
 	}
-	page, err := c.gate.Search(v.ctx, v.caller, f.Query, v.paging())
+	page, err := c.dashboard.Search(v.ctx, v.caller, f.Query, v.paging())
 	if err != nil {
 		return err
 	}

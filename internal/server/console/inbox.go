@@ -95,7 +95,7 @@ func (c *console) inbox(v *visit) error {
 	if err != nil {
 		return err
 	}
-	page, err := c.gate.Inbox(v.ctx, v.caller, f.Query, f.Mine, v.paging())
+	page, err := c.dashboard.Inbox(v.ctx, v.caller, f.Query, f.Mine, v.paging())
 	if err != nil {
 		return err
 	}
@@ -108,7 +108,7 @@ func (c *console) inbox(v *visit) error {
 
 // next leads to the first request that waits for the reader.
 func (c *console) next(v *visit) error {
-	page, err := c.gate.Inbox(v.ctx, v.caller, store.Query{}, true, gate.Paging{Limit: 1})
+	page, err := c.dashboard.Inbox(v.ctx, v.caller, store.Query{}, true, gate.Paging{Limit: 1})
 	if err != nil {
 		return err
 	}

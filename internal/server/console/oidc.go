@@ -20,7 +20,7 @@ import (
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/redact"
 	"github.com/fermata-gate/fermata/internal/core/wire"
-	"github.com/fermata-gate/fermata/internal/server/gate"
+	"github.com/fermata-gate/fermata/internal/server/identity"
 	"github.com/fermata-gate/fermata/internal/server/settings"
 )
 
@@ -121,7 +121,7 @@ func (c *console) finishSSO(ctx context.Context, v *visit, r relier) error {
 	if err != nil {
 		return err
 	}
-	session, err := c.gate.Admit(v.ctx, id)
+	session, err := c.identity.SignInWithProvider(v.ctx, id)
 	if err != nil {
 		return err
 	}
@@ -180,8 +180,8 @@ func (c claims) list(name string) (list []string) {
 }
 
 // identity applies the settings' mapping.
-func (c claims) identity(o *settings.OIDC) (gate.Identity, error) {
-	id := gate.Identity{
+func (c claims) identity(o *settings.OIDC) (identity.Identity, error) {
+	id := identity.Identity{
 		Issuer: o.Issuer, NeedsRole: len(o.Approvers) > 0, DecidesAdmins: len(o.Admins) > 0, Managed: slices.Collect(maps.Values(o.Groups)),
 	}
 	id.Subject, _ = c["sub"].(string)

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/fermata-gate/fermata/internal/server/gate"
+	"github.com/fermata-gate/fermata/internal/server/dashboard"
 )
 
 func (c *console) overviewSection() section {
@@ -15,7 +15,7 @@ func (c *console) overviewSection() section {
 }
 
 type overviewView struct {
-	gate.Overview
+	dashboard.Overview
 	Calls, Held int
 	// The figures are worded, and a dash if there is nothing to work them out from.
 	HeldShare, Median, Slow, EscalatedShare, TimedOutShare string
@@ -28,7 +28,7 @@ type overviewView struct {
 
 // A column is a day in the chart. Its heights are percentages, stacked from the bottom.
 type column struct {
-	gate.Day
+	dashboard.Day
 	DeniedTop, HeldTop, AllowedTop float64
 }
 
@@ -41,7 +41,7 @@ type bar struct {
 const maxCauses = 6
 
 func (c *console) overview(v *visit) error {
-	o, err := c.gate.Overview(v.ctx, v.caller)
+	o, err := c.dashboard.Overview(v.ctx, v.caller)
 	if err != nil {
 		return err
 	}

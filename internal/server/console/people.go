@@ -27,7 +27,7 @@ func memberPage(name string) string { return "/people/" + url.PathEscape(name) }
 // members lists the principals that keep accepts.
 func (v *visit) members(keep func(approval.Member) bool) (members []approval.Member, err error) {
 	for p := (gate.Paging{Limit: gate.MaxPage}); ; {
-		page, err := v.c.gate.Principals(v.ctx, v.caller, p)
+		page, err := v.c.identity.Principals(v.ctx, v.caller, p)
 		members = append(members, slices.DeleteFunc(page.Items, func(m approval.Member) bool { return !keep(m) })...)
 		if p.Cursor = page.Next; err != nil || page.Next == "" {
 			return members, err
@@ -121,7 +121,7 @@ func (c *console) addMember(v *visit) error {
 	m := approval.Member{Principal: approval.Principal{Name: strings.TrimSpace(v.field("name"))}}
 	err := v.describe(&m.Principal)
 	if err == nil {
-		m, err = c.gate.AddPrincipal(v.ctx, v.caller, m.Principal)
+		m, err = c.identity.AddPrincipal(v.ctx, v.caller, m.Principal)
 	}
 	switch {
 	case err != nil:
@@ -138,7 +138,7 @@ func (c *console) updateMember(v *visit) error {
 		return err
 	}
 	if err = v.describe(&m.Principal); err == nil {
-		_, err = c.gate.UpdatePrincipal(v.ctx, v.caller, m.Name, m.Principal)
+		_, err = c.identity.UpdatePrincipal(v.ctx, v.caller, m.Name, m.Principal)
 	}
 	return v.finish(memberPage(m.Name), err, "people.saved")
 }
@@ -150,7 +150,7 @@ type secretView struct {
 }
 
 func (c *console) invite(v *visit, name string) error {
-	link, err := c.gate.SignInLink(v.ctx, v.caller, approval.LinkOrder{Name: name})
+	link, err := c.identity.SignInLink(v.ctx, v.caller, approval.LinkOrder{Name: name})
 	if err != nil {
 		return err
 	}
@@ -158,7 +158,7 @@ func (c *console) invite(v *visit, name string) error {
 }
 
 func (c *console) rotate(v *visit) error {
-	m, err := c.gate.RotateToken(v.ctx, v.caller, v.id())
+	m, err := c.identity.RotateToken(v.ctx, v.caller, v.id())
 	if err != nil {
 		return err
 	}
@@ -167,9 +167,9 @@ func (c *console) rotate(v *visit) error {
 
 func (c *console) dismiss(v *visit) (err error) {
 	if successor := v.field("successor"); successor != "" {
-		_, err = c.gate.Offboard(v.ctx, v.caller, v.id(), approval.Offboarding{Successor: successor})
+		_, err = c.identity.Offboard(v.ctx, v.caller, v.id(), approval.Offboarding{Successor: successor})
 	} else {
-		_, err = c.gate.Revoke(v.ctx, v.caller, v.id())
+		_, err = c.identity.Revoke(v.ctx, v.caller, v.id())
 	}
 	return v.finish(memberPage(v.id()), err, "people.dismissed", v.id())
 }

@@ -38,7 +38,7 @@ func (c *console) policy(v *visit) (err error) {
 	if page.Snapshot, err = c.gate.Policy(v.ctx, v.caller); err != nil {
 		return err
 	}
-	if page.Warnings, err = c.gate.CheckPolicy(v.ctx, v.caller); err != nil {
+	if page.Warnings, err = c.dashboard.CheckPolicy(v.ctx, v.caller); err != nil {
 		return err
 	}
 	if page.Agents, err = v.agents(); err != nil {
@@ -68,7 +68,7 @@ func (c *console) try(v *visit, page *policyView) error {
 		Action: approval.Action{ToolName: tool}, Parameters: parameters, Environment: page.Environment,
 		Workspace: approval.Workspace{Cwd: trialProject, Root: trialProject, Home: "/home/you"},
 	}
-	j, err := c.gate.Try(v.ctx, v.caller, page.As, call)
+	j, err := c.dashboard.DryRun(v.ctx, v.caller, page.As, call)
 	if err != nil {
 		return err
 	}

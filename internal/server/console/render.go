@@ -14,7 +14,7 @@ import (
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/phrase"
 	"github.com/fermata-gate/fermata/internal/core/redact"
-	"github.com/fermata-gate/fermata/internal/server/gate"
+	"github.com/fermata-gate/fermata/internal/server/dashboard"
 )
 
 //go:embed templates/*.html
@@ -75,7 +75,7 @@ type frame struct {
 	Page any
 	Me   approval.Principal
 	CSRF string
-	gate.Standing
+	dashboard.Status
 
 	// The rest is for the layout.
 	Title, Language, Theme string
@@ -105,7 +105,7 @@ func (v *visit) render(name, title string, page any, titleArgs ...string) (err e
 		f.URL = cmp.Or(f.URL, v.r.URL.RequestURI())
 	}
 	if f.Me.Name != "" {
-		if f.Standing, err = v.c.gate.Standing(v.ctx, v.caller); err != nil {
+		if f.Status, err = v.c.dashboard.Status(v.ctx, v.caller); err != nil {
 			return err
 		}
 	}

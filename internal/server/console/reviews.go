@@ -15,7 +15,7 @@ import (
 
 func (c *console) reviewSection() section {
 	return section{name: "reviews", home: "/reviews", routes: routes{
-		"GET /reviews":                 c.reviews,
+		"GET /reviews":                 c.listReviews,
 		"GET /reviews/{id}":            c.review,
 		"GET /reviews/{id}/preview":    c.previewReview,
 		"POST /reviews/{id}/decisions": c.decideReview,
@@ -32,9 +32,9 @@ const (
 
 func reviewPage(id string) string { return "/reviews/" + id }
 
-func (c *console) reviews(v *visit) error {
+func (c *console) listReviews(v *visit) error {
 	all := v.query("all") != ""
-	page, err := c.gate.Reviews(v.ctx, v.caller, store.ReviewFilter{Open: !all}, v.paging())
+	page, err := c.reviews.Reviews(v.ctx, v.caller, store.ReviewFilter{Open: !all}, v.paging())
 	if err != nil {
 		return err
 	}
@@ -90,7 +90,7 @@ type itemView struct {
 func (it itemView) Pairs() []review.Pair { return review.Pairs(it.Rows) }
 
 func (c *console) review(v *visit) error {
-	r, err := c.gate.Review(v.ctx, v.caller, v.id())
+	r, err := c.reviews.Review(v.ctx, v.caller, v.id())
 	if err != nil {
 		return err
 	}
@@ -196,7 +196,7 @@ func (c *console) decideReview(v *visit) error {
 	from, _ := strconv.Atoi(v.field("from"))
 	to, _ := strconv.Atoi(v.field("to"))
 	here := reviewPage(url.PathEscape(v.id()))
-	r, err := c.gate.DecideReview(v.ctx, v.caller, v.id(), d)
+	r, err := c.reviews.DecideReview(v.ctx, v.caller, v.id(), d)
 	if err != nil || !r.State.Open() {
 		return v.finish(here, err, "review.finished")
 	}
@@ -213,7 +213,7 @@ func (c *console) decideReview(v *visit) error {
 }
 
 func (c *console) releaseReview(v *visit) error {
-	r, err := c.gate.Review(v.ctx, v.caller, v.id())
+	r, err := c.reviews.Review(v.ctx, v.caller, v.id())
 	if err != nil {
 		return err
 	}
@@ -223,7 +223,7 @@ func (c *console) releaseReview(v *visit) error {
 
 // previewReview shows a file as it is with the items accepted so far.
 func (c *console) previewReview(v *visit) error {
-	content, err := c.gate.ReviewResult(v.ctx, v.caller, v.id(), v.query("path"))
+	content, err := c.reviews.ReviewResult(v.ctx, v.caller, v.id(), v.query("path"))
 	if err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/server/gate"
+	"github.com/fermata-gate/fermata/internal/server/identity"
 )
 
 func (c *console) signInRoutes() routes {
@@ -44,7 +45,7 @@ func (c *console) redeem(v *visit) error {
 	if err := v.readForm(maxOpenForm); err != nil {
 		return err
 	}
-	session, err := c.gate.Redeem(v.ctx, v.field("secret"))
+	session, err := c.identity.Redeem(v.ctx, v.field("secret"))
 	if errors.Is(err, approval.ErrUnauthenticated) {
 		return refusal{http.StatusUnauthorized, "signin.bad_link"}
 	} else if err != nil {
@@ -54,16 +55,16 @@ func (c *console) redeem(v *visit) error {
 }
 
 // enter gives the browser its session, in place of any that it had.
-func (v *visit) enter(s gate.Session, next string) error {
+func (v *visit) enter(s identity.Session, next string) error {
 	if old := v.cookie(sessionCookie); old != "" {
-		_ = v.c.gate.SignOut(v.ctx, old) // it may have ended already
+		_ = v.c.identity.SignOut(v.ctx, old) // it may have ended already
 	}
 	v.setCookie(sessionCookie, s.Secret, s.Life)
 	return v.redirect(within(next))
 }
 
 func (c *console) signOut(v *visit) error {
-	if err := c.gate.SignOut(v.ctx, v.cookie(sessionCookie)); err != nil {
+	if err := c.identity.SignOut(v.ctx, v.cookie(sessionCookie)); err != nil {
 		return err
 	}
 	v.setCookie(sessionCookie, "", 0)

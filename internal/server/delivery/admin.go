@@ -21,7 +21,7 @@ func (h *Hub) Channels(ctx context.Context, c gate.Caller) (channels []approval.
 
 // requirePerson refuses all but people.
 func (h *Hub) requirePerson(ctx context.Context, c gate.Caller) error {
-	_, err := h.gate.Accounts(ctx, c, "")
+	_, err := h.identity.Accounts(ctx, c, "")
 	return err
 }
 
@@ -47,17 +47,17 @@ func (h *Hub) Link(ctx context.Context, c gate.Caller, channel string, a approva
 			return a, err
 		}
 	}
-	return h.gate.LinkAccount(ctx, c, a)
+	return h.identity.LinkAccount(ctx, c, a)
 }
 
 // Unlink ends a person's link. The channel need not be in the settings any
 // more, but a misspelt one must not pass for success.
 func (h *Hub) Unlink(ctx context.Context, c gate.Caller, channel, person string) error {
-	accounts, err := h.gate.Accounts(ctx, c, channel)
+	accounts, err := h.identity.Accounts(ctx, c, channel)
 	if err != nil {
 		return err
 	}
-	if err := h.gate.UnlinkAccount(ctx, c, channel, person); err != nil || len(accounts) > 0 {
+	if err := h.identity.UnlinkAccount(ctx, c, channel, person); err != nil || len(accounts) > 0 {
 		return err
 	}
 	return h.requireChat(ctx, c, channel)
@@ -68,7 +68,7 @@ func (h *Hub) LinkCode(ctx context.Context, c gate.Caller, channel string) (appr
 	if err := h.requireChat(ctx, c, channel); err != nil {
 		return approval.LinkCode{}, err
 	}
-	code, err := h.gate.IssueLinkCode(ctx, c, channel)
+	code, err := h.identity.IssueLinkCode(ctx, c, channel)
 	code.Message = "~~link " + code.Code
 	return code, err
 }

@@ -33,14 +33,16 @@ import (
 	"github.com/fermata-gate/fermata/internal/server/delivery/route"
 	"github.com/fermata-gate/fermata/internal/server/delivery/send"
 	"github.com/fermata-gate/fermata/internal/server/gate"
+	"github.com/fermata-gate/fermata/internal/server/identity"
 	"github.com/fermata-gate/fermata/internal/server/store"
 )
 
 // A Hub runs the channels.
 type Hub struct {
-	gate  *gate.Gate
-	store *store.Store
-	log   *slog.Logger
+	gate     *gate.Gate
+	identity *identity.Service
+	store    *store.Store
+	log      *slog.Logger
 
 	loading   sync.Mutex
 	pipelines atomic.Pointer[[]*pipeline]
@@ -62,14 +64,14 @@ type pipeline struct {
 }
 
 // NewHub returns a hub with no channels.
-func NewHub(g *gate.Gate, s *store.Store, log *slog.Logger) *Hub {
-	h := &Hub{gate: g, store: s, log: log}
+func NewHub(g *gate.Gate, ids *identity.Service, s *store.Store, log *slog.Logger) *Hub {
+	h := &Hub{gate: g, identity: ids, store: s, log: log}
 	h.pipelines.Store(new([]*pipeline))
 	return h
 }
 
 func (h *Hub) start(c *channel.Channel) *pipeline {
-	p := &pipeline{channel: c, accounts: &account.Directory{Channel: c, Gate: h.gate, Store: h.store}}
+	p := &pipeline{channel: c, accounts: &account.Directory{Channel: c, Gate: h.gate, Identity: h.identity, Store: h.store}}
 	p.forms = &form.Syncer{Channel: c, Accounts: p.accounts, Gate: h.gate, Store: h.store}
 	p.chat = chat.NewHandler(c, p.accounts, h.gate, h.store, h.log)
 	cards := &send.Sender{Channel: c, Accounts: p.accounts, Requests: h.gate, Store: h.store}

@@ -15,7 +15,7 @@ import (
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/client"
 	"github.com/fermata-gate/fermata/internal/server"
-	"github.com/fermata-gate/fermata/internal/server/gate"
+	"github.com/fermata-gate/fermata/internal/server/identity"
 )
 
 const onlyAna = "levels: {low: {approvers: [ana]}, medium: {approvers: [ana]}, high: {approvers: [ana, cy]}}\n"
@@ -155,7 +155,7 @@ func TestARevokedAdminTokenNeverComesBack(t *testing.T) {
 		s.Restart()
 		return client.New(s.URL, token).Me(ctx)
 	}
-	first, second := s.AdminToken, gate.NewToken()
+	first, second := s.AdminToken, identity.NewToken()
 	s.ok(s.as("boss").Offboard(ctx, "admin", approval.Offboarding{Successor: "boss"}))
 	s.refused(approval.ErrUnauthenticated)(startWith(first))
 
@@ -183,8 +183,8 @@ func TestASignInLinkEndsWithItsMakersAccessOrANewerLink(t *testing.T) {
 			return u.Fragment
 		}
 		older, newer, others := link("admin", "ana"), link("ana", "ana"), link("admin", "ben")
-		s.refused(approval.ErrUnauthenticated)(s.Server.Gate.Redeem(ctx, older))
-		s.ok(s.Server.Gate.Redeem(ctx, newer))
+		s.refused(approval.ErrUnauthenticated)(s.Server.Identity.Redeem(ctx, older))
+		s.ok(s.Server.Identity.Redeem(ctx, newer))
 
 		for name, lose := range map[string]func(string) (any, error){
 			"revoked": func(name string) (any, error) { return s.as("admin").RevokePrincipal(ctx, name) },
@@ -199,9 +199,9 @@ func TestASignInLinkEndsWithItsMakersAccessOrANewerLink(t *testing.T) {
 			s.know(name, s.Add(approval.Principal{Name: name, Role: approval.RoleAdmin}))
 			invitation := link(name, "ana")
 			s.ok(lose(name))
-			s.refused(approval.ErrUnauthenticated)(s.Server.Gate.Redeem(ctx, invitation))
+			s.refused(approval.ErrUnauthenticated)(s.Server.Identity.Redeem(ctx, invitation))
 		}
-		s.ok(s.Server.Gate.Redeem(ctx, others))
+		s.ok(s.Server.Identity.Redeem(ctx, others))
 	})
 }
 
@@ -332,7 +332,7 @@ func TestWhatWasStoredEarlierOutlivesNoAuthority(t *testing.T) {
 	s.rewrite(`DELETE FROM retired_tokens`)
 	s.Restart()
 	s.refused(approval.ErrUnauthenticated)(s.as("admin").Me(ctx))
-	s.Options.AdminToken = gate.NewToken()
+	s.Options.AdminToken = identity.NewToken()
 	s.Restart()
 	s.ok(client.New(s.URL, s.Options.AdminToken).Me(ctx))
 }

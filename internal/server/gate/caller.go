@@ -16,11 +16,11 @@ type Caller struct {
 	secondFactor string
 	// tokenHash, if set, must still be the principal's.
 	tokenHash string
-	// seen is the regime at authentication, for work that can start early.
-	seen *regime
+	// seen is the config when they authenticated. A call is analysed with it before the lock is taken.
+	seen *config
 }
 
-// System is the server acting by itself. No door may hand it out.
+// System is the server acting by itself, as in a sweep. A door must never use it for someone's request.
 var System = Caller{
 	principal: approval.Principal{Name: lifecycle.System.Name, Role: approval.RoleAdmin},
 	method:    lifecycle.System.Method,
@@ -29,86 +29,91 @@ var System = Caller{
 // Principal returns the caller as they were when they authenticated.
 func (c Caller) Principal() approval.Principal { return c.principal }
 
-func hashToken(token string) string { return wire.Digest("token", token) }
+// HashToken returns what is stored in place of a token or a session's secret.
+func HashToken(token string) string { return wire.Digest("token", token) }
 
-var errNoAccess = approval.ErrUnauthenticated.Errorf("the credential is missing, wrong or revoked")
+// ErrNoAccess is the error for any credential that does not work. It does not say why.
+var ErrNoAccess = approval.ErrUnauthenticated.Errorf("the credential is missing, wrong or revoked")
 
 // Authenticate returns the holder of a token.
 func (g *Gate) Authenticate(ctx context.Context, token string) (Caller, error) {
-	hash := hashToken(token)
+	hash := HashToken(token)
 	r := g.cached.Load()
-	if r.byToken[hash] == nil {
+	if r.ByToken[hash] == nil {
 		var err error
-		if r, err = g.committed(ctx); err != nil { // another replica may have just made it
+		if r, err = g.latestConfig(ctx); err != nil { // another replica may have just made it
 			return Caller{}, err
 		}
 	}
-	p := r.byToken[hash]
+	p := r.ByToken[hash]
 	if p == nil {
-		return Caller{}, errNoAccess
+		return Caller{}, ErrNoAccess
 	}
 	return Caller{principal: p.Principal, method: "token", tokenHash: hash, seen: r}, nil
 }
 
-// Vouch returns a person, by name or address, whom a door has authenticated
-// in its own way. The method and second factor go into their events.
-func (g *Gate) Vouch(ctx context.Context, name, method, secondFactor string) (Caller, error) {
-	r, err := g.committed(ctx)
+// CallerFor returns a person, by name or address, whom a door has authenticated without a token, as
+// through a session or a chat account. The method and second factor go into their events.
+func (g *Gate) CallerFor(ctx context.Context, name, method, secondFactor string) (Caller, error) {
+	r, err := g.latestConfig(ctx)
 	if err != nil {
 		return Caller{}, err
 	}
-	p := r.principal(name)
+	p := r.Principal(name)
 	if p == nil || !p.Person() || !p.RevokedAt.IsZero() {
-		return Caller{}, errNoAccess
+		return Caller{}, ErrNoAccess
 	}
 	return Caller{principal: p.Principal, method: method, secondFactor: secondFactor, seen: r}, nil
 }
 
-// An audience is who may perform an operation.
-type audience uint8
+// An Audience is who may perform an operation.
+type Audience uint8
 
+// The values of [Audience].
 const (
-	admins audience = iota
-	people
-	agents
-	anyone
+	Admins Audience = iota
+	People
+	Agents
+	Anyone
 )
 
-func (who audience) admits(p approval.Principal) error {
+// Check refuses a principal who is not among the audience.
+func (who Audience) Check(p approval.Principal) error {
 	switch {
 	case p.Name == "":
-		return errNoAccess
-	case who == admins && p.Role != approval.RoleAdmin:
+		return ErrNoAccess
+	case who == Admins && p.Role != approval.RoleAdmin:
 		return approval.ErrForbidden.Errorf("only an admin may do this, and %s is an %s", p.Name, p.Role)
-	case who == people && !p.Person():
+	case who == People && !p.Person():
 		return approval.ErrForbidden.Errorf("only a person may do this, and %s is an agent", p.Name)
-	case who == agents && p.Role != approval.RoleAgent:
+	case who == Agents && p.Role != approval.RoleAgent:
 		return approval.ErrForbidden.Errorf("only an agent may do this, and %s is a person", p.Name)
 	}
 	return nil
 }
 
-// admit makes c the view's caller, if they have access now and are among who.
-func (v *view) admit(c Caller, who audience) error {
-	v.me = c.principal
+// admit makes c the view's caller, if they still have access and belong to the audience.
+func (v *View) admit(c Caller, who Audience) error {
+	v.Me = c.principal
 	if c.principal.Name != System.principal.Name {
-		p := v.principal(c.principal.Name)
+		p := v.Principal(c.principal.Name)
 		if p == nil || !p.RevokedAt.IsZero() || c.tokenHash != "" && c.tokenHash != p.TokenHash {
-			return errNoAccess
+			return ErrNoAccess
 		}
-		v.me = p.Principal
+		v.Me = p.Principal
 	}
-	v.actor = approval.Actor{Name: v.me.Name, Email: v.me.Email, Method: c.method, SecondFactor: c.secondFactor}
-	return who.admits(v.me)
+	v.Actor = approval.Actor{Name: v.Me.Name, Email: v.Me.Email, Method: c.method, SecondFactor: c.secondFactor}
+	return who.Check(v.Me)
 }
 
-// onlyAgent returns the one agent whose records the caller may see, or "" for a person.
-func (v *view) onlyAgent() string {
-	if v.me.Person() {
+// OnlyAgent returns the one agent whose records the caller may see, or "" for a person.
+func (v *View) OnlyAgent() string {
+	if v.Me.Person() {
 		return ""
 	}
-	return v.me.Name
+	return v.Me.Name
 }
 
-// sees reports whether the caller may see an agent's records.
-func (v *view) sees(agent string) bool { return v.me.Person() || v.me.Name == agent }
+// Sees reports whether the caller may see an agent's records. This is the one
+// rule of visibility: loading a record, [PageOf] and the event stream all ask it.
+func (v *View) Sees(agent string) bool { return v.Me.Person() || v.Me.Name == agent }

@@ -12,25 +12,25 @@ import (
 	"github.com/fermata-gate/fermata/internal/core/redact"
 )
 
-// together is how many changes one operation submits at once, so that they share commits.
-const together = 64
+// maxParallelWrites is how many changes one operation submits at once, so that they share commits.
+const maxParallelWrites = 64
 
 // Decide applies a person's decision to a request.
 func (g *Gate) Decide(ctx context.Context, c Caller, id string, d approval.Decision) (approval.Request, error) {
-	return g.step(ctx, c, people, id, func(r lifecycle.Request, w lifecycle.World) (lifecycle.Change, error) {
+	return g.Step(ctx, c, People, id, func(r lifecycle.Request, w lifecycle.World) (lifecycle.Change, error) {
 		return r.Decide(c.principal.Name, d, w)
 	})
 }
 
 // DecideIn is [Gate.Decide] for a request that must belong to an execution.
 func (g *Gate) DecideIn(ctx context.Context, c Caller, execution string, d approval.ExecutionDecision) (approval.Request, error) {
-	if err := cmp.Or(people.admits(c.principal), lifecycle.CheckDecision(d.Decision)); err != nil {
+	if err := cmp.Or(People.Check(c.principal), lifecycle.CheckDecision(d.Decision)); err != nil {
 		return approval.Request{}, err
 	}
 	if d.RequestID == "" {
 		return approval.Request{}, approval.ErrInvalid.Errorf("request_id is required")
 	}
-	r, err := g.step(ctx, c, people, d.RequestID, func(r lifecycle.Request, w lifecycle.World) (lifecycle.Change, error) {
+	r, err := g.Step(ctx, c, People, d.RequestID, func(r lifecycle.Request, w lifecycle.World) (lifecycle.Change, error) {
 		if r.ExecutionID != execution && redact.Name(r.ExecutionID) != execution {
 			return r.Advance(w), approval.ErrNotFound
 		}
@@ -44,7 +44,7 @@ func (g *Gate) DecideIn(ctx context.Context, c Caller, execution string, d appro
 
 // DecideBatch gives one decision on several requests. Each succeeds or fails alone.
 func (g *Gate) DecideBatch(ctx context.Context, c Caller, b approval.Batch) ([]approval.BatchResult, error) {
-	if _, err := g.read(ctx, c, people); err != nil {
+	if _, err := g.Read(ctx, c, People); err != nil {
 		return nil, err
 	}
 	d := approval.Decision{Decision: b.Decision, Reason: b.Reason}
@@ -56,10 +56,10 @@ func (g *Gate) DecideBatch(ctx context.Context, c Caller, b approval.Batch) ([]a
 	}
 	results := make([]approval.BatchResult, len(b.RequestIDs))
 	var group errgroup.Group
-	group.SetLimit(together)
+	group.SetLimit(maxParallelWrites)
 	for i, id := range b.RequestIDs {
 		group.Go(func() error {
-			r, err := g.step(ctx, c, people, id, func(r lifecycle.Request, w lifecycle.World) (lifecycle.Change, error) {
+			r, err := g.Step(ctx, c, People, id, func(r lifecycle.Request, w lifecycle.World) (lifecycle.Change, error) {
 				return r.DecideInBatch(c.principal.Name, d, w)
 			})
 			results[i] = approval.BatchResult{RequestID: id, OK: err == nil, State: r.State}
@@ -74,7 +74,7 @@ func (g *Gate) DecideBatch(ctx context.Context, c Caller, b approval.Batch) ([]a
 
 // HandOver passes the caller's part in a request to another person.
 func (g *Gate) HandOver(ctx context.Context, c Caller, id string, h approval.HandOver) (approval.Request, error) {
-	return g.step(ctx, c, people, id, func(r lifecycle.Request, w lifecycle.World) (lifecycle.Change, error) {
+	return g.Step(ctx, c, People, id, func(r lifecycle.Request, w lifecycle.World) (lifecycle.Change, error) {
 		return r.HandOver(c.principal.Name, h, w)
 	})
 }

@@ -80,7 +80,7 @@ func TestAPersonCountsOnceEvenAcrossARestart(t *testing.T) {
 		s.approve("ana", r)
 		s.Restart()
 		s.approve("ana", r)
-		byChat, err := s.Server.Gate.Vouch(t.Context(), "Ana@example.com", "slack", "")
+		byChat, err := s.Server.Gate.CallerFor(t.Context(), "Ana@example.com", "slack", "")
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -15,60 +15,56 @@ import (
 
 // Execution returns an execution. A person must name the agent if several use the id.
 func (g *Gate) Execution(ctx context.Context, c Caller, id, agent string) (e approval.Execution, err error) {
-	v, err := g.read(ctx, c, anyone)
+	v, err := g.Read(ctx, c, Anyone)
 	if err != nil {
 		return e, err
 	}
 	if e, err = v.findExecution(ctx, id, agent); err != nil {
 		return e, err
 	}
-	_ = g.Sweep(ctx) // as for a list of requests
-	return e, v.describe(ctx, &e)
+	_ = g.Sweep(ctx, System) // as for a list of requests
+	return e, v.fillState(ctx, &e)
 }
 
 // Executions lists executions, newest first. An agent sees only its own.
 func (g *Gate) Executions(ctx context.Context, c Caller, p Paging) (page approval.Page[approval.Execution], err error) {
-	v, err := g.read(ctx, c, anyone)
+	v, span, err := g.ReadPage(ctx, c, Anyone, p)
 	if err != nil {
 		return page, err
 	}
-	span, err := p.span()
-	if err != nil {
-		return page, err
-	}
-	items, next, err := v.db.Executions(ctx, v.onlyAgent(), span)
+	items, next, err := v.DB.Executions(ctx, v.OnlyAgent(), span)
 	for i := 0; err == nil && i < len(items); i++ {
-		err = v.describe(ctx, &items[i])
+		err = v.fillState(ctx, &items[i])
 	}
-	return pageOf(items, next, func(e *approval.Execution) approval.Execution { return *e }), err
+	return PageOf(v, items, next, func(e *approval.Execution) (string, approval.Execution) { return e.Agent, *e }), err
 }
 
-func (v *view) findExecution(ctx context.Context, id, agent string) (approval.Execution, error) {
+func (v *View) findExecution(ctx context.Context, id, agent string) (approval.Execution, error) {
 	if err := lifecycle.CheckIdentifier("the execution id", id); err != nil {
 		return approval.Execution{}, err
 	}
-	stored, err := v.db.ExecutionID(ctx, id)
+	stored, err := v.DB.ExecutionID(ctx, id)
 	if err != nil {
 		return approval.Execution{}, err
 	}
-	users, err := v.db.ExecutionAgents(ctx, stored)
-	users = slices.DeleteFunc(users, func(a string) bool { return !v.sees(a) || a != cmp.Or(agent, a) })
+	users, err := v.DB.ExecutionAgents(ctx, stored)
+	users = slices.DeleteFunc(users, func(a string) bool { return !v.Sees(a) || a != cmp.Or(agent, a) })
 	switch {
 	case err != nil:
 		return approval.Execution{}, err
 	case len(users) == 0:
-		return approval.Execution{}, missing(store.ErrNotFound, "execution", id)
+		return approval.Execution{}, Missing(store.ErrNotFound, "execution", id)
 	case len(users) > 1:
 		return approval.Execution{}, approval.ErrAmbiguous.Errorf("%s each have an execution %q; name the agent", strings.Join(users, " and "), id)
 	}
 	return approval.Execution{ID: stored, Agent: users[0]}, nil
 }
 
-// describe fills in where an execution stands, and masks its id for all but its agent.
-func (v *view) describe(ctx context.Context, e *approval.Execution) (err error) {
-	e.Pending, err = v.db.RequestIDs(ctx, store.Filter{State: approval.Pending, Agent: e.Agent, ExecutionID: e.ID})
+// fillState fills in where an execution stands, and masks its id for all but its agent.
+func (v *View) fillState(ctx context.Context, e *approval.Execution) (err error) {
+	e.Pending, err = v.DB.RequestIDs(ctx, store.Filter{State: approval.Pending, Agent: e.Agent, ExecutionID: e.ID})
 	if err == nil {
-		e.Reviews, err = v.db.HoldingReviews(ctx, e.Agent, e.ID)
+		e.Reviews, err = v.DB.BlockingReviews(ctx, e.Agent, e.ID)
 	}
 	switch {
 	case v.pausedBy(e.Agent, e.ID) != "":
@@ -78,7 +74,7 @@ func (v *view) describe(ctx context.Context, e *approval.Execution) (err error) 
 	default:
 		e.State = approval.Running
 	}
-	if v.me.Name != e.Agent {
+	if v.Me.Name != e.Agent {
 		e.ID = redact.Name(e.ID)
 	}
 	return err
@@ -88,7 +84,7 @@ func (v *view) describe(ctx context.Context, e *approval.Execution) (err error) 
 // calls are held and its claims fail. Resuming also releases it from a partly
 // decided review.
 func (g *Gate) PauseExecution(ctx context.Context, c Caller, id, agent string, paused bool) (e approval.Execution, err error) {
-	err = g.writePause(ctx, c, people, paused, func(ctx context.Context, t *txn) error {
+	err = g.writePause(ctx, c, People, paused, func(ctx context.Context, t *Txn) error {
 		if e, err = t.findExecution(ctx, id, agent); err != nil {
 			return err
 		}
@@ -97,7 +93,7 @@ func (g *Gate) PauseExecution(ctx context.Context, c Caller, id, agent string, p
 		} else {
 			err = t.resumeExecution(ctx, e)
 		}
-		return cmp.Or(err, t.describe(ctx, &e))
+		return cmp.Or(err, t.fillState(ctx, &e))
 	})
 	return e, err
 }
@@ -105,7 +101,7 @@ func (g *Gate) PauseExecution(ctx context.Context, c Caller, id, agent string, p
 // PauseAll is the kill switch: it pauses or resumes every agent. Executions
 // that were paused one by one stay paused. It returns the pauses in force.
 func (g *Gate) PauseAll(ctx context.Context, c Caller, paused bool) (pauses []approval.Pause, err error) {
-	err = g.writePause(ctx, c, people, paused, func(ctx context.Context, t *txn) error {
+	err = g.writePause(ctx, c, People, paused, func(ctx context.Context, t *Txn) error {
 		change := t.resume
 		if paused {
 			change = t.pause
@@ -119,7 +115,7 @@ func (g *Gate) PauseAll(ctx context.Context, c Caller, paused bool) (pauses []ap
 
 // Pauses returns the pauses in force.
 func (g *Gate) Pauses(ctx context.Context, c Caller) ([]approval.Pause, error) {
-	v, err := g.read(ctx, c, people)
+	v, err := g.Read(ctx, c, People)
 	if err != nil {
 		return nil, err
 	}
@@ -127,7 +123,7 @@ func (g *Gate) Pauses(ctx context.Context, c Caller) ([]approval.Pause, error) {
 }
 
 // shownPauses returns the pauses as people may see them.
-func (v *view) shownPauses() []approval.Pause {
+func (v *View) shownPauses() []approval.Pause {
 	pauses := slices.Clone(v.Pauses)
 	for i := range pauses {
 		pauses[i].ExecutionID = redact.Name(pauses[i].ExecutionID)
@@ -137,18 +133,18 @@ func (v *view) shownPauses() []approval.Pause {
 
 // pauseOf returns the pause of one execution, or with no execution that of every
 // agent, and the people who set it. There are none if it is not in force.
-func (v *view) pauseOf(agent, execution string) (approval.Pause, []string) {
+func (v *View) pauseOf(agent, execution string) (approval.Pause, []string) {
 	for _, p := range v.Pauses {
 		if p.Agent == agent && p.ExecutionID == execution {
 			return p, append([]string{p.By}, p.Also...)
 		}
 	}
-	return approval.Pause{Agent: agent, ExecutionID: execution, Since: v.now}, nil
+	return approval.Pause{Agent: agent, ExecutionID: execution, Since: v.Now}, nil
 }
 
 // putPause stores who holds a pause now, with its event. With nobody, the pause ends.
-func (t *txn) putPause(ctx context.Context, p approval.Pause, holders []string, eventType string) error {
-	if err := t.tx.RemovePause(ctx, p); err != nil {
+func (t *Txn) putPause(ctx context.Context, p approval.Pause, holders []string, eventType string) error {
+	if err := t.Tx.RemovePause(ctx, p); err != nil {
 		return err
 	}
 	e := approval.Event{Type: eventType, Subject: approval.Subject{Agent: p.Agent, ExecutionID: p.ExecutionID}}
@@ -157,11 +153,11 @@ func (t *txn) putPause(ctx context.Context, p approval.Pause, holders []string, 
 		if eventType == approval.EventResumed {
 			e.Detail = map[string]string{"still_paused_by": strings.Join(holders, ",")}
 		}
-		if err := t.tx.AddPause(ctx, p); err != nil {
+		if err := t.Tx.AddPause(ctx, p); err != nil {
 			return err
 		}
 	}
-	if err := t.log(ctx, e); err != nil {
+	if err := t.Log(ctx, e); err != nil {
 		return err
 	}
 	return t.refresh(ctx)
@@ -169,19 +165,19 @@ func (t *txn) putPause(ctx context.Context, p approval.Pause, holders []string, 
 
 // pause adds the caller to those who hold a pause. Each is remembered, or
 // whoever paused first could lift what an admin had asked for afterwards.
-func (t *txn) pause(ctx context.Context, agent, execution string) error {
+func (t *Txn) pause(ctx context.Context, agent, execution string) error {
 	p, holders := t.pauseOf(agent, execution)
-	if slices.Contains(holders, t.me.Name) {
+	if slices.Contains(holders, t.Me.Name) {
 		return nil
 	}
-	return t.putPause(ctx, p, append(holders, t.me.Name), approval.EventPaused)
+	return t.putPause(ctx, p, append(holders, t.Me.Name), approval.EventPaused)
 }
 
 // resumeExecution releases an execution from its partly decided reviews and
 // lifts its pause. A caller who may do only one of the two gets that one.
-func (t *txn) resumeExecution(ctx context.Context, e approval.Execution) error {
+func (t *Txn) resumeExecution(ctx context.Context, e approval.Execution) error {
 	_, holders := t.pauseOf(e.Agent, e.ID)
-	released, reviewErr := t.releaseReviews(ctx, e)
+	released, reviewErr := t.g.opts.Reviews.Release(ctx, t, e)
 	if reviewErr != nil && (len(holders) == 0 || !errors.Is(reviewErr, approval.ErrForbidden)) {
 		return reviewErr
 	}
@@ -194,11 +190,11 @@ func (t *txn) resumeExecution(ctx context.Context, e approval.Execution) error {
 
 // resume lifts a pause. An admin lifts it for everyone, and so does the owner of
 // the execution's agent. Anyone else takes back only their own part in it.
-func (t *txn) resume(ctx context.Context, agent, execution string) error {
+func (t *Txn) resume(ctx context.Context, agent, execution string) error {
 	p, holders := t.pauseOf(agent, execution)
 	var others []string
-	if t.me.Role != approval.RoleAdmin && (agent == "" || t.principal(agent).Owner != t.me.Name) {
-		others = slices.DeleteFunc(slices.Clone(holders), func(name string) bool { return name == t.me.Name })
+	if t.Me.Role != approval.RoleAdmin && (agent == "" || t.Principal(agent).Owner != t.Me.Name) {
+		others = slices.DeleteFunc(slices.Clone(holders), func(name string) bool { return name == t.Me.Name })
 	}
 	if len(others) < len(holders) {
 		if err := t.putPause(ctx, p, others, approval.EventResumed); err != nil {
@@ -210,14 +206,14 @@ func (t *txn) resume(ctx context.Context, agent, execution string) error {
 	} else if len(holders) == 0 {
 		return nil
 	}
-	return t.eachPending(ctx, store.Filter{Agent: agent, ExecutionID: execution}, func(r store.Request) error {
+	return t.EachRequest(ctx, store.Filter{State: approval.Pending, Agent: agent, ExecutionID: execution}, func(r store.Request) error {
 		if !r.OnlyPaused {
 			return nil
 		}
-		w, call := t.world(r.Agent, r.ExecutionID), r.Proposed()
-		j, _, err := t.weigh(ctx, r.Agent, r.ExecutionID, w.Judge(&call), store.Prior{Precedents: true, Grants: true})
+		w, call := t.World(r.Agent, r.ExecutionID), r.Proposed()
+		j, _, err := t.applyHistory(ctx, r.Agent, r.ExecutionID, w.Judge(&call), store.Related{Precedents: true, Grants: true})
 		if err == nil {
-			_, err = t.record(ctx, r.Version, r.Resume(j, w))
+			_, err = t.Record(ctx, r.Version, r.Resume(j, w))
 		}
 		return err
 	})

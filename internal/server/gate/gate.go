@@ -3,6 +3,10 @@
 // method here, which authorises, loads, applies the pure rules, commits the
 // change together with its audit events, and wakes whoever waits.
 //
+// This package has the operations on requests, grants, pauses, the policy and
+// the log. Packages identity, reviews, dashboard and autoreview add theirs on the
+// same path, through [Gate.Read] and [Gate.Write].
+//
 // An error that the caller may see is an [*approval.Problem]. After any other,
 // the change may or may not have been made, and it is safe to try again.
 package gate
@@ -31,22 +35,33 @@ type Options struct {
 	Own risk.Own
 	// PublicURL returns where people reach the console.
 	PublicURL func() string
+	Reviews   ReviewSteps
 	// OnCall returns a schedule's shift at a time. It is called inside
 	// transactions, so it must not wait.
 	OnCall func(schedule string, at time.Time) policy.Shift
 	Log    *slog.Logger
 }
 
+// ReviewSteps are the changes to reviews that come with the gate's own
+// operations: a sweep, resuming an execution, pruning and erasing.
+type ReviewSteps interface {
+	// Expire applies the time that has passed to one review.
+	Expire(ctx context.Context, t *Txn, id string) error
+	// Release lets an execution go on although its reviews are only partly decided.
+	Release(ctx context.Context, t *Txn, e approval.Execution) (released bool, err error)
+	// Prune removes the contents of up to limit reviews that closed before a time.
+	Prune(ctx context.Context, t *Txn, before time.Time, limit int) (int, error)
+	// EraseSecrets is the part of [Gate.EraseSecrets] that is about reviews.
+	EraseSecrets(ctx context.Context, g *Gate, c Caller) error
+}
+
 // A Gate is safe for concurrent use.
 type Gate struct {
 	opts   Options
 	store  *store.Store
-	cached atomic.Pointer[regime]
+	cached atomic.Pointer[config]
 
 	waiters *waiters
-	auto    autoReviews
-	// counted is the days of the last overview.
-	counted atomic.Pointer[[]Day]
 	// settingsError holds a string: why the settings file is not in force, if it is not.
 	settingsError atomic.Value
 
@@ -54,77 +69,77 @@ type Gate struct {
 	drain    sync.Once
 }
 
-// New returns a gate. It refuses a signing key that is not the database's,
-// since checkpoints under two keys could not be told from a forgery.
+// New returns a gate. It refuses a signing key other than the one that the database's log was started
+// with, because checkpoints signed by a second key would look like forgeries.
 func New(ctx context.Context, o Options) (*Gate, error) {
 	g := &Gate{opts: o, store: o.Store, waiters: newWaiters(), draining: make(chan struct{})}
-	err := g.write(ctx, System, admins, func(ctx context.Context, t *txn) error {
-		switch key, err := t.db.VerifierKey(ctx); {
+	err := g.Write(ctx, System, Admins, func(ctx context.Context, t *Txn) error {
+		switch key, err := t.DB.VerifierKey(ctx); {
 		case err != nil || key == o.Signer.VerifierKey():
 			return err
 		case key != "":
 			return errors.New("the signing key is not the one that this database's log was started with; point FERMATA_SIGNING_KEY_FILE at that key")
 		}
-		if err := t.tx.SetVerifierKey(ctx, o.Signer.VerifierKey()); err != nil {
+		if err := t.Tx.SetVerifierKey(ctx, o.Signer.VerifierKey()); err != nil {
 			return err
 		}
-		return t.log(ctx, approval.Event{Type: approval.EventLogStarted, Detail: map[string]string{"key": o.Signer.VerifierKey()}})
+		return t.Log(ctx, approval.Event{Type: approval.EventLogStarted, Detail: map[string]string{"key": o.Signer.VerifierKey()}})
 	})
 	return g, err
 }
 
-// A view is what one authorised operation sees.
-type view struct {
-	*regime
+// A View is what one authorised operation sees.
+type View struct {
+	*config
 	g   *Gate
-	db  store.Reader
-	now time.Time
-	// me is the caller, as the regime has them now.
-	me    approval.Principal
-	actor approval.Actor
+	DB  store.Reader
+	Now time.Time
+	// Me is the caller as they are now, and Actor is how events name them.
+	Me    approval.Principal
+	Actor approval.Actor
 }
 
-// A txn is a view that can write.
-type txn struct {
-	view
-	tx *store.Tx
+// A Txn is a [View] inside a transaction, and so can write.
+type Txn struct {
+	*View
+	Tx *store.Tx
 }
 
-// read authorises an operation that changes nothing.
-func (g *Gate) read(ctx context.Context, c Caller, who audience) (*view, error) {
-	v, err := g.present(ctx)
+// Read authorises an operation that changes nothing.
+func (g *Gate) Read(ctx context.Context, c Caller, who Audience) (*View, error) {
+	v, err := g.anonymousView(ctx)
 	if err != nil {
 		return nil, err
 	}
 	return v, v.admit(c, who)
 }
 
-// write authorises an operation and runs it in a transaction, under the rules
-// of [store.Store.Update]. The caller's access is checked inside it, so nothing
-// is done in the name of someone whose revocation has committed.
-func (g *Gate) write(ctx context.Context, c Caller, who audience, fn func(context.Context, *txn) error) error {
+// Write authorises an operation and runs it in a transaction, under the rules of [store.Store.Update]. The
+// caller's access is checked inside the transaction, so someone who has just been revoked cannot slip a
+// change in.
+func (g *Gate) Write(ctx context.Context, c Caller, who Audience, fn func(context.Context, *Txn) error) error {
 	return g.writeWith(ctx, g.store.Update, c, who, fn)
 }
 
 // writePause is write for a change that starts or ends a pause. Starting one
 // works on a full disk too.
-func (g *Gate) writePause(ctx context.Context, c Caller, who audience, paused bool, fn func(context.Context, *txn) error) error {
+func (g *Gate) writePause(ctx context.Context, c Caller, who Audience, paused bool, fn func(context.Context, *Txn) error) error {
 	if paused {
 		return g.writeWith(ctx, g.store.UpdateUrgently, c, who, fn)
 	}
-	return g.write(ctx, c, who, fn)
+	return g.Write(ctx, c, who, fn)
 }
 
 func (g *Gate) writeWith(ctx context.Context, update func(context.Context, func(context.Context, *store.Tx) error) error,
-	c Caller, who audience, fn func(context.Context, *txn) error,
+	c Caller, who Audience, fn func(context.Context, *Txn) error,
 ) error {
-	if err := who.admits(c.principal); err != nil {
+	if err := who.Check(c.principal); err != nil {
 		return err
 	}
 	var refusal error
 	err := update(ctx, func(ctx context.Context, tx *store.Tx) error {
 		refusal = nil
-		t := &txn{view: view{g: g, db: tx.Reader, now: tx.Now}, tx: tx}
+		t := &Txn{View: &View{g: g, DB: tx.Reader, Now: tx.Now}, Tx: tx}
 		if err := t.refresh(ctx); err != nil {
 			return err
 		}
@@ -143,18 +158,20 @@ func (g *Gate) writeWith(ctx context.Context, update func(context.Context, func(
 	return refusal
 }
 
-// recorded marks a refusal whose transaction commits all the same, because it
-// holds the record of that refusal.
+// Recorded wraps a refusal so that [Gate.Write] commits before returning it. That
+// keeps the event about the refusal, and any deadline that was applied on the way.
+func Recorded(refusal error) error { return recorded{refusal} }
+
 type recorded struct{ error }
 
-// refresh makes the view's regime the transaction's.
-func (t *txn) refresh(ctx context.Context) (err error) {
-	t.regime, err = t.g.regimeAt(ctx, t.db, t.tx.Epoch())
+// refresh loads the policy, principals and pauses as this transaction sees them.
+func (t *Txn) refresh(ctx context.Context) (err error) {
+	t.config, err = t.g.configAt(ctx, t.DB, t.Tx.Epoch())
 	return err
 }
 
-// missing turns the store's answer about an id into one for the caller.
-func missing(err error, what, id string) error {
+// Missing turns the store's "not found" or "ambiguous" into a problem that the caller can read.
+func Missing(err error, what, id string) error {
 	switch {
 	case errors.Is(err, store.ErrNotFound):
 		return approval.ErrNotFound.Errorf("there is no %s %.100q", what, id)
@@ -162,14 +179,6 @@ func missing(err error, what, id string) error {
 		return approval.ErrAmbiguous.Errorf("more than one %s starts with %q; give more of the id", what, id)
 	}
 	return err
-}
-
-// found reports whether a look-up matched, for those where no match is no error.
-func found(err error) (bool, error) {
-	if errors.Is(err, store.ErrNotFound) {
-		return false, nil
-	}
-	return err == nil, err
 }
 
 // Drain ends every wait and event stream, now and from now on, so that the

@@ -11,21 +11,22 @@ import (
 	"github.com/fermata-gate/fermata/internal/server/store"
 )
 
-// grantLife bounds every grant, since nothing says when a session has ended.
+// grantLife is how long a grant lasts. Session grants need it too, since agents do not say when a session
+// ends.
 const grantLife = 30 * 24 * time.Hour
 
 // grant remembers the caller's approval of r. Like calls have one grant, so it
 // adds nothing if one covers them already, and otherwise replaces any that it overlaps.
-func (t *txn) grant(ctx context.Context, r *lifecycle.Request, scope approval.Scope) error {
-	g := store.Grant{Like: r.Like, Panel: r.Panel, Grant: approval.Grant{
+func (t *Txn) grant(ctx context.Context, r *lifecycle.Request, scope approval.Scope) error {
+	g := store.Grant{Like: r.Like, ApproversKey: r.ApproversKey, Grant: approval.Grant{
 		ID: store.NewID(), Agent: r.Agent, Scope: scope, Tool: r.Action.ToolName, Environment: r.Environment,
-		RequestID: r.ID, GrantedBy: t.me.Name, CreatedAt: t.now, ExpiresAt: t.now.Add(grantLife),
+		RequestID: r.ID, GrantedBy: t.Me.Name, CreatedAt: t.Now, ExpiresAt: t.Now.Add(grantLife),
 	}}
 	if scope == approval.Session {
 		g.ExecutionID = r.ExecutionID
 	}
 	standing, err := t.grantsFor(ctx, r.Agent, g.ExecutionID, r.Like)
-	if err != nil || slices.ContainsFunc(standing, func(old store.Grant) bool { return old.Panel == g.Panel }) {
+	if err != nil || slices.ContainsFunc(standing, func(old store.Grant) bool { return old.ApproversKey == g.ApproversKey }) {
 		return err
 	}
 	if err := t.revokeOverlapping(ctx, g); err != nil {
@@ -34,30 +35,30 @@ func (t *txn) grant(ctx context.Context, r *lifecycle.Request, scope approval.Sc
 	for _, e := range redact.Request(r.Request).Effects {
 		g.Covers = append(g.Covers, e.Sentence)
 	}
-	position, err := t.append(ctx, approval.Event{
+	position, err := t.Append(ctx, approval.Event{
 		Type: approval.EventGrantCreated, Subject: r.Subject(),
 		Detail: map[string]string{"grant": g.ID, "scope": string(scope)},
 	})
 	if err != nil {
 		return err
 	}
-	return t.tx.AddGrant(ctx, g, position)
+	return t.Tx.AddGrant(ctx, g, position)
 }
 
 // grantsFor returns the grants for an agent's like calls in an execution. With
 // no execution, it returns those that hold in every one.
-func (v *view) grantsFor(ctx context.Context, agent, execution, like string) (valid []store.Grant, err error) {
-	grants, err := v.db.GrantsFor(ctx, agent, like, v.now)
+func (v *View) grantsFor(ctx context.Context, agent, execution, like string) (valid []store.Grant, err error) {
+	grants, err := v.DB.GrantsFor(ctx, agent, like, v.Now)
 	for _, g := range grants {
 		if g.Scope != approval.Remember && g.ExecutionID != execution {
 			continue
 		}
 		// A database can hold grants that deputies gave. Those cover nothing.
-		r, err := v.db.Request(ctx, g.RequestID)
+		r, err := v.DB.Request(ctx, g.RequestID)
 		if err != nil {
 			return nil, err
 		}
-		if !r.OnlyDeputy(g.GrantedBy, v.roster()) {
+		if !r.OnlyDeputy(g.GrantedBy, v.Roster()) {
 			valid = append(valid, g)
 		}
 	}
@@ -66,36 +67,32 @@ func (v *view) grantsFor(ctx context.Context, agent, execution, like string) (va
 
 // Grants lists the grants that have neither expired nor been revoked.
 func (g *Gate) Grants(ctx context.Context, c Caller, p Paging) (page approval.Page[approval.Grant], err error) {
-	v, err := g.read(ctx, c, people)
+	v, span, err := g.ReadPage(ctx, c, People, p)
 	if err != nil {
 		return page, err
 	}
-	span, err := p.span()
-	if err != nil {
-		return page, err
-	}
-	grants, next, err := v.db.Grants(ctx, v.now, span)
-	return pageOf(grants, next, func(g *store.Grant) approval.Grant {
+	grants, next, err := v.DB.Grants(ctx, v.Now, span)
+	return PageOf(v, grants, next, func(g *store.Grant) (string, approval.Grant) {
 		g.ExecutionID, g.Tool = redact.Name(g.ExecutionID), redact.Name(g.Tool)
-		return g.Grant
+		return g.Agent, g.Grant
 	}), err
 }
 
 // RevokeGrant ends a grant, and every other that would still let its calls
 // through. Any person may, since it only makes the gate ask more.
 func (g *Gate) RevokeGrant(ctx context.Context, c Caller, id string) error {
-	return g.write(ctx, c, people, func(ctx context.Context, t *txn) error {
-		grant, err := t.db.Grant(ctx, id)
+	return g.Write(ctx, c, People, func(ctx context.Context, t *Txn) error {
+		grant, err := t.DB.Grant(ctx, id)
 		if err != nil {
-			return missing(err, "grant", id)
+			return Missing(err, "grant", id)
 		}
 		return t.revokeOverlapping(ctx, grant)
 	})
 }
 
 // revokeOverlapping ends every grant that covers any call which g covers.
-func (t *txn) revokeOverlapping(ctx context.Context, g store.Grant) error {
-	grants, err := t.db.GrantsFor(ctx, g.Agent, g.Like, t.now)
+func (t *Txn) revokeOverlapping(ctx context.Context, g store.Grant) error {
+	grants, err := t.DB.GrantsFor(ctx, g.Agent, g.Like, t.Now)
 	for _, other := range grants {
 		if err == nil && (g.Scope == approval.Remember || other.Scope == approval.Remember || other.ExecutionID == g.ExecutionID) {
 			err = t.revokeGrant(ctx, other)
@@ -104,21 +101,21 @@ func (t *txn) revokeOverlapping(ctx context.Context, g store.Grant) error {
 	return err
 }
 
-func (t *txn) revokeGrant(ctx context.Context, g store.Grant) error {
-	if stood, err := t.tx.RevokeGrant(ctx, g.ID); !stood {
+func (t *Txn) revokeGrant(ctx context.Context, g store.Grant) error {
+	if stood, err := t.Tx.RevokeGrant(ctx, g.ID); !stood {
 		return err
 	}
-	return t.log(ctx, approval.Event{
+	return t.Log(ctx, approval.Event{
 		Type:    approval.EventGrantRevoked,
 		Subject: approval.Subject{RequestID: g.RequestID, Agent: g.Agent, Tool: g.Tool},
 		Detail:  map[string]string{"grant": g.ID},
 	})
 }
 
-// revokeGrantsBy ends the grants of a person who no longer has the standing
-// with which they gave them.
-func (t *txn) revokeGrantsBy(ctx context.Context, person string) error {
-	grants, err := t.db.GrantsBy(ctx, person, t.now)
+// RevokeGrantsBy ends the grants that a person gave, for when they lose their access or one of their
+// groups.
+func (t *Txn) RevokeGrantsBy(ctx context.Context, person string) error {
+	grants, err := t.DB.GrantsBy(ctx, person, t.Now)
 	for _, g := range grants {
 		if err == nil {
 			err = t.revokeGrant(ctx, g)

@@ -38,7 +38,7 @@ func (g *Gate) Alarms(ctx context.Context) (alarms []approval.Message) {
 
 // ReportSettings records why the settings file is not in force, or with nil,
 // that it is. Only a change is logged, so the caller may report every attempt.
-func (g *Gate) ReportSettings(ctx context.Context, failure error) {
+func (g *Gate) ReportSettings(ctx context.Context, c Caller, failure error) {
 	e, reason := approval.Event{Type: approval.EventSettingsAccepted}, ""
 	if failure != nil {
 		reason = redact.Line(redact.String(failure.Error()), 500)
@@ -48,7 +48,7 @@ func (g *Gate) ReportSettings(ctx context.Context, failure error) {
 		return
 	}
 	// The database may be the very reason, and then the server's own log has to do.
-	_ = g.write(ctx, System, admins, func(ctx context.Context, t *txn) error { return t.log(ctx, e) })
+	_ = g.Write(ctx, c, Admins, func(ctx context.Context, t *Txn) error { return t.Log(ctx, e) })
 	if failure != nil {
 		g.opts.Log.Error("the settings file is not in force; the earlier policy stays", "error", reason)
 	}
@@ -61,7 +61,7 @@ func (g *Gate) refuseIfPaused(ctx context.Context, err error, agent, execution s
 	if !errors.Is(err, syscall.ENOSPC) {
 		return err
 	}
-	if v, readErr := g.present(ctx); readErr == nil {
+	if v, readErr := g.anonymousView(ctx); readErr == nil {
 		if by := v.pausedBy(agent, execution); by != "" {
 			return approval.ErrPaused.Errorf("%s has paused this work, and the gate's disk is full; try again once it is resumed", by)
 		}

@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"slices"
@@ -9,13 +10,13 @@ import (
 	"github.com/fermata-gate/fermata/internal/server/store"
 )
 
-// Present is the position of the end of the log at the time of asking.
-const Present = -1
+// FromNow, as the position for [Gate.Follow], skips every event that is already in the log.
+const FromNow = -1
 
 // Position returns where the log ends.
-func (g *Gate) Position(ctx context.Context) (int64, error) {
+func (g *Gate) Position(ctx context.Context, c Caller) (int64, error) {
 	head, err := g.store.Head(ctx)
-	return head.Position, err
+	return head.Position, cmp.Or(Anyone.Check(c.principal), err)
 }
 
 // Follow calls send with the events after a position that the caller may see,
@@ -25,18 +26,18 @@ func (g *Gate) Position(ctx context.Context) (int64, error) {
 func (g *Gate) Follow(ctx context.Context, c Caller, after int64, send func([]store.Entry) error) error {
 	wake, cancel := g.store.Subscribe(store.AnyEvent)
 	defer cancel()
-	if after == Present {
+	if after == FromNow {
 		var err error
-		if after, err = g.Position(ctx); err != nil {
+		if after, err = g.Position(ctx, c); err != nil {
 			return err
 		}
 	}
 	for {
-		v, err := g.read(ctx, c, anyone)
+		v, err := g.Read(ctx, c, Anyone)
 		if err != nil {
 			return err
 		}
-		entries, err := v.db.Entries(ctx, after, MaxPage)
+		entries, err := v.DB.Entries(ctx, after, MaxPage)
 		if err != nil {
 			return err
 		}
@@ -44,7 +45,7 @@ func (g *Gate) Follow(ctx context.Context, c Caller, after int64, send func([]st
 		if n > 0 {
 			after = entries[n-1].Position
 		}
-		if err := send(slices.DeleteFunc(entries, func(e store.Entry) bool { return !v.sees(e.Agent) })); err != nil {
+		if err := send(slices.DeleteFunc(entries, func(e store.Entry) bool { return !v.Sees(e.Agent) })); err != nil {
 			return err
 		}
 		if n == MaxPage {
@@ -52,7 +53,7 @@ func (g *Gate) Follow(ctx context.Context, c Caller, after int64, send func([]st
 		}
 		select {
 		case <-wake:
-		case <-time.After(backstop):
+		case <-time.After(pollInterval):
 		case <-g.draining:
 			return nil
 		case <-ctx.Done():
@@ -64,7 +65,7 @@ func (g *Gate) Follow(ctx context.Context, c Caller, after int64, send func([]st
 // Export writes the log as JSON Lines, oldest first, in constant memory. It
 // covers at least every checkpoint that was made before the call.
 func (g *Gate) Export(ctx context.Context, c Caller, w io.Writer) error {
-	if _, err := g.read(ctx, c, people); err != nil {
+	if _, err := g.Read(ctx, c, People); err != nil {
 		return err
 	}
 	for after := int64(0); ; {
@@ -86,7 +87,7 @@ func (g *Gate) Export(ctx context.Context, c Caller, w io.Writer) error {
 
 // Checkpoint returns a signed note of where the log ends.
 func (g *Gate) Checkpoint(ctx context.Context, c Caller) ([]byte, error) {
-	if _, err := g.read(ctx, c, people); err != nil {
+	if _, err := g.Read(ctx, c, People); err != nil {
 		return nil, err
 	}
 	head, err := g.store.Head(ctx)
@@ -98,7 +99,7 @@ func (g *Gate) Checkpoint(ctx context.Context, c Caller) ([]byte, error) {
 
 // VerifierKey returns the key that checkpoints are verified with.
 func (g *Gate) VerifierKey(ctx context.Context, c Caller) (string, error) {
-	if _, err := g.read(ctx, c, people); err != nil {
+	if _, err := g.Read(ctx, c, People); err != nil {
 		return "", err
 	}
 	return g.opts.Signer.VerifierKey(), nil

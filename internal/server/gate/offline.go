@@ -33,13 +33,13 @@ func (g *Gate) requestID(agent, proposalID string) string {
 
 // proposeOnce is propose, except that a repeat of an allowed proposal gets the
 // same request, provided that the call would still be allowed.
-func (g *Gate) proposeOnce(ctx context.Context, t *txn, p proposal, proposalID string) (_ store.Request, created bool, err error) {
+func (g *Gate) proposeOnce(ctx context.Context, t *Txn, p proposal, proposalID string) (_ store.Request, created bool, err error) {
 	if proposalID == "" || p.Call.IdempotencyKey != "" {
 		return t.propose(ctx, p)
 	}
-	id := g.requestID(t.me.Name, proposalID)
-	r, err := t.db.Request(ctx, id)
-	switch seen, err := found(err); {
+	id := g.requestID(t.Me.Name, proposalID)
+	r, err := t.DB.Request(ctx, id)
+	switch seen, err := store.Found(err); {
 	case err != nil:
 		return r, false, err
 	case !seen:
@@ -52,7 +52,7 @@ func (g *Gate) proposeOnce(ctx context.Context, t *txn, p proposal, proposalID s
 
 // RanOffline records a call that a client ran while it could not reach the gate.
 func (g *Gate) RanOffline(ctx context.Context, c Caller, run approval.OfflineRun) (shown approval.Request, err error) {
-	p, err := analyse(c, run.Call)
+	p, err := prepareProposal(c, run.Call)
 	if err != nil {
 		return shown, err
 	}
@@ -63,25 +63,25 @@ func (g *Gate) RanOffline(ctx context.Context, c Caller, run approval.OfflineRun
 		return shown, err
 	}
 	key := "offline\t" + run.ID // no caller's own key has a tab
-	err = g.write(ctx, c, agents, func(ctx context.Context, t *txn) error {
+	err = g.Write(ctx, c, Agents, func(ctx context.Context, t *Txn) error {
 		r, err := t.byKey(ctx, key, "")
-		if ok, err := found(err); ok || err != nil {
-			shown = t.show(&r.Request)
+		if ok, err := store.Found(err); ok || err != nil {
+			shown = t.Show(&r.Request)
 			return err
 		}
-		if r, err = t.recordOffline(ctx, p.Proposal, run, g.requestID(t.me.Name, run.ID)); err != nil {
+		if r, err = t.recordOffline(ctx, p.Proposal, run, g.requestID(t.Me.Name, run.ID)); err != nil {
 			return err
 		}
-		shown = t.show(&r.Request)
-		return t.tx.AddKey(ctx, t.me.Name, key, store.Key{RequestID: r.ID})
+		shown = t.Show(&r.Request)
+		return t.Tx.AddKey(ctx, t.Me.Name, key, store.Key{RequestID: r.ID})
 	})
 	return shown, err
 }
 
 // recordOffline logs a run, unless its proposal arrived as request id and was allowed.
-func (t *txn) recordOffline(ctx context.Context, p lifecycle.Proposal, run approval.OfflineRun, id string) (store.Request, error) {
-	r, err := t.db.Request(ctx, id)
-	seen, err := found(err)
+func (t *Txn) recordOffline(ctx context.Context, p lifecycle.Proposal, run approval.OfflineRun, id string) (store.Request, error) {
+	r, err := t.DB.Request(ctx, id)
+	seen, err := store.Found(err)
 	if seen {
 		r, err = t.advance(ctx, r)
 	}
@@ -92,9 +92,9 @@ func (t *txn) recordOffline(ctx context.Context, p lifecycle.Proposal, run appro
 		p.ID = id
 	case r.State.Open():
 		// The call has run, so an approval could only make it run twice.
-		if _, err := t.apply(ctx, r, func(r lifecycle.Request, w lifecycle.World) (lifecycle.Change, error) { return r.Cancel(t.me, w) }); err != nil {
+		if _, err := t.apply(ctx, r, func(r lifecycle.Request, w lifecycle.World) (lifecycle.Change, error) { return r.Cancel(t.Me, w) }); err != nil {
 			return r, err
 		}
 	}
-	return t.record(ctx, 0, lifecycle.RanOffline(p, run, t.world(t.me.Name, run.Call.ExecutionID)))
+	return t.Record(ctx, 0, lifecycle.RanOffline(p, run, t.World(t.Me.Name, run.Call.ExecutionID)))
 }

@@ -2,6 +2,7 @@ package gate
 
 import (
 	"cmp"
+	"context"
 	"strconv"
 
 	"github.com/fermata-gate/fermata/approval"
@@ -20,29 +21,34 @@ type Paging struct {
 	Cursor string
 }
 
-func (p Paging) span() (store.Range, error) {
-	before, err := strconv.ParseInt(cmp.Or(p.Cursor, "0"), 10, 64)
+// ReadPage is [Gate.Read] for a list. It also checks which page is wanted.
+func (g *Gate) ReadPage(ctx context.Context, c Caller, who Audience, p Paging) (*View, store.Range, error) {
+	v, err := g.Read(ctx, c, who)
+	before, badCursor := strconv.ParseInt(cmp.Or(p.Cursor, "0"), 10, 64)
 	switch {
+	case err != nil:
 	case p.Limit < 0 || p.Limit > MaxPage:
-		return store.Range{}, approval.ErrInvalid.Errorf("limit must be between 1 and %d", MaxPage)
-	case err != nil || before < 0:
-		return store.Range{}, approval.ErrInvalid.Errorf("cursor must be the `next` of an earlier page")
+		err = approval.ErrInvalid.Errorf("limit must be between 1 and %d", MaxPage)
+	case badCursor != nil || before < 0:
+		err = approval.ErrInvalid.Errorf("cursor must be the `next` of an earlier page")
 	}
-	return store.Range{Before: before, Limit: cmp.Or(p.Limit, defaultPage)}, nil
+	return v, store.Range{Before: before, Limit: cmp.Or(p.Limit, defaultPage)}, err
 }
 
-// pageOf shows stored items as a page that continues at the position next.
-func pageOf[S, T any](items []S, next int64, show func(*S) T) approval.Page[T] {
-	var page approval.Page[T]
+// PageOf turns stored items into a page that continues at the position next.
+// Show also names each item's agent, and those that the caller may not see are left out.
+func PageOf[S, T any](v *View, items []S, next int64, show func(*S) (agent string, shown T)) approval.Page[T] {
+	page := approval.Page[T]{Next: Cursor(next)}
 	for i := range items {
-		page.Items = append(page.Items, show(&items[i]))
+		if agent, shown := show(&items[i]); v.Sees(agent) {
+			page.Items = append(page.Items, shown)
+		}
 	}
-	page.Next = cursor(next)
 	return page
 }
 
-// cursor names the position where a list continues, or is empty at its end.
-func cursor(next int64) string {
+// Cursor names the position where a list continues, or is empty at its end.
+func Cursor(next int64) string {
 	if next == 0 {
 		return ""
 	}

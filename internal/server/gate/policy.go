@@ -13,7 +13,7 @@ import (
 
 // LoadPolicy makes s the policy of every replica, unless it already is. It
 // returns the version in force.
-func (g *Gate) LoadPolicy(ctx context.Context, s policy.Settings) (version int64, err error) {
+func (g *Gate) LoadPolicy(ctx context.Context, c Caller, s policy.Settings) (version int64, err error) {
 	if _, err := policy.Compile(s); err != nil {
 		return 0, err
 	}
@@ -21,16 +21,16 @@ func (g *Gate) LoadPolicy(ctx context.Context, s policy.Settings) (version int64
 	if err != nil {
 		return 0, err
 	}
-	err = g.write(ctx, System, admins, func(ctx context.Context, t *txn) error {
+	err = g.Write(ctx, c, Admins, func(ctx context.Context, t *Txn) error {
 		version = t.Policy.Version
 		if current, err := wire.Marshal(t.Policy.Settings); err != nil || bytes.Equal(current, text) {
 			return err
 		}
 		version++
-		if err := t.tx.AddPolicy(ctx, store.Policy{Version: version, Settings: s}); err != nil {
+		if err := t.Tx.AddPolicy(ctx, store.Policy{Version: version, Settings: s}); err != nil {
 			return err
 		}
-		return t.log(ctx, approval.Event{Type: approval.EventPolicyLoaded, Detail: map[string]string{
+		return t.Log(ctx, approval.Event{Type: approval.EventPolicyLoaded, Detail: map[string]string{
 			"version": strconv.FormatInt(version, 10), "digest": wire.Digest(string(text)),
 			"observe_only": strconv.FormatBool(s.ObserveOnly),
 		}})
@@ -40,24 +40,24 @@ func (g *Gate) LoadPolicy(ctx context.Context, s policy.Settings) (version int64
 
 // Policy returns the policy in force, as it applies to the caller.
 func (g *Gate) Policy(ctx context.Context, c Caller) (policy.Snapshot, error) {
-	v, err := g.read(ctx, c, anyone)
+	v, err := g.Read(ctx, c, Anyone)
 	if err != nil {
 		return policy.Snapshot{}, err
 	}
-	s := policy.Snapshot{Version: v.Policy.Version, Settings: v.policy.Settings(), Agent: v.me}
+	s := policy.Snapshot{Version: v.Policy.Version, Settings: v.Rules.Settings(), Agent: v.Me}
 	for _, p := range v.Pauses {
-		if p.Agent == "" || v.sees(p.Agent) {
+		if p.Agent == "" || v.Sees(p.Agent) {
 			s.Paused = append(s.Paused, p)
 		}
 	}
 	return s, nil
 }
 
-// CheckPolicy lists what would keep held calls from being decided.
-func (g *Gate) CheckPolicy(ctx context.Context, c Caller) ([]approval.Message, error) {
-	v, err := g.read(ctx, c, people)
-	if err != nil {
-		return nil, err
+// PublicURL returns where people reach the console, with no slash at the end.
+// A request's page is PublicURL() + "/requests/" + its id.
+func (g *Gate) PublicURL() string {
+	if g.opts.PublicURL == nil {
+		return ""
 	}
-	return append(g.Alarms(ctx), v.policy.Check(v.roster())...), nil
+	return g.opts.PublicURL()
 }

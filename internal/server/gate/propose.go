@@ -9,29 +9,25 @@ import (
 	"github.com/fermata-gate/fermata/internal/server/store"
 )
 
-// Propose judges a call and returns its request. Created is false if an
-// earlier request answers it: by its idempotency key, by joining, or as a
-// remembered no.
+// Propose judges a call and returns its request. Created is false if an earlier request is returned
+// instead: one with the same idempotency key, an open one for the same call, or a recent rejection of it.
 func (g *Gate) Propose(ctx context.Context, c Caller, call approval.Call) (_ approval.Request, created bool, err error) {
 	call, proposalID := withoutProposalID(call)
-	p, err := analyse(c, call)
+	p, err := prepareProposal(c, call)
 	if err != nil {
 		return approval.Request{}, false, err
 	}
 	var shown approval.Request
-	err = g.write(ctx, c, agents, func(ctx context.Context, t *txn) (err error) {
+	err = g.Write(ctx, c, Agents, func(ctx context.Context, t *Txn) (err error) {
 		var r store.Request
-		if r, created, err = g.proposeOnce(ctx, t, t.current(p), proposalID); err != nil {
+		if r, created, err = g.proposeOnce(ctx, t, t.rejudgeIfStale(p), proposalID); err != nil {
 			return err
 		}
-		if shown = t.show(&r.Request); !r.WasHeld() {
+		if shown = t.Show(&r.Request); !r.WasHeld() {
 			shown.Parameters = call.Parameters // the stored ones are masked, and have the same digest
 		}
 		return nil
 	})
-	if err == nil {
-		g.correlate(ctx, &call, &shown)
-	}
 	return shown, created, g.refuseIfPaused(ctx, err, c.principal.Name, call.ExecutionID)
 }
 
@@ -41,84 +37,84 @@ type proposal struct {
 	epoch string
 }
 
-// analyse checks and judges an agent's call. Analysis is the costly part of a
+// prepareProposal checks and judges an agent's call. Analysis is the costly part of a
 // proposal, so it happens before the transaction takes the log's lock.
-func analyse(c Caller, call approval.Call) (proposal, error) {
-	if err := cmp.Or(agents.admits(c.principal), lifecycle.CheckCall(&call)); err != nil {
+func prepareProposal(c Caller, call approval.Call) (proposal, error) {
+	if err := cmp.Or(Agents.Check(c.principal), lifecycle.CheckCall(&call)); err != nil {
 		return proposal{}, err
 	}
 	return judge(c.seen, c.principal, call), nil
 }
 
-// current returns p, judged again if the policy or the agent has changed since.
-func (t *txn) current(p proposal) proposal {
+// rejudgeIfStale returns p, judged again if the policy or the agent has changed since.
+func (t *Txn) rejudgeIfStale(p proposal) proposal {
 	if p.epoch == t.epoch {
 		return p
 	}
-	return judge(t.regime, t.me, p.Call)
+	return judge(t.config, t.Me, p.Call)
 }
 
-func judge(r *regime, agent approval.Principal, call approval.Call) proposal {
-	j := r.policy.Judge(&call, agent)
+func judge(r *config, agent approval.Principal, call approval.Call) proposal {
+	j := r.Rules.Judge(&call, agent)
 	return proposal{
 		Proposal: lifecycle.Proposal{ID: store.NewID(), Agent: agent, Call: call, Judgement: j}.Prepared(),
 		epoch:    r.epoch,
 	}
 }
 
-func (t *txn) propose(ctx context.Context, p proposal) (r store.Request, created bool, err error) {
+func (t *Txn) propose(ctx context.Context, p proposal) (r store.Request, created bool, err error) {
 	key := p.Call.IdempotencyKey
 	if key != "" {
 		r, err := t.byKey(ctx, key, p.Digest)
-		if ok, err := found(err); err != nil {
+		if ok, err := store.Found(err); err != nil {
 			return r, false, err
 		} else if ok {
 			r, err = t.repeat(ctx, r, p)
 			return r, false, err
 		}
 	}
-	prior, err := t.db.Prior(ctx, t.me.Name, p.Call.ExecutionID, p.Digest, p.Judgement.Like)
+	related, err := t.DB.Related(ctx, t.Me.Name, p.Call.ExecutionID, p.Digest, p.Judgement.Like)
 	if err != nil {
 		return r, false, err
 	}
-	// Nothing that went before can help a call that is now denied.
-	if prior.Earlier && p.Judgement.Verdict != approval.Deny {
+	// A call that the policy now denies must not join an earlier request.
+	if related.Earlier && p.Judgement.Verdict != approval.Deny {
 		if r, err = t.earlier(ctx, p); err != nil {
 			return r, false, err
 		}
 		p.Earlier = &r.Request
-		// Moving it on may have ended a claim's lease, or a wait.
-		if prior, err = t.db.Prior(ctx, t.me.Name, p.Call.ExecutionID, p.Digest, p.Judgement.Like); err != nil {
+		// Applying its deadline may have changed the counts, so read them again.
+		if related, err = t.DB.Related(ctx, t.Me.Name, p.Call.ExecutionID, p.Digest, p.Judgement.Like); err != nil {
 			return r, false, err
 		}
 	}
-	if created = p.Earlier == nil || !r.Answers(&p.Call, t.now); created {
-		r, err = t.conclude(ctx, 0, p.Proposal, prior, lifecycle.Propose)
+	if created = p.Earlier == nil || !r.Answers(&p.Call, t.Now); created {
+		r, err = t.recordVerdict(ctx, 0, p.Proposal, related, lifecycle.Propose)
 	} else if key != "" {
-		err = t.log(ctx, approval.Event{Type: approval.EventRepeated, Subject: r.Subject()})
+		err = t.Log(ctx, approval.Event{Type: approval.EventRepeated, Subject: r.Subject()})
 	}
 	if err == nil && key != "" {
-		err = t.tx.AddKey(ctx, t.me.Name, key, store.Key{Digest: p.Digest, RequestID: r.ID})
+		err = t.Tx.AddKey(ctx, t.Me.Name, key, store.Key{Digest: p.Digest, RequestID: r.ID})
 	}
 	return r, created, err
 }
 
 // byKey returns the request that an idempotency key stands for, which is the
 // last successor of the one it first got.
-func (t *txn) byKey(ctx context.Context, name, digest string) (store.Request, error) {
-	key, err := t.db.Key(ctx, t.me.Name, name)
+func (t *Txn) byKey(ctx context.Context, name, digest string) (store.Request, error) {
+	key, err := t.DB.Key(ctx, t.Me.Name, name)
 	if err != nil {
 		return store.Request{}, err
 	}
 	if key.Digest != digest {
 		return store.Request{}, approval.ErrIdempotencyConflict.Errorf("this idempotency key was used for another call, request %s", key.RequestID)
 	}
-	r, err := t.db.Request(ctx, key.RequestID)
+	r, err := t.DB.Request(ctx, key.RequestID)
 	for err == nil {
 		var next store.Request
 		var ok bool
-		next, err = t.db.Successor(ctx, r.ID)
-		if ok, err = found(err); err == nil && !ok {
+		next, err = t.DB.Successor(ctx, r.ID)
+		if ok, err = store.Found(err); err == nil && !ok {
 			return t.advance(ctx, r)
 		}
 		r = next
@@ -126,9 +122,9 @@ func (t *txn) byKey(ctx context.Context, name, digest string) (store.Request, er
 	return r, err
 }
 
-// earlier returns the request that bears on a repeat of the call.
-func (t *txn) earlier(ctx context.Context, p proposal) (store.Request, error) {
-	r, err := t.db.Earlier(ctx, t.me.Name, p.Call.ExecutionID, p.Digest, p.Call.IdempotencyKey == "")
+// earlier returns the earlier request for the same call, with its deadline applied.
+func (t *Txn) earlier(ctx context.Context, p proposal) (store.Request, error) {
+	r, err := t.DB.Earlier(ctx, t.Me.Name, p.Call.ExecutionID, p.Digest, p.Call.IdempotencyKey == "")
 	if err != nil {
 		return r, err
 	}
@@ -136,71 +132,71 @@ func (t *txn) earlier(ctx context.Context, p proposal) (store.Request, error) {
 }
 
 // repeat judges a call again if r, the answer that it got before, would let it run.
-func (t *txn) repeat(ctx context.Context, r store.Request, p proposal) (store.Request, error) {
+func (t *Txn) repeat(ctx context.Context, r store.Request, p proposal) (store.Request, error) {
 	if !r.WouldRun(p.Proposal) {
 		return r, nil
 	}
 	// The request stays in its execution. If another repeats the key, a pause of either holds it.
 	pausedBy := t.pausedBy(r.Agent, p.Call.ExecutionID)
 	p.Call.ExecutionID = r.ExecutionID
-	prior, err := t.db.Prior(ctx, t.me.Name, p.Call.ExecutionID, p.Digest, p.Judgement.Like)
+	related, err := t.DB.Related(ctx, t.Me.Name, p.Call.ExecutionID, p.Digest, p.Judgement.Like)
 	if err != nil {
 		return r, err
 	}
-	return t.conclude(ctx, r.Version, p.Proposal, prior, func(p lifecycle.Proposal, w lifecycle.World) (lifecycle.Change, error) {
+	return t.recordVerdict(ctx, r.Version, p.Proposal, related, func(p lifecycle.Proposal, w lifecycle.World) (lifecycle.Change, error) {
 		w.PausedBy = cmp.Or(w.PausedBy, pausedBy)
 		return r.Repeat(p, w)
 	})
 }
 
-// conclude weighs a proposal against grants and earlier calls, and records the
-// verdict on the request at version, which is 0 for a new one. Every call that
-// is let through without a person passes here.
-func (t *txn) conclude(ctx context.Context, version int64, p lifecycle.Proposal, prior store.Prior,
+// recordVerdict applies grants and earlier outcomes to a proposal, and stores the verdict on the request
+// at version, which is 0 for a new one. Every call that is let through without a person passes here, so
+// this is the place for any limit on how many may.
+func (t *Txn) recordVerdict(ctx context.Context, version int64, p lifecycle.Proposal, related store.Related,
 	step func(lifecycle.Proposal, lifecycle.World) (lifecycle.Change, error),
 ) (store.Request, error) {
 	var err error
-	if p.Judgement, p.Unknown, err = t.weigh(ctx, p.Agent.Name, p.Call.ExecutionID, p.Judgement, prior); err != nil {
+	if p.Judgement, p.Unknown, err = t.applyHistory(ctx, p.Agent.Name, p.Call.ExecutionID, p.Judgement, related); err != nil {
 		return store.Request{}, err
 	}
-	change, err := step(p, t.world(p.Agent.Name, p.Call.ExecutionID))
+	change, err := step(p, t.World(p.Agent.Name, p.Call.ExecutionID))
 	if err != nil {
 		return store.Request{}, err
 	}
-	if change.State == approval.Pending && prior.Pending >= t.policy.PendingPerAgent() {
-		return store.Request{}, approval.ErrTooMany.Errorf("%s has %d pending requests, which is the limit; wait for decisions or cancel some", p.Agent.Name, prior.Pending)
+	if change.State == approval.Pending && related.Pending >= t.Rules.PendingPerAgent() {
+		return store.Request{}, approval.ErrTooMany.Errorf("%s has %d pending requests, which is the limit; wait for decisions or cancel some", p.Agent.Name, related.Pending)
 	}
 	change.NeedsClaim = p.NeedsClaim()
-	return t.record(ctx, version, change)
+	return t.Record(ctx, version, change)
 }
 
 // Reopen puts a timed-out, rejected or unknown request back to people, as a
 // successor. Repeating it returns the same successor.
 func (g *Gate) Reopen(ctx context.Context, c Caller, id string) (shown approval.Request, err error) {
-	err = g.write(ctx, c, people, func(ctx context.Context, t *txn) error {
-		r, err := t.request(ctx, id)
+	err = g.Write(ctx, c, People, func(ctx context.Context, t *Txn) error {
+		r, err := t.Request(ctx, id)
 		if err != nil {
 			return err
 		}
 		if r, err = t.advance(ctx, r); err != nil {
 			return err
 		}
-		next, err := t.db.Successor(ctx, r.ID)
-		if ok, err := found(err); err != nil {
+		next, err := t.DB.Successor(ctx, r.ID)
+		if ok, err := store.Found(err); err != nil {
 			return err
 		} else if !ok {
-			change, refusal := r.Reopen(store.NewID(), t.principal(r.Agent).Principal, t.world(r.Agent, r.ExecutionID))
+			change, refusal := r.Reopen(store.NewID(), t.Principal(r.Agent).Principal, t.World(r.Agent, r.ExecutionID))
 			if refusal != nil {
 				return recorded{refusal}
 			}
-			if next, err = t.record(ctx, 0, change); err != nil {
+			if next, err = t.Record(ctx, 0, change); err != nil {
 				return err
 			}
 			if err := t.eraseReopened(ctx, r); err != nil {
 				return err
 			}
 		}
-		shown = t.show(&next.Request)
+		shown = t.Show(&next.Request)
 		return nil
 	})
 	return shown, err

@@ -10,22 +10,22 @@ import (
 	"github.com/fermata-gate/fermata/internal/server/store"
 )
 
-// log appends an event, in the caller's name unless it has an actor.
-func (t *txn) log(ctx context.Context, e approval.Event) error {
-	_, err := t.append(ctx, e)
+// Log appends an event, in the caller's name unless it has an actor.
+func (t *Txn) Log(ctx context.Context, e approval.Event) error {
+	_, err := t.Append(ctx, e)
 	return err
 }
 
 // append is log, and also returns the event's position.
-func (t *txn) append(ctx context.Context, e approval.Event) (int64, error) {
-	e.Actor = cmp.Or(e.Actor, t.actor)
+func (t *Txn) Append(ctx context.Context, e approval.Event) (int64, error) {
+	e.Actor = cmp.Or(e.Actor, t.Actor)
 	e.Subject.ExecutionID, e.Subject.Tool = redact.Name(e.Subject.ExecutionID), redact.Name(e.Subject.Tool)
-	return t.tx.Append(ctx, e)
+	return t.Tx.Append(ctx, e)
 }
 
-// record stores a change to a request that was at version, with its events and
+// Record stores a change to a request that was at version, with its events and
 // any grant. It is the only way that a request gets written.
-func (t *txn) record(ctx context.Context, version int64, c lifecycle.Change) (store.Request, error) {
+func (t *Txn) Record(ctx context.Context, version int64, c lifecycle.Change) (store.Request, error) {
 	r := store.Request{Request: c.Request, Version: version}
 	if len(c.Events) == 0 {
 		return r, nil
@@ -33,15 +33,15 @@ func (t *txn) record(ctx context.Context, version int64, c lifecycle.Change) (st
 	var position int64
 	for _, e := range c.Events {
 		var err error
-		if position, err = t.append(ctx, masked(e, &c.Request)); err != nil {
+		if position, err = t.Append(ctx, maskEvent(e, &c.Request)); err != nil {
 			return r, err
 		}
 	}
-	if err := t.tx.SaveRequest(ctx, r, position); err != nil {
+	if err := t.Tx.SaveRequest(ctx, r, position); err != nil {
 		return r, err
 	}
 	r.Version = position
-	if err := t.g.opts.Outbox.QueueChange(ctx, t.tx, &c, position, t.roster()); err != nil {
+	if err := t.g.opts.Outbox.QueueChange(ctx, t.Tx, &c, position, t.Roster()); err != nil {
 		return r, err
 	}
 	if c.Grant != "" {
@@ -50,9 +50,9 @@ func (t *txn) record(ctx context.Context, version int64, c lifecycle.Change) (st
 	return r, nil
 }
 
-// masked hides secrets in what people wrote, those of the call included: the
-// log can never be cleaned afterwards.
-func masked(e approval.Event, r *lifecycle.Request) approval.Event {
+// maskEvent hides secrets in the reasons that people wrote, including secrets that they copied from the
+// call. Nothing can be removed from the log afterwards.
+func maskEvent(e approval.Event, r *lifecycle.Request) approval.Event {
 	mask := func(text string) string {
 		return redact.Request(approval.Request{Call: approval.Call{Parameters: r.Parameters}, Reason: text}).Reason
 	}
@@ -68,17 +68,17 @@ func masked(e approval.Event, r *lifecycle.Request) approval.Event {
 // A stepFunc is one step of the lifecycle, such as a decision or a claim.
 type stepFunc func(lifecycle.Request, lifecycle.World) (lifecycle.Change, error)
 
-// step applies one step to a request that the caller may see.
-func (g *Gate) step(ctx context.Context, c Caller, who audience, id string, step stepFunc) (approval.Request, error) {
-	return g.update(ctx, c, who, id, func(ctx context.Context, t *txn, r store.Request) (store.Request, error) {
+// Step applies one step to a request that the caller may see.
+func (g *Gate) Step(ctx context.Context, c Caller, who Audience, id string, step stepFunc) (approval.Request, error) {
+	return g.update(ctx, c, who, id, func(ctx context.Context, t *Txn, r store.Request) (store.Request, error) {
 		return t.apply(ctx, r, step)
 	})
 }
 
 // apply records what a step does to r, which is kept even if the step refuses its input.
-func (t *txn) apply(ctx context.Context, r store.Request, step stepFunc) (store.Request, error) {
-	change, refusal := step(r.Request, t.world(r.Agent, r.ExecutionID))
-	r, err := t.record(ctx, r.Version, change)
+func (t *Txn) apply(ctx context.Context, r store.Request, step stepFunc) (store.Request, error) {
+	change, refusal := step(r.Request, t.World(r.Agent, r.ExecutionID))
+	r, err := t.Record(ctx, r.Version, change)
 	if err == nil && refusal != nil {
 		err = recorded{refusal}
 	}
@@ -86,48 +86,71 @@ func (t *txn) apply(ctx context.Context, r store.Request, step stepFunc) (store.
 }
 
 // update changes a request that the caller may see, in one transaction, and shows the outcome.
-func (g *Gate) update(ctx context.Context, c Caller, who audience, id string,
-	change func(context.Context, *txn, store.Request) (store.Request, error),
+func (g *Gate) update(ctx context.Context, c Caller, who Audience, id string,
+	change func(context.Context, *Txn, store.Request) (store.Request, error),
 ) (approval.Request, error) {
-	var v view
+	var v *View
 	var r store.Request
-	err := g.write(ctx, c, who, func(ctx context.Context, t *txn) (err error) {
-		if r, err = t.request(ctx, id); err != nil {
+	err := g.Write(ctx, c, who, func(ctx context.Context, t *Txn) (err error) {
+		if r, err = t.Request(ctx, id); err != nil {
 			return err
 		}
 		r, err = change(ctx, t, r)
-		v = t.view
+		v = t.View
 		return err
 	})
 	if err != nil {
 		return approval.Request{}, err
 	}
-	return v.show(&r.Request), nil // masking can be slow, so not while holding the lock
+	return v.Show(&r.Request), nil // masking can be slow, so not while holding the lock
 }
 
 // advance applies the time that has passed to r.
-func (t *txn) advance(ctx context.Context, r store.Request) (store.Request, error) {
-	return t.record(ctx, r.Version, r.Advance(t.world(r.Agent, r.ExecutionID)))
+func (t *Txn) advance(ctx context.Context, r store.Request) (store.Request, error) {
+	return t.Record(ctx, r.Version, r.Advance(t.World(r.Agent, r.ExecutionID)))
 }
 
-// request loads a request by its id or a start of it. Another agent's does not exist.
-func (v *view) request(ctx context.Context, prefix string) (r store.Request, err error) {
-	id, err := v.db.RequestID(ctx, prefix, v.onlyAgent())
+// Request loads a request by its id or a prefix of it. One that the caller may not see is "not found".
+func (v *View) Request(ctx context.Context, prefix string) (r store.Request, err error) {
+	id, err := v.DB.RequestID(ctx, prefix, v.OnlyAgent())
 	if err == nil {
-		r, err = v.db.Request(ctx, id)
+		r, err = v.DB.Request(ctx, id)
 	}
-	if err == nil && !v.sees(r.Agent) {
+	if err == nil && !v.Sees(r.Agent) {
 		err = store.ErrNotFound
 	}
-	return r, missing(err, "request", prefix)
+	return r, Missing(err, "request", prefix)
 }
 
-// show returns a request as the caller may see it: whole for its agent, and
+// Show returns a request as the caller may see it: whole for its agent, and
 // masked for everyone else.
-func (v *view) show(r *lifecycle.Request) approval.Request {
-	shown := r.View(v.roster(), v.me.Name)
-	if v.me.Name == r.Agent {
+func (v *View) Show(r *lifecycle.Request) approval.Request {
+	shown := r.View(v.Roster(), v.Me.Name)
+	if v.Me.Name == r.Agent {
 		return shown
 	}
 	return redact.Request(shown)
+}
+
+// EachRequest visits the requests that f selects, one in memory at a time.
+func (t *Txn) EachRequest(ctx context.Context, f store.Filter, visit func(store.Request) error) error {
+	ids, err := t.DB.RequestIDs(ctx, f)
+	if err != nil {
+		return err
+	}
+	for _, id := range ids {
+		r, err := t.DB.Request(ctx, id)
+		if err != nil {
+			return err
+		}
+		if err := visit(r); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// ShowPage returns stored requests as a page for the caller.
+func (v *View) ShowPage(requests []lifecycle.Request, next int64) approval.Page[approval.Request] {
+	return PageOf(v, requests, next, func(r *lifecycle.Request) (string, approval.Request) { return r.Agent, v.Show(r) })
 }

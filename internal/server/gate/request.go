@@ -11,24 +11,24 @@ import (
 	"github.com/fermata-gate/fermata/internal/server/store"
 )
 
-// backstop is how often a waiter looks even though nothing woke it. It covers
-// a commit that lands some time after it reported failure.
-const backstop = 5 * time.Second
+// pollInterval is how often a waiter checks without being woken. A commit that reported failure can still
+// land later, and then it wakes nobody.
+const pollInterval = 5 * time.Second
 
 // Request returns a request, by its id or a unique start of it.
 func (g *Gate) Request(ctx context.Context, c Caller, id string) (approval.Request, error) {
-	v, err := g.read(ctx, c, anyone)
+	v, err := g.Read(ctx, c, Anyone)
 	if err != nil {
 		return approval.Request{}, err
 	}
-	r, err := v.request(ctx, id)
+	r, err := v.Request(ctx, id)
 	if err != nil {
 		return approval.Request{}, err
 	}
-	if r.Overdue(v.now) {
-		return g.step(ctx, c, anyone, r.ID, advance)
+	if r.Overdue(v.Now) {
+		return g.Step(ctx, c, Anyone, r.ID, advance)
 	}
-	return v.show(&r.Request), nil
+	return v.Show(&r.Request), nil
 }
 
 func advance(r lifecycle.Request, w lifecycle.World) (lifecycle.Change, error) {
@@ -44,7 +44,7 @@ func (g *Gate) Wait(ctx context.Context, c Caller, id string, limit time.Duratio
 		}
 		id = r.ID
 	}
-	defer g.noteWait(c, id)()
+	defer g.trackWait(c, id)()
 	err = g.await(ctx, strings.ToLower(id), limit, func() (done bool, due time.Time, err error) {
 		seen, err := g.Request(ctx, c, id)
 		if done = seen.State != approval.Pending || limit == 0; done {
@@ -73,7 +73,7 @@ func (g *Gate) await(ctx context.Context, topic string, limit time.Duration, loo
 		}
 		select {
 		case <-wake:
-		case <-time.After(max(min(due.Sub(g.store.Now()), backstop), time.Millisecond)):
+		case <-time.After(max(min(due.Sub(g.store.Now()), pollInterval), time.Millisecond)):
 		case <-timeout:
 			return nil
 		case <-g.draining:
@@ -84,33 +84,34 @@ func (g *Gate) await(ctx context.Context, topic string, limit time.Duration, loo
 	}
 }
 
+// Await is for an operation that waits: see [Gate.await]. It is not for use in a transaction.
+func (v *View) Await(ctx context.Context, topic string, limit time.Duration, look func() (done bool, due time.Time, err error)) error {
+	return v.g.await(ctx, topic, limit, look)
+}
+
 // Requests lists requests, newest first. An agent sees only its own.
 func (g *Gate) Requests(ctx context.Context, c Caller, f store.Filter, p Paging) (approval.Page[approval.Request], error) {
-	return g.list(ctx, c, anyone, f, p)
+	return g.list(ctx, c, Anyone, f, p)
 }
 
 // DeadLetters lists the requests that timed out and have not been reopened.
 func (g *Gate) DeadLetters(ctx context.Context, c Caller, p Paging) (approval.Page[approval.Request], error) {
-	return g.list(ctx, c, people, store.Filter{State: approval.TimedOut, NotReopened: true}, p)
+	return g.list(ctx, c, People, store.Filter{State: approval.TimedOut, NotReopened: true}, p)
 }
 
-func (g *Gate) list(ctx context.Context, c Caller, who audience, f store.Filter, p Paging) (page approval.Page[approval.Request], err error) {
-	v, err := g.read(ctx, c, who)
-	if err != nil {
-		return page, err
-	}
-	span, err := p.span()
+func (g *Gate) list(ctx context.Context, c Caller, who Audience, f store.Filter, p Paging) (page approval.Page[approval.Request], err error) {
+	v, span, err := g.ReadPage(ctx, c, who, p)
 	if err = cmp.Or(err, lifecycle.CheckIdentifier("agent", f.Agent), lifecycle.CheckIdentifier("execution_id", f.ExecutionID)); err != nil {
 		return page, err
 	}
-	if f.Agent = cmp.Or(f.Agent, v.onlyAgent()); !v.sees(f.Agent) {
+	if f.Agent = cmp.Or(f.Agent, v.OnlyAgent()); !v.Sees(f.Agent) {
 		return page, nil
 	}
-	// A list by state is only true once whatever is overdue has moved. If that
-	// fails, as on a full disk, an older list is better than none.
-	_ = g.Sweep(ctx)
-	requests, next, err := v.db.Requests(ctx, f, span)
-	return pageOf(requests, next, v.show), err
+	// Sweep first, or a request past its deadline would be listed as pending. If the sweep fails, as on a
+	// full disk, a slightly old list is better than none.
+	_ = g.Sweep(ctx, System)
+	requests, next, err := v.DB.Requests(ctx, f, span)
+	return v.ShowPage(requests, next), err
 }
 
 // Claim takes an approval in order to run its call, or renews the claim's lease.
@@ -119,14 +120,14 @@ func (g *Gate) list(ctx context.Context, c Caller, who audience, f store.Filter,
 func (g *Gate) Claim(ctx context.Context, c Caller, id string, claim approval.Claim) (approval.Request, error) {
 	take := func(r lifecycle.Request, w lifecycle.World) (lifecycle.Change, error) { return r.Claim(claim, w) }
 	if claim.Call == nil {
-		return g.step(ctx, c, agents, id, take)
+		return g.Step(ctx, c, Agents, id, take)
 	}
-	p, err := analyse(c, *claim.Call)
+	p, err := prepareProposal(c, *claim.Call)
 	if err != nil {
 		return approval.Request{}, err
 	}
-	return g.update(ctx, c, agents, id, func(ctx context.Context, t *txn, r store.Request) (store.Request, error) {
-		if p = t.current(p); p.Digest != r.Origin {
+	return g.update(ctx, c, Agents, id, func(ctx context.Context, t *Txn, r store.Request) (store.Request, error) {
+		if p = t.rejudgeIfStale(p); p.Digest != r.Origin {
 			return r, approval.ErrInvalid.Errorf("call is not the one that request %s was made for", r.ShortID())
 		}
 		r, err := t.repeat(ctx, r, p)
@@ -137,32 +138,29 @@ func (g *Gate) Claim(ctx context.Context, c Caller, id string, claim approval.Cl
 	})
 }
 
-// Report records the result of a call.
+// Report records the result of a call. One that asks for a review goes through package reviews.
 func (g *Gate) Report(ctx context.Context, c Caller, id string, report approval.Report) (approval.Request, error) {
-	if err := checkOutput(report); err != nil {
+	if err := lifecycle.CheckReport(report); err != nil {
 		return approval.Request{}, err
 	}
-	if asksForReview(report) {
-		return g.reportForReview(ctx, c, id, report)
-	}
-	return g.step(ctx, c, agents, id, func(r lifecycle.Request, w lifecycle.World) (lifecycle.Change, error) {
+	return g.Step(ctx, c, Agents, id, func(r lifecycle.Request, w lifecycle.World) (lifecycle.Change, error) {
 		return r.Report(report, w)
 	})
 }
 
 // ReportUndo records the result of rolling a call back.
 func (g *Gate) ReportUndo(ctx context.Context, c Caller, id string, report approval.Report) (approval.Request, error) {
-	if asksForReview(report) {
+	if lifecycle.AsksForReview(report) {
 		return approval.Request{}, approval.ErrInvalid.Errorf("an undo cannot open a review")
 	}
-	return g.step(ctx, c, agents, id, func(r lifecycle.Request, w lifecycle.World) (lifecycle.Change, error) {
+	return g.Step(ctx, c, Agents, id, func(r lifecycle.Request, w lifecycle.World) (lifecycle.Change, error) {
 		return r.ReportUndo(report, w)
 	})
 }
 
 // Cancel withdraws a request that has not been claimed.
 func (g *Gate) Cancel(ctx context.Context, c Caller, id string) (approval.Request, error) {
-	return g.update(ctx, c, anyone, id, func(ctx context.Context, t *txn, r store.Request) (store.Request, error) {
-		return t.apply(ctx, r, func(r lifecycle.Request, w lifecycle.World) (lifecycle.Change, error) { return r.Cancel(t.me, w) })
+	return g.update(ctx, c, Anyone, id, func(ctx context.Context, t *Txn, r store.Request) (store.Request, error) {
+		return t.apply(ctx, r, func(r lifecycle.Request, w lifecycle.World) (lifecycle.Change, error) { return r.Cancel(t.Me, w) })
 	})
 }

@@ -12,12 +12,12 @@ import (
 //
 // A backup knows nothing of what happened after it. So every agent is paused,
 // and each open request goes back to people, marked as possibly run.
-func (g *Gate) FinishRestore(ctx context.Context) error {
-	return g.write(ctx, System, admins, func(ctx context.Context, t *txn) error {
-		if restored, err := g.store.EndRestore(ctx, t.tx); !restored || err != nil {
+func (g *Gate) FinishRestore(ctx context.Context, c Caller) error {
+	return g.Write(ctx, c, Admins, func(ctx context.Context, t *Txn) error {
+		if restored, err := g.store.EndRestore(ctx, t.Tx); !restored || err != nil {
 			return err
 		}
-		if err := t.log(ctx, approval.Event{Type: approval.EventRestored}); err != nil {
+		if err := t.Log(ctx, approval.Event{Type: approval.EventRestored}); err != nil {
 			return err
 		}
 		if t.pausedBy("", "") == "" {
@@ -27,18 +27,11 @@ func (g *Gate) FinishRestore(ctx context.Context) error {
 		}
 		// The pending ones come first, because the approved ones become pending.
 		for _, state := range []approval.State{approval.Pending, approval.Approved} {
-			ids, err := t.db.RequestIDs(ctx, store.Filter{State: state})
-			if err != nil {
+			if err := t.EachRequest(ctx, store.Filter{State: state}, func(r store.Request) error {
+				_, err := t.Record(ctx, r.Version, r.Restore(t.World(r.Agent, r.ExecutionID)))
 				return err
-			}
-			for _, id := range ids {
-				r, err := t.db.Request(ctx, id)
-				if err != nil {
-					return err
-				}
-				if _, err := t.record(ctx, r.Version, r.Restore(t.world(r.Agent, r.ExecutionID))); err != nil {
-					return err
-				}
+			}); err != nil {
+				return err
 			}
 		}
 		return nil

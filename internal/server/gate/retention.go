@@ -12,8 +12,8 @@ import (
 	"github.com/fermata-gate/fermata/internal/core/lifecycle"
 )
 
-// pruneBatch is small, so that no decision waits long behind it.
-const pruneBatch = 100
+// Batches are small, so that no decision waits long behind one. A review may hold many megabytes.
+const pruneBatch, reviewPruneBatch = 100, 8
 
 // Prune removes the contents of one batch of finished requests and reviews. The
 // log holds no contents, so it verifies as before.
@@ -22,41 +22,40 @@ func (g *Gate) Prune(ctx context.Context, c Caller, p approval.Pruning) (approva
 	if err != nil || batch.Next != "" {
 		return batch, err
 	}
-	batch.Reviews, err = g.pruneReviews(ctx, c, time.Duration(p.OlderThanSecs)*time.Second)
+	err = g.Write(ctx, c, Admins, func(ctx context.Context, t *Txn) (err error) {
+		batch.Reviews, err = g.opts.Reviews.Prune(ctx, t, t.Now.Add(-time.Duration(p.OlderThanSecs)*time.Second), reviewPruneBatch)
+		return err
+	})
 	if batch.Reviews == reviewPruneBatch {
-		batch.Next = cursor(1) // no request comes before the first event
+		batch.Next = Cursor(1) // no request comes before the first event
 	}
 	return batch, err
 }
 
 func (g *Gate) pruneRequests(ctx context.Context, c Caller, p approval.Pruning) (approval.Pruned, error) {
-	v, err := g.read(ctx, c, admins)
+	v, span, err := g.ReadPage(ctx, c, Admins, Paging{Limit: pruneBatch, Cursor: p.Cursor})
 	if err != nil {
 		return approval.Pruned{}, err
 	}
 	if p.OlderThanSecs <= 0 || p.OlderThanSecs > math.MaxInt64/int64(time.Second) {
 		return approval.Pruned{}, approval.ErrInvalid.Errorf("say how old a request must be to be pruned (a second or more), or set retention.parameters")
 	}
-	span, err := Paging{Limit: pruneBatch, Cursor: p.Cursor}.span()
-	if err != nil {
-		return approval.Pruned{}, err
-	}
-	// The search happens outside the lock. Whatever changes after this head is left alone.
+	// The search happens outside the lock, so a request that changes after this position is left alone.
 	head, err := g.store.Head(ctx)
 	if err != nil {
 		return approval.Pruned{}, err
 	}
-	before := v.now.Add(-time.Duration(p.OlderThanSecs) * time.Second)
-	old, next, err := v.db.Unpruned(ctx, before, span)
+	before := v.Now.Add(-time.Duration(p.OlderThanSecs) * time.Second)
+	old, next, err := v.DB.Unpruned(ctx, before, span)
 	old = slices.DeleteFunc(old, func(r lifecycle.Request) bool { return !r.UpdatedAt.Before(before) })
 	if err != nil || len(old) == 0 {
-		return approval.Pruned{Next: cursor(next)}, err
+		return approval.Pruned{Next: Cursor(next)}, err
 	}
 	var ids []string
-	err = g.write(ctx, c, admins, func(ctx context.Context, t *txn) error {
+	err = g.Write(ctx, c, Admins, func(ctx context.Context, t *Txn) error {
 		ids = nil
 		for _, r := range old {
-			if saved, err := t.tx.SavePruned(ctx, r, head.Position); err != nil {
+			if saved, err := t.Tx.SavePruned(ctx, r, head.Position); err != nil {
 				return err
 			} else if saved {
 				ids = append(ids, r.ID)
@@ -65,9 +64,9 @@ func (g *Gate) pruneRequests(ctx context.Context, c Caller, p approval.Pruning) 
 		if len(ids) == 0 {
 			return nil // another replica was first
 		}
-		return t.log(ctx, approval.Event{Type: approval.EventPruned, Detail: map[string]string{
+		return t.Log(ctx, approval.Event{Type: approval.EventPruned, Detail: map[string]string{
 			"before": before.Format(time.RFC3339), "count": strconv.Itoa(len(ids)), "requests": strings.Join(ids, ","),
 		}})
 	})
-	return approval.Pruned{Requests: len(ids), Next: cursor(next)}, err
+	return approval.Pruned{Requests: len(ids), Next: Cursor(next)}, err
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/fermata-gate/fermata/internal/core/lifecycle"
 	"github.com/fermata-gate/fermata/internal/core/redact"
 	"github.com/fermata-gate/fermata/internal/core/wire"
+	"github.com/fermata-gate/fermata/internal/server/gate"
 )
 
 // withPassword returns a held call whose password is repeated wherever an agent can write.
@@ -68,7 +69,7 @@ func (s *story) wantErased(r *approval.Request, text string) {
 func (s *story) age(d time.Duration) {
 	s.t.Helper()
 	s.Advance(d)
-	if err := s.Server.Gate.EraseSecrets(s.t.Context()); err != nil {
+	if err := s.Server.Gate.EraseSecrets(s.t.Context(), gate.System); err != nil {
 		s.t.Fatal(err)
 	}
 }
@@ -185,7 +186,7 @@ func TestOnlyItsAgentGetsWhatACallForCredentialsPrinted(t *testing.T) {
 		if err := s.as("admin").Send(t.Context(), http.MethodGet, "/v1/requests", nil, &list); err != nil {
 			t.Fatal(err)
 		}
-		sent, _, err := s.Server.Gate.Showable(t.Context(), again.ID, nil)
+		sent, _, err := s.Server.Gate.Showable(t.Context(), gate.System, again.ID, nil)
 		if err != nil || sent.Result.Output != nil || bytes.Contains(append(s.export(), list...), []byte("horse")) {
 			t.Errorf("people or channels can read the output: %v", err)
 		}

@@ -3,6 +3,7 @@ package gate
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -10,51 +11,61 @@ import (
 
 const sweepInterval = 500 * time.Millisecond
 
-// Sweep moves every overdue request and review on. It only makes things timely:
-// each is looked at again under the lock, so a decision made in time wins,
-// and replicas can sweep at once.
-func (g *Gate) Sweep(ctx context.Context) error {
-	return errors.Join(g.sweepRequests(ctx), g.sweepReviews(ctx))
+// Sweep applies the deadline of every overdue request and review. Each is checked again under the lock, so
+// a decision made in time wins, and several replicas can sweep at once.
+func (g *Gate) Sweep(ctx context.Context, c Caller) error {
+	return errors.Join(g.sweep(ctx, c, g.store.Overdue, expireRequest), g.sweep(ctx, c, g.store.OverdueReviews, g.opts.Reviews.Expire))
 }
 
-func (g *Gate) sweepRequests(ctx context.Context) error {
+func expireRequest(ctx context.Context, t *Txn, id string) error {
+	r, err := t.DB.Request(ctx, id)
+	if err == nil {
+		_, err = t.advance(ctx, r)
+	}
+	return err
+}
+
+func (g *Gate) sweep(ctx context.Context, c Caller,
+	overdue func(context.Context, time.Time, int) ([]string, error), expire func(context.Context, *Txn, string) error,
+) error {
 	for {
-		ids, err := g.store.Overdue(ctx, g.store.Now(), MaxPage)
-		if err != nil {
-			return err
-		}
+		ids, err := overdue(ctx, g.store.Now(), MaxPage)
 		var group errgroup.Group
-		group.SetLimit(together)
+		group.SetLimit(maxParallelWrites)
 		for _, id := range ids {
 			group.Go(func() error {
-				return g.write(ctx, System, admins, func(ctx context.Context, t *txn) error {
-					r, err := t.db.Request(ctx, id)
-					if err == nil {
-						_, err = t.advance(ctx, r)
-					}
-					return err
-				})
+				return g.Write(ctx, c, Admins, func(ctx context.Context, t *Txn) error { return expire(ctx, t, id) })
 			})
 		}
-		if err := group.Wait(); err != nil || len(ids) < MaxPage {
+		if err = errors.Join(err, group.Wait()); err != nil || len(ids) < MaxPage {
 			return err
 		}
 	}
 }
 
-// Run sweeps until ctx ends.
+// Run does the gate's background work until ctx ends: it sweeps, and tells other
+// replicas which agents are waiting here.
 func (g *Gate) Run(ctx context.Context) {
+	var sharing sync.WaitGroup
+	defer sharing.Wait()
+	sharing.Go(func() { Every(ctx, shareInterval, func() { g.shareWaits(ctx) }) })
 	failing := false
-	for {
-		err := g.Sweep(ctx)
+	Every(ctx, sweepInterval, func() {
+		err := g.Sweep(ctx, System)
 		if err != nil && !failing && ctx.Err() == nil {
 			g.opts.Log.Error("cannot move overdue requests; still trying", "error", err)
 		}
 		failing = err != nil
+	})
+}
+
+// Every calls fn, with a rest after each call, until ctx ends.
+func Every(ctx context.Context, rest time.Duration, fn func()) {
+	for ctx.Err() == nil {
+		fn()
 		select {
 		case <-ctx.Done():
-			return
-		case <-time.After(sweepInterval):
+		case <-time.After(rest):
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/server/gate"
 )
 
 func (s *story) deadLetters() (ids []string) {
@@ -78,7 +79,7 @@ func TestADecisionRacingTheSweeperTakesEffectOrIsRefused(t *testing.T) {
 					_, _ = s.as("ben").Get(t.Context(), r.ID)
 				}
 				s.Skip(time.Second)
-				return s.Server.Gate.Sweep(t.Context())
+				return s.Server.Gate.Sweep(t.Context(), gate.System)
 			})
 			switch {
 			case errs[0] == nil && errs[1] == nil:

@@ -16,8 +16,8 @@ import (
 const (
 	// shareInterval is how often a replica tells the others who waits on it.
 	shareInterval = 2 * time.Second
-	// waitGrace bridges the gap between one long poll and the next, which may
-	// go to another replica, and is how long a silent replica is believed.
+	// waitGrace is how long an agent still counts as waiting after its long poll ends, since the next poll
+	// may be on its way to another replica. Another replica's list is trusted for as long.
 	waitGrace = 3 * shareInterval
 )
 
@@ -25,6 +25,7 @@ const (
 // database nothing: replicas share the whole list now and then.
 type waiters struct {
 	replica string
+	shared  bool // the database may list waits of this replica
 
 	mu    sync.Mutex
 	waits map[string]wait
@@ -39,11 +40,11 @@ func (w wait) live(now time.Time) bool { return w.open > 0 || now.Sub(w.ended) <
 
 func newWaiters() *waiters { return &waiters{replica: store.NewID(), waits: map[string]wait{}} }
 
-// waitKey includes who waits, so that nobody else's wait passes for the agent's.
+// waitKey includes the waiter's name, so that a person watching a request is not taken for its agent.
 func waitKey(agent, id string) string { return wire.Digest(agent, strings.ToLower(id))[:16] }
 
-// noteWait records that the caller waits on a request until done is called.
-func (g *Gate) noteWait(c Caller, id string) (done func()) {
+// trackWait records that the caller waits on a request until done is called.
+func (g *Gate) trackWait(c Caller, id string) (done func()) {
 	w, key := g.waiters, waitKey(c.principal.Name, id)
 	add := func(n int) {
 		w.mu.Lock()
@@ -57,38 +58,29 @@ func (g *Gate) noteWait(c Caller, id string) (done func()) {
 // AgentWaiting reports whether r's agent is waiting on it, on any replica, or
 // was a few seconds ago.
 func (g *Gate) AgentWaiting(ctx context.Context, c Caller, r *approval.Request) (bool, error) {
-	v, err := g.read(ctx, c, people)
+	v, err := g.Read(ctx, c, People)
 	if err != nil {
 		return false, err
 	}
 	w, key := g.waiters, waitKey(r.Agent, r.ID)
 	w.mu.Lock()
-	here := w.waits[key].live(v.now)
+	here := w.waits[key].live(v.Now)
 	w.mu.Unlock()
 	if here || !g.store.Shared() {
 		return here, nil
 	}
-	return v.db.WaitElsewhere(ctx, w.replica, key, v.now.Add(-waitGrace))
+	return v.DB.WaitElsewhere(ctx, w.replica, key, v.Now.Add(-waitGrace))
 }
 
-// ShareWaits forgets ended waits and tells other replicas of the rest, until ctx ends.
-func (g *Gate) ShareWaits(ctx context.Context) {
-	w, listed := g.waiters, false
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(shareInterval):
-		}
-		now := g.store.Now()
-		w.mu.Lock()
-		maps.DeleteFunc(w.waits, func(_ string, w wait) bool { return !w.live(now) })
-		keys := slices.Collect(maps.Keys(w.waits))
-		w.mu.Unlock()
-		if g.store.Shared() && (listed || len(keys) > 0) {
-			slices.Sort(keys)
-			err := g.store.PutWaits(ctx, w.replica, strings.Join(keys, " "))
-			listed = len(keys) > 0 || err != nil // after a failure, the next round tries again
-		}
+// shareWaits forgets the waits that have ended, and tells other replicas of the rest.
+func (g *Gate) shareWaits(ctx context.Context) {
+	w, now := g.waiters, g.store.Now()
+	w.mu.Lock()
+	maps.DeleteFunc(w.waits, func(_ string, w wait) bool { return !w.live(now) })
+	keys := slices.Sorted(maps.Keys(w.waits))
+	w.mu.Unlock()
+	if g.store.Shared() && (w.shared || len(keys) > 0) {
+		err := g.store.PutWaits(ctx, w.replica, strings.Join(keys, " "))
+		w.shared = len(keys) > 0 || err != nil // after a failure, the next round tries again
 	}
 }

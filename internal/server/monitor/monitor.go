@@ -19,6 +19,7 @@ import (
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/lifecycle"
 	"github.com/fermata-gate/fermata/internal/core/wire"
+	"github.com/fermata-gate/fermata/internal/server/dashboard"
 	"github.com/fermata-gate/fermata/internal/server/gate"
 	"github.com/fermata-gate/fermata/internal/server/oncall"
 	"github.com/fermata-gate/fermata/internal/server/store"
@@ -26,9 +27,10 @@ import (
 
 // A Monitor is safe for concurrent use.
 type Monitor struct {
-	gate  *gate.Gate
-	store *store.Store
-	board *oncall.Board
+	gate      *gate.Gate
+	dashboard *dashboard.Service
+	store     *store.Store
+	board     *oncall.Board
 
 	set              *metrics.Set
 	answered, failed *metrics.Counter
@@ -45,7 +47,7 @@ type Monitor struct {
 
 // New returns a monitor whose counters start at the present end of the log.
 // Every series exists from the start, since Prometheus cannot see a rise from nothing.
-func New(ctx context.Context, g *gate.Gate, s *store.Store, board *oncall.Board) (*Monitor, error) {
+func New(ctx context.Context, g *gate.Gate, d *dashboard.Service, s *store.Store, board *oncall.Board) (*Monitor, error) {
 	head, err := s.Head(ctx)
 	if err != nil {
 		return nil, err
@@ -53,7 +55,7 @@ func New(ctx context.Context, g *gate.Gate, s *store.Store, board *oncall.Board)
 	metrics.ExposeMetadata(true)
 	set := metrics.NewSet()
 	m := &Monitor{
-		gate: g, store: s, board: board, set: set, position: head.Position, escalating: map[string]bool{},
+		gate: g, dashboard: d, store: s, board: board, set: set, position: head.Position, escalating: map[string]bool{},
 		answered:  set.NewCounter("fermata_api_answers_total"),
 		failed:    set.NewCounter("fermata_api_errors_total"),
 		escalated: set.NewCounter("fermata_escalated_total"),
@@ -96,16 +98,16 @@ func (m *Monitor) Write(ctx context.Context, c gate.Caller, w io.Writer) error {
 func (m *Monitor) measure(ctx context.Context, c gate.Caller) error {
 	m.scraping.Lock()
 	defer m.scraping.Unlock()
-	census, err := m.gate.Census(ctx, c)
+	backlog, err := m.dashboard.Backlog(ctx, c)
 	if err != nil {
 		return err
 	}
 	gauge := func(name string, n int) { m.set.GetOrCreateGauge(name, nil).Set(float64(n)) }
 	for risk := range m.secondsToDecide {
-		gauge("fermata_pending"+riskLabel(risk), census.Pending[risk])
+		gauge("fermata_pending"+riskLabel(risk), backlog.Pending[risk])
 	}
-	gauge("fermata_dead_letters", census.DeadLetters)
-	gauge("fermata_unknown_outcomes", census.Unknown)
+	gauge("fermata_dead_letters", backlog.DeadLetters)
+	gauge("fermata_unknown_outcomes", backlog.Unknown)
 	failing := slices.DeleteFunc(m.board.Duties(time.Now()), func(d approval.Duty) bool { return d.Error == "" })
 	gauge("fermata_oncall_failing_schedules", len(failing))
 	alarms := map[string]int{}

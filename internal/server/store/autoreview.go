@@ -4,58 +4,25 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"sync"
+	"slices"
 	"time"
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/wire"
 )
 
-// A Buffer is a database in memory. Auto-reviews live there unless they are to
-// be kept, and so the same queries serve both ways. The zero value is ready.
-type Buffer struct {
-	mu     sync.Mutex
-	engine *engine
-	db     Reader
-}
+// maxAutoReviews is how many records the database keeps.
+const maxAutoReviews = 100_000
 
-// Use runs fn alone. Its writes take effect at once, and it can log no event.
-func (b *Buffer) Use(ctx context.Context, now time.Time, fn func(context.Context, *Tx) error) error {
-	ctx = context.WithoutCancel(ctx) // an interrupted connection is closed, and it is the database
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.engine == nil {
-		e, err := sqliteEngine(":memory:")
-		if err != nil {
-			return err
-		}
-		e.writes.SetMaxOpenConns(1)
-		if err := migrate(ctx, e, newest); err != nil {
-			return errors.Join(err, e.close())
-		}
-		b.engine, b.db = e, Reader{db: &statements{on: e.writes}}
-	}
-	return fn(ctx, &Tx{Reader: b.db, Now: now})
-}
-
-// Close frees the buffer, and all in it.
-func (b *Buffer) Close() error {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	e := b.engine
-	if b.engine = nil; e == nil {
-		return nil
-	}
-	b.db.db.close()
-	return e.close()
-}
-
-// AddAutoReview stores a record, which a call with that match may later claim.
+// AddAutoReview stores a record, which a call with that match may later claim, and drops the oldest.
 func (tx *Tx) AddAutoReview(ctx context.Context, r approval.AutoReview, match string) error {
 	seen, err := wire.Marshal(r.Context)
-	r.Context, r.Match = nil, ""
+	r.Time, r.Context, r.Match = tx.Now, nil, ""
 	text, err2 := wire.Marshal(r)
 	if err := errors.Join(err, err2); err != nil {
+		return err
+	}
+	if err := tx.exec(ctx, `DELETE FROM auto_reviews WHERE seq <= (SELECT max(seq) FROM auto_reviews) - $1`, int64(maxAutoReviews-1)); err != nil {
 		return err
 	}
 	return tx.exec(ctx, `INSERT INTO auto_reviews VALUES ((SELECT coalesce(max(seq), 0) + 1 FROM auto_reviews), $1, $2, $3, $4, $5, $6, $7, $8, $9)`,
@@ -108,17 +75,6 @@ func (r Reader) AutoReviews(ctx context.Context, f AutoReviewFilter, span Range)
 	return page[approval.AutoReview](ctx, r, "auto_reviews", w, span)
 }
 
-// KeepAutoReviews removes all but the newest records.
-func (tx *Tx) KeepAutoReviews(ctx context.Context, count int64) error {
-	return tx.exec(ctx, `DELETE FROM auto_reviews WHERE seq <= (SELECT max(seq) FROM auto_reviews) - $1`, count)
-}
-
-// KeepAutoReviewBytes is the same by size. It reads every row, so it is for a [Buffer].
-func (tx *Tx) KeepAutoReviewBytes(ctx context.Context, size int64) error {
-	return tx.exec(ctx, `DELETE FROM auto_reviews WHERE seq IN
-		(SELECT seq FROM (SELECT seq, sum(size) OVER (ORDER BY seq DESC) AS total FROM auto_reviews) AS sums WHERE total > $1)`, size)
-}
-
 // ExpireAutoReviews removes the records from before a time, and forgets the tees
 // that have been silent since, which would otherwise be reported lost for ever.
 func (tx *Tx) ExpireAutoReviews(ctx context.Context, before time.Time) error {
@@ -128,7 +84,8 @@ func (tx *Tx) ExpireAutoReviews(ctx context.Context, before time.Time) error {
 	return tx.exec(ctx, `DELETE FROM auto_reviews WHERE created_at < $1`, micros(before))
 }
 
-// A Sighting is a proposed call, as far as a record needs it.
+// A Sighting remembers a proposed call for a minute, so that a record which arrives later can be linked to
+// it.
 type Sighting struct {
 	Agent, Match string
 	approval.AutoReviewLink
@@ -145,7 +102,7 @@ func (tx *Tx) AddSighting(ctx context.Context, s Sighting, before time.Time) (bo
 	return n == 1, err
 }
 
-// TakeSighting keeps later records from claiming a sighting.
+// TakeSighting marks a call as linked, so that no later record is linked to it too.
 func (tx *Tx) TakeSighting(ctx context.Context, s Sighting) error {
 	return tx.exec(ctx, `UPDATE sightings SET taken = 1 WHERE match_key = $1 AND request_id = $2 AND call_id = $3`, s.Match, s.RequestID, s.CallID)
 }
@@ -158,8 +115,8 @@ func (r Reader) Sightings(ctx context.Context, a approval.AutoReview, since time
 		AND agent = $3 AND taken = 0 AND (execution_id IN ('', $4) OR $4 = '')`, a.Match, micros(since), a.Agent, a.Session)
 }
 
-// maxTees is how many runs of a tee are remembered for each agent.
-const maxTees = 100
+// MaxTees is how many runs of a tee are remembered for each agent.
+const MaxTees = 100
 
 // SaveTee notes that an agent's tee has reported.
 func (tx *Tx) SaveTee(ctx context.Context, agent string, t approval.TeeReport) error {
@@ -168,7 +125,7 @@ func (tx *Tx) SaveTee(ctx context.Context, agent string, t approval.TeeReport) e
 	if err != nil {
 		return err
 	}
-	return tx.exec(ctx, `DELETE FROM tees WHERE agent = $1 AND id NOT IN (SELECT id FROM tees WHERE agent = $1 ORDER BY seen_at DESC LIMIT $2)`, agent, maxTees)
+	return tx.exec(ctx, `DELETE FROM tees WHERE agent = $1 AND id NOT IN (SELECT id FROM tees WHERE agent = $1 ORDER BY seen_at DESC LIMIT $2)`, agent, MaxTees)
 }
 
 // Tees sums up one agent's tees.
@@ -185,11 +142,14 @@ func (r Reader) Tees(ctx context.Context, since time.Time) ([]Tees, error) {
 		`SELECT agent, CAST(sum(suspected) AS BIGINT), CAST(sum(dropped) AS BIGINT), max(seen_at) >= $1 FROM tees GROUP BY agent`, micros(since))
 }
 
-// ModelDenials counts an agent's requests since a time that a model denied and
-// nobody approved. An agent that puts the key in its own parameters only raises the count.
+// ModelDenials counts an agent's requests since a time that a model denied and nobody approved.
 func (r Reader) ModelDenials(ctx context.Context, agent string, since time.Time) (int, error) {
+	type marked struct {
+		ModelDenied bool `json:"model_denied"`
+	}
 	// Time has no index, so the last earlier request bounds the search.
-	return one(ctx, r, plain[int], `SELECT count(*) FROM requests WHERE agent = $1
+	requests, err := all(ctx, r, document[marked], `SELECT doc FROM requests WHERE agent = $1
 		AND seq > coalesce((SELECT seq FROM requests WHERE agent = $1 AND created_at < $2 ORDER BY seq DESC LIMIT 1), 0)
-		AND state IN ('pending', 'rejected', 'skipped', 'cancelled', 'timed_out') AND doc LIKE '%"model_denied":true%'`, agent, micros(since))
+		AND state IN ('pending', 'rejected', 'skipped', 'cancelled', 'timed_out')`, agent, micros(since))
+	return len(slices.DeleteFunc(requests, func(r marked) bool { return !r.ModelDenied })), err
 }

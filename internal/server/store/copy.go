@@ -90,7 +90,7 @@ func (s *Snapshot) describe(ctx context.Context) (err error) {
 	if s.isCopy, err = s.engine.hasMark(ctx, s.db, markCopy); err != nil {
 		return err
 	}
-	if s.Head, err = s.db.head(ctx); err != nil {
+	if s.Head, err = s.db.Head(ctx); err != nil {
 		return err
 	}
 	if s.VerifierKey, err = s.db.VerifierKey(ctx); err != nil {
@@ -201,7 +201,7 @@ func (s *Snapshot) checkVacant(ctx context.Context, e *engine, db Reader) error 
 	if err != nil || format == 0 {
 		return err
 	}
-	switch head, err := db.head(ctx); {
+	switch head, err := db.Head(ctx); {
 	case err != nil:
 		return err
 	case head.Position > 0:

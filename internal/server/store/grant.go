@@ -11,8 +11,8 @@ import (
 type Grant struct {
 	approval.Grant `json:"grant"`
 	Like           string `json:"like"`
-	// Panel is whose approval the policy required when it was given.
-	Panel string `json:"panel"`
+	// ApproversKey is whose approval the policy required when it was given.
+	ApproversKey string `json:"panel"`
 }
 
 // AddGrant stores a grant, as of the event at position.

@@ -41,9 +41,7 @@ func (tx *Tx) insertEvents(ctx context.Context) error {
 }
 
 // Head returns the end of the committed log.
-func (s *Store) Head(ctx context.Context) (audit.Head, error) { return s.head(ctx) }
-
-func (r Reader) head(ctx context.Context) (audit.Head, error) {
+func (r Reader) Head(ctx context.Context) (audit.Head, error) {
 	return one(ctx, r, func(h *audit.Head) []any { return []any{&h.Position, &h.Hash} },
 		`SELECT seq, hash FROM log_head`)
 }

@@ -14,7 +14,7 @@ const (
 	Session PassKind = "session"
 )
 
-// A Pass is a secret that stands for a person for a while.
+// A Pass is a session or a one-time link: a secret that signs a person in until it expires.
 type Pass struct {
 	Hash   string
 	Kind   PassKind

@@ -14,12 +14,10 @@ import (
 // errStale is the failure of a compare-and-set.
 var errStale = errors.New("a record changed while it was being updated")
 
-// A pipeline holds a transaction's writes back until something needs their
-// effect, and then sends them to PostgreSQL in one round trip. Round trips
-// under the log's lock are what bounds the rate of all replicas together.
-//
-// The price is that an error may show during a later change than its cause, so
-// the writer runs a batch that fails again without a pipeline.
+// A pipeline collects a transaction's writes until something needs their effect, and then sends them to
+// PostgreSQL together. Round trips under the log's lock limit the throughput of all replicas. An error may
+// then surface during a later change than the one that caused it, so the writer runs a failed batch again
+// without a pipeline.
 type pipeline struct {
 	conn   *sql.Conn
 	queued pgx.Batch

@@ -12,19 +12,17 @@ const (
 	maxRecentBytes = 16 << 10
 )
 
-// recent holds the requests that this process wrote last, since the next step
-// of each usually follows within moments.
-//
-// It needs no invalidation. Nothing changes without an event, so its contents
-// are the database's for as long as the log ends where it does; and whoever
-// reads it says where they found the log to end.
+// recent caches the requests that this process wrote last, since their next step usually follows within
+// moments. Every change appends an event, so the cache is right for as long as the log still ends at head.
+// Readers therefore pass in where they found the log to end.
 type recent struct {
 	mu       sync.RWMutex
 	head     audit.Head
 	epoch    string
 	requests map[string]*Request
-	// sure is false after a commit of unknown fate, which head may not include.
-	sure bool
+	// valid is false after a commit that may or may not have happened, since head could then be out of
+	// date.
+	valid bool
 }
 
 // begin drops everything, unless the log ends where this process left it.
@@ -32,12 +30,12 @@ func (c *recent) begin(head audit.Head) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.head != head {
-		c.head, c.requests, c.sure = audit.Head{}, nil, false
+		c.head, c.requests, c.valid = audit.Head{}, nil, false
 	}
 }
 
-// forget drops what a transaction is about to commit. Queries will see that
-// before the writer hears of it, and the cache must not then show the past.
+// forget drops the requests that a transaction is about to commit. Other connections see a commit before
+// the writer learns of it, and the cache must not be older than what they see.
 func (c *recent) forget(tx *Tx) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -46,7 +44,7 @@ func (c *recent) forget(tx *Tx) {
 	}
 }
 
-// committed takes in what a transaction wrote.
+// committed caches what a transaction wrote.
 func (c *recent) committed(tx *Tx) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -54,28 +52,28 @@ func (c *recent) committed(tx *Tx) {
 		c.requests = map[string]*Request{}
 	}
 	for id, r := range tx.saved {
-		// Only a request that can fall due has a next step worth speeding up.
+		// A finished request has no next step, so it is not worth caching.
 		if r == nil || r.Due().IsZero() || len(c.requests) >= maxRecent {
 			delete(c.requests, id)
 		} else {
 			c.requests[id] = r
 		}
 	}
-	c.head, c.epoch, c.sure = tx.head, tx.epoch, true
+	c.head, c.epoch, c.valid = tx.head, tx.epoch, true
 }
 
-// doubt notes a commit of unknown fate.
-func (c *recent) doubt() {
+// invalidate is called after a commit that may or may not have happened.
+func (c *recent) invalidate() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.sure = false
+	c.valid = false
 }
 
 // end returns where the log ends, provided that no other process writes to it.
-func (c *recent) end() (position int64, epoch string, sure bool) {
+func (c *recent) end() (position int64, epoch string, valid bool) {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	return c.head.Position, c.epoch, c.sure
+	return c.head.Position, c.epoch, c.valid
 }
 
 // request returns a request as it was at position or later, or nil.

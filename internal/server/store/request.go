@@ -43,8 +43,8 @@ func (r Reader) Successor(ctx context.Context, id string) (Request, error) {
 	return one(ctx, r, requestColumns, selectRequest+`WHERE reopened_from = $1`, id)
 }
 
-// Earlier returns the request that bears most on a repeat of a call: an open
-// one if the call would join it, else the latest that was rejected or edited.
+// Earlier returns the earlier request for the same call: an open one if the call would join it, and
+// otherwise the latest that was rejected or edited.
 func (r Reader) Earlier(ctx context.Context, agent, execution, digest string, joins bool) (Request, error) {
 	openRank := 2
 	if joins {
@@ -165,14 +165,14 @@ type Precedent struct {
 func (r Reader) Precedents(ctx context.Context, agent, like string, runsOnly bool, limit int) ([]Precedent, error) {
 	var except lifecycle.Fate
 	if runsOnly {
-		except = lifecycle.Refused
+		except = lifecycle.FateRejected
 	}
 	return all(ctx, r, func(p *Precedent) []any { return []any{&p.RequestID, &p.Fate} },
 		`SELECT id, fate FROM requests WHERE like_key = $1 AND agent = $2 AND fate IS NOT NULL AND fate <> $3
 		ORDER BY last_seq DESC LIMIT $4`, like, agent, string(except), limit)
 }
 
-// A Key is an idempotency key's meaning: the call it came with, and its answer.
+// A Key is what an idempotency key was first used for: the call's digest, and the request that it got.
 type Key struct{ Digest, RequestID string }
 
 // Key looks up one of an agent's idempotency keys.
@@ -184,4 +184,23 @@ func (r Reader) Key(ctx context.Context, agent, name string) (Key, error) {
 // AddKey records an idempotency key.
 func (tx *Tx) AddKey(ctx context.Context, agent, name string, k Key) error {
 	return tx.exec(ctx, `INSERT INTO idempotency_keys VALUES ($1, $2, $3, $4)`, agent, name, k.Digest, k.RequestID)
+}
+
+// Related says which kinds of record exist for a proposed call. Most calls have none, so this one query
+// usually saves four.
+type Related struct {
+	// Earlier, Precedents and Grants are for the methods of those names.
+	Earlier, Precedents, Grants bool
+	// Pending counts the agent's pending requests.
+	Pending int
+}
+
+// Related checks for records about a call, given its digest and the key that it shares with like calls.
+func (r Reader) Related(ctx context.Context, agent, execution, digest, like string) (Related, error) {
+	return row(ctx, r, func(p *Related) []any { return []any{&p.Earlier, &p.Precedents, &p.Grants, &p.Pending} }, `SELECT
+		EXISTS (SELECT 1 FROM requests WHERE join_key = $1),
+		EXISTS (SELECT 1 FROM requests WHERE like_key = $2 AND agent = $3 AND fate IS NOT NULL),
+		EXISTS (SELECT 1 FROM grants WHERE like_key = $2 AND agent = $3 AND revoked = 0),
+		(SELECT count(*) FROM requests WHERE state = 'pending' AND agent = $3)`,
+		joinKey(agent, execution, digest), like, agent)
 }

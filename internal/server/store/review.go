@@ -35,8 +35,8 @@ func (r Reader) CountOpenReviews(ctx context.Context, agent string) (int, error)
 	return one(ctx, r, plain[int], "SELECT count(*) FROM reviews"+w.String(), w.args...)
 }
 
-// HoldingReviews returns the ids of the reviews that keep an execution waiting.
-func (r Reader) HoldingReviews(ctx context.Context, agent, execution string) ([]string, error) {
+// BlockingReviews returns the ids of the reviews that keep an execution waiting.
+func (r Reader) BlockingReviews(ctx context.Context, agent, execution string) ([]string, error) {
 	return all(ctx, r, plain[string], `SELECT id FROM reviews
 		WHERE due IS NOT NULL AND agent = $1 AND execution_id = $2 AND holds = 1 ORDER BY seq`, agent, execution)
 }

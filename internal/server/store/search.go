@@ -43,28 +43,28 @@ const searchReach = 100_000
 
 // Search returns a page of requests, newest first, and where the next one
 // starts. A page may be short, or empty, and still have a next.
-func (s *Store) Search(ctx context.Context, q Query, span Range) (_ []lifecycle.Request, next int64, err error) {
-	if q.ExecutionID, err = s.ExecutionID(ctx, q.ExecutionID); err != nil {
+func (r Reader) Search(ctx context.Context, q Query, span Range) (_ []lifecycle.Request, next int64, err error) {
+	if q.ExecutionID, err = r.ExecutionID(ctx, q.ExecutionID); err != nil {
 		return nil, 0, err
 	}
 	w := q.where()
 	var floor int64
 	if len(q.Words) > 0 || q.Risk != 0 || q.Like != "" || q.Held {
-		head, err := s.Head(ctx)
+		head, err := r.Head(ctx)
 		if err != nil {
 			return nil, 0, err
 		}
 		floor = max(cmp.Or(span.Before, head.Position)-searchReach, 0)
 		w.add("seq >= ?", floor)
 	}
-	items, next, err := page[lifecycle.Request](ctx, s.Reader, "requests", w, span)
+	items, next, err := page[lifecycle.Request](ctx, r, "requests", w, span)
 	return items, cmp.Or(next, floor), err
 }
 
-// Queue visits up to limit pending requests, the riskiest and then the oldest
+// VisitPending visits up to limit pending requests, the riskiest and then the oldest
 // first, after passing over skip of them. It stops when visit returns false, or
 // when it has read as much as one page may hold, and reports whether any are left.
-func (r Reader) Queue(ctx context.Context, q Query, skip int64, limit int, visit func(*lifecycle.Request) bool) (more bool, err error) {
+func (r Reader) VisitPending(ctx context.Context, q Query, skip int64, limit int, visit func(*lifecycle.Request) bool) (more bool, err error) {
 	if q.ExecutionID, err = r.ExecutionID(ctx, q.ExecutionID); err != nil {
 		return false, err
 	}

@@ -17,6 +17,14 @@ import (
 // ErrNotFound is the error of a look-up that matches nothing.
 var ErrNotFound = errors.New("not found")
 
+// Found turns [ErrNotFound] into false, for a look-up that need not match.
+func Found(err error) (bool, error) {
+	if errors.Is(err, ErrNotFound) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
 // Options says which database to open.
 type Options struct {
 	// URL is a PostgreSQL connection string. If it is empty, Path names a SQLite file.

@@ -16,7 +16,7 @@ func (s *Store) PutWaits(ctx context.Context, replica, waits string) error {
 		_, err := s.db.exec(ctx, `DELETE FROM waiters WHERE replica = $1 OR seen_at < $2`, replica, micros(now.Add(-time.Hour)))
 		return err
 	}
-	// Keeping an equal value spares the database from storing a long one again.
+	// Reusing the old value when it is equal saves PostgreSQL from storing a long text again.
 	_, err := s.db.exec(ctx, `INSERT INTO waiters VALUES ($1, $2, $3) ON CONFLICT (replica) DO UPDATE SET seen_at = excluded.seen_at,
 		waits = CASE WHEN waiters.waits = excluded.waits THEN waiters.waits ELSE excluded.waits END`, replica, micros(now), waits)
 	return err

@@ -72,13 +72,13 @@ func (s *Store) follow(position int64) {
 	s.workers.Go(func() {
 		for ctx.Err() == nil {
 			err := s.engine.listen(ctx, func() { signal(changed) })
-			if pause(ctx, nil, pollInterval) {
+			if sleep(ctx, nil, pollInterval) {
 				s.log.Warn("not listening for other replicas; polling", "error", err)
 			}
 		}
 	})
 	s.workers.Go(func() {
-		for pause(ctx, changed, pollInterval) {
+		for sleep(ctx, changed, pollInterval) {
 			after := s.published.Load() // past this replica's own commits
 			var seq int64
 			topics, err := all(ctx, s.Reader, func(topic *string) []any { return []any{&seq, topic} },
@@ -91,8 +91,8 @@ func (s *Store) follow(position int64) {
 	})
 }
 
-// pause waits for a signal or for d, and reports false if ctx ended instead.
-func pause(ctx context.Context, wake <-chan struct{}, d time.Duration) bool {
+// sleep waits for a signal or for d, and reports false if ctx ended instead.
+func sleep(ctx context.Context, wake <-chan struct{}, d time.Duration) bool {
 	select {
 	case <-ctx.Done():
 	case <-wake:

@@ -13,7 +13,7 @@ import (
 	"time"
 )
 
-// A batch takes in the jobs that arrive while it runs, within these bounds.
+// Jobs that arrive while a batch runs join it, until it has this many or has run for this long.
 const (
 	maxBatch  = 256
 	maxGrowth = 10 * time.Millisecond
@@ -62,14 +62,14 @@ func (s *Store) write() {
 		case <-w.scrubDue():
 			w.scrub(context.Background())
 		case j := <-s.jobs:
-			w.settle(s.gather([]*job{j}))
+			w.runBatch(s.addQueued([]*job{j}))
 		}
 	}
 }
 
-// gather adds the jobs that have queued up. It never waits for more, so a lone
+// addQueued adds the jobs that have queued up. It never waits for more, so a lone
 // change pays nothing for batching.
-func (s *Store) gather(batch []*job) []*job {
+func (s *Store) addQueued(batch []*job) []*job {
 	for len(batch) < maxBatch {
 		select {
 		case j := <-s.jobs:
@@ -87,8 +87,8 @@ type writer struct {
 	db   *statements
 }
 
-// settle gives every job of a batch its answer.
-func (w *writer) settle(batch []*job) {
+// runBatch commits a batch and answers each of its jobs. After a failure, the remaining jobs run again.
+func (w *writer) runBatch(batch []*job) {
 	full := time.Now().Add(maxGrowth)
 	for pipelined := w.engine.postgres; len(batch) > 0; pipelined = false {
 		batch = w.commit(batch, pipelined, full)
@@ -125,7 +125,7 @@ func (w *writer) commit(batch []*job, pipelined bool, full time.Time) (again []*
 			return slices.Delete(batch, i, i+1)
 		}
 		if i == len(batch)-1 && time.Now().Before(full) {
-			batch = w.gather(batch)
+			batch = w.addQueued(batch)
 		}
 	}
 	if err == nil {
@@ -140,7 +140,7 @@ func (w *writer) commit(batch []*job, pipelined bool, full time.Time) (again []*
 	}
 	if err != nil {
 		w.disconnect()
-		w.recent.doubt()
+		w.recent.invalidate()
 	} else {
 		w.recent.committed(tx)
 		w.published.CompareAndSwap(tx.head.Position-int64(len(tx.topics)), tx.head.Position)
@@ -151,7 +151,8 @@ func (w *writer) commit(batch []*job, pipelined bool, full time.Time) (again []*
 	if err == nil && tx.writes > 0 {
 		w.afterCommit(ctx, tx.removed)
 	}
-	// Refusals waited for the commit too: they may rest on a neighbour's write.
+	// Even a job that refused its input waits for the commit, because it may have read another job's
+	// write.
 	for _, j := range batch {
 		if err != nil {
 			j.err = err

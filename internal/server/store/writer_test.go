@@ -21,7 +21,7 @@ func together(s *Store, changes ...change) (errs []error) {
 	}
 	w := &writer{Store: s}
 	defer w.disconnect()
-	w.settle(slices.Clone(jobs))
+	w.runBatch(slices.Clone(jobs))
 	for _, j := range jobs {
 		<-j.done
 		errs = append(errs, j.err)

@@ -93,7 +93,7 @@ func New(t testing.TB, baseURL string) *Tab {
 // SignIn opens a tab in which a person has signed in by a link, at the inbox.
 func SignIn(t testing.TB, g *gatetest.Gate, name string) *Tab {
 	t.Helper()
-	link, err := g.Server.Gate.SignInLink(t.Context(), gate.System, approval.LinkOrder{Name: name})
+	link, err := g.Server.Identity.SignInLink(t.Context(), gate.System, approval.LinkOrder{Name: name})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/server"
 	"github.com/fermata-gate/fermata/internal/server/gate"
+	"github.com/fermata-gate/fermata/internal/server/identity"
 )
 
 // A Gate is a running server, which stops when the test ends.
@@ -35,7 +36,7 @@ type Gate struct {
 func New(t testing.TB, settingsYAML string, options ...func(*server.Options)) *Gate {
 	t.Helper()
 	dir := t.TempDir()
-	g := &Gate{t: t, AdminToken: gate.NewToken()}
+	g := &Gate{t: t, AdminToken: identity.NewToken()}
 	g.now.Store(time.Now().UnixMicro())
 	g.Options = server.Options{
 		Listen: "127.0.0.1:0", DataDir: filepath.Join(dir, "data"), ConfigFile: filepath.Join(dir, "fermata.yaml"),
@@ -88,7 +89,7 @@ func (g *Gate) Advance(d time.Duration) {
 	g.t.Helper()
 	g.Skip(d)
 	if g.Server != nil {
-		g.must(g.Server.Gate.Sweep(g.t.Context()))
+		g.must(g.Server.Gate.Sweep(g.t.Context(), gate.System))
 	}
 }
 
@@ -107,7 +108,7 @@ func (g *Gate) writeSettings(text string) {
 // Add creates a principal and returns its token.
 func (g *Gate) Add(p approval.Principal) string {
 	g.t.Helper()
-	m, err := g.Server.Gate.AddPrincipal(g.t.Context(), gate.System, p)
+	m, err := g.Server.Identity.AddPrincipal(g.t.Context(), gate.System, p)
 	g.must(err)
 	return m.Token
 }

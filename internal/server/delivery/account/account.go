@@ -13,6 +13,7 @@ import (
 	"github.com/fermata-gate/fermata/internal/server/channel"
 	"github.com/fermata-gate/fermata/internal/server/delivery/card"
 	"github.com/fermata-gate/fermata/internal/server/gate"
+	"github.com/fermata-gate/fermata/internal/server/identity"
 	"github.com/fermata-gate/fermata/internal/server/store"
 )
 
@@ -24,16 +25,17 @@ const missAge = time.Hour
 
 // A Directory knows the accounts of one channel.
 type Directory struct {
-	Channel *channel.Channel
-	Gate    *gate.Gate
-	Store   *store.Store
+	Channel  *channel.Channel
+	Gate     *gate.Gate
+	Identity *identity.Service
+	Store    *store.Store
 	// misses holds, for each e-mail address, when the service last did not know it.
 	misses sync.Map
 }
 
 // Of returns a person's account, linking it by their address if need be.
 func (d *Directory) Of(ctx context.Context, name string) (string, error) {
-	caller, err := d.Gate.Vouch(ctx, name, d.Channel.Settings.Type, "")
+	caller, err := d.Gate.CallerFor(ctx, name, d.Channel.Settings.Type, "")
 	if errors.Is(err, approval.ErrUnauthenticated) {
 		return "", ErrNone
 	} else if err != nil {
@@ -61,7 +63,7 @@ func (d *Directory) Of(ctx context.Context, name string) (string, error) {
 		return "", err
 	}
 	if id != "" {
-		_, err := d.Gate.LinkAccount(ctx, gate.System, approval.ChatAccount{Channel: d.Channel.Name, ID: id, Person: p.Name})
+		_, err := d.Identity.LinkAccount(ctx, gate.System, approval.ChatAccount{Channel: d.Channel.Name, ID: id, Person: p.Name})
 		if !errors.Is(err, approval.ErrConflict) {
 			return id, err
 		}
@@ -103,7 +105,7 @@ func (d *Directory) Identify(ctx context.Context, id string) (gate.Caller, error
 	} else if _, ok := d.Channel.Service.(channel.Directory); ok && id != "" {
 		name = d.search(ctx, id, accounts)
 	}
-	return d.Gate.Vouch(ctx, name, d.Channel.Settings.Type, "")
+	return d.Gate.CallerFor(ctx, name, d.Channel.Settings.Type, "")
 }
 
 // search finds the owner of an unlinked account by looking up the address of each
@@ -111,7 +113,7 @@ func (d *Directory) Identify(ctx context.Context, id string) (gate.Caller, error
 func (d *Directory) search(ctx context.Context, id string, linked []approval.ChatAccount) string {
 	ctx, cancel := context.WithTimeout(ctx, 1500*time.Millisecond) // a service waits only two or three seconds for the answer to a click
 	defer cancel()
-	members, _ := d.Gate.Principals(ctx, gate.System, gate.Paging{Limit: gate.MaxPage})
+	members, _ := d.Identity.Principals(ctx, gate.System, gate.Paging{Limit: gate.MaxPage})
 	for _, m := range members.Items {
 		if !m.Person() || m.Email == "" || slices.ContainsFunc(linked, func(a approval.ChatAccount) bool { return a.Person == m.Name }) {
 			continue
@@ -129,7 +131,7 @@ func (d *Directory) search(ctx context.Context, id string, linked []approval.Cha
 func (d *Directory) IdentifyVoter(ctx context.Context, account, id string, choice approval.Choice) (gate.Caller, error) {
 	caller, err := d.Identify(ctx, account)
 	if errors.Is(err, approval.ErrUnauthenticated) && choice != "" {
-		if err := d.Gate.RefuseStranger(ctx, d.Channel.Settings.Type, approval.ChatAccount{Channel: d.Channel.Name, ID: account}, id, choice); err != nil {
+		if err := d.Identity.RefuseUnlinked(ctx, gate.System, d.Channel.Settings.Type, approval.ChatAccount{Channel: d.Channel.Name, ID: account}, id, choice); err != nil {
 			return caller, err
 		}
 	}

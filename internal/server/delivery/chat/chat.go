@@ -70,7 +70,7 @@ func (h *Handler) Take(ctx context.Context, m channel.Message) (string, error) {
 	defer cancel()
 	// The message is marked as handled first. A crash then loses it, which its sender
 	// notices. In the other order, a redelivered ~~y could approve another request.
-	first, err := h.gate.Memorise(ctx, wire.Digest("message", h.channel.Name, m.From, m.ID), "", queue.Retention)
+	first, err := h.accounts.Identity.PutMemoOnce(ctx, gate.System, wire.Digest("message", h.channel.Name, m.From, m.ID), "", queue.Retention)
 	if !first || err != nil {
 		return "", err
 	}
@@ -156,14 +156,14 @@ func (h *Handler) handle(ctx context.Context, c *command, v verb, rest string) (
 	case v == help, v == link && word == "":
 		return say("chat.help"), nil
 	case v == link && c.Room != "":
-		return say("chat.exposed"), h.gate.VoidLinkCode(ctx, h.channel.Name, word)
+		return say("chat.exposed"), h.accounts.Identity.VoidLinkCode(ctx, gate.System, h.channel.Name, word)
 	case v == signIn && c.Room != "":
 		return say("chat.direct"), nil
 	case v == link:
-		a, err := h.gate.RedeemLinkCode(ctx, h.channel.Name, c.From, word)
+		a, err := h.accounts.Identity.RedeemLinkCode(ctx, gate.System, h.channel.Name, c.From, word)
 		return say("chat.linked", a.Person), err
 	case v == test:
-		_, err := h.gate.Memorise(ctx, TestMemo(h.channel.Name, word), c.From, time.Hour)
+		_, err := h.accounts.Identity.PutMemoOnce(ctx, gate.System, TestMemo(h.channel.Name, word), c.From, time.Hour)
 		return say("chat.tested"), err
 	}
 	choice := map[verb]approval.Choice{yes: approval.Approve, no: approval.Reject}[v]
@@ -178,7 +178,7 @@ func (h *Handler) handle(ctx context.Context, c *command, v verb, rest string) (
 		c.private = true
 		return h.pending(ctx, c)
 	case signIn:
-		l, err := h.gate.SignInLink(ctx, c.caller, approval.LinkOrder{})
+		l, err := h.accounts.Identity.SignInLink(ctx, c.caller, approval.LinkOrder{})
 		c.link = l.URL
 		return say("chat.sign_in"), err
 	}

@@ -100,10 +100,12 @@ func (s *Syncer) openForm(ctx context.Context, a *queue.Attempt, forms channel.F
 	if l.Cut {
 		return channel.Permanentf("the call is too long for an approval form; decide it in the console")
 	}
-	owner, err := s.Gate.Owner(ctx, r.Agent)
+	v, err := s.Gate.Read(ctx, gate.System, gate.Admins)
 	if err != nil {
 		return err
-	} else if owner == "" {
+	}
+	owner := v.Principal(r.Agent).Owner
+	if owner == "" {
 		return channel.Permanentf("a form needs someone to submit it; give the agent an owner with `fermata principal update %s --owner PERSON`", r.Agent)
 	}
 	if p.Submitter, err = s.Accounts.Of(ctx, owner); errors.Is(err, account.ErrNone) {
@@ -257,7 +259,7 @@ func (s *Syncer) withdraw(ctx context.Context, a *queue.Attempt, forms channel.F
 }
 
 func (s *Syncer) reread(ctx context.Context, a *queue.Attempt, r *approval.Request) error {
-	now, version, err := s.Gate.Showable(ctx, a.Subject, nil)
+	now, version, err := s.Gate.Showable(ctx, gate.System, a.Subject, nil)
 	if err == nil {
 		*r, a.Version = now, version
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/server/channel"
+	"github.com/fermata-gate/fermata/internal/server/gate"
 	"github.com/fermata-gate/fermata/internal/server/store"
 )
 
@@ -56,7 +57,7 @@ func (a *Attempt) Save(p store.Post) {
 // A Reporter shows people that a lane is failing, or with an empty failure,
 // that it works again. It is all that the queue needs of the gate.
 type Reporter interface {
-	ReportDelivery(ctx context.Context, tx *store.Tx, lane store.Lane, failure string) error
+	ReportDelivery(ctx context.Context, c gate.Caller, tx *store.Tx, lane store.Lane, failure string) error
 }
 
 // A Worker works through one channel's deliveries.
@@ -190,7 +191,7 @@ func (w *Worker) record(ctx context.Context, tx *store.Tx, a *Attempt) error {
 	if err != nil || a.Failure == "" && !a.Recovered {
 		return err
 	}
-	return w.Reporter.ReportDelivery(ctx, tx, a.Lane, a.Failure)
+	return w.Reporter.ReportDelivery(ctx, gate.System, tx, a.Lane, a.Failure)
 }
 
 func savePosts(ctx context.Context, tx *store.Tx, a *Attempt) error {

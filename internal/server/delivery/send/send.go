@@ -21,13 +21,14 @@ import (
 	"github.com/fermata-gate/fermata/internal/server/delivery/card"
 	"github.com/fermata-gate/fermata/internal/server/delivery/queue"
 	"github.com/fermata-gate/fermata/internal/server/delivery/route"
+	"github.com/fermata-gate/fermata/internal/server/gate"
 	"github.com/fermata-gate/fermata/internal/server/settings"
 	"github.com/fermata-gate/fermata/internal/server/store"
 )
 
 // Requests is what sending needs of the gate.
 type Requests interface {
-	Showable(ctx context.Context, id string, then *store.Progress) (r approval.Request, version int64, err error)
+	Showable(ctx context.Context, c gate.Caller, id string, then *store.Progress) (r approval.Request, version int64, err error)
 	PublicURL() string
 }
 
@@ -47,7 +48,7 @@ func (s *Sender) Send(ctx context.Context, a *queue.Attempt) error {
 	} else if a.Notice != nil {
 		return s.sendNotice(ctx, a)
 	}
-	r, version, err := s.Requests.Showable(ctx, a.Subject, nil)
+	r, version, err := s.Requests.Showable(ctx, gate.System, a.Subject, nil)
 	if err != nil {
 		return err
 	}
@@ -231,7 +232,7 @@ func (s *Sender) sendEvent(ctx context.Context, a *queue.Attempt) error {
 	var r approval.Request
 	if a.Notice != nil {
 		e.Data, e.URL = a.Notice, s.Requests.PublicURL()+a.Notice.Path
-	} else if r, _, err = s.Requests.Showable(ctx, a.Subject, a.Progress); err != nil {
+	} else if r, _, err = s.Requests.Showable(ctx, gate.System, a.Subject, a.Progress); err != nil {
 		return err
 	} else {
 		e.Data, e.URL = &r, s.Requests.PublicURL()+"/requests/"+r.ID

@@ -9,13 +9,13 @@ import (
 	"github.com/fermata-gate/fermata/approval"
 )
 
-// vocabulary guards comparisons of a risk, environment, action or radius with
+// enumChecker guards comparisons of a risk, environment, action or radius with
 // a literal. A misspelt literal would make a deny rule silently false, and
 // risk >= "high" would compare by the alphabet.
-type vocabulary struct{ err error }
+type enumChecker struct{ err error }
 
 // Visit implements [ast.Visitor].
-func (v *vocabulary) Visit(node *ast.Node) {
+func (v *enumChecker) Visit(node *ast.Node) {
 	b, ok := (*node).(*ast.BinaryNode)
 	if !ok {
 		return
@@ -29,21 +29,21 @@ func (v *vocabulary) Visit(node *ast.Node) {
 	}
 	switch b.Operator {
 	case "==", "!=", "in":
-		v.spell(field, other)
+		v.normalise(field, other)
 	case "<", "<=", ">", ">=":
-		v.spell(field, other)
+		v.normalise(field, other)
 		for _, side := range []*ast.Node{&b.Left, &b.Right} {
 			*side = &ast.CallNode{Callee: &ast.IdentifierNode{Value: "rank"}, Arguments: []ast.Node{*side}}
 		}
 	}
 }
 
-// spell rewrites the literals in n to their standard spelling.
-func (v *vocabulary) spell(field string, n ast.Node) {
+// normalise rewrites the literals in n to their standard spelling.
+func (v *enumChecker) normalise(field string, n ast.Node) {
 	switch n := n.(type) {
 	case *ast.ArrayNode:
 		for _, e := range n.Nodes {
-			v.spell(field, e)
+			v.normalise(field, e)
 		}
 	case *ast.StringNode:
 		var e approval.Effect
@@ -74,7 +74,7 @@ func fieldName(n ast.Node) string {
 		name = n.Value
 	case *ast.MemberNode:
 		property, ok := n.Property.(*ast.StringNode)
-		if ok && n.Node.Type() == reflect.TypeFor[effectFacts]() {
+		if ok && n.Node.Type() == reflect.TypeFor[effectEnv]() {
 			name = property.Value
 		}
 	}

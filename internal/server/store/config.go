@@ -8,10 +8,9 @@ import (
 	"github.com/fermata-gate/fermata/internal/core/policy"
 )
 
-// A Regime is the state that nearly every operation reads and few change: the
-// policy, the principals and the pauses. Callers keep a copy for as long as
-// the epoch stays the same.
-type Regime struct {
+// A Config is the state that nearly every operation reads and few change: the policy, the principals and
+// the pauses. Each change to it starts a new epoch, so callers can cache it until the epoch differs.
+type Config struct {
 	Policy     Policy
 	Principals []Principal
 	Pauses     []approval.Pause
@@ -29,22 +28,22 @@ type Principal struct {
 	TokenHash string
 }
 
-// Present returns a reader that sees at least all that has been acknowledged so
-// far, and the epoch, which identifies the [Regime]. Epochs are random rather
+// Latest returns a reader that sees at least all that has been acknowledged so
+// far, and the epoch, which identifies the [Config]. Epochs are random rather
 // than counted, so one that was rolled back can never come round again.
-func (s *Store) Present(ctx context.Context) (r Reader, epoch string, err error) {
-	position, epoch, sure := s.recent.end()
-	if !sure || s.engine.postgres {
+func (s *Store) Latest(ctx context.Context) (r Reader, epoch string, err error) {
+	position, epoch, valid := s.recent.end()
+	if !valid || s.engine.postgres {
 		epoch, err = one(ctx, s.Reader, func(epoch *string) []any { return []any{epoch, &position} }, `SELECT epoch, seq FROM log_head`)
 	}
 	return Reader{db: s.db, known: func(id string) *Request { return s.recent.request(id, position) }}, epoch, err
 }
 
-// Epoch identifies the [Regime] that the transaction sees.
+// Epoch identifies the [Config] that the transaction sees.
 func (tx *Tx) Epoch() string { return tx.epoch }
 
-// Regime reads the whole regime.
-func (r Reader) Regime(ctx context.Context) (g Regime, err error) {
+// Config reads the whole config.
+func (r Reader) Config(ctx context.Context) (g Config, err error) {
 	g.Policy, err = one(ctx, r, func(p *Policy) []any { return []any{&p.Version, doc{&p.Settings}} },
 		`SELECT version, doc FROM policies ORDER BY version DESC LIMIT 1`)
 	if err != nil && !errors.Is(err, ErrNotFound) {
@@ -59,31 +58,31 @@ func (r Reader) Regime(ctx context.Context) (g Regime, err error) {
 	return g, err
 }
 
-// changeRegime runs a statement that starts a new epoch.
-func (tx *Tx) changeRegime(ctx context.Context, query string, args ...any) error {
+// changeConfig runs a statement that starts a new epoch.
+func (tx *Tx) changeConfig(ctx context.Context, query string, args ...any) error {
 	tx.epoch = NewID()
 	return tx.exec(ctx, query, args...)
 }
 
 // AddPolicy stores a new version of the policy.
 func (tx *Tx) AddPolicy(ctx context.Context, p Policy) error {
-	return tx.changeRegime(ctx, `INSERT INTO policies VALUES ($1, $2)`, p.Version, doc{p.Settings})
+	return tx.changeConfig(ctx, `INSERT INTO policies VALUES ($1, $2)`, p.Version, doc{p.Settings})
 }
 
 // PutPrincipal creates or replaces a principal. Its token is never stored.
 func (tx *Tx) PutPrincipal(ctx context.Context, p Principal) error {
 	p.Token = ""
-	return tx.changeRegime(ctx, `INSERT INTO principals VALUES ($1, $2, $3)
+	return tx.changeConfig(ctx, `INSERT INTO principals VALUES ($1, $2, $3)
 		ON CONFLICT (name) DO UPDATE SET token_hash = excluded.token_hash, doc = excluded.doc`,
 		p.Name, p.TokenHash, doc{p.Member})
 }
 
 // AddPause starts a pause.
 func (tx *Tx) AddPause(ctx context.Context, p approval.Pause) error {
-	return tx.changeRegime(ctx, `INSERT INTO pauses VALUES ($1, $2, $3)`, p.Agent, p.ExecutionID, doc{p})
+	return tx.changeConfig(ctx, `INSERT INTO pauses VALUES ($1, $2, $3)`, p.Agent, p.ExecutionID, doc{p})
 }
 
 // RemovePause ends a pause.
 func (tx *Tx) RemovePause(ctx context.Context, p approval.Pause) error {
-	return tx.changeRegime(ctx, `DELETE FROM pauses WHERE agent = $1 AND execution_id = $2`, p.Agent, p.ExecutionID)
+	return tx.changeConfig(ctx, `DELETE FROM pauses WHERE agent = $1 AND execution_id = $2`, p.Agent, p.ExecutionID)
 }

@@ -9,27 +9,28 @@ import (
 	"github.com/fermata-gate/fermata/internal/core/phrase"
 )
 
-// A Past is what has become of calls like the one being judged.
-type Past struct {
+// A History is what has become of calls like the one being judged.
+type History struct {
 	// Unknown is the id of the last run, if it never reported a result.
 	Unknown string
 	// Streak counts the newest runs in a row that were approved and succeeded.
 	Streak int
-	// Setback is true if the newest was rejected or failed.
-	Setback bool
+	// LastFailed is true if the newest was rejected or failed.
+	LastFailed bool
 	// FailedAt is when one last failed.
 	FailedAt time.Time
 	// Grants are the standing grants for them.
 	Grants []Granted
-	// Draw is their lot in [0, 1), the same at every retry and unknown to the agent.
+	// Draw is the random number in [0, 1) for sampling. It is the same at every retry, and unknown to the
+	// agent.
 	Draw float64
 }
 
 // Granted is the part of a grant that decides whether it applies.
-type Granted struct{ By, Panel string }
+type Granted struct{ By, ApproversKey string }
 
-// NeedsPast reports whether the past could change j.
-func (p *Policy) NeedsPast(j Judgement) bool {
+// NeedsHistory reports whether grants or earlier outcomes could change j.
+func (p *Policy) NeedsHistory(j Judgement) bool {
 	return j.Verdict == approval.Ask || j.Verdict == approval.Allow && p.settings.RaiseAfterFailure != 0
 }
 
@@ -39,41 +40,41 @@ func (j Judgement) Grantable() bool {
 	return j.Risk < approval.Critical && j.Terms.Quorum == 1 && j.broken == nil
 }
 
-// Weigh adjusts a judgement for the past. A recent failure raises the risk;
-// a grant, trust or sampling may then lift an ask.
-func (p *Policy) Weigh(j Judgement, past Past, now time.Time) Judgement {
+// ApplyHistory adjusts a judgement for earlier calls. A recent failure raises the risk. A grant, trust or
+// sampling may then turn an ask into an allow.
+func (p *Policy) ApplyHistory(j Judgement, history History, now time.Time) Judgement {
 	if j.Verdict != approval.Deny && j.Risk < approval.Critical &&
-		now.Sub(past.FailedAt) < p.settings.RaiseAfterFailure.Or(0) {
+		now.Sub(history.FailedAt) < p.settings.RaiseAfterFailure.Or(0) {
 		j.Risk++
-		p.conclude(&j)
+		p.setVerdict(&j)
 		if j.Why.Key == "why.risk" {
 			j.Why = phrase.New("why.raised", j.Risk.String())
 		}
 	}
-	if past.Unknown != "" {
+	if history.Unknown != "" {
 		j.Terms = j.Terms.WithoutTimeoutApproval()
 	} else if j.Verdict == approval.Ask && j.Grantable() {
-		if by, why := p.lift(j, past); by != "" {
+		if by, why := p.lift(j, history); by != "" {
 			j.Verdict, j.LiftedBy, j.Why = approval.Allow, by, why
 		}
 	}
 	return p.observe(j)
 }
 
-func (p *Policy) lift(j Judgement, past Past) (by string, why approval.Message) {
-	for _, g := range past.Grants {
-		if g.Panel == j.Terms.Panel() {
+func (p *Policy) lift(j Judgement, history History) (by string, why approval.Message) {
+	for _, g := range history.Grants {
+		if g.ApproversKey == j.Terms.ApproversKey() {
 			return approval.LiftGrant, phrase.New("why.grant", g.By)
 		}
 	}
-	if j.requested || past.Setback {
+	if j.requested || history.LastFailed {
 		return "", why
 	}
 	trustable := j.Risk <= approval.Medium || slices.ContainsFunc(j.matched, func(r *rule) bool { return r.Trust })
-	if n := p.settings.Trust.After; n > 0 && past.Streak >= n && trustable {
+	if n := p.settings.Trust.After; n > 0 && history.Streak >= n && trustable {
 		return approval.LiftTrust, phrase.New("why.trust", strconv.Itoa(n))
 	}
-	if r := j.sampler(); r != nil && past.Draw >= *r.Sample {
+	if r := j.sampler(); r != nil && history.Draw >= *r.Sample {
 		return approval.LiftSampling, phrase.New("why.sampling", r.Name)
 	}
 	return "", why
@@ -103,9 +104,9 @@ func (p *Policy) observe(j Judgement) Judgement {
 	return j
 }
 
-// Memory returns how many fates of like calls trust and sampling look back on.
+// HistoryDepth returns how many fates of like calls trust and sampling look back on.
 // It is zero if both are off.
-func (p *Policy) Memory() int {
+func (p *Policy) HistoryDepth() int {
 	if slices.ContainsFunc(p.rules, func(r *rule) bool { return r.Sample != nil }) {
 		return max(p.settings.Trust.After, 1)
 	}

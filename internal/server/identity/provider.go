@@ -1,4 +1,4 @@
-package gate
+package identity
 
 import (
 	"cmp"
@@ -9,10 +9,13 @@ import (
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/lifecycle"
+	"github.com/fermata-gate/fermata/internal/server/gate"
+	"github.com/fermata-gate/fermata/internal/server/store"
 )
 
-// providedLife is short, because the provider is asked again only at the next sign-in.
-const providedLife = 12 * time.Hour
+// providerSessionLife is short, because a person who is removed at the provider is noticed only at their
+// next sign-in.
+const providerSessionLife = 12 * time.Hour
 
 // An Identity is what an identity provider says of someone, in Fermata's terms.
 type Identity struct {
@@ -21,52 +24,53 @@ type Identity struct {
 	Email        string
 	SecondFactor string
 
-	// Role is the one that their groups give them, if any. Only with a role is
-	// someone added who is not known yet.
+	// Role is the role that their groups give them, if any. An unknown person is added only if they have
+	// one.
 	Role approval.Role
-	// NeedsRole turns away those without one, known or not.
+	// NeedsRole refuses anyone without a Role, even a person who is already known.
 	NeedsRole bool
 	// DecidesAdmins means that an admin whose Role is another loses that role.
 	DecidesAdmins bool
-	// Groups are those of Managed that they are in. They leave the others.
+	// Managed lists the groups that the provider controls, and Groups those of them that this person is
+	// in.
 	Groups, Managed []string
 }
 
-// Admit starts a session for someone whom a door has verified with an identity
+// SignInWithProvider starts a session for someone whom a door has verified with an identity
 // provider, after bringing their role and groups up to date.
-func (g *Gate) Admit(ctx context.Context, id Identity) (s Session, err error) {
+func (s *Service) SignInWithProvider(ctx context.Context, id Identity) (session Session, err error) {
 	if id.Subject == "" || lifecycle.CheckIdentifier("sub", id.Subject) != nil {
-		return s, approval.ErrInvalid.Errorf("the identity provider named no usable subject")
+		return session, approval.ErrInvalid.Errorf("the identity provider named no usable subject")
 	}
 	var person approval.Principal
-	err = g.write(ctx, System, admins, func(ctx context.Context, t *txn) error {
-		person, err = t.recognise(ctx, id)
+	err = s.gate.Write(ctx, gate.System, gate.Admins, func(ctx context.Context, t *gate.Txn) error {
+		person, err = findOrAddPerson(ctx, t, id)
 		return err
 	})
 	if err != nil {
-		return s, err
+		return session, err
 	}
 	// Even someone who is then turned away loses the groups that they have left.
 	if updated := id.applyTo(person); updated.Role != person.Role || !slices.Equal(updated.Groups, person.Groups) {
-		if _, err := g.UpdatePrincipal(ctx, System, person.Name, updated); err != nil {
-			return s, err
+		if _, err := s.UpdatePrincipal(ctx, gate.System, person.Name, updated); err != nil {
+			return session, err
 		}
 	}
 	if id.NeedsRole && id.Role == "" {
-		return s, id.unwelcome()
+		return session, id.noAccess()
 	}
-	c, err := g.Vouch(ctx, person.Name, "oidc", id.SecondFactor)
+	c, err := s.gate.CallerFor(ctx, person.Name, "oidc", id.SecondFactor)
 	if err != nil {
-		return s, err
+		return session, err
 	}
-	err = g.write(ctx, c, people, func(ctx context.Context, t *txn) error {
-		s, err = t.startSession(ctx, providedLife)
+	err = s.gate.Write(ctx, c, gate.People, func(ctx context.Context, t *gate.Txn) error {
+		session, err = startSession(ctx, t, providerSessionLife)
 		return err
 	})
-	return s, err
+	return session, err
 }
 
-func (id Identity) unwelcome() error {
+func (id Identity) noAccess() error {
 	return approval.ErrForbidden.Errorf("%s has no access here; ask an admin", id.Email)
 }
 
@@ -85,38 +89,38 @@ func (id Identity) applyTo(p approval.Principal) approval.Principal {
 	return p
 }
 
-// recognise returns the person whom an account belongs to. An address matters
-// only at the first sign-in, so changing one makes no second voter, and
-// inheriting one inherits nobody's access.
-func (t *txn) recognise(ctx context.Context, id Identity) (approval.Principal, error) {
-	name, err := t.db.Identity(ctx, id.Issuer, id.Subject)
-	tied, err := found(err)
+// findOrAddPerson returns the person whom a provider's account belongs to. The e-mail address is used only
+// at the first sign-in. So a person who changes their address does not become a second voter, and someone
+// who is given an old address does not inherit its access.
+func findOrAddPerson(ctx context.Context, t *gate.Txn, id Identity) (approval.Principal, error) {
+	name, err := t.DB.Identity(ctx, id.Issuer, id.Subject)
+	tied, err := store.Found(err)
 	if err != nil {
 		return approval.Principal{}, err
 	}
 	var person approval.Principal
-	switch p := t.principal(cmp.Or(name, id.Email)); {
+	switch p := t.Principal(cmp.Or(name, id.Email)); {
 	case p == nil && id.Role != "":
 		person = id.applyTo(approval.Principal{Name: strings.ToLower(id.Email), Email: id.Email, Role: id.Role})
 		if !validName(person.Name) {
 			return person, approval.ErrForbidden.Errorf("%s cannot serve as a name; ask an admin to add you with that address", id.Email)
 		}
-		if _, err := t.addPrincipal(ctx, person, NewToken()); err != nil {
+		if _, err := addPrincipal(ctx, t, person, NewToken()); err != nil {
 			return person, err
 		}
 	case p == nil || !p.Person() || !p.RevokedAt.IsZero():
-		return person, id.unwelcome()
+		return person, id.noAccess()
 	default:
 		person = p.Principal
 	}
 	if tied {
 		return person, nil
 	}
-	if free, err := t.tx.AddIdentity(ctx, id.Issuer, id.Subject, person.Name); !free {
+	if free, err := t.Tx.AddIdentity(ctx, id.Issuer, id.Subject, person.Name); !free {
 		return person, cmp.Or[error](err, approval.ErrForbidden.Errorf(
 			"%s signs in with another account; an admin can untie the two by replacing their token", person.Name))
 	}
-	return person, t.log(ctx, approval.Event{Type: approval.EventAccountTied, Detail: map[string]string{
+	return person, t.Log(ctx, approval.Event{Type: approval.EventAccountTied, Detail: map[string]string{
 		"name": person.Name, "issuer": id.Issuer, "subject": id.Subject,
 	}})
 }

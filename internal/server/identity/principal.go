@@ -1,4 +1,7 @@
-package gate
+// Package identity manages who the people and agents are, and how they prove it:
+// tokens, sign-in links, sessions, single sign-on and linked chat accounts. What a
+// caller may then do is decided in package gate.
+package identity
 
 import (
 	"cmp"
@@ -13,9 +16,20 @@ import (
 	"unicode"
 
 	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/core/lifecycle"
 	"github.com/fermata-gate/fermata/internal/core/wire"
+	"github.com/fermata-gate/fermata/internal/server/gate"
 	"github.com/fermata-gate/fermata/internal/server/store"
 )
+
+// A Service has the operations on identities. Those that a stranger starts, such
+// as signing in, take the secret that was shown in place of a [gate.Caller].
+type Service struct {
+	gate *gate.Gate
+}
+
+// New returns the identities behind a gate.
+func New(g *gate.Gate) *Service { return &Service{gate: g} }
 
 // AdminName is the admin that a first start makes.
 const AdminName = "admin"
@@ -25,51 +39,50 @@ const AdminName = "admin"
 func NewToken() string { return "fmt_" + rand.Text() }
 
 // Me returns the caller.
-func (g *Gate) Me(ctx context.Context, c Caller) (approval.Member, error) {
-	v, err := g.read(ctx, c, anyone)
+func (s *Service) Me(ctx context.Context, c gate.Caller) (approval.Member, error) {
+	v, err := s.gate.Read(ctx, c, gate.Anyone)
 	if err != nil {
 		return approval.Member{}, err
 	}
-	p, err := v.member(v.me.Name)
+	p, err := v.Member(v.Me.Name)
 	return p.Member, err
 }
 
 // Principals lists people and agents by name, those without access included.
-func (g *Gate) Principals(ctx context.Context, c Caller, p Paging) (approval.Page[approval.Member], error) {
-	v, err := g.read(ctx, c, people)
+func (s *Service) Principals(ctx context.Context, c gate.Caller, p gate.Paging) (approval.Page[approval.Member], error) {
+	v, span, err := s.gate.ReadPage(ctx, c, gate.People, p)
 	if err != nil {
 		return approval.Page[approval.Member]{}, err
 	}
-	span, err := p.span()
 	rest := v.Principals[min(span.Before, int64(len(v.Principals))):]
 	var next int64
 	if len(rest) > span.Limit {
 		rest, next = rest[:span.Limit], span.Before+int64(span.Limit)
 	}
-	return pageOf(rest, next, func(p *store.Principal) approval.Member { return p.Member }), err
+	return gate.PageOf(v, rest, next, func(p *store.Principal) (string, approval.Member) { return p.Name, p.Member }), nil
 }
 
 // AddPrincipal creates a person or an agent, and returns it with its token.
-func (g *Gate) AddPrincipal(ctx context.Context, c Caller, p approval.Principal) (m approval.Member, err error) {
-	err = g.write(ctx, c, admins, func(ctx context.Context, t *txn) error {
-		m, err = t.addPrincipal(ctx, p, NewToken())
+func (s *Service) AddPrincipal(ctx context.Context, c gate.Caller, p approval.Principal) (m approval.Member, err error) {
+	err = s.gate.Write(ctx, c, gate.Admins, func(ctx context.Context, t *gate.Txn) error {
+		m, err = addPrincipal(ctx, t, p, NewToken())
 		return err
 	})
 	return m, err
 }
 
-func (t *txn) addPrincipal(ctx context.Context, p approval.Principal, token string) (approval.Member, error) {
-	if err := t.checkPrincipal(&p, nil); err != nil {
+func addPrincipal(ctx context.Context, t *gate.Txn, p approval.Principal, token string) (approval.Member, error) {
+	if err := checkPrincipal(t.View, &p, nil); err != nil {
 		return approval.Member{}, err
 	}
-	m := approval.Member{Principal: p, CreatedAt: t.now, Token: token}
-	return m, t.putPrincipal(ctx, approval.EventPrincipalCreated, store.Principal{Member: m, TokenHash: hashToken(token)})
+	m := approval.Member{Principal: p, CreatedAt: t.Now, Token: token}
+	return m, putPrincipal(ctx, t, approval.EventPrincipalCreated, store.Principal{Member: m, TokenHash: gate.HashToken(token)})
 }
 
 // UpdatePrincipal replaces all that describes a principal, but for its name.
-func (g *Gate) UpdatePrincipal(ctx context.Context, c Caller, name string, p approval.Principal) (m approval.Member, err error) {
-	err = g.write(ctx, c, admins, func(ctx context.Context, t *txn) error {
-		old, err := t.member(name)
+func (s *Service) UpdatePrincipal(ctx context.Context, c gate.Caller, name string, p approval.Principal) (m approval.Member, err error) {
+	err = s.gate.Write(ctx, c, gate.Admins, func(ctx context.Context, t *gate.Txn) error {
+		old, err := t.Member(name)
 		if err != nil {
 			return err
 		}
@@ -77,11 +90,11 @@ func (g *Gate) UpdatePrincipal(ctx context.Context, c Caller, name string, p app
 		if p.Name != old.Name || p.Person() != old.Person() {
 			return approval.ErrInvalid.Errorf("a principal keeps its name, and cannot change between person and agent")
 		}
-		if err := t.checkPrincipal(&p, t.principal(name)); err != nil {
+		if err := checkPrincipal(t.View, &p, t.Principal(name)); err != nil {
 			return err
 		}
 		if p.Role != approval.RoleAdmin {
-			if err := t.keepAnAdmin(old); err != nil {
+			if err := refuseIfLastAdmin(t.View, old); err != nil {
 				return err
 			}
 		}
@@ -91,70 +104,70 @@ func (g *Gate) UpdatePrincipal(ctx context.Context, c Caller, name string, p app
 			return nil
 		}
 		if old.Role == approval.RoleAdmin && p.Role != old.Role {
-			if err := t.tx.RemoveInvitations(ctx, old.Name); err != nil {
+			if err := t.Tx.RemoveInvitations(ctx, old.Name); err != nil {
 				return err
 			}
 		}
 		if slices.ContainsFunc(old.Groups, func(group string) bool { return !slices.Contains(p.Groups, group) }) {
-			if err := t.revokeGrantsBy(ctx, old.Name); err != nil {
+			if err := t.RevokeGrantsBy(ctx, old.Name); err != nil {
 				return err
 			}
 		}
-		return t.putPrincipal(ctx, approval.EventPrincipalUpdated, updated)
+		return putPrincipal(ctx, t, approval.EventPrincipalUpdated, updated)
 	})
 	return m, err
 }
 
 // RotateToken replaces a principal's token, and restores its access if that
 // was revoked. A person may rotate their own.
-func (g *Gate) RotateToken(ctx context.Context, c Caller, name string) (m approval.Member, err error) {
-	who := admins
-	if name == c.principal.Name {
-		who = people
+func (s *Service) RotateToken(ctx context.Context, c gate.Caller, name string) (m approval.Member, err error) {
+	who := gate.Admins
+	if name == c.Principal().Name {
+		who = gate.People
 	}
-	err = g.write(ctx, c, who, func(ctx context.Context, t *txn) error {
-		p, err := t.member(name)
+	err = s.gate.Write(ctx, c, who, func(ctx context.Context, t *gate.Txn) error {
+		p, err := t.Member(name)
 		if err == nil {
-			m, err = t.setToken(ctx, p, NewToken())
+			m, err = setToken(ctx, t, p, NewToken())
 		}
 		return err
 	})
 	return m, err
 }
 
-func (t *txn) setToken(ctx context.Context, p store.Principal, token string, detail ...string) (approval.Member, error) {
-	if err := t.retireToken(ctx, p); err != nil {
+func setToken(ctx context.Context, t *gate.Txn, p store.Principal, token string, detail ...string) (approval.Member, error) {
+	if err := retireToken(ctx, t, p); err != nil {
 		return approval.Member{}, err
 	}
 	// Only someone else can untie a person from their account at the identity
 	// provider, or one account could become two people.
-	if p.Name != t.me.Name {
-		if err := t.tx.RemoveIdentities(ctx, p.Name); err != nil {
+	if p.Name != t.Me.Name {
+		if err := t.Tx.RemoveIdentities(ctx, p.Name); err != nil {
 			return approval.Member{}, err
 		}
 	}
 	if !p.RevokedAt.IsZero() {
 		detail = append(detail, "restored", "true")
 	}
-	if err := t.unlinkEverywhere(ctx, p.Name); err != nil {
+	if err := unlinkEverywhere(ctx, t, p.Name); err != nil {
 		return approval.Member{}, err
 	}
-	p.Token, p.TokenHash, p.RevokedAt = token, hashToken(token), time.Time{}
-	return p.Member, t.putPrincipal(ctx, approval.EventPrincipalRotated, p, detail...)
+	p.Token, p.TokenHash, p.RevokedAt = token, gate.HashToken(token), time.Time{}
+	return p.Member, putPrincipal(ctx, t, approval.EventPrincipalRotated, p, detail...)
 }
 
-// ErrRetiredToken is the error of [Gate.Bootstrap] for a token that was revoked or replaced.
+// ErrRetiredToken is the error of [Service.Bootstrap] for a token that was revoked or replaced.
 var ErrRetiredToken = errors.New("the token was revoked or replaced")
 
 // Bootstrap makes sure that p exists, has access and has this token, and reports
 // whether that gave a revoked principal its access back. It is for the server's
 // start: whoever can give the server a new token owns its data anyway. An old
 // token that was left in the environment proves nothing, and is refused.
-func (g *Gate) Bootstrap(ctx context.Context, p approval.Principal, token string) (restored bool, err error) {
-	hash := hashToken(token)
-	err = g.write(ctx, System, admins, func(ctx context.Context, t *txn) error {
-		old, holder := t.principal(p.Name), t.byToken[hash]
-		retired, known, err := t.db.Retired(ctx, p.Name, hash)
+func (s *Service) Bootstrap(ctx context.Context, c gate.Caller, p approval.Principal, token string) (restored bool, err error) {
+	hash := gate.HashToken(token)
+	err = s.gate.Write(ctx, c, gate.Admins, func(ctx context.Context, t *gate.Txn) error {
+		old, holder := t.Principal(p.Name), t.ByToken[hash]
+		retired, known, err := t.DB.Retired(ctx, p.Name, hash)
 		restored = false
 		switch {
 		case err != nil || holder != nil && holder == old:
@@ -163,29 +176,21 @@ func (g *Gate) Bootstrap(ctx context.Context, p approval.Principal, token string
 		case retired:
 			err = ErrRetiredToken
 		case old == nil:
-			_, err = t.addPrincipal(ctx, p, token)
+			_, err = addPrincipal(ctx, t, p, token)
 		case !old.RevokedAt.IsZero() && !known:
 			// The database does not say which token was revoked, so it may be this one.
-			err = cmp.Or[error](t.tx.RetireToken(ctx, p.Name, hash), recorded{ErrRetiredToken})
+			err = cmp.Or[error](t.Tx.RetireToken(ctx, p.Name, hash), gate.Recorded(ErrRetiredToken))
 		default:
 			restored = !old.RevokedAt.IsZero()
-			_, err = t.setToken(ctx, *old, token, "via", "FERMATA_ADMIN_TOKEN")
+			_, err = setToken(ctx, t, *old, token, "via", "FERMATA_ADMIN_TOKEN")
 		}
 		return err
 	})
 	return restored, err
 }
 
-// member returns a copy of a principal.
-func (v *view) member(name string) (store.Principal, error) {
-	if p := v.principal(name); p != nil {
-		return *p, nil
-	}
-	return store.Principal{}, missing(store.ErrNotFound, "principal", name)
-}
-
 // putPrincipal stores p with its event. Detail is pairs of key and value.
-func (t *txn) putPrincipal(ctx context.Context, eventType string, p store.Principal, detail ...string) error {
+func putPrincipal(ctx context.Context, t *gate.Txn, eventType string, p store.Principal, detail ...string) error {
 	e := approval.Event{Type: eventType, Detail: map[string]string{}}
 	detail = append(detail, "name", p.Name, "role", string(p.Role), "groups", strings.Join(p.Groups, ","),
 		"email", p.Email, "owner", p.Owner, "environment", p.Environment.String())
@@ -194,15 +199,14 @@ func (t *txn) putPrincipal(ctx context.Context, eventType string, p store.Princi
 			e.Detail[pair[0]] = pair[1]
 		}
 	}
-	if err := t.log(ctx, e); err != nil {
+	if err := t.Log(ctx, e); err != nil {
 		return err
 	}
-	return t.tx.PutPrincipal(ctx, p)
+	return t.Tx.PutPrincipal(ctx, p)
 }
 
-// checkPrincipal refuses a description that is unfit to be a new principal, or
-// to replace self, and resolves its owner to a name.
-func (v *view) checkPrincipal(p *approval.Principal, self *store.Principal) error {
+// checkPrincipal validates a new principal, or the replacement for self, and turns its owner into a name.
+func checkPrincipal(v *gate.View, p *approval.Principal, self *store.Principal) error {
 	if p.Role == "" {
 		return approval.ErrInvalid.Errorf("role is required: agent, approver or admin")
 	}
@@ -223,12 +227,12 @@ func (v *view) checkPrincipal(p *approval.Principal, self *store.Principal) erro
 		names = append(names, p.Email)
 	}
 	for _, name := range names {
-		if other := v.principal(name); other != nil && other != self || strings.EqualFold(name, System.principal.Name) {
+		if other := v.Principal(name); other != nil && other != self || strings.EqualFold(name, lifecycle.System.Name) {
 			return approval.ErrConflict.Errorf("%s is already in use; if its token is lost, rotate it", name)
 		}
 	}
 	if p.Owner != "" {
-		owner := v.principal(p.Owner)
+		owner := v.Principal(p.Owner)
 		if owner == nil || !owner.Person() {
 			return approval.ErrInvalid.Errorf("the owner %.100q is not a person here; add them first", p.Owner)
 		}

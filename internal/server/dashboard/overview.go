@@ -1,4 +1,4 @@
-package gate
+package dashboard
 
 import (
 	"cmp"
@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/server/gate"
 	"github.com/fermata-gate/fermata/internal/server/store"
 )
 
@@ -36,7 +37,7 @@ type Overview struct {
 type Day struct {
 	Start time.Time
 	store.Volume
-	// The log's positions [from, to) are counted, and with over they are all of the day's.
+	// The positions [from, to) of the log have been counted. Once over is true, that is the whole day.
 	from, to int64
 	over     bool
 }
@@ -55,21 +56,21 @@ type Tally struct {
 }
 
 // Overview sums up the last days. Its cost does not grow with older history.
-func (g *Gate) Overview(ctx context.Context, c Caller) (o Overview, err error) {
-	v, err := g.read(ctx, c, people)
+func (s *Service) Overview(ctx context.Context, c gate.Caller) (o Overview, err error) {
+	v, err := s.gate.Read(ctx, c, gate.People)
 	if err != nil {
 		return o, err
 	}
-	if o.Days, err = v.days(ctx); err != nil {
+	if o.Days, err = s.days(ctx, v); err != nil {
 		return o, err
 	}
-	oldest, err := v.db.OldestPending(ctx)
-	if ok, err := found(err); err != nil {
+	oldest, err := v.DB.OldestPending(ctx)
+	if ok, err := store.Found(err); err != nil {
 		return o, err
 	} else if ok {
 		o.OldestPending = oldest
 	}
-	held, err := v.db.LatestHeld(ctx, o.Days[0].from, overviewSample)
+	held, err := v.DB.LatestHeld(ctx, o.Days[0].from, overviewSample)
 	causes := map[Cause]int{}
 	for i := range held {
 		r := &held[i]
@@ -100,38 +101,38 @@ func (g *Gate) Overview(ctx context.Context, c Caller) (o Overview, err error) {
 }
 
 // days counts each day's calls. It goes on from the last count, so only new calls cost anything.
-func (v *view) days(ctx context.Context) (days []Day, err error) {
+func (s *Service) days(ctx context.Context, v *gate.View) (days []Day, err error) {
 	var known []Day
-	if p := v.g.counted.Load(); p != nil {
+	if p := s.counted.Load(); p != nil {
 		known = *p
 	}
-	today := v.now.Truncate(oneDay)
+	today := v.Now.Truncate(oneDay)
 	for start := today.Add(-(overviewDays - 1) * oneDay); !start.After(today); start = start.Add(oneDay) {
 		day := Day{Start: start}
 		if i := slices.IndexFunc(known, func(d Day) bool { return d.Start.Equal(start) }); i >= 0 {
 			day = known[i]
-		} else if day.from, err = v.g.store.PositionAt(ctx, start); err != nil {
+		} else if day.from, err = v.DB.PositionAt(ctx, start); err != nil {
 			return nil, err
 		}
 		if !day.over {
-			if err := v.countOn(ctx, &day); err != nil {
+			if err := countNewCalls(ctx, v, &day); err != nil {
 				return nil, err
 			}
 		}
 		days = append(days, day)
 	}
-	v.g.counted.Store(new(slices.Clone(days)))
+	s.counted.Store(new(slices.Clone(days)))
 	return days, nil
 }
 
-// countOn adds to a day the calls that have come since it was last counted.
-func (v *view) countOn(ctx context.Context, day *Day) error {
-	to, err := v.g.store.PositionAt(ctx, day.Start.Add(oneDay))
+// countNewCalls adds to a day the calls that have come since it was last counted.
+func countNewCalls(ctx context.Context, v *gate.View, day *Day) error {
+	to, err := v.DB.PositionAt(ctx, day.Start.Add(oneDay))
 	if err != nil {
 		return err
 	}
-	more, err := v.db.Volume(ctx, max(day.from, day.to), to)
+	more, err := v.DB.Volume(ctx, max(day.from, day.to), to)
 	day.Volume = store.Volume{Allowed: day.Allowed + more.Allowed, Held: day.Held + more.Held, Denied: day.Denied + more.Denied}
-	day.to, day.over = to, v.now.Sub(day.Start) > oneDay+time.Minute // by when its last commit has landed
+	day.to, day.over = to, v.Now.Sub(day.Start) > oneDay+time.Minute // by when its last commit has landed
 	return err
 }

@@ -1,4 +1,4 @@
-package gate
+package dashboard
 
 import (
 	"cmp"
@@ -9,31 +9,28 @@ import (
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/audit"
 	"github.com/fermata-gate/fermata/internal/core/wire"
+	"github.com/fermata-gate/fermata/internal/server/gate"
 	"github.com/fermata-gate/fermata/internal/server/store"
 )
 
 // Events lists the log, newest first. An event that cannot be read has only its position.
-func (g *Gate) Events(ctx context.Context, c Caller, p Paging) (page approval.Page[approval.Event], err error) {
-	v, err := g.read(ctx, c, people)
+func (s *Service) Events(ctx context.Context, c gate.Caller, p gate.Paging) (page approval.Page[approval.Event], err error) {
+	v, span, err := s.gate.ReadPage(ctx, c, gate.People, p)
 	if err != nil {
 		return page, err
 	}
-	span, err := p.span()
-	if err != nil {
-		return page, err
-	}
-	head, err := g.store.Head(ctx)
+	head, err := v.DB.Head(ctx)
 	if err != nil {
 		return page, err
 	}
 	last := cmp.Or(span.Before, head.Position)
 	after := max(last-int64(span.Limit), 0) // positions have no gaps
-	entries, err := v.db.Entries(ctx, after, int(last-after))
+	entries, err := v.DB.Entries(ctx, after, int(last-after))
 	slices.Reverse(entries)
-	return pageOf(entries, after, func(entry *store.Entry) (e approval.Event) {
+	return gate.PageOf(v, entries, after, func(entry *store.Entry) (agent string, e approval.Event) {
 		_ = wire.Unmarshal(entry.Line, &e) // a damaged log is when people most need to look at it
 		e.ID = entry.Position
-		return e
+		return entry.Agent, e
 	}), err
 }
 
@@ -46,22 +43,22 @@ type Verification struct {
 	Fault string
 }
 
-// VerifyLog checks the log from its first event to its head, unless it has more
-// than limit events. Only a checkpoint that was kept elsewhere can show that
-// the whole of it was not rewritten.
-func (g *Gate) VerifyLog(ctx context.Context, c Caller, limit int64) (Verification, error) {
-	v, err := g.read(ctx, c, people)
+// VerifyLog checks the hash chain from the first event to the last, unless there are more than limit
+// events. It cannot detect a log that was rewritten whole; that takes a checkpoint which was kept
+// elsewhere.
+func (s *Service) VerifyLog(ctx context.Context, c gate.Caller, limit int64) (Verification, error) {
+	v, err := s.gate.Read(ctx, c, gate.People)
 	if err != nil {
 		return Verification{}, err
 	}
-	head, err := g.store.Head(ctx)
+	head, err := v.DB.Head(ctx)
 	result := Verification{Events: head.Position, Checked: head.Position <= limit}
 	if err != nil || !result.Checked {
 		return result, err
 	}
 	var chain audit.Verifier
-	for after := int64(0); after < head.Position && result.Fault == ""; after += MaxPage {
-		entries, err := v.db.Entries(ctx, after, int(min(MaxPage, head.Position-after)))
+	for after := int64(0); after < head.Position && result.Fault == ""; after += gate.MaxPage {
+		entries, err := v.DB.Entries(ctx, after, int(min(gate.MaxPage, head.Position-after)))
 		if err != nil {
 			return Verification{}, err
 		}

@@ -2,15 +2,17 @@ package store
 
 import (
 	"context"
+	"database/sql"
 	"time"
 
+	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/lifecycle"
 )
 
-// PositionAt returns the first position of the log at or after a time. It
-// bisects, so that proposing a call has no index on time to keep up.
-func (s *Store) PositionAt(ctx context.Context, t time.Time) (int64, error) {
-	head, err := s.Head(ctx)
+// PositionAt returns the first position of the log at or after a time. It uses a binary search, because an
+// index on time would slow down every proposal.
+func (r Reader) PositionAt(ctx context.Context, t time.Time) (int64, error) {
+	head, err := r.Head(ctx)
 	if err != nil {
 		return 0, err
 	}
@@ -20,7 +22,7 @@ func (s *Store) PositionAt(ctx context.Context, t time.Time) (int64, error) {
 	low, high := int64(1), head.Position+1
 	for low < high {
 		middle := low + (high-low)/2
-		e, err := one(ctx, s.Reader, document[stamped], `SELECT line FROM events WHERE seq = $1`, middle)
+		e, err := one(ctx, r, document[stamped], `SELECT line FROM events WHERE seq = $1`, middle)
 		if err != nil {
 			return 0, err
 		}
@@ -56,4 +58,30 @@ func (r Reader) LatestHeld(ctx context.Context, from int64, limit int) ([]lifecy
 func (r Reader) OldestPending(ctx context.Context) (time.Time, error) {
 	at, err := one(ctx, r, plain[int64], `SELECT created_at FROM requests WHERE state = 'pending' ORDER BY seq LIMIT 1`)
 	return time.UnixMicro(at), err
+}
+
+// A Backlog counts the requests that need a person.
+type Backlog struct {
+	Pending map[approval.Risk]int
+	// DeadLetters and Unknown leave out what has been reopened.
+	DeadLetters, Unknown int
+}
+
+// Backlog counts by index, so its cost does not grow with the finished requests.
+func (r Reader) Backlog(ctx context.Context) (c Backlog, err error) {
+	c.Pending = map[approval.Risk]int{}
+	err = r.each(ctx, func(rows *sql.Rows) (bool, error) {
+		var risk, n int
+		err := rows.Scan(&risk, &n)
+		c.Pending[approval.Risk(risk)] = n
+		return true, err
+	}, `SELECT risk, count(*) FROM requests WHERE state = 'pending' GROUP BY risk`)
+	if err != nil {
+		return c, err
+	}
+	if c.DeadLetters, err = r.CountRequests(ctx, Filter{State: approval.TimedOut, NotReopened: true}); err != nil {
+		return c, err
+	}
+	c.Unknown, err = r.CountRequests(ctx, Filter{State: approval.Unknown, NotReopened: true})
+	return c, err
 }

@@ -1,0 +1,120 @@
+package gate
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/core/lifecycle"
+	"github.com/fermata-gate/fermata/internal/core/policy"
+	"github.com/fermata-gate/fermata/internal/server/store"
+)
+
+// A config is a [store.Config] with its policy compiled and its principals indexed. It is never modified.
+type config struct {
+	store.Config
+	epoch string
+	// Rules is the compiled policy.
+	Rules *policy.Policy
+	// byName is keyed by lower-case name and, for people, address.
+	byName map[string]*store.Principal
+	// ByToken and People have only those with access.
+	ByToken map[string]*store.Principal
+	People  []approval.Principal
+}
+
+// latestConfig returns the config as last committed by any replica.
+func (g *Gate) latestConfig(ctx context.Context) (*config, error) {
+	v, err := g.anonymousView(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return v.config, nil
+}
+
+// anonymousView returns a view of what is committed, with no caller yet.
+func (g *Gate) anonymousView(ctx context.Context) (*View, error) {
+	db, epoch, err := g.store.Latest(ctx)
+	if err != nil {
+		return nil, err
+	}
+	r, err := g.configAt(ctx, db, epoch)
+	return &View{config: r, g: g, DB: db, Now: g.store.Now()}, err
+}
+
+// configAt returns the config of an epoch that was just read through db. Outside a transaction the tables
+// may have changed since, so newer data could be cached under the old epoch. That is harmless, because the
+// change also replaced the epoch, and the old one is never asked for again.
+func (g *Gate) configAt(ctx context.Context, db store.Reader, epoch string) (*config, error) {
+	old := g.cached.Load()
+	if old != nil && old.epoch == epoch {
+		return old, nil
+	}
+	stored, err := db.Config(ctx)
+	if err != nil {
+		return nil, err
+	}
+	r := &config{Config: stored, epoch: epoch, byName: map[string]*store.Principal{}, ByToken: map[string]*store.Principal{}}
+	settings := stored.Policy.Settings
+	settings.Own = g.opts.Own
+	if r.Rules, err = policy.Compile(settings); err != nil {
+		return nil, fmt.Errorf("version %d of the policy: %w", stored.Policy.Version, err)
+	}
+	for i := range stored.Principals {
+		p := &stored.Principals[i]
+		r.byName[strings.ToLower(p.Name)] = p
+		if p.Person() && p.Email != "" {
+			r.byName[strings.ToLower(p.Email)] = p
+		}
+		if p.RevokedAt.IsZero() {
+			r.ByToken[p.TokenHash] = p
+			if p.Person() {
+				r.People = append(r.People, p.Principal)
+			}
+		}
+	}
+	g.cached.Store(r)
+	return r, nil
+}
+
+// Principal finds a principal by name or a person by address, or returns nil.
+func (r *config) Principal(name string) *store.Principal { return r.byName[strings.ToLower(name)] }
+
+// pausedBy returns who has paused an execution, alone or with all others.
+func (r *config) pausedBy(agent, execution string) string {
+	for _, p := range r.Pauses {
+		if p.ExecutionID == "" || p.Agent == agent && p.ExecutionID == execution {
+			return p.By
+		}
+	}
+	return ""
+}
+
+// Roster returns who can be asked now.
+func (v *View) Roster() policy.Roster {
+	roster := policy.Roster{People: v.People}
+	if onCall := v.g.opts.OnCall; onCall != nil {
+		roster.OnCall = func(schedule string) policy.Shift { return onCall(schedule, v.Now) }
+	}
+	return roster
+}
+
+// World returns what the lifecycle needs to know, beyond the request itself, about an agent's execution.
+func (v *View) World(agent, execution string) lifecycle.World {
+	return lifecycle.World{
+		Now: v.Now, Roster: v.Roster(), Epoch: v.epoch, PausedBy: v.pausedBy(agent, execution),
+		Owner: v.Principal(agent).Owner, PolicyVersion: v.Policy.Version, ClaimTTL: v.Rules.ClaimTTL(),
+		Judge: func(call *approval.Call) policy.Judgement {
+			return v.Rules.Judge(call, v.Principal(agent).Principal) // principals are never deleted
+		},
+	}
+}
+
+// Member returns a copy of a principal.
+func (v *View) Member(name string) (store.Principal, error) {
+	if p := v.Principal(name); p != nil {
+		return *p, nil
+	}
+	return store.Principal{}, Missing(store.ErrNotFound, "principal", name)
+}

@@ -1,0 +1,83 @@
+package gate
+
+import (
+	"context"
+	"encoding/binary"
+
+	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/core/lifecycle"
+	"github.com/fermata-gate/fermata/internal/core/policy"
+	"github.com/fermata-gate/fermata/internal/server/store"
+)
+
+// applyHistory adjusts a judgement for grants and for the outcomes of like calls. If the last like call
+// never reported a result, it also returns that request's id.
+func (v *View) applyHistory(ctx context.Context, agent, execution string, j policy.Judgement, related store.Related) (_ policy.Judgement, unknown string, err error) {
+	var history policy.History
+	if v.Rules.NeedsHistory(j) && (related.Precedents || related.Grants || v.Rules.HistoryDepth() > 0) {
+		if history, err = v.history(ctx, agent, execution, j.Like); err != nil {
+			return j, "", err
+		}
+	}
+	return v.Rules.ApplyHistory(j, history, v.Now), history.Unknown, nil
+}
+
+func (v *View) history(ctx context.Context, agent, execution, like string) (history policy.History, err error) {
+	runs, err := v.DB.Precedents(ctx, agent, like, true, 1)
+	if err != nil {
+		return history, err
+	}
+	for _, last := range runs {
+		switch last.Fate {
+		case lifecycle.FateUnknown:
+			history.Unknown = last.RequestID
+		case lifecycle.FateFailed:
+			r, err := v.DB.Request(ctx, last.RequestID)
+			if err != nil {
+				return history, err
+			}
+			history.FailedAt = r.Result.At
+		}
+	}
+
+	grants, err := v.grantsFor(ctx, agent, execution, like)
+	if err != nil {
+		return history, err
+	}
+	for _, g := range grants {
+		history.Grants = append(history.Grants, policy.Granted{By: g.GrantedBy, ApproversKey: g.ApproversKey})
+	}
+
+	depth := v.Rules.HistoryDepth()
+	if history.Unknown == "" && (len(history.Grants) > 0 || depth > 0) {
+		if history.Unknown, err = v.expiredLease(ctx, agent, like); err != nil {
+			return history, err
+		}
+	}
+	if depth == 0 {
+		return history, nil
+	}
+	fates, err := v.DB.Precedents(ctx, agent, like, false, depth)
+	for history.Streak < len(fates) && fates[history.Streak].Fate == lifecycle.FateSucceeded {
+		history.Streak++
+	}
+	history.LastFailed = len(fates) > 0 && history.Streak == 0
+	// The random draw depends only on what the call does, so an agent cannot get a new one by rewording
+	// it.
+	lot := v.g.opts.Signer.Secret("sampling " + agent + " " + like)
+	history.Draw = float64(binary.BigEndian.Uint32(lot)) / (1 << 32)
+	return history, err
+}
+
+// expiredLease returns the id of a like call whose lease has run out since the last sweep, if there is
+// one. Its outcome is unknown, although the database does not say so yet.
+func (v *View) expiredLease(ctx context.Context, agent, like string) (string, error) {
+	ids, err := v.DB.Overdue(ctx, v.Now, MaxPage)
+	for _, id := range ids {
+		r, err := v.DB.Request(ctx, id)
+		if err != nil || r.State == approval.Executing && r.Agent == agent && r.Like == like {
+			return id, err
+		}
+	}
+	return "", err
+}
