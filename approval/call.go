@@ -64,6 +64,9 @@ type Call struct {
 	// Impact holds the agent's own remarks on what the call would change. They
 	// inform the approver and change no verdict.
 	Impact []Message `json:"impact,omitempty"`
+	// Coverage says how much of the call could be undone. The hook, exec and the
+	// MCP proxy fill it in for a call that needs a person.
+	Coverage *Coverage `json:"coverage,omitzero"`
 
 	// Deadline bounds the whole request, up to its claim. It only ever denies.
 	Deadline time.Time `json:"deadline,omitzero"`

@@ -103,5 +103,7 @@ func (a *app) guard() (*guard.Guard, error) {
 	if err != nil {
 		return nil, err
 	}
-	return guard.New(c, dir), nil
+	g := guard.New(c, dir)
+	g.Home, err = home.DefaultDirs()
+	return g, err
 }

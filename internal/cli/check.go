@@ -20,6 +20,7 @@ import (
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/agent/facts"
 	"github.com/fermata-gate/fermata/internal/agent/guard"
+	"github.com/fermata-gate/fermata/internal/agent/snapshot"
 	"github.com/fermata-gate/fermata/internal/core/phrase"
 	"github.com/fermata-gate/fermata/internal/core/policy"
 	"github.com/fermata-gate/fermata/internal/core/risk"
@@ -172,10 +173,17 @@ func checkWorkspace(cwd, home string) approval.Workspace {
 
 // judge looks up the call's facts, if its folder exists, and judges it.
 func (k *checker) judge(ctx context.Context, call *approval.Call) (j policy.Judgement) {
+	var o facts.Options
+	if dirs, err := home.DefaultDirs(); err == nil && call.Workspace.Root != "" {
+		// A real call would have a snapshot, and that changes which calls ask.
+		if store := snapshot.Open(dirs, policy.Snapshots{}); *store.Limits().Enabled {
+			o.History = store.Project(call.Workspace.Root).History(call.ExecutionID)
+		}
+	}
 	facts.Gather(ctx, call, func(call *approval.Call) risk.Assessment {
 		j = k.policy.Judge(call, approval.Principal{Role: approval.RoleAgent})
 		return j.Assessment
-	}, facts.Options{})
+	}, o)
 	return j
 }
 

@@ -31,8 +31,8 @@ func (a *app) doctorCommand() *cobra.Command {
 		Short: "Prove that the gate and the hooks work",
 		Long: `Check that the gate answers, that enough people can decide each kind of call,
 and that each coding agent's hook is present, enabled, trusted and given enough
-time. Run it in a project: its settings can turn hooks off. Exits 1 if a check
-fails.`,
+time. Run it in a project: its settings can turn hooks off, and doctor says what
+snapshots cannot cover there. Exits 1 if a check fails.`,
 		ValidArgs: host.Names(),
 	}
 	asJSON := jsonFlag(cmd)
@@ -73,6 +73,7 @@ func (a *app) examine(ctx context.Context, names []string) ([]checkup, error) {
 		lastCall = lastCalls(ctx, agent)
 	}
 	checkups[0].Findings = append(checkups[0].Findings, a.examineSpool(ctx)...)
+	checkups = append(checkups, checkup{"Snapshots", a.examineSnapshots(ctx)})
 	if len(hosts) == 0 {
 		none := setup.Warning("none was found on this machine", "fermata init HOST, if you use one")
 		return append(checkups, checkup{"Coding agents", []setup.Finding{none}}), nil

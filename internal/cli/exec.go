@@ -76,6 +76,13 @@ func (a *app) exec(ctx context.Context, p *proposal, argv []string) error {
 		return a.earlierRun(out, err)
 	}
 
+	tell := func(text string) {
+		if text != "" {
+			fmt.Fprintf(a.stderr, "fermata: %s\n", oneLine(text))
+		}
+	}
+	tell(out.Warning)
+	out.Ended = func(e guard.Ending) { tell(e.Note) }
 	result := execResult{ExitCode: exitInterrupted} // the code to exit with if the command never starts
 	err = g.Perform(ctx, out, func(ctx context.Context, parameters json.RawMessage) (any, error) {
 		child, err := a.child(argv, command, parameters, out.Message)

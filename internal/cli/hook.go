@@ -17,6 +17,7 @@ import (
 	"github.com/fermata-gate/fermata/internal/agent/host/setup"
 	"github.com/fermata-gate/fermata/internal/agent/receipt"
 	"github.com/fermata-gate/fermata/internal/core/wire"
+	"github.com/fermata-gate/fermata/internal/home"
 )
 
 // A mistake in the command line exits with exitUsage, which hosts take for a block.
@@ -39,6 +40,7 @@ Its request stays open, and the agent's retry joins it.`,
 			if err := checkHookWait(o.Wait); err != nil {
 				return err
 			}
+			o.Home, _ = home.DefaultDirs() // if there are none, Connect says so
 			o.Orphaned = hook.WatchHost()
 			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
 			defer stop()

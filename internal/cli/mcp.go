@@ -18,6 +18,7 @@ import (
 
 	"github.com/fermata-gate/fermata/internal/agent/guard"
 	"github.com/fermata-gate/fermata/internal/agent/mcpproxy"
+	"github.com/fermata-gate/fermata/internal/home"
 )
 
 func (a *app) mcpCommand() *cobra.Command {
@@ -48,6 +49,9 @@ same call made again joins its request.`,
 				return usageErrorf("--wait cannot be negative")
 			}
 			if o.Client, o.Dir, err = a.connectAgent(); err != nil {
+				return err
+			}
+			if o.Home, err = home.DefaultDirs(); err != nil {
 				return err
 			}
 			o.Background = flushInBackground

@@ -52,6 +52,10 @@ func (a *app) commands() []commandGroup {
 			a.deadLettersCommand(),
 			a.grantsCommand(),
 		}},
+		{"Take back", []*cobra.Command{
+			a.undoCommand(),
+			a.snapshotsCommand(),
+		}},
 		{"Policy", []*cobra.Command{
 			a.checkCommand(),
 			a.policyCommand(),

@@ -19,6 +19,8 @@ import (
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/client"
+	"github.com/fermata-gate/fermata/internal/agent/snapshot"
+	"github.com/fermata-gate/fermata/internal/home"
 )
 
 // A Guard gates the calls of one agent. It is safe for concurrent use, and
@@ -27,6 +29,8 @@ type Guard struct {
 	// Background, if set, starts a process that calls [Guard.Flush] and returns
 	// at once. Without it, each call spends a moment on a long spool.
 	Background func()
+	// Home holds the user's folders. Without it, no snapshots are taken.
+	Home home.Dirs
 
 	client *client.Client
 	dir    string
@@ -67,10 +71,18 @@ type Options struct {
 	Lease time.Duration
 	// Remote means that the tool runs on another machine, so this one's files say nothing about it.
 	Remote bool
+	// Hosted means that an agent's host runs the call, and that [Guard.Finish] is
+	// called afterwards. Otherwise [Guard.Perform] runs it.
+	Hosted bool
+	// NoSnapshot is for a call that is gated a second time, and has its snapshot from the first.
+	NoSnapshot bool
 	// Held, if set, is called when the call has to wait and when its request changes.
 	Held func(*approval.Request)
 	// Retrying, if set, is called each time a waiting call finds the gate gone.
 	Retrying func(error)
+
+	// unkept lists the files that an earlier attempt failed to keep.
+	unkept []string
 }
 
 // Status is what became of a call.
@@ -99,23 +111,62 @@ type Outcome struct {
 	// Message is for the agent's model. It may be empty if the call can run.
 	Message string
 
-	permit client.Permit
+	// Warning is for the agent, about a call that runs without its snapshot.
+	Warning string
+	// Ended may be set before [Guard.Perform], to hear what the call did to files.
+	Ended func(Ending)
+
+	permit     client.Permit
+	proposalID string
+	// snapshot is nil if none was taken. It stays open for timeout, unless that is extended.
+	snapshot    *snapshot.Snapshot
+	snapshotKey string
+	timeout     time.Duration
 }
 
 // Runs reports whether the call may run.
 func (o Outcome) Runs() bool { return o.Status == Allowed || o.Status == Claimed }
 
-// Gate proposes call, waits for a decision and claims an approval. A call that
-// the gate allows costs one HTTP request.
+// Gate proposes call, waits for a decision and claims an approval. If the call
+// may run, it then keeps the files that the call could change. A call that the
+// gate allows costs one HTTP request.
 //
 // An error means that the gate refused the proposal itself or that ctx ended.
 // The outcome is then [Refused], with a message and the request, if there is one.
 func (g *Guard) Gate(ctx context.Context, call approval.Call, o Options) (Outcome, error) {
 	waiting, stop := context.WithTimeout(ctx, o.Wait)
 	defer stop()
+	for {
+		judged := call
+		local := g.judge(ctx, &judged, o)
+		local.proposalID = rand.Text()
+		if local.keeper != nil && (local.Verdict == approval.Ask || local.paused || !local.cached) {
+			judged.Coverage = local.keeper.coverage(ctx, &local.Assessment)
+		}
+		out, err := g.acquire(ctx, waiting, judged, local, o)
+		if !out.Runs() || local.keeper == nil {
+			return out, err
+		}
+		if out.proposalID = local.proposalID; out.Edited { // it may now touch other files
+			judged.Parameters = out.Parameters
+			local = g.judge(ctx, &judged, o)
+		}
+		unkept := local.keeper.take(ctx, &local.Assessment, o, &out)
+		if len(unkept) == 0 {
+			return out, err
+		}
+		// It passed only because a snapshot would keep these files, so judge it again without that.
+		o.unkept = append(o.unkept, unkept...)
+		if out.ClaimToken != "" { // its idempotency key is spent, so it cannot be proposed again
+			cause := fmt.Errorf("no snapshot could keep %s", snapshot.Examples(unkept))
+			_ = g.Perform(ctx, out, func(context.Context, json.RawMessage) (any, error) { return nil, cause }) // it returns the cause
+			return Outcome{Request: out.Request, Message: fmt.Sprintf("Not run: %v.", cause)}, nil
+		}
+	}
+}
 
-	local := g.judge(ctx, &call, o.Remote)
-	local.proposalID = rand.Text()
+// acquire gets the gate's answer to a call, waiting for people until waiting ends.
+func (g *Guard) acquire(ctx, waiting context.Context, call approval.Call, local judgement, o Options) (Outcome, error) {
 	r, err := g.propose(ctx, call, local)
 	if errors.Is(err, client.ErrUnreachable) && !errors.Is(ctx.Err(), context.Canceled) {
 		return g.withoutGate(call, local, err), nil
@@ -179,6 +230,7 @@ func (g *Guard) Perform(ctx context.Context, out Outcome, fn client.Func) error 
 	if !out.Runs() {
 		return errors.New(out.Message)
 	}
+	fn = g.watched(out, fn)
 	if out.Offline {
 		_, err := fn(ctx, out.Parameters)
 		return err

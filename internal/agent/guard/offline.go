@@ -33,6 +33,7 @@ type judgement struct {
 	// proposalID goes with the proposal and with the spooled run. If the gate
 	// got the proposal and only its answer was lost, it logs the call once.
 	proposalID string
+	keeper     *keeper
 }
 
 // The files in a guard's folder.
@@ -45,7 +46,7 @@ const (
 )
 
 // judge gives the call its facts, unless it is remote, and judges it by the cached policy.
-func (g *Guard) judge(ctx context.Context, call *approval.Call, remote bool) judgement {
+func (g *Guard) judge(ctx context.Context, call *approval.Call, o Options) judgement {
 	snapshot, p, err := g.cachedPolicy()
 	j := judgement{cached: err == nil, version: snapshot.Version}
 	if !j.cached {
@@ -58,13 +59,14 @@ func (g *Guard) judge(ctx context.Context, call *approval.Call, remote bool) jud
 		j.Judgement, j.run, j.failOpen = p.Offline(call, snapshot.Agent)
 		return j.Assessment
 	}
-	if remote {
+	j.keeper = g.newKeeper(call, policy.Snapshots{}, o)
+	if o.Remote {
 		assess(call)
 	} else {
-		facts.Gather(ctx, call, assess, facts.Options{Timeout: g.limits.look})
+		facts.Gather(ctx, call, assess, facts.Options{Timeout: g.limits.look, History: j.keeper})
 	}
 	if !j.cached {
-		return judgement{Judgement: j.Judgement, run: policy.Reads(call)}
+		return judgement{Judgement: j.Judgement, run: policy.Reads(call), keeper: j.keeper}
 	}
 	j.paused = slices.ContainsFunc(snapshot.Paused, func(p approval.Pause) bool {
 		return p.ExecutionID == "" || p.ExecutionID == call.ExecutionID

@@ -11,6 +11,7 @@ import (
 	"github.com/fermata-gate/fermata/internal/agent/host"
 	"github.com/fermata-gate/fermata/internal/agent/host/setup"
 	"github.com/fermata-gate/fermata/internal/agent/receipt"
+	"github.com/fermata-gate/fermata/internal/agent/snapshot"
 	"github.com/fermata-gate/fermata/internal/core/policy"
 	"github.com/fermata-gate/fermata/internal/core/redact"
 )
@@ -35,7 +36,7 @@ type job struct {
 
 func (r *run) nothingToReport() bool {
 	c, dir, err := r.Connect()
-	return err != nil || receipt.Open(c, dir).Empty()
+	return err != nil || receipt.Open(c, dir).Empty() && !snapshot.Open(r.Home, policy.Snapshots{}).Waiting()
 }
 
 func (r *run) handle(ctx context.Context, e host.Event) (host.Answer, error) {
@@ -61,10 +62,14 @@ func (r *run) handle(ctx context.Context, e host.Event) (host.Answer, error) {
 	ctx, c, stop := whileHostLives(ctx, c, r.Orphaned)
 	defer stop()
 	j := job{Options: r.Options, event: e, call: call, guard: guard.New(c, dir), book: receipt.Open(c, dir)}
-	j.guard.Background = r.Background
+	j.guard.Background, j.guard.Home = r.Background, r.Home
 	switch e.Stage {
 	case setup.After:
-		return j.report(ctx)
+		// The files are looked at even if the host has just gone: that is when it matters most.
+		ending := j.guard.Finish(context.WithoutCancel(ctx), j.call)
+		answer, err := j.report(ctx)
+		answer.Notice, answer.Event = ending.Note, e.Hook
+		return answer, err
 	case setup.Prompt:
 		return j.prompt(ctx)
 	}
@@ -73,7 +78,8 @@ func (r *run) handle(ctx context.Context, e host.Event) (host.Answer, error) {
 			return host.Answer{Verdict: host.Approve}, nil
 		}
 	}
-	answer, _, err := j.gate(ctx)
+	answer, out, err := j.gate(ctx)
+	answer.Notice, answer.Event = out.Warning, e.Hook
 	return answer, err
 }
 
@@ -116,12 +122,15 @@ func (j *job) gate(ctx context.Context) (host.Answer, guard.Outcome, error) {
 		j.call.ContextWindow.Reasoning = "" // the transcript is its parent's
 	}
 	lease := cmp.Or(j.event.Timeout(), usualTimeout) + leaseMargin
-	out, err := j.guard.Gate(ctx, j.call, guard.Options{Wait: j.Wait, Lease: lease})
+	out, err := j.guard.Gate(ctx, j.call, guard.Options{
+		Wait: j.Wait, Lease: lease, Hosted: true, NoSnapshot: j.event.Nested || j.event.Stage == setup.Prompt,
+	})
 	switch {
 	case out.Status == guard.Claimed:
 		answer, err := j.release(ctx, out, lease)
 		if err != nil {
 			// Nothing will run. Say so, or the request would end as unknown.
+			out.DropSnapshot()
 			report := approval.Report{ClaimToken: out.ClaimToken, OK: new(false), Output: host.Quote("Not run: " + err.Error())}
 			_ = j.guard.Report(context.WithoutCancel(ctx), out.Request.ID, report) // if this fails, the request ends as unknown
 			answer.Message = fmt.Sprintf("Not run, although request %s was approved: %v. %s", out.Request.ShortID(), err, out.Message)

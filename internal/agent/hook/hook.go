@@ -17,6 +17,7 @@ import (
 	"github.com/fermata-gate/fermata/internal/agent/host/setup"
 	"github.com/fermata-gate/fermata/internal/core/redact"
 	"github.com/fermata-gate/fermata/internal/core/wire"
+	"github.com/fermata-gate/fermata/internal/home"
 )
 
 // maxInput leaves room for a large result. The gate has its own, lower limit
@@ -39,13 +40,15 @@ type Options struct {
 	// Away puts the host's own permission prompts to a person at the gate.
 	Away bool
 	// After promises that the call has already run, so that there is nothing
-	// to block and, with no receipts, nothing to read.
+	// to block and, with no receipt or snapshot open, nothing to read.
 	After bool
 
 	// Connect returns the agent's client and its cache folder.
 	Connect func() (*client.Client, string, error)
 	// Background starts sending a long spool, in a process of its own.
 	Background func()
+	// Home holds the user's folders, where snapshots are kept. It may be zero.
+	Home home.Dirs
 	// Installed reports whether a host has a hook of its own.
 	Installed func(host.Host) bool
 	// Orphaned reports whether the host has gone, so that nothing would run.
@@ -77,7 +80,7 @@ func Run(ctx context.Context, in io.Reader, out, errOut io.Writer, o Options) in
 		// The call has run, and a block would say otherwise. If a result was
 		// lost, the request ends as unknown and a person is told.
 		fmt.Fprintf(errOut, "fermata: %s\n", redact.Visible(err.Error()))
-		answer = host.Answer{Verdict: host.NoOpinion}
+		answer = host.Answer{Verdict: host.NoOpinion, Notice: answer.Notice, Event: answer.Event}
 	case err != nil:
 		answer = host.Answer{Message: fmt.Sprintf("Not run: Fermata could not check this call: %v.", err)}
 	}
@@ -86,6 +89,10 @@ func Run(ctx context.Context, in io.Reader, out, errOut io.Writer, o Options) in
 			answer.Message = "Not run: Fermata refused this call."
 		}
 		fmt.Fprintln(errOut, redact.Visible(answer.Message))
+	}
+
+	if answer.Notice != "" {
+		fmt.Fprintln(errOut, "fermata:", redact.Visible(answer.Notice))
 	}
 
 	reply := r.Host.Encode(r.stage, answer)

@@ -113,12 +113,14 @@ type promptAnswer struct {
 
 func (claude) Encode(stage setup.Stage, a Answer) Reply {
 	switch {
+	case a.Verdict == NoOpinion && a.Notice != "":
+		return Reply{Body: specific(toolAnswer{Event: a.Event, Context: a.Notice})}
 	case stage == setup.After || a.Verdict == NoOpinion:
 		return Reply{}
 	case stage == setup.Prompt:
 		return answerPrompt(a)
 	case a.Verdict == Approve:
-		return Reply{Body: specific(toolAnswer{Event: "PreToolUse", Decision: "allow", Input: a.Args, Context: a.Message})}
+		return Reply{Body: specific(toolAnswer{Event: "PreToolUse", Decision: "allow", Input: a.Args, Context: a.note()})}
 	}
 	return Reply{Body: specific(toolAnswer{Event: "PreToolUse", Decision: "deny", Reason: a.Message}), Exit: ExitBlock}
 }

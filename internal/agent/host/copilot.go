@@ -100,16 +100,18 @@ func looseArgs(raw json.RawMessage) (args Args, err error) {
 
 func (copilot) Encode(stage setup.Stage, a Answer) Reply {
 	type answer struct {
-		Decision string `json:"permissionDecision"`
+		Decision string `json:"permissionDecision,omitempty"`
 		Reason   string `json:"permissionDecisionReason,omitempty"`
 		Args     Args   `json:"modifiedArgs,omitzero"`
 		Context  string `json:"additionalContext,omitempty"`
 	}
 	switch {
+	case stage == setup.After && a.Notice != "":
+		return Reply{Body: answer{Context: a.Notice}}
 	case stage == setup.After || a.Verdict == NoOpinion:
 		return Reply{}
 	case a.Verdict == Approve:
-		return Reply{Body: answer{Decision: "allow", Args: a.Args, Context: a.Message}}
+		return Reply{Body: answer{Decision: "allow", Args: a.Args, Context: a.note()}}
 	}
 	return Reply{Body: answer{Decision: "deny", Reason: a.Message}, Exit: ExitBlock}
 }

@@ -152,7 +152,7 @@ func (cursor) Encode(stage setup.Stage, a Answer) Reply {
 	}
 	switch {
 	case stage == setup.After:
-		return Reply{Body: answer{Context: a.Message}}
+		return Reply{Body: answer{Context: a.note()}}
 	case a.Verdict == Block:
 		return Reply{Body: answer{Permission: "deny", User: a.Message, Agent: a.Message}}
 	}

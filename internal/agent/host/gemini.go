@@ -113,9 +113,9 @@ func (gemini) Encode(stage setup.Stage, a Answer) Reply {
 		Context string `json:"additionalContext,omitempty"`
 	}
 	switch {
-	case stage == setup.After && a.Message != "":
+	case stage == setup.After && a.note() != "":
 		// Gemini drops a note that is given before the call.
-		return Reply{Body: specific(output{Event: "AfterTool", Context: a.Message})}
+		return Reply{Body: specific(output{Event: "AfterTool", Context: a.note()})}
 	case stage == setup.After:
 		return Reply{}
 	case a.Verdict == Block:

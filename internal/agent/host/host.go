@@ -76,6 +76,8 @@ func Find(name string) (Host, error) {
 // An Event is one firing of a hook.
 type Event struct {
 	Stage setup.Stage
+	// Hook is the host's name for the event, if it gives one.
+	Hook string
 	// Sender is set if another host sent the event: some run Claude Code's
 	// hooks as well as their own.
 	Sender Host
@@ -128,7 +130,14 @@ type Answer struct {
 	Message string
 	// Args, if set, is the complete argument object to run instead.
 	Args Args
+	// Notice is for the model too, about a call that runs or has run: that it lost
+	// someone's work, or that it has no snapshot. Event is the [Event.Hook] that it answers.
+	Notice, Event string
 }
+
+// note is all that the model should hear after a call, in a host that took no
+// message before it.
+func (a Answer) note() string { return strings.TrimSpace(a.Message + " " + a.Notice) }
 
 // A Reply is an answer as a host reads it.
 type Reply struct {

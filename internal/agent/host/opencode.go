@@ -93,7 +93,7 @@ func (opencode) Encode(_ setup.Stage, a Answer) Reply {
 	}
 	switch a.Verdict {
 	case NoOpinion:
-		return Reply{Body: answer{Verdict: "pass", Message: a.Message}}
+		return Reply{Body: answer{Verdict: "pass", Message: a.note()}}
 	case Approve:
 		return Reply{Body: answer{Verdict: "approve", Args: a.Args}}
 	default:

@@ -29,7 +29,7 @@ type payload struct {
 // event returns what the shared fields say, given the host's events and tools.
 func (p payload) event(events setup.Events, tool func(string) Tool) (Event, error) {
 	e := Event{
-		Session: p.Session, CallID: p.CallID, Cwd: p.Cwd, Project: cmp.Or(p.Cwd, "."), Transcript: transcript.File{Path: p.Transcript},
+		Hook: p.Event, Session: p.Session, CallID: p.CallID, Cwd: p.Cwd, Project: cmp.Or(p.Cwd, "."), Transcript: transcript.File{Path: p.Transcript},
 		SubAgent: approval.AgentLabel{AgentID: p.AgentID, Role: p.AgentType},
 		Name:     p.Tool, Tool: tool(p.Tool), Args: p.Input, Output: p.Response,
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/fermata-gate/fermata/client"
 	"github.com/fermata-gate/fermata/internal/agent/guard"
 	"github.com/fermata-gate/fermata/internal/agent/receipt"
+	"github.com/fermata-gate/fermata/internal/home"
 )
 
 // DefaultWait leaves an approved call time to run within a minute, the
@@ -30,6 +31,8 @@ type Options struct {
 	Dir    string
 	// Background starts sending a long spool, as [guard.Guard.Background] does.
 	Background func()
+	// Home holds the user's folders, where snapshots are kept. It may be zero.
+	Home home.Dirs
 	// Name is the user's name for the server. Its tools are mcp__Name__tool.
 	Name string
 	// Wait is how long a call is held before it is answered as pending.
@@ -61,7 +64,7 @@ type Proxy struct {
 // New returns a proxy that is not yet serving.
 func New(o Options) *Proxy {
 	g := guard.New(o.Client, o.Dir)
-	g.Background = o.Background
+	g.Background, g.Home = o.Background, o.Home
 	return &Proxy{
 		Options: o, guard: g, receipts: receipt.Open(o.Client, o.Dir),
 		instance: rand.Text(), heartbeat: 10 * time.Second,

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/fermata-gate/fermata/client"
@@ -38,6 +39,12 @@ func (p *Proxy) start(out guard.Outcome, t tool) *run {
 		failure         error
 		ended, reported = make(chan struct{}), make(chan struct{})
 	)
+	r := &run{tool: t, note: strings.TrimSpace(out.Message + " " + out.Warning), finish: func(o json.RawMessage, err error) {
+		output, failure = o, err
+		close(ended)
+		<-reported
+	}}
+	out.Ended = func(e guard.Ending) { r.note = strings.TrimSpace(r.note + " " + e.Note) }
 	go func() {
 		defer close(reported)
 		err := p.guard.Perform(context.Background(), out, func(context.Context, json.RawMessage) (any, error) {
@@ -51,11 +58,6 @@ func (p *Proxy) start(out guard.Outcome, t tool) *run {
 			p.Log.Warn("a result was not recorded", "request", lost.RequestID, "error", lost.Cause)
 		}
 	}()
-	r := &run{tool: t, note: out.Message, finish: func(o json.RawMessage, err error) {
-		output, failure = o, err
-		close(ended)
-		<-reported
-	}}
 	if out.Edited {
 		r.edited = out.Parameters
 	}

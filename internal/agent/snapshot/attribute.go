@@ -2,12 +2,14 @@ package snapshot
 
 import (
 	"bytes"
+	"context"
 	"os"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/fermata-gate/fermata/internal/agent/filetree"
+	"github.com/fermata-gate/fermata/internal/core/phrase"
 	"github.com/fermata-gate/fermata/internal/core/wire"
 )
 
@@ -29,7 +31,14 @@ func (p *Project) findChanges(s *scan, o *openCall, endSeen bool) (*Record, []ma
 	}
 	r := o.Record
 	r.EndUnseen = !endSeen
-	found := withoutOthers(p.diff(before, s.run(o.keys())), readOthers(p.beforeFile(o)))
+	after := s.run(o.keys())
+	if s.ctx.Err() != nil {
+		return nil, nil, context.Cause(s.ctx)
+	}
+	if s.cutShort.Load() {
+		r.NotCovered = append(slices.Clip(r.NotCovered), phrase.New("undo.gap_after"))
+	}
+	found := withoutOthers(p.diff(before, after), readOthers(p.beforeFile(o)))
 	if len(found) == 0 {
 		return &r, nil, nil
 	}

@@ -119,6 +119,9 @@ func (p *Project) Begin(ctx context.Context, c Call) (*Snapshot, error) {
 	}
 	s := p.newScan(ctx)
 	before := s.run(keys)
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
 	o.Deadline = p.store.now().Add(c.Timeout)
 	o.NotCovered = append(slices.Clip(c.NotCovered), p.describeGaps(before)...)
 

@@ -185,9 +185,6 @@ func (r *contentReader) Read(into []byte) (int, error) {
 	return n, r.err
 }
 
-// Content returns the bytes of a kept version.
-func (p *Project) Content(v Version) ([]byte, error) { return io.ReadAll(p.content(v)) }
-
 // syncContent waits until a kept version is on the disk.
 func (p *Project) syncContent(v Version) error {
 	chunks, err := p.chunks(v)

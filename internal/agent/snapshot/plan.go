@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -53,9 +54,21 @@ type Left struct {
 	Expected bool
 }
 
-// Complete reports whether every file that the records changed is, or will be, back.
-func (pl *Plan) Complete() bool {
-	return !slices.ContainsFunc(pl.Left, func(l Left) bool { return !l.Expected })
+// Contents returns what a step's path holds now, and what it would hold after
+// the step. For a link that is its target.
+func (p *Project) Contents(step Change) (now, after []byte, err error) {
+	switch abs := p.abs(string(step.Path)); step.Before.Type {
+	case File:
+		now, err = os.ReadFile(abs)
+	case Link:
+		var target string
+		target, err = os.Readlink(abs)
+		now = []byte(target)
+	}
+	if err == nil && step.After.Kept() {
+		after, err = io.ReadAll(p.content(step.After))
+	}
+	return now, after, err
 }
 
 // Records returns all that can be undone in the project, oldest first. That

@@ -3,6 +3,7 @@ package snapshot
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"math"
 	"os"
@@ -233,4 +234,27 @@ func (p *Project) Clear(ctx context.Context) error {
 	}
 	// The index goes first. If a kill left it without its objects, the next scan would believe it.
 	return errors.Join(err, os.RemoveAll(p.file("index")), os.RemoveAll(p.file("records")), os.RemoveAll(p.file()))
+}
+
+// CheckWritable returns an error if no snapshot could be written.
+func (s *Store) CheckWritable() error {
+	probe := filepath.Join(s.dir, "probe-"+newID())
+	defer os.Remove(probe)
+	return writeSealed(probe)
+}
+
+// Check reports whether any record is damaged, or the content of any lost only copy.
+func (p *Project) Check(ctx context.Context) error {
+	records, err := p.Records(ctx)
+	for _, r := range records {
+		for _, c := range r.Changes {
+			if !c.OnlyCopy || !c.Before.Kept() {
+				continue
+			}
+			if damage := p.check(c.Before); damage != nil {
+				return errors.Join(err, fmt.Errorf("%s, from call %s: %w", c.Path, r.ShortID(), damage))
+			}
+		}
+	}
+	return err
 }

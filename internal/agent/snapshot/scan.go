@@ -33,6 +33,9 @@ type scan struct {
 	// hashOnly leaves the store as it is. The listing is then good only for comparing.
 	hashOnly bool
 
+	// cutShort says that time ran out before every folder was listed.
+	cutShort atomic.Bool
+
 	mu      sync.Mutex
 	listing listing
 	// drafts are the folders that differ from the index, and unread their files that must be read.
@@ -177,6 +180,8 @@ func (s *scan) visit(key string, f *filetree.Folder) {
 		// Half of the time is left for copying.
 		if time.Since(s.began) < s.budget/2 {
 			_ = f.Enter(sub) // it fails only if the scan was cancelled
+		} else {
+			s.cutShort.Store(true)
 		}
 	}
 }

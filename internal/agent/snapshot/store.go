@@ -140,6 +140,15 @@ func (p *Project) within(key, folder string) bool {
 	return strings.HasPrefix(p.abs(key)+string(filepath.Separator), strings.TrimSuffix(p.abs(folder), string(filepath.Separator))+string(filepath.Separator))
 }
 
+// Is reports whether a path names the project's root.
+func (p *Project) Is(path string) bool {
+	abs, err := filepath.Abs(path)
+	return err == nil && resolve(abs) == p.Root
+}
+
+// Contains reports whether an absolute path is the project's root or lies below it.
+func (p *Project) Contains(path string) bool { return p.within(resolve(path), ".") }
+
 func (p *Project) file(parts ...string) string {
 	return filepath.Join(p.store.dir, "projects", p.id, filepath.Join(parts...))
 }

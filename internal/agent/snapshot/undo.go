@@ -5,12 +5,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
+	"os/user"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/agent/filetree"
 	"github.com/fermata-gate/fermata/internal/core/phrase"
 )
@@ -24,8 +27,14 @@ type Result struct {
 	Left []Left
 }
 
-// Complete reports whether every file is back.
-func (r *Result) Complete() bool { return (&Plan{Left: r.Left}).Complete() }
+// Report returns the undo as the gate hears of it.
+func (p *Project) Report(r *Result) approval.Undo {
+	u := approval.Undo{ID: r.ID, Time: r.Started.UTC(), Project: Path(p.Root).String(), ExecutionID: r.Execution, Undone: r.Undoes, Changes: r.Report(), LeftAlone: len(r.Left)}
+	if account, err := user.Current(); err == nil {
+		u.User = account.Username
+	}
+	return u
+}
 
 // Apply carries out a plan. It destroys nothing: each file that it replaces or
 // removes is first put into the store, and a file that has changed since the plan
@@ -251,7 +260,7 @@ func (w restorer) put(step Change) error {
 		case Folder:
 			return t.PutFolder(name, like)
 		case Link:
-			target, err := w.Content(want)
+			target, err := io.ReadAll(w.content(want))
 			if err != nil {
 				return err
 			}

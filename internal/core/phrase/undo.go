@@ -15,6 +15,7 @@ var undoSentences = catalog{
 	"undo.gap_no_room":    {"{1} file(s) that did not fit on the disk or in the project's {3}: {2}", "{1} 个文件因磁盘已满或超出项目的 {3} 限额而未保留：{2}"},
 	"undo.gap_no_time":    {"{1} file(s) that there was no time to copy yet: {2}", "{1} 个文件尚未来得及复制：{2}"},
 	"undo.gap_unlisted":   {"{1} folder(s) that could not be listed, or not in time: {2}", "{1} 个文件夹无法列出或未能及时列出：{2}"},
+	"undo.gap_after":      {"Changes in folders that there was no time to look at after the call.", "调用结束后未来得及检查的文件夹中的更改。"},
 	"undo.gap_unreadable": {"{1} file(s) that cannot be read: {2}", "{1} 个文件无法读取：{2}"},
 
 	"undo.left_changed":     {"it has changed since", "此后已被更改"},

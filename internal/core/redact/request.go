@@ -44,6 +44,9 @@ func (v *view) request(r approval.Request) approval.Request {
 	}
 	r.ProposedBy, r.DelegationChain = v.agent(r.ProposedBy), each(r.DelegationChain, v.agent)
 	r.Why, r.Notes, r.Impact = v.message(r.Why), each(r.Notes, v.message), each(r.Impact, v.message)
+	if r.Coverage != nil {
+		r.Coverage = &approval.Coverage{Files: r.Coverage.Files, NotCovered: each(r.Coverage.NotCovered, v.message)}
+	}
 	r.Effects = each(r.Effects, func(e approval.Effect) approval.Effect {
 		e.Target, e.Source, e.Sentence = v.text(e.Target), v.text(e.Source), v.message(e.Sentence)
 		e.Via = each(e.Via, func(s approval.Step) approval.Step {

@@ -64,7 +64,7 @@ func (s *state) mentionsDeciding(text string) {
 			return
 		}
 		next := word.Split(redact.Head(strings.TrimPrefix(rest, ".exe"), 24))
-		if len(next) > 0 && word.List("approve reject skip edit reopen review").Has(next[0]) {
+		if len(next) > 0 && word.List("approve reject skip edit reopen review undo snapshots").Has(next[0]) {
 			s.forbid("effect.gate_command", "fermata "+next[0])
 			return
 		}

@@ -193,7 +193,7 @@ func (r run) handsOn() bool {
 	}
 	for i, arg := range r.Args[1:] {
 		if program.IsFermata(strings.TrimSuffix(arg, "/")) &&
-			(r.Reader == program.RunsProgram || word.List("approve reject skip edit reopen review").HasAny(r.Args[i+2:min(i+8, len(r.Args))])) {
+			(r.Reader == program.RunsProgram || word.List("approve reject skip edit reopen review undo snapshots").HasAny(r.Args[i+2:min(i+8, len(r.Args))])) {
 			r.runArgs(append([]string{"fermata"}, r.Args[i+2:]...))
 			return true
 		}

@@ -25,7 +25,7 @@ func (b builder) sections() []Section {
 	}
 	return []Section{
 		section(Gate, "source.gate", b.effects(), b.messages(Card, "view.why", b.r.Why)),
-		section(Machine, "source.machine", b.facts(), b.messages(Row, "view.impact", b.r.Impact...)),
+		section(Machine, "source.machine", b.facts(), b.messages(Row, "view.impact", b.r.Impact...), b.coverage()),
 		section(Person, "source.person", b.edits()),
 		section(Model, "source.model", b.opinions()),
 		section(Machine, "source.result", b.result("view.result", b.r.Result), b.result("view.undo", b.r.Undo)),
