@@ -11,8 +11,7 @@ import (
 const maxIdleConns = 4096
 
 // idleConns tracks the connections that are idle or still sending headers, which anyone can open without a
-// token. Past the limit the oldest is closed, because refusing new ones would let a stranger lock everyone
-// out.
+// token. Past the limit the oldest is closed, because refusing new ones would let a stranger lock everyone out.
 type idleConns struct {
 	mu       sync.Mutex
 	oldest   list.List

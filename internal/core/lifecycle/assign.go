@@ -13,8 +13,7 @@ import (
 type Deputy struct {
 	For  string `json:"for"`
 	Name string `json:"name"`
-	// Step is the escalation level of the hand-over. If a later step names the original person, they are
-	// asked again.
+	// Step is the escalation level of the hand-over. If a later step names the original person, they are asked again.
 	Step int `json:"step"`
 	// Selectors are the names and groups through which that person was asked. They still lead to the
 	// deputy after the person has been removed.

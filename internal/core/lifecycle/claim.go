@@ -168,8 +168,7 @@ func (c *Change) result(report approval.Report) *approval.Result {
 	return r
 }
 
-// A Fate is the outcome of a request as far as it matters to later calls like it, for trust and for
-// warnings.
+// A Fate is the outcome of a request as far as it matters to later calls like it, for trust and for warnings.
 type Fate string
 
 // The fates. Most requests have none.

@@ -21,8 +21,7 @@ type History struct {
 	FailedAt time.Time
 	// Grants are the standing grants for them.
 	Grants []Granted
-	// Draw is the random number in [0, 1) for sampling. It is the same at every retry, and unknown to the
-	// agent.
+	// Draw is the random number in [0, 1) for sampling. It is the same at every retry, and unknown to the agent.
 	Draw float64
 }
 

@@ -26,8 +26,7 @@ type Terms struct {
 	ExcludeOwner bool `json:"exclude_owner,omitzero"`
 }
 
-// ApproversKey is a digest of whose approval the terms require. A grant applies only while it is
-// unchanged.
+// ApproversKey is a digest of whose approval the terms require. A grant applies only while it is unchanged.
 func (t Terms) ApproversKey() string {
 	set := func(s []string) string { return strings.Join(slices.Sorted(slices.Values(s)), "\n") }
 	return wire.Digest(strconv.Itoa(t.Quorum), set(t.Approvers), set(t.Seats), strconv.FormatBool(t.ExcludeOwner))[:32]
@@ -52,8 +51,7 @@ func (t Terms) WithoutTimeoutApproval() Terms {
 	return t
 }
 
-// terms returns the defaults for a risk, overridden by its level in the settings and then by the matching
-// rules.
+// terms returns the defaults for a risk, overridden by its level in the settings and then by the matching rules.
 func (p *Policy) terms(r approval.Risk, rules []*rule) Terms {
 	level, t := p.settings.Levels.of(r)
 	t = t.with(level)

@@ -43,9 +43,8 @@ type Verification struct {
 	Fault string
 }
 
-// VerifyLog checks the hash chain from the first event to the last, unless there are more than limit
-// events. It cannot detect a log that was rewritten whole; that takes a checkpoint which was kept
-// elsewhere.
+// VerifyLog checks the hash chain from the first event to the last, unless there are more than limit events.
+// It cannot detect a log that was rewritten whole; that takes a checkpoint which was kept elsewhere.
 func (s *Service) VerifyLog(ctx context.Context, c gate.Caller, limit int64) (Verification, error) {
 	v, err := s.gate.Read(ctx, c, gate.People)
 	if err != nil {
@@ -57,19 +56,17 @@ func (s *Service) VerifyLog(ctx context.Context, c gate.Caller, limit int64) (Ve
 		return result, err
 	}
 	var chain audit.Verifier
-	for after := int64(0); after < head.Position && result.Fault == ""; after += gate.MaxPage {
-		entries, err := v.DB.Entries(ctx, after, int(min(gate.MaxPage, head.Position-after)))
-		if err != nil {
-			return Verification{}, err
+	err = v.DB.EachEntry(ctx, 0, func(e store.Entry) error {
+		if result.Fault != "" || e.Position > head.Position {
+			return nil
 		}
-		for i := 0; i < len(entries) && result.Fault == ""; i++ {
-			if fault := chain.Add(entries[i].Line); fault != nil {
-				result.Fault = fault.Error()
-			}
+		if fault := chain.Add(e.Line); fault != nil {
+			result.Fault = fault.Error()
 		}
-	}
+		return nil
+	})
 	if result.Fault == "" && chain.Head() != head {
 		result.Fault = fmt.Sprintf("position %d: the chain ends here, and not at the log's head", chain.Head().Position)
 	}
-	return result, nil
+	return result, err
 }

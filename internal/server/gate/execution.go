@@ -124,7 +124,7 @@ func (g *Gate) Pauses(ctx context.Context, c Caller) ([]approval.Pause, error) {
 
 // shownPauses returns the pauses as people may see them.
 func (v *View) shownPauses() []approval.Pause {
-	pauses := slices.Clone(v.Pauses)
+	pauses := slices.DeleteFunc(slices.Clone(v.Pauses), func(p approval.Pause) bool { return p.Agent != "" && !v.Sees(p.Agent) })
 	for i := range pauses {
 		pauses[i].ExecutionID = redact.Name(pauses[i].ExecutionID)
 	}

@@ -115,8 +115,7 @@ func (g *Gate) Read(ctx context.Context, c Caller, who Audience) (*View, error) 
 }
 
 // Write authorises an operation and runs it in a transaction, under the rules of [store.Store.Update]. The
-// caller's access is checked inside the transaction, so someone who has just been revoked cannot slip a
-// change in.
+// caller's access is checked inside the transaction, so someone who has just been revoked cannot slip a change in.
 func (g *Gate) Write(ctx context.Context, c Caller, who Audience, fn func(context.Context, *Txn) error) error {
 	return g.writeWith(ctx, g.store.Update, c, who, fn)
 }

@@ -11,8 +11,7 @@ import (
 	"github.com/fermata-gate/fermata/internal/server/store"
 )
 
-// grantLife is how long a grant lasts. Session grants need it too, since agents do not say when a session
-// ends.
+// grantLife is how long a grant lasts. Session grants need it too, since agents do not say when a session ends.
 const grantLife = 30 * 24 * time.Hour
 
 // grant remembers the caller's approval of r. Like calls have one grant, so it
@@ -112,8 +111,7 @@ func (t *Txn) revokeGrant(ctx context.Context, g store.Grant) error {
 	})
 }
 
-// RevokeGrantsBy ends the grants that a person gave, for when they lose their access or one of their
-// groups.
+// RevokeGrantsBy ends the grants that a person gave, for when they lose their access or one of their groups.
 func (t *Txn) RevokeGrantsBy(ctx context.Context, person string) error {
 	grants, err := t.DB.GrantsBy(ctx, person, t.Now)
 	for _, g := range grants {

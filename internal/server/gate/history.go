@@ -62,8 +62,7 @@ func (v *View) history(ctx context.Context, agent, execution, like string) (hist
 		history.Streak++
 	}
 	history.LastFailed = len(fates) > 0 && history.Streak == 0
-	// The random draw depends only on what the call does, so an agent cannot get a new one by rewording
-	// it.
+	// The random draw depends only on what the call does, so an agent cannot get a new one by rewording it.
 	lot := v.g.opts.Signer.Secret("sampling " + agent + " " + like)
 	history.Draw = float64(binary.BigEndian.Uint32(lot)) / (1 << 32)
 	return history, err

@@ -10,7 +10,7 @@ import (
 	"github.com/fermata-gate/fermata/internal/server/store"
 )
 
-// FromNow, as the position for [Gate.Follow], skips every event that is already in the log.
+// FromNow is the position for [Gate.Follow] that skips every event that is already in the log.
 const FromNow = -1
 
 // Position returns where the log ends.
@@ -68,21 +68,10 @@ func (g *Gate) Export(ctx context.Context, c Caller, w io.Writer) error {
 	if _, err := g.Read(ctx, c, People); err != nil {
 		return err
 	}
-	for after := int64(0); ; {
-		entries, err := g.store.Entries(ctx, after, MaxPage)
-		if err != nil {
-			return err
-		}
-		for _, e := range entries {
-			if _, err := w.Write(append(e.Line, '\n')); err != nil {
-				return err
-			}
-			after = e.Position
-		}
-		if len(entries) < MaxPage {
-			return nil
-		}
-	}
+	return g.store.EachEntry(ctx, 0, func(e store.Entry) error {
+		_, err := w.Write(append(e.Line, '\n'))
+		return err
+	})
 }
 
 // Checkpoint returns a signed note of where the log ends.

@@ -16,7 +16,7 @@ func (t *Txn) Log(ctx context.Context, e approval.Event) error {
 	return err
 }
 
-// append is log, and also returns the event's position.
+// Append is [Txn.Log], and also returns the event's position.
 func (t *Txn) Append(ctx context.Context, e approval.Event) (int64, error) {
 	e.Actor = cmp.Or(e.Actor, t.Actor)
 	e.Subject.ExecutionID, e.Subject.Tool = redact.Name(e.Subject.ExecutionID), redact.Name(e.Subject.Tool)

@@ -26,13 +26,9 @@ func (g *Gate) Request(ctx context.Context, c Caller, id string) (approval.Reque
 		return approval.Request{}, err
 	}
 	if r.Overdue(v.Now) {
-		return g.Step(ctx, c, Anyone, r.ID, advance)
+		return g.update(ctx, c, Anyone, r.ID, func(ctx context.Context, t *Txn, r store.Request) (store.Request, error) { return t.advance(ctx, r) })
 	}
 	return v.Show(&r.Request), nil
-}
-
-func advance(r lifecycle.Request, w lifecycle.World) (lifecycle.Change, error) {
-	return r.Advance(w), nil
 }
 
 // Wait returns a request as soon as it is not pending, or as it is after limit.
@@ -142,6 +138,8 @@ func (g *Gate) Claim(ctx context.Context, c Caller, id string, claim approval.Cl
 func (g *Gate) Report(ctx context.Context, c Caller, id string, report approval.Report) (approval.Request, error) {
 	if err := lifecycle.CheckReport(report); err != nil {
 		return approval.Request{}, err
+	} else if lifecycle.AsksForReview(report) {
+		return approval.Request{}, approval.ErrInvalid.Errorf("a result that is reported this way cannot open a review")
 	}
 	return g.Step(ctx, c, Agents, id, func(r lifecycle.Request, w lifecycle.World) (lifecycle.Change, error) {
 		return r.Report(report, w)

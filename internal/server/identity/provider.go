@@ -13,8 +13,7 @@ import (
 	"github.com/fermata-gate/fermata/internal/server/store"
 )
 
-// providerSessionLife is short, because a person who is removed at the provider is noticed only at their
-// next sign-in.
+// providerSessionLife is short, because a person who is removed at the provider is noticed only at their next sign-in.
 const providerSessionLife = 12 * time.Hour
 
 // An Identity is what an identity provider says of someone, in Fermata's terms.
@@ -24,15 +23,13 @@ type Identity struct {
 	Email        string
 	SecondFactor string
 
-	// Role is the role that their groups give them, if any. An unknown person is added only if they have
-	// one.
+	// Role is the role that their groups give them, if any. An unknown person is added only if they have one.
 	Role approval.Role
 	// NeedsRole refuses anyone without a Role, even a person who is already known.
 	NeedsRole bool
 	// DecidesAdmins means that an admin whose Role is another loses that role.
 	DecidesAdmins bool
-	// Managed lists the groups that the provider controls, and Groups those of them that this person is
-	// in.
+	// Managed lists the groups that the provider controls, and Groups those of them that this person is in.
 	Groups, Managed []string
 }
 

@@ -122,23 +122,15 @@ func (m *Monitor) measure(ctx context.Context, c gate.Caller) error {
 // catchUp counts the events since the last scrape. If it is cut short, the
 // next scrape goes on from there.
 func (m *Monitor) catchUp(ctx context.Context) error {
-	for {
-		entries, err := m.store.Entries(ctx, m.position, gate.MaxPage)
-		if err != nil {
+	return m.store.EachEntry(ctx, m.position, func(entry store.Entry) error {
+		var e approval.Event
+		if err := wire.Unmarshal(entry.Line, &e); err != nil {
 			return err
 		}
-		for _, entry := range entries {
-			var e approval.Event
-			if err := wire.Unmarshal(entry.Line, &e); err != nil {
-				return err
-			}
-			m.count(e)
-			m.position = entry.Position
-		}
-		if len(entries) < gate.MaxPage {
-			return nil
-		}
-	}
+		m.count(e)
+		m.position = entry.Position
+		return nil
+	})
 }
 
 func (m *Monitor) count(e approval.Event) {

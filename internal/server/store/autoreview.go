@@ -84,8 +84,7 @@ func (tx *Tx) ExpireAutoReviews(ctx context.Context, before time.Time) error {
 	return tx.exec(ctx, `DELETE FROM auto_reviews WHERE created_at < $1`, micros(before))
 }
 
-// A Sighting remembers a proposed call for a minute, so that a record which arrives later can be linked to
-// it.
+// A Sighting remembers a proposed call for a minute, so that a record which arrives later can be linked to it.
 type Sighting struct {
 	Agent, Match string
 	approval.AutoReviewLink

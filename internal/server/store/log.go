@@ -60,6 +60,22 @@ func (r Reader) Entries(ctx context.Context, after int64, limit int) ([]Entry, e
 		`SELECT seq, agent, line FROM events WHERE seq > $1 ORDER BY seq LIMIT $2`, after, limit)
 }
 
+// EachEntry visits the events that follow a position, oldest first, until the log
+// ends or visit fails. It reads in batches, so a slow visitor holds no connection.
+func (r Reader) EachEntry(ctx context.Context, after int64, visit func(Entry) error) error {
+	const batch = 1000
+	for {
+		entries, err := r.Entries(ctx, after, batch)
+		for i := 0; err == nil && i < len(entries); i++ {
+			err = visit(entries[i])
+		}
+		if err != nil || len(entries) < batch {
+			return err
+		}
+		after = entries[batch-1].Position
+	}
+}
+
 // VerifierKey returns the public half of the key that signs this log's
 // checkpoints, or "" for a new database.
 func (r Reader) VerifierKey(ctx context.Context) (string, error) {

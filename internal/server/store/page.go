@@ -56,22 +56,35 @@ const maxPageBytes = 16 << 20
 func page[T any](ctx context.Context, r Reader, table string, w where, span Range) (items []T, next int64, err error) {
 	addIf(&w, "seq < ?", span.Before)
 	query := "SELECT seq, doc FROM " + table + w.String() + " ORDER BY seq DESC LIMIT " + w.arg(span.Limit+1)
-	var seq int64
-	var size int
+	more, err := eachDoc(ctx, r, span.Limit, func(seq int64, item *T) bool {
+		items, next = append(items, *item), seq
+		return true
+	}, query, w.args...)
+	if !more {
+		next = 0
+	}
+	return items, next, err
+}
+
+// eachDoc visits up to limit rows of a query that selects seq and doc. It stops early when visit
+// returns false or a page's worth of bytes has been read, and reports whether any rows are left.
+func eachDoc[T any](ctx context.Context, r Reader, limit int, visit func(seq int64, item *T) bool, query string, args ...any) (more bool, err error) {
+	size, wanted := 0, true
 	err = r.each(ctx, func(rows *sql.Rows) (bool, error) {
-		if len(items) == span.Limit || size > maxPageBytes {
-			next = seq
+		if more = !wanted || limit == 0 || size > maxPageBytes; more {
 			return false, nil
 		}
+		var seq int64
 		var text string
+		var item T
 		if err := rows.Scan(&seq, &text); err != nil {
 			return false, err
 		}
-		size += len(text)
-		var item T
-		err := doc{&item}.Scan(text)
-		items = append(items, item)
-		return true, err
-	}, query, w.args...)
-	return items, next, err
+		if err := (doc{&item}).Scan(text); err != nil {
+			return false, err
+		}
+		size, limit, wanted = size+len(text), limit-1, visit(seq, &item)
+		return true, nil
+	}, query, args...)
+	return more, err
 }

@@ -14,10 +14,9 @@ import (
 // errStale is the failure of a compare-and-set.
 var errStale = errors.New("a record changed while it was being updated")
 
-// A pipeline collects a transaction's writes until something needs their effect, and then sends them to
-// PostgreSQL together. Round trips under the log's lock limit the throughput of all replicas. An error may
-// then surface during a later change than the one that caused it, so the writer runs a failed batch again
-// without a pipeline.
+// A pipeline collects a transaction's writes until something needs their effect, and then sends them to PostgreSQL
+// together. Round trips under the log's lock limit the throughput of all replicas. An error may then surface
+// during a later change than the one that caused it, so the writer runs a failed batch again without a pipeline.
 type pipeline struct {
 	conn   *sql.Conn
 	queued pgx.Batch

@@ -20,8 +20,7 @@ type recent struct {
 	head     audit.Head
 	epoch    string
 	requests map[string]*Request
-	// valid is false after a commit that may or may not have happened, since head could then be out of
-	// date.
+	// valid is false after a commit that may or may not have happened, since head could then be out of date.
 	valid bool
 }
 

@@ -3,7 +3,6 @@ package store
 import (
 	"cmp"
 	"context"
-	"database/sql"
 	"strings"
 
 	"github.com/fermata-gate/fermata/approval"
@@ -70,22 +69,6 @@ func (r Reader) VisitPending(ctx context.Context, q Query, skip int64, limit int
 	}
 	q.State = approval.Pending
 	w := q.where()
-	query := "SELECT doc FROM requests" + w.String() + " ORDER BY risk DESC, seq LIMIT " + w.arg(limit+1) + " OFFSET " + w.arg(skip)
-	size, wanted := 0, true
-	err = r.each(ctx, func(rows *sql.Rows) (bool, error) {
-		if more = !wanted || limit == 0 || size > maxPageBytes; more {
-			return false, nil
-		}
-		var text string
-		var item lifecycle.Request
-		if err := rows.Scan(&text); err != nil {
-			return false, err
-		}
-		if err := (doc{&item}).Scan(text); err != nil {
-			return false, err
-		}
-		size, limit, wanted = size+len(text), limit-1, visit(&item)
-		return true, nil
-	}, query, w.args...)
-	return more, err
+	query := "SELECT seq, doc FROM requests" + w.String() + " ORDER BY risk DESC, seq LIMIT " + w.arg(limit+1) + " OFFSET " + w.arg(skip)
+	return eachDoc(ctx, r, limit, func(_ int64, request *lifecycle.Request) bool { return visit(request) }, query, w.args...)
 }

@@ -7,9 +7,8 @@ import (
 	"github.com/fermata-gate/fermata/internal/core/audit"
 )
 
-// A Tx is one change in progress. It sees its own writes and those of the changes before it in the batch,
-// but not their events. Pass its methods the context from [Store.Update], which is not cancelled when one
-// caller gives up.
+// A Tx is one change in progress. It sees its own writes and those of the changes before it in the batch, but not
+// their events. Pass its methods the context from [Store.Update], which is not cancelled when one caller gives up.
 type Tx struct {
 	Reader
 	// Now is the time at which the log's lock was taken.

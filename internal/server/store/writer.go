@@ -151,8 +151,7 @@ func (w *writer) commit(batch []*job, pipelined bool, full time.Time) (again []*
 	if err == nil && tx.writes > 0 {
 		w.afterCommit(ctx, tx.removed)
 	}
-	// Even a job that refused its input waits for the commit, because it may have read another job's
-	// write.
+	// Even a job that refused its input waits for the commit, because it may have read another job's write.
 	for _, j := range batch {
 		if err != nil {
 			j.err = err
