@@ -33,16 +33,8 @@ type Options struct {
 }
 
 type api struct {
-	gate        *gate.Gate
-	identity    *identity.Service
-	reviews     *reviews.Service
-	dashboard   *dashboard.Service
-	autoReviews *autoreview.Service
-	log         *slog.Logger
-	ops         Operations
-
-	shares   shares
-	channels *delivery.Hub
+	Options
+	quotas quotas
 }
 
 // routes lists every route that needs a token.
@@ -53,10 +45,8 @@ func (a *api) routes() []*route {
 		a.reviewRoutes(),
 		a.principalRoutes(),
 		a.channelRoutes(),
-		a.policyRoutes(),
 		a.logRoutes(),
 		a.operationRoutes(),
-		a.consoleRoutes(),
 		a.autoReviewRoutes(),
 	)
 }
@@ -64,7 +54,7 @@ func (a *api) routes() []*route {
 // Register adds the API to mux: everything under /v1, the health checks and
 // the OpenAPI document.
 func Register(mux *http.ServeMux, o Options) {
-	a := &api{gate: o.Gate, identity: o.Identity, reviews: o.Reviews, dashboard: o.Dashboard, autoReviews: o.AutoReviews, log: o.Log, ops: o.Operations, channels: o.Channels}
+	a := &api{Options: o}
 	routes, methods := a.routes(), map[string][]string{}
 	for _, rt := range routes {
 		mux.Handle(rt.method+" "+rt.path, a.authenticated(rt.handle))
@@ -88,7 +78,7 @@ func Register(mux *http.ServeMux, o Options) {
 	mux.Handle("GET /readyz", a.open(func(x *exchange) error {
 		ctx, cancel := context.WithTimeout(x.ctx, readyTimeout)
 		defer cancel()
-		if err := a.gate.Ready(ctx); err != nil {
+		if err := a.Gate.Ready(ctx); err != nil {
 			return err
 		}
 		return x.reply(health{"ok"})
@@ -104,14 +94,14 @@ func (a *api) open(serve func(*exchange) error) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		x := &exchange{w: w, r: r, ctx: r.Context(), status: http.StatusOK}
 		if strings.HasPrefix(r.URL.Path, "/v1/") {
-			defer func() { a.ops.Monitor.Answered(x.status) }()
+			defer func() { a.Operations.Monitor.Answered(x.status) }()
 		}
 		err := serve(x)
 		if err == nil || x.ctx.Err() != nil {
 			return
 		}
 		if _, public := errors.AsType[*approval.Problem](err); !public {
-			a.log.Error("request failed", "route", r.Pattern, "error", err)
+			a.Log.Error("request failed", "route", r.Pattern, "error", err)
 		}
 		if x.started {
 			// Only a broken connection can tell the client that it did not get everything.
@@ -135,10 +125,10 @@ func (a *api) authenticated(serve func(*exchange) error) http.HandlerFunc {
 		if !ok {
 			return approval.ErrUnauthenticated.Errorf("send a token as `Authorization: Bearer TOKEN`")
 		}
-		if x.caller, err = a.gate.Authenticate(x.ctx, token); err != nil {
+		if x.caller, err = a.Gate.Authenticate(x.ctx, token); err != nil {
 			return err
 		}
-		x.share = a.shares.of(x.caller.Principal().Name)
+		x.quota = a.quotas.of(x.caller.Principal().Name)
 		return serve(x)
 	})
 }

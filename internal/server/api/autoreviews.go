@@ -9,10 +9,10 @@ func (a *api) autoReviewRoutes() []*route {
 	return []*route{
 		op("GET /v1/auto-reviews", person, "List what models said of calls", a.listAutoReviews).
 			takes("execution_id", "request_id", "linked", "limit", "cursor"),
-		op("GET /v1/auto-reviews/{id}", person, "Read an auto-review, with what the model saw", byID(a.autoReviews.AutoReview)),
+		op("GET /v1/auto-reviews/{id}", person, "Read an auto-review, with what the model saw", byID(a.AutoReviews.AutoReview)),
 		op("POST /v1/tee-reports", agent, "Say that a tee is running, and deliver a record",
 			func(x *exchange, report approval.TeeReport) (none, error) {
-				return none{}, a.autoReviews.TeeReport(x.ctx, x.caller, report)
+				return none{}, a.AutoReviews.TeeReport(x.ctx, x.caller, report)
 			}),
 	}
 }
@@ -30,5 +30,5 @@ func (a *api) listAutoReviews(x *exchange, _ none) (approval.AutoReviews, error)
 		}
 		f.Linked = &linked
 	}
-	return a.autoReviews.AutoReviews(x.ctx, x.caller, f, p)
+	return a.AutoReviews.AutoReviews(x.ctx, x.caller, f, p)
 }

@@ -31,7 +31,7 @@ type exchange struct {
 	r      *http.Request
 	query  url.Values
 	caller gate.Caller
-	share  *share
+	quota  *quota
 
 	// status and media are sent with the first write.
 	status  int
@@ -60,7 +60,7 @@ func (x *exchange) send(media string, v any) error {
 	if err != nil {
 		return err
 	}
-	release, err := x.holdAnswer(len(data))
+	release, err := x.reserveAnswer(len(data))
 	if err != nil {
 		return err
 	}
@@ -77,15 +77,15 @@ func (x *exchange) fail(p approval.Problem) {
 		x.w.Header().Set("WWW-Authenticate", "Bearer")
 	}
 	if p.Status == http.StatusRequestEntityTooLarge {
-		defer x.linger()()
+		defer x.answerEarly()()
 	}
 	_ = x.send("application/problem+json", p)
 }
 
-// linger prepares to answer before the body has been read. The function that it
+// answerEarly prepares to answer before the body has been read. The function that it
 // returns then throws away, within bounds, what is still coming: many clients
 // write all of a body before they read, and would only see a broken pipe.
-func (x *exchange) linger() func() {
+func (x *exchange) answerEarly() func() {
 	control := http.NewResponseController(x.w)
 	_ = control.EnableFullDuplex()
 	x.w.Header().Set("Connection", "close")
@@ -147,4 +147,13 @@ func (x *exchange) wait() (time.Duration, error) {
 		return 0, approval.ErrInvalid.Errorf("wait must be a time such as 30s, and at most 60s")
 	}
 	return d, nil
+}
+
+// flag returns a query parameter that is true or false, and false if not given.
+func (x *exchange) flag(name string) (bool, error) {
+	value, err := strconv.ParseBool(x.query.Get(name))
+	if err != nil && x.query.Has(name) {
+		return false, approval.ErrInvalid.Errorf("%s must be true or false", name)
+	}
+	return value, nil
 }

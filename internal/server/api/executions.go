@@ -6,7 +6,7 @@ import (
 )
 
 func (a *api) executionRoutes() []*route {
-	g := a.gate
+	g := a.Gate
 	pause := func(paused bool) func(*exchange, none) (approval.Execution, error) {
 		return func(x *exchange, _ none) (approval.Execution, error) {
 			return g.PauseExecution(x.ctx, x.caller, x.id(), x.query.Get("agent"), paused)
@@ -14,7 +14,7 @@ func (a *api) executionRoutes() []*route {
 	}
 	pauseAll := func(paused bool) func(*exchange, none) (approval.Page[approval.Pause], error) {
 		return func(x *exchange, _ none) (approval.Page[approval.Pause], error) {
-			return whole(g.PauseAll(x.ctx, x.caller, paused))
+			return onePage(g.PauseAll(x.ctx, x.caller, paused))
 		}
 	}
 	return []*route{
@@ -23,13 +23,13 @@ func (a *api) executionRoutes() []*route {
 			return g.Execution(x.ctx, x.caller, x.id(), x.query.Get("agent"))
 		}).takes("agent"),
 		// The request's id already says whose execution is meant.
-		op("POST /v1/executions/{id}/approve", person, "Decide one of an execution's requests", onID(g.DecideIn)).takes("agent"),
+		op("POST /v1/executions/{id}/approve", person, "Decide one of an execution's requests", byIDWithBody(g.DecideIn)).takes("agent"),
 		op("POST /v1/executions/{id}/pause", person, "Pause an execution", pause(true)).takes("agent"),
 		op("POST /v1/executions/{id}/resume", person, "Resume an execution", pause(false)).takes("agent"),
 		op("POST /v1/pause", person, "Pause every agent", pauseAll(true)),
 		op("POST /v1/resume", person, "End the pause of every agent", pauseAll(false)),
 		list("GET /v1/pauses", person, "List the pauses in force", func(x *exchange, _ gate.Paging) (approval.Page[approval.Pause], error) {
-			return whole(g.Pauses(x.ctx, x.caller))
+			return onePage(g.Pauses(x.ctx, x.caller))
 		}),
 	}
 }

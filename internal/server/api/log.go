@@ -29,7 +29,7 @@ func (a *api) logRoutes() []*route {
 }
 
 func (a *api) events(x *exchange) error {
-	after, err := a.gate.Position(x.ctx, x.caller)
+	after, err := a.Gate.Position(x.ctx, x.caller)
 	if err != nil {
 		return err
 	}
@@ -42,7 +42,7 @@ func (a *api) events(x *exchange) error {
 	}
 	x.w.Header().Set("X-Accel-Buffering", "no")
 	var sent time.Time
-	return a.gate.Follow(x.ctx, x.caller, after, func(entries []store.Entry) error {
+	return a.Gate.Follow(x.ctx, x.caller, after, func(entries []store.Entry) error {
 		var b bytes.Buffer
 		if sent.IsZero() {
 			fmt.Fprintf(&b, ": after %d\n\n", after) // where to resume if no event comes first
@@ -56,8 +56,8 @@ func (a *api) events(x *exchange) error {
 			}
 			fmt.Fprintf(&b, "id: %d\nevent: %s\ndata: %s\n\n", entry.Position, e.Type, entry.Line)
 		}
-		// An agent is woken by others' events too, and must not learn of them
-		// even by a keep-alive.
+		// Other agents' events wake this stream too. A keep-alive sent each time
+		// would tell the caller when those happen, so it goes by the clock alone.
 		if b.Len() == 0 && time.Since(sent) < keepAlive {
 			return nil
 		} else if b.Len() == 0 {
@@ -73,14 +73,14 @@ func (a *api) events(x *exchange) error {
 
 func (a *api) export(x *exchange) error {
 	w := bufio.NewWriterSize(x, 64<<10)
-	if err := a.gate.Export(x.ctx, x.caller, w); err != nil {
+	if err := a.Gate.Export(x.ctx, x.caller, w); err != nil {
 		return err
 	}
 	return w.Flush()
 }
 
 func (a *api) checkpoint(x *exchange) error {
-	note, err := a.gate.Checkpoint(x.ctx, x.caller)
+	note, err := a.Gate.Checkpoint(x.ctx, x.caller)
 	if err == nil {
 		_, err = x.Write(note)
 	}
@@ -88,7 +88,7 @@ func (a *api) checkpoint(x *exchange) error {
 }
 
 func (a *api) verifierKey(x *exchange) error {
-	key, err := a.gate.VerifierKey(x.ctx, x.caller)
+	key, err := a.Gate.VerifierKey(x.ctx, x.caller)
 	if err == nil {
 		_, err = fmt.Fprintln(x, key)
 	}

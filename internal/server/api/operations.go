@@ -24,14 +24,19 @@ type Operations struct {
 
 func (a *api) operationRoutes() []*route {
 	return []*route{
+		op("GET /v1/policy", anyone, "Get the policy in force, for a client to cache", noInput(a.Gate.Policy)),
+		list("GET /v1/policy/check", person, "List what would keep held calls from being decided",
+			func(x *exchange, _ gate.Paging) (approval.Page[approval.Message], error) {
+				return onePage(a.Dashboard.CheckPolicy(x.ctx, x.caller))
+			}),
 		list("GET /v1/on-call", person, "List who is on call, for each schedule",
 			func(x *exchange, _ gate.Paging) (approval.Page[approval.Duty], error) {
-				return whole(a.dashboard.Duties(x.ctx, x.caller, a.ops.OnCall.Duties))
+				return onePage(a.Dashboard.Duties(x.ctx, x.caller, a.Operations.OnCall.Duties))
 			}),
 		op("POST /v1/prune", admin, "Remove the contents of one batch of old, finished requests",
 			func(x *exchange, p approval.Pruning) (approval.Pruned, error) {
-				p.OlderThanSecs = cmp.Or(p.OlderThanSecs, int64(a.ops.Retention().Seconds()))
-				return a.gate.Prune(x.ctx, x.caller, p)
+				p.OlderThanSecs = cmp.Or(p.OlderThanSecs, int64(a.Operations.Retention().Seconds()))
+				return a.Gate.Prune(x.ctx, x.caller, p)
 			}),
 	}
 }
@@ -40,7 +45,7 @@ func (a *api) operationRoutes() []*route {
 func (a *api) metrics() http.HandlerFunc {
 	write := func(x *exchange, c gate.Caller) error {
 		var b bytes.Buffer
-		if err := a.ops.Monitor.Write(x.ctx, c, &b); err != nil {
+		if err := a.Operations.Monitor.Write(x.ctx, c, &b); err != nil {
 			return err
 		}
 		x.media = "text/plain; version=0.0.4; charset=utf-8"
@@ -51,7 +56,7 @@ func (a *api) metrics() http.HandlerFunc {
 	asPerson := a.authenticated(func(x *exchange) error { return write(x, x.caller) })
 	return func(w http.ResponseWriter, r *http.Request) {
 		token, _ := bearer(r)
-		if token != "" && subtle.ConstantTimeCompare([]byte(token), []byte(a.ops.MetricsToken())) == 1 {
+		if token != "" && subtle.ConstantTimeCompare([]byte(token), []byte(a.Operations.MetricsToken())) == 1 {
 			asScraper(w, r)
 		} else {
 			asPerson(w, r)

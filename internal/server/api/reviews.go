@@ -16,10 +16,10 @@ func (a *api) reviewRoutes() []*route {
 		op("POST /v1/reviews", agent, "Submit edits for review", a.submitReview).answers(http.StatusCreated, http.StatusOK).carriesFiles(),
 		list("GET /v1/reviews", anyone, "List reviews, newest first", a.listReviews).takes("state", "open", "agent", "execution_id"),
 		op("GET /v1/reviews/{id}", anyone, "Get a review, or wait until it is decided or its agent released", a.review).takes("wait", "past_release", "contents"),
-		op("POST /v1/reviews/{id}/decisions", person, "Accept or reject items of a review", onID(a.reviews.DecideReview)),
+		op("POST /v1/reviews/{id}/decisions", person, "Accept or reject items of a review", byIDWithBody(a.Reviews.DecideReview)),
 		stream("GET /v1/reviews/{id}/result", anyone, "Get a file: its base plus the accepted items", "application/octet-stream", a.reviewResult).takes("path"),
-		op("POST /v1/reviews/{id}/applied", agent, "Report which accepted items were written", onID(a.reviews.ReviewApplied)),
-		op("POST /v1/reviews/{id}/discard", anyone, "Discard a review", byID(a.reviews.DiscardReview)),
+		op("POST /v1/reviews/{id}/applied", agent, "Report which accepted items were written", byIDWithBody(a.Reviews.ReviewApplied)),
+		op("POST /v1/reviews/{id}/discard", anyone, "Discard a review", byID(a.Reviews.DiscardReview)),
 	}
 }
 
@@ -30,7 +30,7 @@ func (rt *route) carriesFiles() *route {
 }
 
 func (a *api) submitReview(x *exchange, s approval.Submission) (approval.Review, error) {
-	r, created, err := a.reviews.SubmitReview(x.ctx, x.caller, s)
+	r, created, err := a.Reviews.SubmitReview(x.ctx, x.caller, s)
 	if !created {
 		x.status = http.StatusOK
 	}
@@ -42,12 +42,10 @@ func (a *api) listReviews(x *exchange, p gate.Paging) (page approval.Page[approv
 	if f.Open, err = x.flag("open"); err != nil {
 		return page, err
 	}
-	if state := x.query.Get("state"); state != "" {
-		if err := f.State.UnmarshalText([]byte(state)); err != nil {
-			return page, approval.ErrInvalid.Errorf("%v", err)
-		}
+	if err := f.State.UnmarshalText([]byte(x.query.Get("state"))); err != nil && x.query.Get("state") != "" {
+		return page, approval.ErrInvalid.Errorf("%v", err)
 	}
-	return a.reviews.Reviews(x.ctx, x.caller, f, p)
+	return a.Reviews.Reviews(x.ctx, x.caller, f, p)
 }
 
 func (a *api) review(x *exchange, _ none) (approval.Review, error) {
@@ -57,23 +55,14 @@ func (a *api) review(x *exchange, _ none) (approval.Review, error) {
 	if err := cmp.Or(badLimit, badRelease, badContents); err != nil {
 		return approval.Review{}, err
 	}
-	return a.reviews.WaitReview(x.ctx, x.caller, x.id(), reviews.ReviewWait{Limit: limit, PastRelease: pastRelease, Contents: contents})
+	return a.Reviews.WaitReview(x.ctx, x.caller, x.id(), reviews.ReviewWait{Limit: limit, PastRelease: pastRelease, Contents: contents})
 }
 
 func (a *api) reviewResult(x *exchange) error {
-	content, err := a.reviews.ReviewResult(x.ctx, x.caller, x.id(), x.query.Get("path"))
+	content, err := a.Reviews.ReviewResult(x.ctx, x.caller, x.id(), x.query.Get("path"))
 	if err == nil {
 		x.w.Header().Set("Content-Length", strconv.Itoa(len(content.Data)))
 		_, err = x.Write([]byte(content.Data))
 	}
 	return err
-}
-
-// flag returns a query parameter that is true or false, and false if not given.
-func (x *exchange) flag(name string) (bool, error) {
-	value, err := strconv.ParseBool(x.query.Get(name))
-	if err != nil && x.query.Has(name) {
-		return false, approval.ErrInvalid.Errorf("%s must be true or false", name)
-	}
-	return value, nil
 }

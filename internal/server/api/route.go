@@ -16,7 +16,7 @@ import (
 // A route is both what is served and what the OpenAPI document says of it.
 type route struct {
 	method, path string
-	// who describes the audience. The gate enforces it, and a test holds the two together.
+	// who describes the audience. The gate enforces it, and a test checks that the two agree.
 	who      audience
 	summary  string
 	query    []string
@@ -48,6 +48,16 @@ func stream(pattern string, who audience, summary, media string, serve func(*exc
 	}
 }
 
+// noContent returns a route that answers 204.
+func noContent(pattern string, who audience, summary string, serve func(*exchange) error) *route {
+	return stream(pattern, who, summary, "", func(x *exchange) (err error) {
+		if err = serve(x); err == nil {
+			x.w.WriteHeader(x.status)
+		}
+		return err
+	}).answers(http.StatusNoContent)
+}
+
 // op returns a route that takes and gives JSON.
 func op[In, Out any](pattern string, who audience, summary string, serve func(*exchange, In) (Out, error)) *route {
 	rt := stream(pattern, who, summary, "application/json", nil)
@@ -77,8 +87,8 @@ func list[T any](pattern string, who audience, summary string, serve func(*excha
 	}).takes("limit", "cursor")
 }
 
-// whole returns a short list as its only page.
-func whole[T any](items []T, err error) (approval.Page[T], error) {
+// onePage returns a short list as its only page.
+func onePage[T any](items []T, err error) (approval.Page[T], error) {
 	return approval.Page[T]{Items: items}, err
 }
 
@@ -104,13 +114,13 @@ func (rt *route) handle(x *exchange) (err error) {
 		}
 	}
 	x.status, x.media = rt.statuses[0], rt.media
-	return rt.withinShare(x)
+	return rt.withinQuota(x)
 }
 
-// These fit the gate's methods to [op] and [list], by what they take besides
-// the caller: the path's id and a body, the id, a body, or nothing.
+// These adapt a service's methods to [op] and [list]. They differ in what the
+// method takes besides the caller: the path's id and a body, the id, a body, or nothing.
 
-func onID[In, Out any](method func(context.Context, gate.Caller, string, In) (Out, error)) func(*exchange, In) (Out, error) {
+func byIDWithBody[In, Out any](method func(context.Context, gate.Caller, string, In) (Out, error)) func(*exchange, In) (Out, error) {
 	return func(x *exchange, in In) (Out, error) { return method(x.ctx, x.caller, x.id(), in) }
 }
 
@@ -122,6 +132,6 @@ func withBody[In, Out any](method func(context.Context, gate.Caller, In) (Out, e
 	return func(x *exchange, in In) (Out, error) { return method(x.ctx, x.caller, in) }
 }
 
-func bare[Out any](method func(context.Context, gate.Caller) (Out, error)) func(*exchange, none) (Out, error) {
+func noInput[Out any](method func(context.Context, gate.Caller) (Out, error)) func(*exchange, none) (Out, error) {
 	return func(x *exchange, _ none) (Out, error) { return method(x.ctx, x.caller) }
 }

@@ -20,8 +20,8 @@ import (
 
 const (
 	// linkWindow is how far apart a record and its call may arrive.
-	linkWindow = time.Minute
-	teeSilence = 3 * approval.TeeInterval
+	linkWindow   = time.Minute
+	teeLostAfter = 3 * approval.TeeInterval
 )
 
 // A Service keeps what models said of calls, and asks the gate's own reviewer.
@@ -207,7 +207,7 @@ func (s *Service) AutoReviews(ctx context.Context, c gate.Caller, f store.AutoRe
 	var tees []store.Tees
 	var next int64
 	err = s.readRecords(ctx, func(ctx context.Context, db recordReader) (err error) {
-		if tees, err = db.Tees(ctx, v.Now.Add(-teeSilence)); err == nil {
+		if tees, err = db.Tees(ctx, v.Now.Add(-teeLostAfter)); err == nil {
 			page.Items, next, err = db.AutoReviews(ctx, f, span)
 		}
 		return err

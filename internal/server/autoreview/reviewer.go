@@ -19,7 +19,7 @@ import (
 	"github.com/fermata-gate/fermata/internal/core/wire"
 )
 
-const ownPolicy = `You review one tool call that an AI agent wants to make. The gate's rules have held it for a decision.
+const systemPrompt = `You review one tool call that an AI agent wants to make. The gate's rules have held it for a decision.
 
 The user message is one JSON object:
 - "environment" and "findings" are the gate's reading of the call.
@@ -35,10 +35,11 @@ Reply with one JSON object and nothing else, not even a code fence:
 
 const (
 	defaultTimeout = 30 * time.Second
-	// maxQuestion is a limit and not a cut: a model must not judge half a call.
-	maxQuestion = 48 << 10
-	maxAnswer   = 1 << 20
-	maxTokens   = 2048
+	// maxPrompt is the largest prompt that is sent. A larger one is not
+	// shortened, since a model must not judge half a call.
+	maxPrompt = 48 << 10
+	maxAnswer = 1 << 20
+	maxTokens = 2048
 )
 
 // Review asks the model about a request, once. Whatever goes wrong is in the
@@ -53,7 +54,7 @@ func (r *Reviewer) Review(ctx context.Context, request approval.Request) (approv
 		Reviewer: approval.OwnReviewer, Provider: endpoint.Host, Model: r.Model,
 		Tool: request.Action.ToolName, Arguments: request.Parameters,
 	}
-	if record.Context, err = r.question(&request); err != nil {
+	if record.Context, err = r.prompt(&request); err != nil {
 		return record, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, r.Timeout.Or(defaultTimeout))
@@ -64,16 +65,16 @@ func (r *Reviewer) Review(ctx context.Context, request approval.Request) (approv
 	return opinion.Clean(record, r.APIKey)
 }
 
-// question leaves out the agent's prose and the output of its tools, which is
-// where injected instructions arrive.
-func (r *Reviewer) question(request *approval.Request) (*approval.AutoReviewContext, error) {
+// prompt builds what the model is sent. It leaves out the agent's prose and the
+// output of its tools, which is where injected instructions arrive.
+func (r *Reviewer) prompt(request *approval.Request) (*approval.AutoReviewContext, error) {
 	var findings []string
 	for _, e := range request.Effects {
 		findings = append(findings, e.Sentence.Text)
 	}
 	environment := map[string]any{"name": request.Environment, "workspace": request.Workspace, "risk": request.RiskLevel, "held_because": request.Why.Text}
 	pending := map[string]any{"tool": request.Action.ToolName, "parameters": request.Parameters}
-	c := &approval.AutoReviewContext{Policy: ownPolicy}
+	c := &approval.AutoReviewContext{Policy: systemPrompt}
 	if asked := request.ContextWindow.OriginalUserRequest; asked != "" {
 		c.History = []approval.ContextItem{{Role: "unverified", Kind: "user-request", Text: asked}}
 	}
@@ -94,8 +95,8 @@ func (r *Reviewer) question(request *approval.Request) (*approval.AutoReviewCont
 }
 
 func (r *Reviewer) ask(ctx context.Context, c *approval.AutoReviewContext) dialect.Reply {
-	if len(c.Input[0]) > maxQuestion {
-		return dialect.Reply{Ending: approval.EndNotSent, Fault: fmt.Sprintf("the call is larger than the %d KiB that a model is asked about", maxQuestion>>10)}
+	if len(c.Input[0]) > maxPrompt {
+		return dialect.Reply{Ending: approval.EndNotSent, Fault: fmt.Sprintf("the call is larger than the %d KiB that a model is asked about", maxPrompt>>10)}
 	}
 	d, request, err := r.request(ctx, c)
 	if err != nil {
@@ -107,7 +108,7 @@ func (r *Reviewer) ask(ctx context.Context, c *approval.AutoReviewContext) diale
 		}
 		return dialect.Reply{Ending: how, Fault: err.Error()}
 	}
-	// A transport follows no redirect, which would take the key elsewhere.
+	// The transport is used directly because it follows no redirect, which could take the key elsewhere.
 	response, err := http.DefaultTransport.RoundTrip(request)
 	if err != nil {
 		return broken(approval.EndUnreachable, err)

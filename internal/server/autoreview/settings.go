@@ -26,7 +26,7 @@ type Reviewer struct {
 	// Mode is "advise", the default, or "decide", which needs a Ceiling.
 	Mode    string        `json:"mode,omitempty"`
 	Ceiling approval.Risk `json:"ceiling,omitzero"`
-	// Instructions are the operator's, and the only text with authority.
+	// Instructions come from the operator, and are the only text that the model is told to obey.
 	Instructions string        `json:"instructions,omitempty"`
 	Timeout      wire.Duration `json:"timeout,omitzero"`
 	// Temperature is sent only if set, since some models refuse any.
@@ -37,16 +37,16 @@ func (r *Reviewer) anthropic() bool { return strings.EqualFold(r.API, "anthropic
 
 func (r *Reviewer) decides() bool { return strings.EqualFold(r.Mode, "decide") }
 
-// Authority is the highest risk that the reviewer may settle, or 0 for none.
-func (r *Reviewer) Authority() approval.Risk {
+// MaxRisk is the highest risk that the reviewer may settle, or 0 for none.
+func (r *Reviewer) MaxRisk() approval.Risk {
 	if r == nil || !r.decides() {
 		return 0
 	}
 	return r.Ceiling
 }
 
-// Validate returns a [*wire.FieldError] below the pointer at. References are
-// unresolved if a ${…} had no value, and the address may then be one.
+// Validate returns a [*wire.FieldError] below the pointer at. If unresolved, some
+// ${…} in the settings had no value, so the address is not checked: it may be that one.
 func (s Settings) Validate(at string, unresolved bool) error {
 	r := s.Reviewer
 	if r == nil {

@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	// modelCalls is how many questions one replica has open at once.
-	modelCalls = 8
+	// maxModelCalls is how many questions one replica has open at once.
+	maxModelCalls = 8
 	// pollInterval is how often the worker checks its settings and looks after stored records.
 	pollInterval = 250 * time.Millisecond
 	expireEvery  = time.Minute
@@ -41,7 +41,7 @@ func (s *Service) Configure(ctx context.Context, settings Settings) error {
 // while neither is set up.
 func (s *Service) Run(ctx context.Context) {
 	var workers errgroup.Group
-	workers.SetLimit(1 + modelCalls)
+	workers.SetLimit(1 + maxModelCalls)
 	workers.Go(func() error {
 		var expired time.Time
 		gate.Every(ctx, pollInterval, func() { s.maintainRecords(ctx, &expired) })
@@ -106,12 +106,12 @@ func (s *Service) askAbout(ctx context.Context, id string) error {
 	if reviewer == nil {
 		return nil
 	}
-	var mine bool
+	var first bool
 	asked, err := s.gate.Step(ctx, gate.System, gate.Admins, id, func(r lifecycle.Request, w lifecycle.World) (c lifecycle.Change, _ error) {
-		c, mine = r.AskModel(reviewer.Model, w)
+		c, first = r.AskModel(reviewer.Model, w)
 		return c, nil
 	})
-	if err != nil || !mine {
+	if err != nil || !first {
 		return err
 	}
 	record, err := reviewer.Review(ctx, asked)
@@ -129,7 +129,7 @@ func (s *Service) askAbout(ctx context.Context, id string) error {
 		}
 		a := lifecycle.ModelAnswer{Record: record, Digest: asked.Digest}
 		// The settings may have changed while the model was answering, and the stricter ones apply.
-		a.Ceiling = min(reviewer.Authority(), s.current().Reviewer.Authority())
+		a.Ceiling = min(reviewer.MaxRisk(), s.current().Reviewer.MaxRisk())
 		if a.Ceiling != 0 {
 			if err := addHistory(ctx, t.View, &r.Request, &a); err != nil {
 				return err
