@@ -1,8 +1,10 @@
 package api
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"io"
 	"net/http"
@@ -110,10 +112,28 @@ func (x *exchange) decode(v any, limit int64) error {
 		return tooLarge(limit)
 	}
 	if err == nil && len(body) > 0 {
-		err = wire.Strict(body, v)
+		err = cmp.Or(wire.Strict(body, v), refuseZeros(body))
 	}
 	if err != nil {
 		return approval.ErrInvalid.Errorf("the body: %v", err)
+	}
+	return nil
+}
+
+// countsFromOne names the numbers for which Go's zero stands for "not given". A
+// caller who writes 0 has asked for something, and must not get the default.
+var countsFromOne = [...]string{"timeout_secs", "lease_secs", "revision", "older_than_secs"}
+
+func refuseZeros(body []byte) error {
+	for _, name := range countsFromOne {
+		// Few bodies mention the name, so few are read a second time.
+		var members map[string]json.RawMessage
+		if !bytes.Contains(body, []byte(`"`+name+`"`)) || wire.Unmarshal(body, &members) != nil {
+			continue
+		}
+		if value := string(members[name]); value == "0" || value == "-0" {
+			return wire.FieldErrorf("/"+name, "must be 1 or more; leave it out for the default")
+		}
 	}
 	return nil
 }

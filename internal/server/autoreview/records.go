@@ -13,6 +13,7 @@ import (
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/lifecycle"
 	"github.com/fermata-gate/fermata/internal/core/opinion"
+	"github.com/fermata-gate/fermata/internal/core/redact"
 	"github.com/fermata-gate/fermata/internal/core/wire"
 	"github.com/fermata-gate/fermata/internal/server/gate"
 	"github.com/fermata-gate/fermata/internal/server/store"
@@ -204,6 +205,9 @@ func (s *Service) AutoReviews(ctx context.Context, c gate.Caller, f store.AutoRe
 	if err = cmp.Or(err, lifecycle.CheckIdentifier("execution_id", f.ExecutionID), lifecycle.CheckIdentifier("request_id", f.RequestID)); err != nil {
 		return page, err
 	}
+	if f.ExecutionID, err = v.DB.ExecutionID(ctx, f.ExecutionID); err != nil {
+		return page, err
+	}
 	var tees []store.Tees
 	var next int64
 	err = s.readRecords(ctx, func(ctx context.Context, db recordReader) (err error) {
@@ -268,6 +272,7 @@ func (s *Service) AutoReview(ctx context.Context, c gate.Caller, id string) (r a
 }
 
 func addState(ctx context.Context, v *gate.View, r *approval.AutoReview) error {
+	r.ExecutionID, r.CallID, r.Session = redact.Name(r.ExecutionID), redact.Name(r.CallID), redact.Name(r.Session)
 	if r.RequestID == "" {
 		return nil
 	}

@@ -56,6 +56,20 @@ func TestAGrantCoversNothingFromTheMomentALeaseEnds(t *testing.T) {
 	})
 }
 
+func TestAGrantDoesNotCoverTheSameCallWhileItsApprovedRunHasNoResult(t *testing.T) {
+	tell(t, "", func(t *testing.T, s *story) {
+		r := s.must(s.decide("ana", s.hold(high()), remember))
+		s.must(s.claim(r, "t"))
+		restarted := s.hold(with(high(), func(c *approval.Call) { c.ExecutionID = "run-2" }))
+		if !noted(restarted, "note.may_have_run") {
+			t.Errorf("the notes are %v", restarted.Notes)
+		}
+		s.propose(keyed(high(), "another step"), approval.Allowed)
+		s.must(s.report(r, "t", true))
+		s.propose(high(), approval.Allowed)
+	})
+}
+
 func TestAnUnclaimedApprovalTimesOut(t *testing.T) {
 	tell(t, "", func(_ *testing.T, s *story) {
 		r := s.approve("ana", s.hold(high()))

@@ -211,7 +211,8 @@ func (t *Txn) resume(ctx context.Context, agent, execution string) error {
 			return nil
 		}
 		w, call := t.World(r.Agent, r.ExecutionID), r.Proposed()
-		j, _, err := t.applyHistory(ctx, r.Agent, r.ExecutionID, w.Judge(&call), store.Related{Precedents: true, Grants: true})
+		p := lifecycle.Proposal{Agent: approval.Principal{Name: r.Agent}, Call: call, Judgement: w.Judge(&call), Digest: r.Digest}
+		j, _, err := t.applyHistory(ctx, p, store.Related{Precedents: true, Grants: true})
 		if err == nil {
 			_, err = t.Record(ctx, r.Version, r.Resume(j, w))
 		}

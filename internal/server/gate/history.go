@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/binary"
 
-	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/lifecycle"
 	"github.com/fermata-gate/fermata/internal/core/policy"
 	"github.com/fermata-gate/fermata/internal/server/store"
@@ -12,17 +11,19 @@ import (
 
 // applyHistory adjusts a judgement for grants and for the outcomes of like calls. If the last like call
 // never reported a result, it also returns that request's id.
-func (v *View) applyHistory(ctx context.Context, agent, execution string, j policy.Judgement, related store.Related) (_ policy.Judgement, unknown string, err error) {
+func (v *View) applyHistory(ctx context.Context, p lifecycle.Proposal, related store.Related) (_ policy.Judgement, unknown string, err error) {
+	j := p.Judgement
 	var history policy.History
 	if v.Rules.NeedsHistory(j) && (related.Precedents || related.Grants || v.Rules.HistoryDepth() > 0) {
-		if history, err = v.history(ctx, agent, execution, j.Like); err != nil {
+		if history, err = v.history(ctx, p); err != nil {
 			return j, "", err
 		}
 	}
 	return v.Rules.ApplyHistory(j, history, v.Now), history.Unknown, nil
 }
 
-func (v *View) history(ctx context.Context, agent, execution, like string) (history policy.History, err error) {
+func (v *View) history(ctx context.Context, p lifecycle.Proposal) (history policy.History, err error) {
+	agent, execution, like := p.Agent.Name, p.Call.ExecutionID, p.Judgement.Like
 	runs, err := v.DB.Precedents(ctx, agent, like, true, 1)
 	if err != nil {
 		return history, err
@@ -50,7 +51,7 @@ func (v *View) history(ctx context.Context, agent, execution, like string) (hist
 
 	depth := v.Rules.HistoryDepth()
 	if history.Unknown == "" && (len(history.Grants) > 0 || depth > 0) {
-		if history.Unknown, err = v.expiredLease(ctx, agent, like); err != nil {
+		if history.Unknown, err = v.withoutResult(ctx, p); err != nil {
 			return history, err
 		}
 	}
@@ -68,14 +69,15 @@ func (v *View) history(ctx context.Context, agent, execution, like string) (hist
 	return history, err
 }
 
-// expiredLease returns the id of a like call whose lease has run out since the last sweep, if there is
-// one. Its outcome is unknown, although the database does not say so yet.
-func (v *View) expiredLease(ctx context.Context, agent, like string) (string, error) {
-	ids, err := v.DB.Overdue(ctx, v.Now, MaxPage)
-	for _, id := range ids {
-		r, err := v.DB.Request(ctx, id)
-		if err != nil || r.State == approval.Executing && r.Agent == agent && r.Like == like {
-			return id, err
+// withoutResult returns the id of a claimed like call that has no result and must not be run again
+// unasked, if there is one. Either its lease has ended since the last sweep, or a person approved it
+// and p is the very same call. An agent that crashes and starts again proposes such a repeat long
+// before the lease ends. A new idempotency key says that p is no repeat.
+func (v *View) withoutResult(ctx context.Context, p lifecycle.Proposal) (string, error) {
+	claimed, err := v.DB.Executing(ctx, p.Agent.Name, p.Judgement.Like)
+	for _, r := range claimed {
+		if r.Overdue(v.Now) || r.WasHeld() && r.Origin == p.Digest && p.Call.IdempotencyKey == "" {
+			return r.ID, nil
 		}
 	}
 	return "", err

@@ -156,7 +156,7 @@ func (t *Txn) recordVerdict(ctx context.Context, version int64, p lifecycle.Prop
 	step func(lifecycle.Proposal, lifecycle.World) (lifecycle.Change, error),
 ) (store.Request, error) {
 	var err error
-	if p.Judgement, p.Unknown, err = t.applyHistory(ctx, p.Agent.Name, p.Call.ExecutionID, p.Judgement, related); err != nil {
+	if p.Judgement, p.Unknown, err = t.applyHistory(ctx, p, related); err != nil {
 		return store.Request{}, err
 	}
 	change, err := step(p, t.World(p.Agent.Name, p.Call.ExecutionID))

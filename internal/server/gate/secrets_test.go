@@ -19,7 +19,9 @@ import (
 	"github.com/fermata-gate/fermata/internal/core/lifecycle"
 	"github.com/fermata-gate/fermata/internal/core/redact"
 	"github.com/fermata-gate/fermata/internal/core/wire"
+	"github.com/fermata-gate/fermata/internal/server/dashboard"
 	"github.com/fermata-gate/fermata/internal/server/gate"
+	"github.com/fermata-gate/fermata/internal/server/store"
 )
 
 // withPassword returns a held call whose password is repeated wherever an agent can write.
@@ -241,6 +243,12 @@ func TestAnExecutionIDWithASecretIsMaskedAndCanStillBePaused(t *testing.T) {
 		send(http.MethodPost, path+"/pause", nil)
 		for _, list := range []string{"/v1/executions", "/v1/grants", "/v1/pauses", "/v1/requests?execution_id=" + url.QueryEscape(shown), path} {
 			s.mentions(send(http.MethodGet, list, nil), shown)
+		}
+		for word, want := range map[string]int{"run-": 2, token[:9]: 0} {
+			found, err := dashboard.New(s.Server.Gate).Search(t.Context(), gate.System, store.Query{Words: []string{word}}, gate.Paging{})
+			if err != nil || len(found.Items) != want {
+				t.Errorf("a search for %q found %d requests: %v", word, len(found.Items), err)
+			}
 		}
 		s.refused(approval.ErrPaused)(s.claim(r, "attempt"))
 		for other, err := range s.as("bot").List(t.Context(), client.Filter{State: approval.Pending}) {

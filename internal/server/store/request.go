@@ -154,6 +154,12 @@ func (r Reader) Overdue(ctx context.Context, now time.Time, limit int) ([]string
 	return all(ctx, r, plain[string], `SELECT id FROM requests WHERE due <= $1 ORDER BY due LIMIT $2`, micros(now), limit)
 }
 
+// Executing returns an agent's like calls that are claimed and have no result yet.
+func (r Reader) Executing(ctx context.Context, agent, like string) ([]Request, error) {
+	// Written so that only the index by state applies: few requests are executing at once.
+	return all(ctx, r, requestColumns, selectRequest+`WHERE state = 'executing' AND agent || '' = $1 AND like_key = $2`, agent, like)
+}
+
 // A Precedent is what became of an earlier call.
 type Precedent struct {
 	RequestID string

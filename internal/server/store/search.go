@@ -3,10 +3,12 @@ package store
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/lifecycle"
+	"github.com/fermata-gate/fermata/internal/core/redact"
 )
 
 // A Query is a [Filter] with what people search by.
@@ -36,6 +38,15 @@ func (q Query) where() where {
 	return w
 }
 
+// FoundBySecret reports whether r matches the words only by the masked part of
+// its execution id. Showing it would let a person guess that secret letter by letter.
+func (q Query) FoundBySecret(r *lifecycle.Request) bool {
+	shown := redact.Name(r.ExecutionID)
+	return shown != r.ExecutionID && slices.ContainsFunc(q.Words, func(word string) bool {
+		return !strings.Contains(strings.ToLower(r.Summary+" "+r.Agent+" "+shown+" "+r.ID), strings.ToLower(word))
+	})
+}
+
 // searchReach is how many positions of the log one page of a search looks
 // through, where no index can help it.
 const searchReach = 100_000
@@ -57,7 +68,7 @@ func (r Reader) Search(ctx context.Context, q Query, span Range) (_ []lifecycle.
 		w.add("seq >= ?", floor)
 	}
 	items, next, err := page[lifecycle.Request](ctx, r, "requests", w, span)
-	return items, cmp.Or(next, floor), err
+	return slices.DeleteFunc(items, func(r lifecycle.Request) bool { return q.FoundBySecret(&r) }), cmp.Or(next, floor), err
 }
 
 // VisitPending visits up to limit pending requests, the riskiest and then the oldest
