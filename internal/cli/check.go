@@ -176,7 +176,7 @@ func (k *checker) judge(ctx context.Context, call *approval.Call) (j policy.Judg
 	var o facts.Options
 	if dirs, err := home.DefaultDirs(); err == nil && call.Workspace.Root != "" {
 		// A real call would have a snapshot, and that changes which calls ask.
-		if store := snapshot.Open(dirs, policy.Snapshots{}); *store.Limits().Enabled {
+		if store := snapshot.Open(dirs, k.policy.Settings().Snapshots); *store.Limits().Enabled {
 			o.History = store.Project(call.Workspace.Root).History(call.ExecutionID)
 		}
 	}

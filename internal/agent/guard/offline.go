@@ -59,7 +59,7 @@ func (g *Guard) judge(ctx context.Context, call *approval.Call, o Options) judge
 		j.Judgement, j.run, j.failOpen = p.Offline(call, snapshot.Agent)
 		return j.Assessment
 	}
-	j.keeper = g.newKeeper(call, policy.Snapshots{}, o)
+	j.keeper = g.newKeeper(call, snapshot.Settings.Snapshots, o)
 	if o.Remote {
 		assess(call)
 	} else {

@@ -34,7 +34,7 @@ func (g *Guard) Snapshots() *snapshot.Store {
 	}
 	var cached policy.Snapshot
 	_ = readJSON(g.dir, policyFile, &cached) // without it, the defaults apply
-	return snapshot.Open(g.Home, policy.Snapshots{})
+	return snapshot.Open(g.Home, cached.Settings.Snapshots)
 }
 
 // A keeper takes the snapshot of one call. It implements [facts.History].

@@ -45,7 +45,7 @@ func (c *Change) edit(by string, d approval.Decision) *approval.Problem {
 	stricter := j.Terms.Quorum > c.Quorum || c.Terms.OnTimeout == policy.TimeoutApprove && j.Terms.OnTimeout != policy.TimeoutApprove
 	previous := c.Digest
 	c.Parameters, c.Approvals, c.LastEdit, c.OnlyPaused = parameters, nil, editKey(by, d), false
-	c.Impact, c.ParamSummary = nil, "" // both were about the old parameters
+	c.Impact, c.Coverage, c.ParamSummary = nil, nil, "" // all were about the old parameters
 	c.forgetOpinion()
 	c.setJudgement(j)
 	if sameApprovers && !stricter {

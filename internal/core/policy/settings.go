@@ -29,6 +29,7 @@ type Settings struct {
 	FailOpen          bool          `json:"fail_open,omitzero"`
 	ClaimTTL          wire.Duration `json:"claim_ttl,omitzero"`
 	Limits            Limits        `json:"limits,omitzero"`
+	Snapshots         Snapshots     `json:"snapshots,omitzero"`
 }
 
 // AskAt is the least risk that needs a person, in each environment.
@@ -170,6 +171,9 @@ func (s *Settings) validate() error {
 	}
 	if s.Trust.After < 0 || s.Trust.After > 1000 {
 		return wire.FieldErrorf("/trust/after", "must be between 0 (off) and 1000")
+	}
+	if err := s.Snapshots.validate(); err != nil {
+		return err
 	}
 	if err := s.eachLevel(validateLevel); err != nil {
 		return err
