@@ -14,7 +14,7 @@ func TestBothLanguagesTakeTheSameArguments(t *testing.T) {
 		return slices.Compact(slices.Sorted(slices.Values(placeholder.FindAllString(s, -1))))
 	}
 	seen := map[string]bool{}
-	for _, c := range append(slices.Clone(catalogs), consoleWords(), autoReviewWords(), viewWords()) {
+	for _, c := range everyCatalog() {
 		for key, s := range c {
 			if seen[key] {
 				t.Errorf("%s is in two catalogs", key)
