@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"time"
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/client"
@@ -22,6 +23,8 @@ type prompt struct {
 	// reading carries the line that is being read. A read cannot be called
 	// off, so one that outlives its question is handed to the next.
 	reading chan typedLine
+	// typed is true if a person types the answers, and false if they come from a pipe.
+	typed bool
 }
 
 type typedLine struct {
@@ -33,7 +36,7 @@ type typedLine struct {
 var errSettled = errors.New("the request was settled elsewhere")
 
 func (a *app) newPrompt(c *client.Client) *prompt {
-	return &prompt{app: a, client: c, in: bufio.NewReader(a.stdin)}
+	return &prompt{app: a, client: c, in: bufio.NewReader(a.stdin), typed: isTerminal(a.stdin)}
 }
 
 // decide shows a pending request and asks about it until the person has voted,
@@ -78,7 +81,7 @@ func (p *prompt) decide(ctx context.Context, r *approval.Request) (*approval.Req
 func (p *prompt) decision(ctx context.Context, r *approval.Request) (approval.Decision, error) {
 	d := approval.Decision{Revision: r.Revision}
 	for {
-		line, err := p.line(ctx, "\nApprove? yes, no, skip or modify [y/n/s/m] ")
+		line, err := p.verdict(ctx, "\nApprove? yes, no, skip or modify [y/n/s/m] ")
 		if err != nil {
 			return d, err
 		}
@@ -131,6 +134,22 @@ func (p *prompt) edit(ctx context.Context, parameters json.RawMessage) (json.Raw
 		return nil, nil
 	}
 	return edited, nil
+}
+
+// readingTime is the least time in which a person could read a question and answer it.
+const readingTime = 500 * time.Millisecond
+
+// verdict is [prompt.line] for a question that decides something. It passes over
+// a line that was typed ahead, or that was begun for an earlier question.
+func (p *prompt) verdict(ctx context.Context, question string) (string, error) {
+	for {
+		asked, begunEarlier := time.Now(), p.reading != nil
+		line, err := p.line(ctx, question)
+		if err != nil || !p.typed || !begunEarlier && time.Since(asked) >= readingTime {
+			return line, err
+		}
+		fmt.Fprintln(p.stdout, "That may have been typed for an earlier question, so it did nothing. Answer again.")
+	}
 }
 
 // line asks a question and returns the answer, trimmed.

@@ -178,7 +178,7 @@ func (p *prompt) review(ctx context.Context, r *approval.Review) error {
 			shown = i
 			p.printItem(it, len(r.Items))
 		}
-		line, err := p.line(ctx, "Accept this change [y,n,a,d,s,c,q,?]? ")
+		line, err := p.verdict(ctx, "Accept this change [y,n,a,d,s,c,q,?]? ")
 		if errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {

@@ -45,6 +45,9 @@ const (
 	pollInterval = 5 * time.Second
 	// gap is the pause before a refresh, so that a burst of events causes only one.
 	gap = 100 * time.Millisecond
+	// settleTime is how long a request must have been on the screen, with nothing
+	// typed, before a key can start a decision on it.
+	settleTime = 500 * time.Millisecond
 )
 
 // Run shows the inbox until the person quits.
@@ -72,7 +75,7 @@ func Run(ctx context.Context, o Options) error {
 			}
 		}
 	}()
-	m := &model{Options: o, ctx: ctx, me: me.Name, changed: changed}
+	m := &model{Options: o, ctx: ctx, me: me.Name, changed: changed, now: time.Now}
 	_, err = tea.NewProgram(m, tea.WithContext(ctx), tea.WithInput(o.In), tea.WithOutput(o.Out)).Run()
 	return err
 }
@@ -82,6 +85,7 @@ type model struct {
 	ctx           context.Context
 	me            string
 	changed       <-chan struct{}
+	now           func() time.Time
 	width, height int
 
 	news
@@ -91,6 +95,12 @@ type model struct {
 	question *question
 	// status says what came of the last key.
 	status string
+	// settledAt is when keys can next start a decision. Until then they are taken
+	// for typing that was meant for whatever was on the screen before.
+	settledAt time.Time
+	// drafts holds what was typed at each prompt of the open request, so that a
+	// refusal or an edit does not lose it.
+	drafts map[string]string
 }
 
 // A reading is one revision of a request on the screen.
@@ -225,11 +235,14 @@ func (m *model) read(r *approval.Request) {
 	m.open.lines = append(m.open.lines, wrap(rest, m.width)...)
 	switch {
 	case old == nil:
+		m.drafts = map[string]string{}
 	case old.Revision != r.Revision:
 		m.question, m.status = nil, "The call has been edited. This is how it stands now."
 	case old.State != r.State:
 		m.question, m.status = nil, "It is now "+string(r.State)+"."
 	default:
 		m.open.top, m.open.seenAll = old.top, old.seenAll
+		return
 	}
+	m.settledAt = m.now().Add(settleTime)
 }

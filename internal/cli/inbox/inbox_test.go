@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	tea "charm.land/bubbletea/v2"
 	"github.com/charmbracelet/x/ansi"
@@ -34,12 +35,14 @@ type screen struct {
 	t        *testing.T
 	gate     *gatetest.Gate
 	bot, ben *client.Client
+	clock    time.Time
 }
 
 func newScreen(t *testing.T, settings string) *screen {
 	g := gatetest.New(t, settings)
 	s := &screen{t: t, gate: g, bot: client.New(g.URL, g.AddAgent("bot")), ben: client.New(g.URL, g.AddPerson("ben"))}
 	s.model = &model{Options: Options{Client: client.New(g.URL, g.AddPerson("ana"), client.WithRetry(0)), Words: plainWords{}}, ctx: t.Context(), me: "ana"}
+	s.now = func() time.Time { return s.clock }
 	s.Update(tea.WindowSizeMsg{Width: 80, Height: 24})
 	return s
 }
@@ -58,9 +61,13 @@ func (s *screen) propose(command string, risk approval.Risk) string {
 	return r.ID
 }
 
-// keys presses a key for each character, and waits for what each one starts.
-func (s *screen) keys(keys string) {
+// keys presses a key for each character, as a person does who reads the screen in between.
+func (s *screen) keys(keys string) { s.typeAt(time.Second, keys) }
+
+// typeAt presses keys with a pause before each, and waits for what each one starts.
+func (s *screen) typeAt(pause time.Duration, keys string) {
 	for _, r := range keys {
+		s.clock = s.clock.Add(pause)
 		key := tea.KeyPressMsg{Code: r}
 		if r >= ' ' && r != tea.KeyBackspace {
 			key.Text = string(r)
@@ -153,6 +160,33 @@ func TestAnAnswerIsOnlyForTheRevisionThatWasShown(t *testing.T) {
 	s.wantText("is at revision 3")
 	s.want(id, approval.Pending, 0)
 	s.wantText("touch c")
+}
+
+func TestKeysTypedAheadDecideNothing(t *testing.T) {
+	const typing = 150 * time.Millisecond
+	s := newScreen(t, "")
+	meant, next := s.propose("touch a", approval.High), s.propose("touch b", approval.High)
+	// The row goes away under the cursor, just as ana opens and approves it.
+	if _, err := s.ben.Decide(s.ctx, meant, approval.Decision{Decision: approval.Skip}); err != nil {
+		t.Fatal(err)
+	}
+	s.sync()
+	s.typeAt(typing, "\ry\r")
+	s.want(next, approval.Pending, 0)
+
+	// An edit ends the question while ana is in the middle of her reason.
+	s.keys("nThis is")
+	if _, err := s.ben.Decide(s.ctx, next, approval.Decision{Decision: approval.Modify, Parameters: json.RawMessage(`{"command":"touch c"}`)}); err != nil {
+		t.Fatal(err)
+	}
+	s.sync()
+	s.typeAt(typing, " far too risky\r")
+	s.want(next, approval.Pending, 0)
+	s.keys("gn wrong\r")
+	if r := s.want(next, approval.Rejected, 0); r.Reason != "This is wrong" {
+		t.Errorf("the reason is %q", r.Reason)
+	}
+	s.wantText("is rejected: shell: touch c")
 }
 
 func TestHandingOverAndWarnings(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/core/view"
 )
 
 // A question takes a line of text. Every decision ends with one, so that no
@@ -19,6 +20,8 @@ type question struct {
 	help   []string
 	prompt string
 	text   string
+	// confirms is true if the text is a confirmation, which must be typed anew each time.
+	confirms bool
 	// answer returns nil if the text will not do.
 	answer func(text string) tea.Cmd
 }
@@ -68,8 +71,11 @@ func (m *model) pressInReading(key string) tea.Cmd {
 	switch {
 	case key == "q" || key == "esc" || key == "left":
 		m.open = nil
-	case !slices.Contains([]string{"y", "n", "s", "m", "h"}, key):
+	case m.step(key, 1) != 0:
 		m.open.top += m.step(key, len(m.open.lines))
+	case m.now().Before(m.settledAt):
+		m.settledAt, m.status = m.now().Add(settleTime), "That key came before this could be read, and did nothing."
+	case !slices.Contains([]string{"y", "n", "s", "m", "h"}, key):
 	case !r.Awaits(m.me):
 		m.status = "This request is not waiting for you."
 	case key == "y" && !m.open.seenAll:
@@ -89,6 +95,9 @@ func (m *model) pressInReading(key string) tea.Cmd {
 	default:
 		return tea.Exec(execCommand(func() error { return m.Edit(m.ctx, r) }), func(err error) tea.Msg { return outcome{err: err} })
 	}
+	if q := m.question; q != nil && !q.confirms {
+		q.text = m.drafts[q.prompt]
+	}
 	return nil
 }
 
@@ -96,19 +105,20 @@ func (m *model) typeIn(key tea.KeyPressMsg) tea.Cmd {
 	q := m.question
 	switch key.String() {
 	case "esc":
-		m.question = nil
+		m.question, q.text = nil, ""
 	case "backspace":
 		_, size := utf8.DecodeLastRuneInString(q.text)
 		q.text = q.text[:len(q.text)-size]
 	case "enter":
-		cmd := q.answer(strings.TrimSpace(q.text))
-		if q.text = ""; cmd != nil {
-			m.question = nil
+		if cmd := q.answer(strings.TrimSpace(q.text)); cmd != nil {
+			m.question, m.drafts[q.prompt] = nil, q.text
+			return cmd
 		}
-		return cmd
+		q.text = ""
 	default:
 		q.text += key.Text
 	}
+	m.drafts[q.prompt] = q.text
 	return nil
 }
 
@@ -117,6 +127,7 @@ func (m *model) approval(r *approval.Request) *question {
 	q, answers := &question{prompt: "Press Enter to approve: "}, map[string]approval.Scope{"": approval.Once}
 	if r.RiskLevel == approval.Critical {
 		q.prompt, answers = "This call is critical. Type yes to approve it: ", map[string]approval.Scope{"yes": approval.Once}
+		q.confirms = true
 	} else if len(r.Scopes) > 1 {
 		q.prompt, answers[""] = "Approve with which scope? (Enter for 1) ", r.Scopes[0]
 		for i, scope := range r.Scopes {
@@ -157,9 +168,9 @@ func (m *model) conclude(o outcome) {
 	case r == nil: // an edit, which the next refresh shows
 		return
 	case r.State == approval.Pending:
-		m.status = fmt.Sprintf("%s has %d of %d approvals, and is with %s.", r.ShortID(), len(r.Approvals), r.Quorum, strings.Join(r.Assignees, ", "))
+		m.status = fmt.Sprintf("%s has %d of %d approvals, and is with %s: %s", r.ShortID(), len(r.Approvals), r.Quorum, strings.Join(r.Assignees, ", "), view.Title(&r.Call))
 	default:
-		m.status = fmt.Sprintf("%s is %s.", r.ShortID(), r.State)
+		m.status = fmt.Sprintf("%s is %s: %s", r.ShortID(), r.State, view.Title(&r.Call))
 	}
 	if m.open != nil && m.open.ID == r.ID {
 		m.open, m.question = nil, nil

@@ -107,7 +107,7 @@ func (m *model) list() (lines []string) {
 		if first+i == m.cursor {
 			mark, call = bold("▌ "), bold(call)
 		}
-		lines = append(lines, mark+pad(risk, 10)+call, mark+pad("", 10)+faint(m.about(r, left))+warning(r))
+		lines = append(lines, mark+pad(risk, 10)+call, mark+pad("", 10)+warning(r)+faint(m.about(r, left)))
 	}
 	return lines
 }
@@ -120,6 +120,9 @@ func (m *model) about(r *approval.Request, left string) string {
 	if !r.Awaits(m.me) {
 		parts = append(parts, "with others")
 	}
+	if r.Workspace.Cwd != "" {
+		parts = append(parts, r.Workspace.Cwd)
+	}
 	return redact.Line(strings.Join(parts, " · "), 300)
 }
 
@@ -127,7 +130,7 @@ func warning(r *approval.Request) string {
 	if len(r.Notes) == 0 {
 		return ""
 	}
-	return " " + reversed(" warning ")
+	return reversed(" warning ") + " "
 }
 
 func pad(s string, width int) string {
