@@ -71,6 +71,8 @@ type Batch struct {
 	RequestIDs []string `json:"request_ids"`
 	Decision   Choice   `json:"decision"`
 	Reason     string   `json:"reason,omitempty"`
+	// Scope applies to every request. Without it, each has its own default.
+	Scope Scope `json:"scope,omitzero"`
 }
 
 // A BatchResult is what became of one request of a [Batch].

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -19,7 +20,8 @@ func (a *app) approveCommand() *cobra.Command {
 		Long: `Let a held call run.
 
 Several ids are decided as a batch, with a result for each. A critical or edited
-request is never part of a batch: approve it by itself.`,
+request is never part of a batch: approve it by itself. A batch makes no grant
+unless --scope asks for one.`,
 		Args:              cobra.MinimumNArgs(1),
 		ValidArgsFunction: a.completeIDs(approval.Pending),
 	}
@@ -104,10 +106,10 @@ func (a *app) printState(r *approval.Request) {
 }
 
 func (a *app) decideBatch(ctx context.Context, c *client.Client, ids []string, d approval.Decision, asJSON bool) error {
-	if d.Scope != "" || d.Revision != 0 {
-		return usageErrorf("--scope and --revision are about one request; give one id")
+	if d.Revision != 0 {
+		return usageErrorf("--revision is about one request; give one id")
 	}
-	results, err := c.DecideBatch(ctx, approval.Batch{RequestIDs: ids, Decision: d.Decision, Reason: d.Reason})
+	results, err := c.DecideBatch(ctx, approval.Batch{RequestIDs: ids, Decision: d.Decision, Reason: d.Reason, Scope: cmp.Or(d.Scope, approval.Once)})
 	if err != nil {
 		return err
 	}

@@ -106,6 +106,7 @@ func TestLikeRequestsAreDecidedTogether(t *testing.T) {
 	tab := browsertest.SignIn(t, g.Gate, "ana")
 	tab.Click("[data-all]")
 	late := like("3")
+	tab.Click("#held")
 	tab.WaitText(".group-head", "3 like calls")
 	tab.WaitText("#selected", "2") // what arrived later was not chosen
 	tab.Click(".batch-bar input")

@@ -199,7 +199,7 @@ func TestABadEditLosesNothing(t *testing.T) {
 	u.post(page+"?as=json", "revision", "1", "p0", `{"to":"a","to":"b"}`).want(t, http.StatusBadRequest, "repeated key")
 	u.post(page+"?as=json", "revision", "1", "p0", `{"to":"ops@example.com","copies":"1","cc":18446744073709551615}`).want(t, http.StatusOK,
 		"<ins>18446744073709551615</ins>", "<del>1</del><ins>&#34;1&#34;</ins>")
-	u.post(page, "revision", "1", "p0", "late@example.com", "p1", "1").want(t, http.StatusOK, "edited while you were looking")
+	u.post(page, "revision", "1", "p0", "late@example.com", "p1", "1").want(t, http.StatusConflict, "edited while you were looking", "late@example.com")
 	if got := g.wantState(r.ID, approval.Pending).Revision; got != 2 {
 		t.Errorf("the request is at revision %d", got)
 	}
@@ -265,7 +265,7 @@ func TestManagingPeopleAndAgents(t *testing.T) {
 	ana.post("/people/ben/link").want(t, http.StatusForbidden)
 	ana.post("/people/ben/rotate").want(t, http.StatusForbidden)
 	must(client.New(g.URL, secret(ana.post("/people/ana/rotate"))).Me(t.Context()))(t)
-	admin.post("/people/ana/revoke", "successor", "ben").want(t, http.StatusOK, "ana no longer has access")
+	admin.post("/people/ana/revoke", "successor", "ben").want(t, http.StatusOK, "Access is revoked")
 	if e := g.lastEvent(approval.EventPrincipalOffboarded); e.Detail["successor"] != "ben" {
 		t.Errorf("the log has %+v", e)
 	}

@@ -71,10 +71,12 @@ type editView struct {
 	Inputs []input
 	Whole  bool
 	Draft  string
+	// Overtaken is what the reader had typed into the boxes of an earlier revision.
+	Overtaken []string
 }
 
 func (c *console) editView(v *visit) (editView, error) {
-	r, err := c.gate.Request(v.ctx, v.caller, v.id())
+	r, err := v.aboutRequest()
 	page := editView{Request: &r, Draft: v.field("reason")}
 	page.Inputs, page.Whole = inputsOf(r.Parameters, v.query("as") == "json")
 	return page, err
@@ -103,7 +105,11 @@ func (c *console) edit(v *visit) error {
 		return err
 	}
 	if d.Revision != page.Revision { // the boxes were another revision's
-		return v.finish(requestPage(page.ID), approval.ErrStaleRevision.Errorf("request %s is now at revision %d", page.ShortID(), page.Revision), "")
+		for i := 0; v.r.PostForm.Has(fmt.Sprint("p", i)); i++ {
+			page.Overtaken = append(page.Overtaken, v.field(fmt.Sprint("p", i)))
+		}
+		v.explain(approval.ErrStaleRevision.Errorf("request %s is now at revision %d", page.ShortID(), page.Revision))
+		return v.render("edit", "edit.title", page, page.ShortID())
 	}
 	for i := range page.Inputs {
 		page.Inputs[i].Text = v.field(fmt.Sprint("p", i))

@@ -42,6 +42,7 @@ func (c *console) executions(v *visit) error {
 
 func (c *console) pause(paused bool) handler {
 	return func(v *visit) error {
+		v.subject = v.query("agent") + " · " + v.query("id")
 		_, err := c.gate.PauseExecution(v.ctx, v.caller, v.query("id"), v.query("agent"), paused)
 		return v.finishPause(err, paused)
 	}
@@ -49,6 +50,7 @@ func (c *console) pause(paused bool) handler {
 
 func (c *console) pauseAll(paused bool) handler {
 	return func(v *visit) error {
+		v.subject = v.locale.Label("executions.all")
 		_, err := c.gate.PauseAll(v.ctx, v.caller, paused)
 		return v.finishPause(err, paused)
 	}

@@ -18,5 +18,6 @@ func (c *console) grants(v *visit) error {
 }
 
 func (c *console) revokeGrant(v *visit) error {
+	v.subject = v.field("covers") // as the row showed it
 	return v.finish("/grants", c.gate.RevokeGrant(v.ctx, v.caller, v.id()), "grants.revoked")
 }

@@ -25,7 +25,7 @@ type row struct {
 	*approval.Request
 	View view.View
 	Line string
-	// Cut is true if Line is not the whole call.
+	// Cut is true if the row leaves out part of the call, or of what it would destroy.
 	Cut bool
 	// Mine is true if the request waits for the reader.
 	Mine bool
@@ -36,7 +36,8 @@ func (v *visit) rows(requests []approval.Request) []row {
 	for i := range requests {
 		r := &requests[i]
 		line, whole := view.Summary(r.Action.ToolName, r.Parameters)
-		rows[i] = row{Request: r, View: view.Of(r, v.locale, view.Row), Line: line, Cut: !whole, Mine: r.Awaits(v.me().Name)}
+		shown := view.Of(r, v.locale, view.Row)
+		rows[i] = row{Request: r, View: shown, Line: line, Cut: !whole || shown.Shortened, Mine: r.Awaits(v.me().Name)}
 	}
 	return rows
 }
@@ -46,10 +47,10 @@ func (r row) Batchable() bool {
 	return r.Mine && !r.Cut && r.RiskLevel < approval.Critical && r.Revision == 1
 }
 
-// Remembers reports whether approving the row in a batch creates a grant.
-func (r row) Remembers() bool { return len(r.Scopes) > 0 && r.Scopes[0] != approval.Once }
+// Rememberable reports whether the reader may approve calls like this one for 30 days.
+func (r row) Rememberable() bool { return slices.Contains(r.Scopes, approval.Remember) }
 
-// A group is one agent's like requests.
+// A group is one agent's like requests in one folder.
 type group []row
 
 // Batchable reports whether any of the group's rows is.
@@ -60,7 +61,7 @@ func groupsOf(rows []row) []group {
 	var groups []group
 	for _, r := range rows {
 		i := slices.IndexFunc(groups, func(g group) bool {
-			return g[0].Like == r.Like && g[0].Agent == r.Agent && g[0].RiskLevel == r.RiskLevel
+			return g[0].Like == r.Like && g[0].Agent == r.Agent && g[0].RiskLevel == r.RiskLevel && g[0].View.Folder == r.View.Folder
 		})
 		if i < 0 {
 			i, groups = len(groups), append(groups, nil)
@@ -119,13 +120,16 @@ func (c *console) next(v *visit) error {
 }
 
 // decideBatch needs no revision: the gate refuses a batch for any request that was edited.
+// Only the button that says so makes grants: its value is "approved remember".
 func (c *console) decideBatch(v *visit) error {
 	back := within(v.query("back"))
-	b := approval.Batch{RequestIDs: v.r.PostForm["id"], Reason: v.field("reason")}
-	if err := choose(&b.Decision, v.field("decision")); err != nil {
+	b := approval.Batch{RequestIDs: v.r.PostForm["id"], Reason: v.field("reason"), Scope: approval.Once}
+	decision, scope, _ := strings.Cut(v.field("decision"), " ")
+	if err := cmp.Or(choose(&b.Decision, decision), choose(&b.Scope, scope)); err != nil {
 		return err
 	}
 	results, err := c.gate.DecideBatch(v.ctx, v.caller, b)
+	v.subject = v.nameDecided(results)
 	var problems []string
 	for _, r := range results {
 		if !r.OK {
@@ -133,9 +137,30 @@ func (c *console) decideBatch(v *visit) error {
 		}
 	}
 	done := strconv.Itoa(len(results) - len(problems))
-	if len(problems) == 0 {
+	switch {
+	case len(problems) == 0 && b.Scope == approval.Remember:
+		return v.finish(back, err, "batch.remembered", done)
+	case len(problems) == 0:
 		return v.finish(back, err, "batch."+string(b.Decision), done)
 	}
-	v.notice = &notice{Bad: true, Text: v.locale.Label("batch.partly", done, strconv.Itoa(len(results))), Detail: strings.Join(problems, "; ")}
+	v.notice = &notice{Bad: true, Text: v.locale.Label("batch.partly", done, strconv.Itoa(len(results))), Subject: v.subject, Detail: strings.Join(problems, "; ")}
 	return v.carry(back)
+}
+
+// nameDecided names the first few requests that a batch decided, a line each.
+func (v *visit) nameDecided(results []approval.BatchResult) string {
+	const most = 4
+	decided := slices.DeleteFunc(slices.Clone(results), func(r approval.BatchResult) bool { return !r.OK })
+	var lines []string
+	for _, result := range decided[:min(len(decided), most)] {
+		name := result.RequestID
+		if r, err := v.c.gate.Request(v.ctx, v.caller, result.RequestID); err == nil {
+			name = requestName(&r)
+		}
+		lines = append(lines, name)
+	}
+	if len(decided) > most {
+		lines = append(lines, v.locale.Label("view.more", strconv.Itoa(len(decided)-most)))
+	}
+	return strings.Join(lines, "\n")
 }

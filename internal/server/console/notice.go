@@ -15,6 +15,8 @@ import (
 type notice struct {
 	Bad  bool
 	Text string
+	// Subject names what was acted on, so that a person notices if it was the wrong thing.
+	Subject string
 	// Detail is the gate's own explanation.
 	Detail string
 }
@@ -32,7 +34,7 @@ func notFound(*visit) error { return refusal{http.StatusNotFound, "error.no_page
 // explain makes err the notice and the status of the page that is rendered next.
 func (v *visit) explain(err error) {
 	if r, ok := errors.AsType[refusal](err); ok {
-		v.status, v.notice = r.status, &notice{Bad: true, Text: v.locale.Label(r.key)}
+		v.status, v.notice = r.status, &notice{Bad: true, Text: v.locale.Label(r.key), Subject: v.subject}
 		return
 	}
 	if _, public := errors.AsType[*approval.Problem](err); !public {
@@ -44,7 +46,7 @@ func (v *visit) explain(err error) {
 	case approval.ErrStaleRevision, approval.ErrAlreadyDecided, approval.ErrExpired, approval.ErrNotFound, approval.ErrUnavailable:
 		key = "error." + string(p.Code)
 	}
-	v.status, v.notice = p.Status, &notice{Bad: true, Text: v.locale.Label(key), Detail: p.Detail}
+	v.status, v.notice = p.Status, &notice{Bad: true, Text: v.locale.Label(key), Subject: v.subject, Detail: p.Detail}
 }
 
 // fail shows err as a page of its own.
@@ -62,14 +64,15 @@ func (v *visit) finish(to string, err error, key string, args ...string) error {
 	if err != nil {
 		v.explain(err)
 	} else {
-		v.notice = &notice{Text: v.locale.Label(key, args...)}
+		v.notice = &notice{Text: v.locale.Label(key, args...), Subject: v.subject}
 	}
 	return v.carry(to)
 }
 
 // carry leads to a page that shows the visit's notice.
 func (v *visit) carry(to string) error {
-	v.notice.Detail = redact.Line(v.notice.Detail, 500) // a cookie holds 4 KiB
+	// A cookie holds 4 KiB.
+	v.notice.Subject, v.notice.Detail = redact.Clip(v.notice.Subject, 700), redact.Clip(v.notice.Detail, 700)
 	data, err := wire.Marshal(v.notice)
 	if err != nil {
 		return err

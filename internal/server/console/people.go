@@ -119,6 +119,7 @@ func (v *visit) describe(p *approval.Principal) error {
 
 func (c *console) addMember(v *visit) error {
 	m := approval.Member{Principal: approval.Principal{Name: strings.TrimSpace(v.field("name"))}}
+	v.subject = m.Name
 	err := v.describe(&m.Principal)
 	if err == nil {
 		m, err = c.identity.AddPrincipal(v.ctx, v.caller, m.Principal)
@@ -137,6 +138,7 @@ func (c *console) updateMember(v *visit) error {
 	if err != nil {
 		return err
 	}
+	v.subject = m.Name
 	if err = v.describe(&m.Principal); err == nil {
 		_, err = c.identity.UpdatePrincipal(v.ctx, v.caller, m.Name, m.Principal)
 	}
@@ -150,6 +152,7 @@ type secretView struct {
 }
 
 func (c *console) invite(v *visit, name string) error {
+	v.subject = name
 	link, err := c.identity.SignInLink(v.ctx, v.caller, approval.LinkOrder{Name: name})
 	if err != nil {
 		return err
@@ -158,6 +161,7 @@ func (c *console) invite(v *visit, name string) error {
 }
 
 func (c *console) rotate(v *visit) error {
+	v.subject = v.id()
 	m, err := c.identity.RotateToken(v.ctx, v.caller, v.id())
 	if err != nil {
 		return err
@@ -166,10 +170,11 @@ func (c *console) rotate(v *visit) error {
 }
 
 func (c *console) dismiss(v *visit) (err error) {
+	v.subject = v.id()
 	if successor := v.field("successor"); successor != "" {
 		_, err = c.identity.Offboard(v.ctx, v.caller, v.id(), approval.Offboarding{Successor: successor})
 	} else {
 		_, err = c.identity.Revoke(v.ctx, v.caller, v.id())
 	}
-	return v.finish(memberPage(v.id()), err, "people.dismissed", v.id())
+	return v.finish(memberPage(v.id()), err, "people.dismissed")
 }

@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/core/lifecycle"
 	"github.com/fermata-gate/fermata/internal/core/view"
 )
 
@@ -39,8 +40,25 @@ type requestView struct {
 	// AgentWaits is true if the agent is waiting for the answer now.
 	AgentWaits bool
 	Colleagues []string
-	// Draft is the reason that the reader typed before a refusal.
+	// Withdrawable is true if the reader may take back a call that they, or others, have approved.
+	Withdrawable bool
+	// Draft and Scope are what the reader typed and chose before a refusal.
 	Draft string
+	Scope approval.Scope
+}
+
+// Name is how a question or a notice names the request.
+func (r requestView) Name() string { return requestName(r.Request) }
+
+func requestName(r *approval.Request) string { return r.ShortID() + " · " + view.Title(&r.Call) }
+
+// aboutRequest makes the request that the path names the subject of the visit's notice.
+func (v *visit) aboutRequest() (approval.Request, error) {
+	r, err := v.c.gate.Request(v.ctx, v.caller, v.id())
+	if err == nil {
+		v.subject = requestName(&r)
+	}
+	return r, err
 }
 
 // Critical reports whether an approval needs a confirmation.
@@ -81,6 +99,19 @@ func (c *console) request(v *visit) error {
 	} else if page.Colleagues, err = v.colleagues(me); err != nil {
 		return err
 	}
+	if len(r.Scopes) > 0 {
+		// A scope that is no longer offered must not fall back to the default, which may be a grant.
+		if page.Scope = cmp.Or(approval.Scope(v.field("scope")), r.Scopes[0]); !slices.Contains(r.Scopes, page.Scope) {
+			page.Scope = approval.Once
+		}
+	}
+	if r.State == approval.Approved || r.State == approval.Pending && page.Voted {
+		agents, err := v.members(func(m approval.Member) bool { return m.Name == r.Agent })
+		if err != nil {
+			return err
+		}
+		page.Withdrawable = len(agents) > 0 && lifecycle.MayIntervene(v.me(), agents[0].Owner, r.Assignees)
+	}
 	for _, p := range c.panels() {
 		card, err := p(v, &r)
 		if err != nil {
@@ -113,7 +144,11 @@ func (c *console) decide(v *visit) error {
 	return v.finish(requestPage(r.ID), nil, "done."+string(r.State.Outcome()))
 }
 
-func (c *console) vote(v *visit) (r approval.Request, err error) {
+func (c *console) vote(v *visit) (approval.Request, error) {
+	r, err := v.aboutRequest()
+	if err != nil {
+		return r, err
+	}
 	d := approval.Decision{Reason: v.field("reason")}
 	d.Revision, err = v.shownRevision()
 	if err = cmp.Or(err, choose(&d.Decision, v.field("decision"))); err != nil {
@@ -124,9 +159,6 @@ func (c *console) vote(v *visit) (r approval.Request, err error) {
 		if err := choose(&d.Scope, cmp.Or(v.field("scope"), string(approval.Once))); err != nil {
 			return r, err
 		}
-		if r, err = c.gate.Request(v.ctx, v.caller, v.id()); err != nil {
-			return r, err
-		}
 		if r.State == approval.Pending && r.Revision == d.Revision && r.RiskLevel == approval.Critical && v.field("confirm") == "" {
 			return r, refusal{http.StatusBadRequest, "error.unconfirmed"}
 		}
@@ -135,16 +167,25 @@ func (c *console) vote(v *visit) (r approval.Request, err error) {
 }
 
 func (c *console) handOver(v *visit) error {
+	if _, err := v.aboutRequest(); err != nil {
+		return err
+	}
 	_, err := c.gate.HandOver(v.ctx, v.caller, v.id(), approval.HandOver{To: v.field("to"), Reason: v.field("why")})
 	return v.finish(requestPage(v.id()), err, "done.handed_over", v.field("to"))
 }
 
 func (c *console) cancel(v *visit) error {
+	if _, err := v.aboutRequest(); err != nil {
+		return err
+	}
 	_, err := c.gate.Cancel(v.ctx, v.caller, v.id())
 	return v.finish(requestPage(v.id()), err, "done.cancelled")
 }
 
 func (c *console) reopen(v *visit) error {
+	if _, err := v.aboutRequest(); err != nil {
+		return err
+	}
 	r, err := c.gate.Reopen(v.ctx, v.caller, v.id())
 	return v.finish(requestPage(cmp.Or(r.ID, v.id())), err, "done.reopened")
 }

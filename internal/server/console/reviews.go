@@ -197,8 +197,13 @@ func (c *console) decideReview(v *visit) error {
 	to, _ := strconv.Atoi(v.field("to"))
 	here := reviewPage(url.PathEscape(v.id()))
 	r, err := c.reviews.DecideReview(v.ctx, v.caller, v.id(), d)
-	if err != nil || !r.State.Open() {
-		return v.finish(here, err, "review.finished")
+	if err != nil {
+		return v.finish(here+"?from="+strconv.Itoa(from), err, "")
+	}
+	v.subject = changeNames(&r, strings.Fields(which))
+	done := "review.done_" + cmp.Or(string(choice), "comment")
+	if !r.State.Open() {
+		return v.finish(here, nil, "review.finished", v.locale.Label(done))
 	}
 	last, _ := strconv.Atoi(append([]string{"0"}, ids...)[len(ids)])
 	pending := func(it approval.ReviewItem) bool { return it.State == approval.ItemPending }
@@ -209,7 +214,17 @@ func (c *console) decideReview(v *visit) error {
 	if next < from || next > to {
 		from = next
 	}
-	return v.redirect(here + "?from=" + strconv.Itoa(from) + "#item-" + strconv.Itoa(next))
+	return v.finish(here+"?from="+strconv.Itoa(from)+"#item-"+strconv.Itoa(next), nil, done)
+}
+
+// changeNames names some items of one file, as in "main.go · 2, 3". If ids names
+// no item, as after "accept all", it gives the title of the review.
+func changeNames(r *approval.Review, ids []string) string {
+	i := slices.IndexFunc(r.Items, func(it approval.ReviewItem) bool { return slices.Contains(ids, it.ID) })
+	if i < 0 {
+		return r.Title
+	}
+	return r.Items[i].Path + " · " + strings.Join(ids, ", ")
 }
 
 func (c *console) releaseReview(v *visit) error {
@@ -217,6 +232,7 @@ func (c *console) releaseReview(v *visit) error {
 	if err != nil {
 		return err
 	}
+	v.subject = r.Agent + " · " + r.ExecutionID
 	_, err = c.gate.PauseExecution(v.ctx, v.caller, r.ExecutionID, r.Agent, false)
 	return v.finish(reviewPage(r.ID), err, "review.released")
 }

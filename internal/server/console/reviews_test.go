@@ -70,15 +70,19 @@ func TestOfFiveHunksThreeAreAcceptedInTheBrowserWhileTheOwnerEdits(t *testing.T)
 	tab.Follow("#view")
 	tab.Leave(func() { tab.Press("v") })
 	tab.Leave(func() { tab.Press("v") })
-	tab.Press("jjjja")
+	tab.Press("ja") // from the third, where the reader was
 	if r = must(g.bot.Review(t.Context(), r.ID))(t); r.Tally.Pending != 3 || tab.Count(".split") != 5 {
 		t.Fatalf("a key alone decided something: %+v", r.Tally)
 	}
 	tab.Leave(func() { tab.Press("\r") })
+	if said := tab.Text("#review-head .quote"); said != "" {
+		t.Errorf("a decision sent the comment %q", said)
+	}
+	tab.Follow("#send-comment")
 	if said, left := tab.Text("#review-head .quote"), browsertest.Eval[string](tab, "comment.value"); said != "ana: Nearly" || left != "" {
 		t.Errorf("the comments are %q, and the draft %q", said, left)
 	}
-	tab.Press("kkf") // up from the fifth, which came next
+	tab.Press("jkf") // from the third, which is the first that is undecided
 	tab.Fill(":focus", "good")
 	tab.Leave(func() { tab.Press("\ra\r") })
 	tab.WaitText("#review-head", "3 accepted, 1 rejected")

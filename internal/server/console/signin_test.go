@@ -20,7 +20,7 @@ import (
 func TestALinkWorksOnceAndNotForLong(t *testing.T) {
 	g := newTeam(t, "")
 	own := must(g.ana.SignInLink(t.Context(), approval.LinkOrder{Next: "/grants"}))(t).URL
-	late, invitation := must(g.ana.SignInLink(t.Context(), approval.LinkOrder{}))(t).URL, g.link("ben")
+	late, invitation := g.link("admin"), g.link("ben")
 
 	var entered atomic.Int32
 	var racers sync.WaitGroup

@@ -39,6 +39,8 @@ type visit struct {
 	// status and notice go with the page that is rendered.
 	status int
 	notice *notice
+	// subject names what a form acts on, for its notice.
+	subject string
 	// url is where the page can be fetched again, if not at the request's own address.
 	url string
 }

@@ -47,7 +47,7 @@ func (g *Gate) DecideBatch(ctx context.Context, c Caller, b approval.Batch) ([]a
 	if _, err := g.Read(ctx, c, People); err != nil {
 		return nil, err
 	}
-	d := approval.Decision{Decision: b.Decision, Reason: b.Reason}
+	d := approval.Decision{Decision: b.Decision, Reason: b.Reason, Scope: b.Scope}
 	if err := lifecycle.CheckDecision(d); err != nil {
 		return nil, err
 	}

@@ -10,7 +10,9 @@ import (
 	"time"
 
 	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 
 	"github.com/fermata-gate/fermata/internal/core/wire"
 	"github.com/fermata-gate/fermata/internal/testing/testenv"
@@ -25,6 +27,34 @@ type Tab struct {
 	t    testing.TB
 	ctx  context.Context
 	base string
+
+	// The console ignores presses that come too soon after a change, and goes by
+	// the time that an event carries. So a tab stamps each press with the time at
+	// which a person would make it, and no test has to wait or to be quick.
+
+	// lead is how far the pauses of a careful person have put the stamps ahead of the clock.
+	lead time.Duration
+	// lastPress is when the last press was really made.
+	lastPress time.Time
+	hasty     bool
+}
+
+// stamp returns the time for the next press.
+func (tab *Tab) stamp() input.TimeSinceEpoch {
+	at := tab.lastPress
+	if !tab.hasty {
+		tab.lastPress, tab.lead = time.Now(), tab.lead+10*time.Second
+		at = tab.lastPress.Add(tab.lead)
+	}
+	return input.TimeSinceEpoch(float64(at.UnixMicro()) / 1e6)
+}
+
+// Hastily makes the presses in act follow the last press, or the last [Tab.Aim],
+// at once: before a person could have seen what has changed since.
+func (tab *Tab) Hastily(act func()) {
+	tab.hasty = true
+	defer func() { tab.hasty = false }()
+	act()
 }
 
 func run[T any](tab *Tab, what string, action chromedp.Action[T]) T {
@@ -91,13 +121,38 @@ func (tab *Tab) Count(selector string) int {
 	return Eval[int](tab, fmt.Sprintf("document.querySelectorAll(%s).length", quote(selector)))
 }
 
-// Click clicks an element with the mouse.
-func (tab *Tab) Click(selector string) {
+// A Point is a place in the window.
+type Point struct{ X, Y float64 }
+
+// Aim scrolls to an element, and returns its centre.
+func (tab *Tab) Aim(selector string) Point {
 	tab.t.Helper()
 	element := fmt.Sprintf("document.querySelector(%s)", quote(selector))
 	tab.Wait(`document.readyState === "complete" && ` + element + "?.checkVisibility()")
 	at := Eval[[]float64](tab, "(e => { e.scrollIntoView({block: 'center'}); const r = e.getBoundingClientRect(); return [r.x + r.width/2, r.y + r.height/2] })("+element+")")
-	run(tab, "clicking "+selector, chromedp.MouseClickXY(at[0], at[1]))
+	if !tab.hasty {
+		tab.lastPress = time.Now()
+	}
+	return Point{at[0], at[1]}
+}
+
+// Hover moves the mouse to a point.
+func (tab *Tab) Hover(p Point) {
+	tab.t.Helper()
+	run(tab, "moving the mouse", chromedp.MouseEvent(chromedp.MouseMoved, p.X, p.Y))
+}
+
+// ClickAt clicks whatever is at a point. The second click of a double click has the count 2.
+func (tab *Tab) ClickAt(p Point, count int64) {
+	tab.t.Helper()
+	at := tab.stamp()
+	run(tab, "clicking", chromedp.MouseClickXY(p.X, p.Y, func(e *input.DispatchMouseEventParams) { e.Timestamp, e.ClickCount = at, count }))
+}
+
+// Click clicks an element with the mouse.
+func (tab *Tab) Click(selector string) {
+	tab.t.Helper()
+	tab.ClickAt(tab.Aim(selector), 1)
 }
 
 // Follow clicks a link or a form's button, and returns once the next page has loaded.
@@ -120,10 +175,25 @@ func (tab *Tab) Fill(selector, value string) {
 	Eval[string](tab, fmt.Sprintf("document.querySelector(%s).value = %s", quote(selector), quote(value)))
 }
 
-// Press presses keys, one for each character. Enter is "\r".
+// Press presses keys, one for each character, with no pause between them. Enter is "\r".
 func (tab *Tab) Press(keys string) {
 	tab.t.Helper()
-	run(tab, "pressing "+keys, chromedp.KeyEvent(keys))
+	at := tab.stamp()
+	for _, r := range keys {
+		// chromedp.KeyEvent sends a key's character as an event of its own, which
+		// a page cannot cancel. From a keyboard it comes with the key going down.
+		events := kb.Encode(r)
+		down, up := events[0], events[len(events)-1]
+		if len(events) == 3 {
+			down.Text = events[1].Text
+		}
+		for _, e := range []*input.DispatchKeyEventParams{down, up} {
+			e.Timestamp = at
+			if _, err := chromedp.Call(tab.ctx, input.DispatchKeyEvent, *e); err != nil {
+				tab.t.Fatalf("pressing %q: %v", r, err)
+			}
+		}
+	}
 }
 
 // Resize sets the size of the window.

@@ -19,6 +19,10 @@ function afterRender(run) {
   document.addEventListener("rendered", run);
 }
 
+function isTextField(element) {
+  return element.matches("textarea, select, input:not([type=checkbox], [type=radio])");
+}
+
 function prefer(name, value) {
   document.cookie = `fermata_${name}=${value}; path=/; max-age=31536000; samesite=lax`;
 }
@@ -35,7 +39,3 @@ on("click", "[data-switch-theme]", () => {
 });
 
 on("change", ".filters :is(select, [type=checkbox])", (field) => field.form.requestSubmit());
-
-on("submit", "form[data-confirm]", (form, event) => {
-  if (!confirm(form.dataset.confirm)) event.preventDefault();
-});

@@ -1,24 +1,69 @@
 // Keyboard shortcuts, and selecting rows of the inbox.
+//
+// No single key decides anything: `a`, `r` and `s` only move to a button, and
+// Enter presses it. Nor may a sentence decide, when it is typed with the focus
+// outside its box. So a character that is no shortcut, or that comes right after
+// `a`, `r` or `s`, counts as typing: it takes the focus off the button, and
+// switches the shortcuts off until the typing pauses.
 {
+  const pauseMillis = 1000;
+  let typedAt = -Infinity;
+  // The button that a shortcut has moved to, and when.
+  let aimed = null;
+  let aimedAt = -Infinity;
+  const stopTyping = () => (typedAt = aimedAt = -Infinity);
+
+  // The reader's place in a review: the change that last had the focus, or else the first in view.
+  let lastItem = null;
+  on("focusin", ".item", (item) => (lastItem = item));
+  const currentItem = () => lastItem ?? $$(".item").find((item) => item.getBoundingClientRect().bottom > 100);
+  on("click", "[data-diff]", (link) => (link.hash = currentItem()?.id ?? ""));
+
   const move = (step) => {
-    const rows = $$("[data-row]");
-    const here = rows.indexOf($("[data-row]", document.activeElement.closest(".row") ?? document.head));
-    rows[Math.max(0, Math.min(here + step, rows.length - 1))]?.focus();
+    const places = $$("[data-row], .item");
+    const here = places.indexOf(lastItem ?? $("[data-row]", document.activeElement.closest(".row") ?? document.head));
+    const next = places[Math.max(0, Math.min(here + step, places.length - 1))];
+    next?.focus();
+    if (next?.matches(".item")) next.scrollIntoView();
   };
 
-  document.addEventListener("keydown", (event) => {
-    const typing = event.target.matches("textarea, select, input:not([type=checkbox], [type=radio])");
-    if (typing && event.key === "Escape") event.target.blur();
-    if (typing || event.ctrlKey || event.metaKey || event.altKey) return;
-    if (event.key === "j" || event.key === "k") return move(event.key === "j" ? 1 : -1);
-    if (event.key === "x") return event.target.closest(".row")?.querySelector("[type=checkbox]")?.click();
+  const leave = (control) => {
+    control.blur();
+    (control.closest(".item") ?? $("[data-row]", control.closest(".row") ?? document.head))?.focus({ preventScroll: true });
+  };
 
-    const target = $$("[data-key]").find((e) => e.dataset.key === event.key && !e.checked && (e.matches("a") || e.checkVisibility()));
-    if (!target) return;
+  const targetOf = (key) => {
+    if (key === "x") return document.activeElement.closest(".row")?.querySelector("[type=checkbox]");
+    const inItem = $$("[data-item-key]", currentItem() ?? document.head).find((e) => e.dataset.itemKey === key);
+    return inItem ?? $$("[data-key]").find((e) => e.dataset.key === key && !e.checked && (e.matches("a") || e.checkVisibility()));
+  };
+
+  document.addEventListener("pointerdown", stopTyping);
+  document.addEventListener("keydown", (event) => {
+    const { key, target: focused, timeStamp: now } = event;
+    if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
+    if (key === "Tab" || key === "Escape") stopTyping();
+    if (isTextField(focused)) {
+      if (key === "Escape" || (key === "Enter" && focused.closest(".item"))) leave(focused);
+      return;
+    }
+    if (key.length > 1) return;
+    if (key === "j" || key === "k") return move(key === "j" ? 1 : -1);
+
+    const typing = now - typedAt < pauseMillis;
+    const onAimedButton = focused === aimed && focused.matches("button");
+    if (key === " " && !typing && !onAimedButton) return; // it scrolls, ticks or presses, as on any page
+    const target = typing || (onAimedButton && now - aimedAt < pauseMillis) ? null : targetOf(key);
+    if (!target) {
+      typedAt = now;
+      if (!focused.matches("button, input")) return;
+      event.preventDefault();
+      return leave(focused);
+    }
     event.preventDefault();
-    // A stray key must decide nothing, so it only moves to the button. Enter presses it.
-    if (target.matches("a, [type=button]")) target.click();
-    else target.focus({ focusVisible: true });
+    if (key === "x" || target.matches("a, [type=button]")) return target.click();
+    target.focus({ focusVisible: true });
+    [aimed, aimedAt] = [target, now];
   });
 
   const picks = (root) => $$("[name=id]", root);

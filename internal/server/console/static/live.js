@@ -20,6 +20,37 @@ if (app.now) {
     if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
   };
 
+  // A list is in use while a row is ticked, while the pointer rests on one of its
+  // controls, and for a while after the pointer or a key last did something in it.
+  const restMillis = 5000;
+  let lastUse = -Infinity;
+  for (const type of ["pointermove", "pointerdown", "keyup"]) on(type, "[data-live] .list", () => (lastUse = performance.now()));
+  on("pointerout", "[data-live] .list", (list, event) => {
+    if (event.pointerType === "mouse" && !list.contains(event.relatedTarget)) lastUse = -Infinity;
+  });
+  const listInUse = () =>
+    $(".list :is(input, button)") &&
+    ($(".list :checked") || performance.now() - lastUse < restMillis || (matchMedia("(hover)").matches && $(".list :is(label, button):hover")));
+  const typingIn = (region) => region.contains(document.activeElement) && isTextField(document.activeElement);
+
+  // The regions that have changed and are not shown yet, by id.
+  const waiting = new Map();
+  const showWaiting = (asked) => {
+    const held = !asked && listInUse();
+    let changed = false;
+    for (const [id, fresh] of waiting) {
+      const old = document.getElementById(id);
+      if (id !== "alarms" && (held || typingIn(old))) continue;
+      sent.set(id, markup(fresh));
+      swap(old, fresh);
+      changed = waiting.delete(id);
+    }
+    $("#held").hidden = !held || !waiting.size;
+    if (changed) document.dispatchEvent(new Event("rendered"));
+  };
+  $("#held").onclick = () => showWaiting(true);
+  setInterval(() => waiting.size && showWaiting(), 250);
+
   const update = async () => {
     const whole = app.url && !$("[data-still]");
     const response = await fetch(whole ? app.url : "/live/frame", { headers: { "X-Live": "1" } });
@@ -31,14 +62,11 @@ if (app.now) {
     // keeps naming the revision that they saw, which the gate will refuse.
     const stale = whole && stampOf(page) !== stampOf(document);
     $("#stale").hidden = !stale;
+    waiting.clear();
     for (const fresh of $$(stale ? "#alarms" : "[data-live]", page)) {
-      const old = document.getElementById(fresh.id);
-      const html = markup(fresh);
-      if (!old || sent.get(fresh.id) === html) continue;
-      sent.set(fresh.id, html);
-      swap(old, fresh);
+      if (document.getElementById(fresh.id) && sent.get(fresh.id) !== markup(fresh)) waiting.set(fresh.id, fresh);
     }
-    document.dispatchEvent(new Event("rendered"));
+    showWaiting();
   };
 
   let busy = false;
