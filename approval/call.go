@@ -35,6 +35,10 @@ type Call struct {
 	// ParamSummary is shown beside the parameters, never instead of them.
 	ParamSummary string `json:"param_summary,omitempty"`
 
+	// Target is set by the gate, on a call that came through the door of that
+	// target and that the gate itself runs. An agent that sets it is refused.
+	Target string `json:"target,omitempty"`
+
 	// ExecutionID names the run or chat session that the call belongs to.
 	ExecutionID string `json:"execution_id,omitempty"`
 	// IdempotencyKey makes the same call return the same request, whatever

@@ -27,6 +27,7 @@ type Subject struct {
 	ExecutionID string `json:"execution_id,omitempty"`
 	Agent       string `json:"agent,omitempty"`
 	Tool        string `json:"tool,omitempty"`
+	Target      string `json:"target,omitempty"`
 	RiskLevel   Risk   `json:"risk_level,omitzero"`
 	Digest      string `json:"digest,omitempty"`
 	Revision    int    `json:"revision,omitzero"`

@@ -19,7 +19,7 @@ type Request struct {
 
 	// Revision counts from 1 and rises with each edit.
 	Revision int `json:"revision"`
-	// Digest covers the tool, parameters, environment and workspace.
+	// Digest covers the tool, parameters, environment, workspace and target.
 	Digest string `json:"digest"`
 	// Like is equal for the calls that one grant would cover.
 	Like    string   `json:"like"`

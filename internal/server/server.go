@@ -33,6 +33,7 @@ import (
 	"github.com/fermata-gate/fermata/internal/server/reviews"
 	"github.com/fermata-gate/fermata/internal/server/settings"
 	"github.com/fermata-gate/fermata/internal/server/store"
+	"github.com/fermata-gate/fermata/internal/server/target"
 )
 
 // The files in the data folder.
@@ -70,6 +71,7 @@ type Server struct {
 	Gate     *gate.Gate
 	Identity *identity.Service
 	Channels *delivery.Hub
+	Targets  *target.Service
 	// AdminToken and AgentToken are those that this start made, if it was the first.
 	AdminToken, AgentToken string
 
@@ -77,6 +79,7 @@ type Server struct {
 	log         *slog.Logger
 	store       *store.Store
 	router      route.Router
+	targets     target.Set
 	onCall      *oncall.Board
 	monitor     *monitor.Monitor
 	reviews     *reviews.Service
@@ -156,6 +159,7 @@ func (s *Server) open(ctx context.Context, file *settings.File, address string) 
 	if err != nil {
 		return err
 	}
+	s.Targets = target.NewService(s.Gate, &s.targets, s.log)
 	s.Identity, s.reviews = identity.New(s.Gate), reviews.New(s.Gate)
 	s.dashboard, s.autoReviews = dashboard.New(s.Gate), autoreview.New(s.Gate, s.store, s.log)
 	if s.monitor, err = monitor.New(ctx, s.Gate, s.dashboard, s.store, s.onCall); err != nil {

@@ -67,6 +67,7 @@ func (s *Server) apply(ctx context.Context, f *settings.File) error {
 		return err
 	}
 	s.settings.Store(f)
+	s.targets.Load(f.Targets)
 	channels, err := s.routeChannels(f)
 	if err != nil {
 		return err

@@ -80,7 +80,11 @@ func checkReason(reason string) error {
 // Digest identifies what a call would do, given the environment that applies.
 func Digest(c *approval.Call, env approval.Environment) string {
 	w := c.Workspace
-	return wire.Digest(c.Action.ToolName, canonical(c.Parameters), env.String(), w.Cwd, w.Root, w.Home)
+	parts := []string{c.Action.ToolName, canonical(c.Parameters), env.String(), w.Cwd, w.Root, w.Home}
+	if c.Target != "" {
+		parts = append(parts, c.Target)
+	}
+	return wire.Digest(parts...)
 }
 
 // canonical returns JSON in a standard spelling. Invalid JSON is returned as it is, so that two different

@@ -22,6 +22,8 @@ const defaultLeaseSecs = 900
 func (r Request) Claim(claim approval.Claim, w World) (Change, error) {
 	c := r.Advance(w)
 	switch {
+	case c.Target != w.Door:
+		return c, c.runByGate()
 	case claim.ClaimToken == "":
 		return c, approval.ErrInvalid.Errorf("claim_token is required")
 	case claim.LeaseSecs < 0 || claim.LeaseSecs > maxSeconds:
@@ -62,6 +64,11 @@ func (r Request) Claim(claim approval.Claim, w World) (Change, error) {
 	c.State, c.ClaimDigest, c.ExpiresAt = approval.Executing, wire.Digest(claim.ClaimToken), leaseEnd
 	c.emit(approval.EventClaimed)
 	return c, nil
+}
+
+// runByGate refuses an agent that would claim a target's call, or say how it went.
+func (r *Request) runByGate() error {
+	return approval.ErrForbidden.Errorf("request %s is run by the gate; send the same call to the target %s again", r.ShortID(), r.Target)
 }
 
 func (r *Request) claimedWith(token string) bool { return r.ClaimDigest == wire.Digest(token) }
@@ -110,6 +117,8 @@ func (r Request) Report(report approval.Report, w World) (Change, error) {
 	// Whoever was told "allowed" has no token, even if the call has been held since.
 	allowed := c.State == approval.Allowed || c.WasAllowed && c.ClaimDigest == "" && report.ClaimToken == ""
 	switch {
+	case c.Target != w.Door:
+		return c, c.runByGate()
 	case report.OK == nil:
 		return c, approval.ErrInvalid.Errorf("ok is required")
 	case !allowed && report.ClaimToken == "":

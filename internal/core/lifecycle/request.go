@@ -90,6 +90,8 @@ type World struct {
 	PausedBy string
 	// Owner is the person who answers for the request's agent now, if anyone does.
 	Owner string
+	// Door names the target whose door gives the input. It is empty for any other input.
+	Door string
 }
 
 // A Change is a request after a step, and the events that record the step.
@@ -128,7 +130,7 @@ func (c *Change) emit(eventType string, detail ...string) *approval.Event {
 // Subject describes the request in an event.
 func (r *Request) Subject() approval.Subject {
 	return approval.Subject{
-		RequestID: r.ID, ExecutionID: r.ExecutionID, Agent: r.Agent, Tool: r.Action.ToolName,
+		RequestID: r.ID, ExecutionID: r.ExecutionID, Agent: r.Agent, Tool: r.Action.ToolName, Target: r.Target,
 		RiskLevel: r.RiskLevel, Digest: r.Digest, Revision: r.Revision, State: r.State, Summary: r.Summary,
 	}
 }

@@ -81,6 +81,9 @@ func (p *Policy) Judge(call *approval.Call, agent approval.Principal) Judgement 
 		Assessment: p.analyzer.Assess(call, cmp.Or(agent.Environment, p.settings.Environment, approval.Dev)),
 		requested:  call.AlwaysAsk || call.Action.ToolName == approval.ToolAsk,
 	}
+	if call.Target != "" {
+		j.Like = wire.Digest(j.Like, call.Target) // a grant for one target covers no other
+	}
 	if j.Forbidden == nil {
 		j.matched, j.broken = p.match(call, agent, j.Assessment)
 	}

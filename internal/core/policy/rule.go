@@ -23,6 +23,7 @@ type rule struct {
 // ruleEnv is what a rule's expression can see.
 type ruleEnv struct {
 	Tool        string            `expr:"tool"`
+	Target      string            `expr:"target"`
 	Parameters  map[string]any    `expr:"parameters"`
 	Labels      map[string]string `expr:"labels"`
 	Environment string            `expr:"environment"`
@@ -106,6 +107,7 @@ func (p *Policy) match(call *approval.Call, agent approval.Principal, a risk.Ass
 func newRuleEnv(call *approval.Call, agent approval.Principal, a risk.Assessment) (ruleEnv, error) {
 	f := ruleEnv{
 		Tool:        call.Action.ToolName,
+		Target:      call.Target,
 		Labels:      call.Labels,
 		Environment: a.Environment.String(),
 		Risk:        a.Risk.String(),

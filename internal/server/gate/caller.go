@@ -18,6 +18,8 @@ type Caller struct {
 	tokenHash string
 	// seen is the config when they authenticated. A call is analysed with it before the lock is taken.
 	seen *config
+	// door names the target whose door acts for the agent, if one does.
+	door string
 }
 
 // System is the server acting by itself, as in a sweep. A door must never use it for someone's request.
@@ -28,6 +30,13 @@ var System = Caller{
 
 // Principal returns the caller as they were when they authenticated.
 func (c Caller) Principal() approval.Principal { return c.principal }
+
+// At returns the caller as the door of a target acts for them. What it proposes
+// is that target's call, which only the door can claim and report on.
+func (c Caller) At(target string) Caller {
+	c.door = target
+	return c
+}
 
 // HashToken returns what is stored in place of a token or a session's secret.
 func HashToken(token string) string { return wire.Digest("token", token) }
@@ -94,7 +103,7 @@ func (who Audience) Check(p approval.Principal) error {
 
 // admit makes c the view's caller, if they still have access and belong to the audience.
 func (v *View) admit(c Caller, who Audience) error {
-	v.Me = c.principal
+	v.Me, v.door = c.principal, c.door
 	if c.principal.Name != System.principal.Name {
 		p := v.Principal(c.principal.Name)
 		if p == nil || !p.RevokedAt.IsZero() || c.tokenHash != "" && c.tokenHash != p.TokenHash {

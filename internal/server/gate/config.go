@@ -104,7 +104,7 @@ func (v *View) Roster() policy.Roster {
 func (v *View) World(agent, execution string) lifecycle.World {
 	return lifecycle.World{
 		Now: v.Now, Roster: v.Roster(), Epoch: v.epoch, PausedBy: v.pausedBy(agent, execution),
-		Owner: v.Principal(agent).Owner, PolicyVersion: v.Policy.Version, ClaimTTL: v.Rules.ClaimTTL(),
+		Owner: v.Principal(agent).Owner, PolicyVersion: v.Policy.Version, ClaimTTL: v.Rules.ClaimTTL(), Door: v.door,
 		Judge: func(call *approval.Call) policy.Judgement {
 			return v.Rules.Judge(call, v.Principal(agent).Principal) // principals are never deleted
 		},

@@ -97,6 +97,7 @@ type View struct {
 	// Me is the caller as they are now, and Actor is how events name them.
 	Me    approval.Principal
 	Actor approval.Actor
+	door  string
 }
 
 // A Txn is a [View] inside a transaction, and so can write.

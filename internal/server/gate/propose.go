@@ -43,6 +43,10 @@ func prepareProposal(c Caller, call approval.Call) (proposal, error) {
 	if err := cmp.Or(Agents.Check(c.principal), lifecycle.CheckCall(&call)); err != nil {
 		return proposal{}, err
 	}
+	if call.Target != "" && call.Target != c.door {
+		return proposal{}, approval.ErrInvalid.Errorf("target is set by the gate; to have a target looked up for a call that you run yourself, name it in parameters.target")
+	}
+	call.Target = c.door
 	return judge(c.seen, c.principal, call), nil
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/fermata-gate/fermata/internal/core/wire"
 	"github.com/fermata-gate/fermata/internal/server/autoreview"
 	"github.com/fermata-gate/fermata/internal/server/oncall"
+	"github.com/fermata-gate/fermata/internal/server/target"
 )
 
 // File is the settings file. The zero value is the default settings.
@@ -21,6 +22,7 @@ type File struct {
 	Retention Retention                  `json:"retention,omitzero"`
 	Metrics   Metrics                    `json:"metrics,omitzero"`
 	Channels  []Channel                  `json:"channels,omitzero"`
+	Targets   map[string]target.Settings `json:"targets,omitempty"`
 
 	AutoReview autoreview.Settings `json:"auto_review,omitzero"`
 
@@ -76,6 +78,9 @@ func (f *File) validate() error {
 		return err
 	}
 	if err := f.Web.validate(); err != nil {
+		return err
+	}
+	if err := target.Validate(f.Targets, f.Unresolved != nil); err != nil {
 		return err
 	}
 	for _, name := range slices.Sorted(maps.Keys(f.OnCall)) {

@@ -1,0 +1,81 @@
+// Package target holds the databases and APIs that agents reach through the
+// gate, which keeps their credentials.
+//
+// A door speaks a target's protocol to the agent. It gets the target from
+// [Service.Open], turns each statement or request into a call, and runs that
+// call only under the [Run] that [Service.Acquire] returns.
+package target
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/fermata-gate/fermata/approval"
+)
+
+// A Kind is the protocol of a target.
+type Kind string
+
+// The values of [Kind].
+const (
+	Postgres Kind = "postgres"
+	HTTP     Kind = "http"
+)
+
+// A Target is one entry of the settings, with its defaults filled in. It is never modified.
+type Target struct {
+	Name string
+	Kind Kind
+	Settings
+}
+
+// String returns only the name, so that printing a target shows no credential.
+func (t Target) String() string { return t.Name }
+
+// Admits reports whether the settings let an agent use the target.
+func (t *Target) Admits(agent approval.Principal) bool {
+	return agent.Role == approval.RoleAgent && slices.ContainsFunc(t.Agents, func(selector string) bool {
+		if group, ok := strings.CutPrefix(selector, "group:"); ok {
+			return slices.ContainsFunc(agent.Groups, func(g string) bool { return strings.EqualFold(g, group) })
+		}
+		return strings.EqualFold(selector, agent.Name)
+	})
+}
+
+// A Set holds the targets of the settings in force. The zero value has none.
+// It is safe for concurrent use.
+type Set struct {
+	targets atomic.Value // []*Target, in order of name
+}
+
+// Load replaces the targets by those of settings that passed [Validate].
+func (s *Set) Load(settings map[string]Settings) {
+	var targets []*Target
+	for _, name := range slices.Sorted(maps.Keys(settings)) {
+		t := &Target{Name: name, Kind: Postgres, Settings: settings[name]}
+		if t.Environment = cmp.Or(t.Environment, approval.Prod); t.HTTP != "" {
+			t.Kind = HTTP
+		}
+		targets = append(targets, t)
+	}
+	s.targets.Store(targets)
+}
+
+// All returns the targets in order of name. The caller must not modify the slice.
+func (s *Set) All() []*Target {
+	targets, _ := s.targets.Load().([]*Target)
+	return targets
+}
+
+// Get returns the target of that name, in any letter case, or nil.
+func (s *Set) Get(name string) *Target {
+	for _, t := range s.All() {
+		if strings.EqualFold(t.Name, name) {
+			return t
+		}
+	}
+	return nil
+}
