@@ -18,7 +18,7 @@ func TestTheManualNamesOnlyTestsAndFilesThatExist(t *testing.T) {
 		case err != nil:
 		case name != "." && entry.IsDir() && (entry.Name()[0] == '.' || entry.Name() == "node_modules"):
 			return fs.SkipDir
-		case name == "README.md", strings.HasPrefix(name, "docs/") && path.Ext(name) == ".md":
+		case name == "README.md", name == "CONTRIBUTING.md", strings.HasPrefix(name, "docs/") && path.Ext(name) == ".md":
 			pages = append(pages, name)
 		case strings.HasSuffix(name, "_test.go"):
 			var text []byte
@@ -38,6 +38,11 @@ func TestTheManualNamesOnlyTestsAndFilesThatExist(t *testing.T) {
 		for _, m := range regexp.MustCompile("`(Test[A-Z]\\w+)`").FindAllStringSubmatch(string(text), -1) {
 			if !strings.Contains(tests.String(), "func "+m[1]+"(") {
 				t.Errorf("%s names %s, which is no test", page, m[1])
+			}
+		}
+		for _, m := range regexp.MustCompile("`(?:internal/)?((?:core|agent|server|cli|testing)/[\\w/.]+)`").FindAllStringSubmatch(string(text), -1) {
+			if _, err := fs.Stat(checkout, "internal/"+m[1]); err != nil {
+				t.Errorf("%s names %s: %v", page, m[1], err)
 			}
 		}
 		for _, m := range regexp.MustCompile(`\]\(([^):#]+)[)#]`).FindAllStringSubmatch(string(text), -1) {
