@@ -17,7 +17,9 @@ import (
 // changes belong to a call when something else may have been at work.
 //
 // Each change goes into one record only: that of the first call to end that saw
-// it. That call tells the calls that are still open, which then leave it out.
+// it. That call tells the calls that are still open, which then leave it out. The
+// exception is an only copy that was lost while two agents' calls ran. Either may
+// have done that, so undoing either brings it back.
 
 // findChanges scans for what an open call has changed so far. It also returns the
 // marks of the files that the call's execution now owns.
@@ -38,7 +40,15 @@ func (p *Project) findChanges(s *scan, o *openCall, endSeen bool) (*Record, []ma
 	if s.cutShort.Load() {
 		r.NotCovered = append(slices.Clip(r.NotCovered), phrase.New("undo.gap_after"))
 	}
-	found := withoutOthers(p.diff(before, after), readOthers(p.beforeFile(o)))
+	eitherLost := map[Path]bool{}
+	others := slices.DeleteFunc(readOthers(p.beforeFile(o)), func(c Change) bool {
+		if !o.whole() || !c.OnlyCopy || c.Doubt != DoubtShared {
+			return false
+		}
+		eitherLost[c.Path] = true
+		return true
+	})
+	found := withoutOthers(p.diff(before, after), others)
 	if len(found) == 0 {
 		return &r, nil, nil
 	}
@@ -58,7 +68,7 @@ func (p *Project) findChanges(s *scan, o *openCall, endSeen bool) (*Record, []ma
 			}
 		case !endSeen:
 			d.Doubt = DoubtUnseen
-		case shared && o.whole():
+		case shared && o.whole() || eitherLost[d.Path]:
 			d.Doubt = DoubtShared
 		case d.Before.Type == Absent && d.After.Type == File && !gone[d.After.Hash] && p.olderThan(d.Path, o.Started):
 			d.Doubt = DoubtMovedIn

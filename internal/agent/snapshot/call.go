@@ -126,7 +126,7 @@ func (p *Project) Begin(ctx context.Context, c Call) (*Snapshot, error) {
 	o.NotCovered = append(slices.Clip(c.NotCovered), p.describeGaps(before)...)
 
 	if o.whole() && !slices.ContainsFunc(running, (*openCall).whole) {
-		p.recordBetween(s.index(), before, o.Started)
+		_ = p.recordBetween(s.index(), before, o.Started) // the call's own snapshot matters more, and reports a full disk
 	}
 	// The index is replaced and never rewritten, so a second name for it stays as it is.
 	if !o.whole() || p.saveIndex(s) != nil || os.Link(p.file("index"), p.beforeFile(o)) != nil {
@@ -197,16 +197,40 @@ func (p *Project) writeIndex(l listing) error {
 }
 
 // recordBetween records what was changed or deleted since the last scan, though no call did it.
-func (p *Project) recordBetween(index, now listing, at time.Time) {
+func (p *Project) recordBetween(index, now listing, at time.Time) error {
 	r := &Record{ID: newID(), Kind: KindBetween, Started: at.Add(-time.Nanosecond)}
 	for _, d := range withoutOthers(p.diff(index, now), readOthers(p.file("index"))) {
 		if d.Before.Kept() {
 			r.Changes = append(r.Changes, d.Change)
 		}
 	}
-	if len(r.Changes) > 0 {
-		_ = p.save(r) // the call's own snapshot matters more, and reports a full disk
+	if len(r.Changes) == 0 {
+		return nil
 	}
+	return p.save(r)
+}
+
+// CatchUp records what has changed since the last call, so that it can be put
+// back too. A call that started a program in the background has ended long
+// before that program deletes anything.
+func (p *Project) CatchUp(ctx context.Context) error {
+	if !exists(p.file("index")) {
+		return nil
+	}
+	unlock, err := p.lock(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if slices.ContainsFunc(p.closeExpired(ctx), (*openCall).whole) {
+		return nil // that call's record will have the changes
+	}
+	s := p.newScan(ctx)
+	now := s.run([]string{"."})
+	if err := cmp.Or(context.Cause(ctx), p.recordBetween(s.index(), now, p.store.now())); err != nil {
+		return err
+	}
+	return p.saveIndex(s)
 }
 
 // Keeps reports whether the snapshot has the content of the file at an absolute path.

@@ -72,7 +72,7 @@ func Examples(paths []string) string {
 type Survey struct {
 	Files int
 	Bytes int64
-	// Generated lists the folders that would be left out as generated.
+	// Generated lists the folders, and the named files, that would be left out as generated.
 	Generated []string
 	// NotCovered says what else could not be kept.
 	NotCovered []approval.Message
@@ -109,7 +109,7 @@ func (p *Project) Survey(ctx context.Context, scope Scope, limit time.Duration) 
 		switch key := p.keyOf(folder, e.name); {
 		case e.version().Kept():
 			survey.Files, survey.Bytes = survey.Files+1, survey.Bytes+e.Size
-		case e.gap == GapGenerated && e.Mode.IsDir():
+		case e.gap == GapGenerated && (e.Mode.IsDir() || folder == top):
 			generated[key] = true
 		case e.gap == GapRepository && folder != top && !scope.Whole:
 			repositories = append(repositories, key)

@@ -106,6 +106,12 @@ func (g *generatedRules) ignored(key string, isDir bool) bool {
 	return repo.ignore.Ignored(rel, isDir)
 }
 
+// ignoredByGit reports whether a repository holds the file and ignores it.
+func (g *generatedRules) ignoredByGit(path Path) bool {
+	repo, rel := g.locate(string(path))
+	return repo != nil && repo.ignore.Ignored(rel, false)
+}
+
 // file reports whether a file is generated. One that the index has kept stays kept.
 func (g *generatedRules) file(key string, prior *entry) bool {
 	if prior != nil && prior.gap != GapGenerated {

@@ -127,7 +127,11 @@ func (p *Project) Plan(ctx context.Context, sel Selection) (*Plan, error) {
 	records, damage := p.Records(ctx)
 	var keys []string
 	for _, name := range sel.Paths {
-		keys = append(keys, p.key(filepath.Join(resolve(filepath.Dir(name)), filepath.Base(name))))
+		key := p.key(filepath.Join(resolve(filepath.Dir(name)), filepath.Base(name)))
+		keys = append(keys, key)
+		for _, suffix := range sqliteSuffixes() { // a database's latest rows may be in its log
+			keys = append(keys, key+string(suffix))
+		}
 	}
 	wanted := func(c Change) bool {
 		return len(keys) == 0 || slices.ContainsFunc(keys, func(key string) bool {
@@ -165,17 +169,7 @@ func (p *Project) Plan(ctx context.Context, sel Selection) (*Plan, error) {
 		offers[path] = p.planPath(pl, reader, path, chains[path])
 	}
 	p.keepDatabasesWhole(pl, offers)
-	for _, path := range slices.Sorted(maps.Keys(offers)) {
-		for _, v := range offers[path] {
-			p.planCopy(pl, reader, path, ".fermata-old", v)
-		}
-	}
-	for _, step := range pl.Steps {
-		// If the content that goes may be the person's, it stays in sight.
-		if step.Doubt != "" && step.Before.Type == File && step.Before.Size > 0 && !step.Before.sameContent(step.After) {
-			p.planCopy(pl, reader, step.Path, ".fermata-new", step.Before)
-		}
-	}
+	p.planCopies(ctx, pl, reader, offers)
 	slices.SortStableFunc(pl.Left, func(a, b Left) int { return strings.Compare(string(a.Path), string(b.Path)) })
 	return pl, damage
 }
@@ -266,6 +260,10 @@ func (p *Project) planPath(pl *Plan, reader *copier, path Path, chain []Change) 
 			}
 		}
 	}
+	// A file that may be the person's is replaced only by another, and never removed.
+	if step.Doubt != "" && now.Type == File && !step.After.HasContent() {
+		step, doubted = Change{Path: path, Before: now, After: now}, true
+	}
 	offers = slices.DeleteFunc(offers, func(v Version) bool { return v.sameContent(step.After) })
 	switch {
 	case stuck && now.Type == Folder && len(offers) == 0: // the files in it speak for themselves
@@ -320,81 +318,4 @@ func (p *Project) current(c *copier, path Path) (Version, error) {
 		e.hash, e.Size, err = c.copy(abs, st.Mode)
 	}
 	return e.version(), err
-}
-
-// sqliteSuffixes end the names of the files that belong to a SQLite database.
-// Putting back only some of them would corrupt it.
-func sqliteSuffixes() []Path { return []Path{"-wal", "-shm", "-journal"} }
-
-// splitDatabase splits dev.db-wal into dev.db and -wal. Other names have no suffix.
-func splitDatabase(path Path) (database, suffix Path) {
-	for _, suffix := range sqliteSuffixes() {
-		if name, ok := strings.CutSuffix(string(path), string(suffix)); ok {
-			return Path(name), suffix
-		}
-	}
-	return path, ""
-}
-
-// keepDatabasesWhole leaves all of a database alone if any of its files must be.
-// That is also so if its log was written after the calls: the log belongs to the
-// database as it is now.
-func (p *Project) keepDatabasesWhole(pl *Plan, offers map[Path][]Version) {
-	spoilt := map[Path]bool{}
-	for _, left := range pl.Left {
-		if database, _ := splitDatabase(left.Path); !left.Expected {
-			spoilt[database] = true
-		}
-	}
-	stepping := map[Path]bool{}
-	for _, step := range pl.Steps {
-		stepping[step.Path] = true
-	}
-	for _, step := range pl.Steps {
-		for _, log := range []Path{step.Path + "-wal", step.Path + "-journal"} {
-			if st, err := filetree.Lstat(p.abs(string(log))); err == nil && st.Size > 0 && !stepping[log] && step.Before.Type == File &&
-				max(st.Changed, st.Modified) > pl.Records[0].Started.UnixNano() && p.isDatabase(step.After) {
-				spoilt[step.Path] = true
-			}
-		}
-	}
-	pl.Steps = slices.DeleteFunc(pl.Steps, func(step Change) bool {
-		database, suffix := splitDatabase(step.Path)
-		// A path that was only partly taken back is in both lists, and is no database for that.
-		if !spoilt[database] || !p.isDatabase(step.After) && (suffix == "" || step.After.Type == Folder) {
-			return false
-		}
-		pl.Left = append(pl.Left, Left{Path: step.Path, Why: phrase.New("undo.left_database")})
-		if step.After.Kept() {
-			offers[step.Path] = append(offers[step.Path], step.After)
-		}
-		return true
-	})
-}
-
-func (p *Project) isDatabase(v Version) bool {
-	const magic = "SQLite format 3\x00"
-	start := make([]byte, len(magic))
-	if v.Kept() {
-		_, _ = io.ReadFull(p.content(v), start) // what is shorter is no database
-	}
-	return string(start) == magic
-}
-
-// planCopy plans a new file beside path, as in notes.md.fermata-old. It never
-// takes the name of another file, and adds nothing if the copy is already there.
-func (p *Project) planCopy(pl *Plan, reader *copier, path Path, tag string, v Version) {
-	database, suffix := splitDatabase(path) // so that SQLite finds the copy's log
-	for n := 1; ; n++ {
-		name := database + Path(tag) + suffix
-		if n > 1 {
-			name = Path(fmt.Sprintf("%s%s-%d%s", string(database), tag, n, string(suffix)))
-		}
-		there, err := p.current(reader, name)
-		taken := len(pl.Copies) > 0 && slices.ContainsFunc(pl.Copies[max(0, len(pl.Copies)-n):], func(c Change) bool { return c.Path == name })
-		if err != nil || !taken && (there.Type == Absent || there.sameContent(v)) {
-			pl.Copies = append(pl.Copies, Change{Path: name, Before: there, After: v})
-			return
-		}
-	}
 }

@@ -115,6 +115,7 @@ func (p *Project) prune(target int64) error {
 	}
 	sizes := p.objectSizes()
 	needed, total := map[Hash]bool{}, int64(0)
+	var inOrder []Hash // the keys of needed, so that the last few can be taken back
 	need := func(v Version) {
 		if !v.Kept() || needed[v.Hash] && v.Size <= chunkSize {
 			return
@@ -122,7 +123,7 @@ func (p *Project) prune(target int64) error {
 		chunks, _ := p.chunks(v) // a damaged list needs nothing
 		for _, h := range append(chunks, v.Hash) {
 			if !needed[h] {
-				needed[h], total = true, total+sizes[h]
+				needed[h], total, inOrder = true, total+sizes[h], append(inOrder, h)
 			}
 		}
 	}
@@ -157,14 +158,25 @@ func (p *Project) prune(target int64) error {
 			}
 		}
 	}
-	// The newest record always stays, so that the last call can be undone.
+	full := false
 	for i, r := range slices.Backward(records) {
-		age := now.Sub(r.Started)
-		if r.Unfinished || age <= time.Duration(limits.Keep) && (total < target || i == len(records)-1) {
+		age, had := now.Sub(r.Started), len(inOrder)
+		if r.Unfinished {
+			continue
+		}
+		if !full && age <= time.Duration(limits.Keep) {
 			for _, c := range r.Changes {
 				need(c.Before)
 			}
-		} else if err := p.trim(r, age <= time.Duration(limits.KeepLost)); err != nil {
+			// The newest record always stays, so that the last call can be undone.
+			if full = total > target && i < len(records)-1; !full {
+				continue
+			}
+			for _, h := range inOrder[had:] {
+				needed[h], total = false, total-sizes[h]
+			}
+		}
+		if err := p.trim(r, age <= time.Duration(limits.KeepLost)); err != nil {
 			return err
 		}
 	}

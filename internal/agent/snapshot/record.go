@@ -71,6 +71,8 @@ type Change struct {
 	// OnlyCopy means that content which existed nowhere else was deleted or replaced.
 	OnlyCopy bool  `json:"only_copy,omitzero"`
 	Doubt    Doubt `json:"doubt,omitempty"`
+	// Saves is set on an undo's copy of a file that it is about to replace. It is that file's path.
+	Saves Path `json:"saves,omitempty"`
 }
 
 // A Doubt says why a change may not be the call's own work.

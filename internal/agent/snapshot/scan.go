@@ -27,6 +27,8 @@ type scan struct {
 	rules *generatedRules
 	// index is the last scan of the whole project. It is empty if there is none.
 	index func() listing
+	// free is the room that the store has without pruning.
+	free  func() int64
 	began time.Time
 	// budget is how long the scan may take.
 	budget time.Duration
@@ -63,6 +65,7 @@ func (p *Project) newScan(ctx context.Context) *scan {
 	}
 	return &scan{
 		budget: budget, Project: p, ctx: ctx, rules: p.generatedRules(ctx), began: time.Now(), listing: listing{},
+		free: sync.OnceValue(func() int64 { return p.room(p.usage()) }),
 		index: sync.OnceValue(func() listing {
 			index, _ := readListing(p.file("index")) // it is only a cache
 			return index
@@ -144,7 +147,7 @@ func (s *scan) visit(key string, f *filetree.Folder) {
 		if old.seek(found.Name) {
 			prior = &old.entry
 		}
-		if prior != nil && prior.Stat == found.Stat && !prior.recheck && !found.Mode.IsDir() {
+		if prior != nil && s.unchanged(prior, found.Stat) {
 			e = *prior
 		} else {
 			e.name = found.Name
@@ -184,6 +187,12 @@ func (s *scan) visit(key string, f *filetree.Folder) {
 			s.cutShort.Store(true)
 		}
 	}
+}
+
+// unchanged reports whether the index's entry still says all there is to know about a file.
+func (s *scan) unchanged(prior *entry, st filetree.Stat) bool {
+	fitsNow := prior.gap == GapNoRoom && onDisk(st.Size) <= s.free()
+	return prior.Stat == st && !st.Mode.IsDir() && !prior.recheck && !fitsNow
 }
 
 // pick returns the folder's entries that have these names.
@@ -308,7 +317,7 @@ func (s *scan) copyOne(c *copier, u unread, room *atomic.Int64) {
 	}
 	reserved, addedBefore := onDisk(u.Size), c.added
 	if reserved > room.Load() && !s.hashOnly {
-		u.gap = GapNoRoom // it is tried again when it changes, or after the daily pruning
+		u.gap = GapNoRoom // it is tried again when there is room
 		return
 	}
 	room.Add(-reserved)

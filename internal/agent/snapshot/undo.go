@@ -71,6 +71,9 @@ func (p *Project) Apply(ctx context.Context, pl *Plan) (*Result, error) {
 	}
 	result := &Result{Record: r, Left: slices.Clone(pl.Left)}
 	c, usage := &copier{project: p}, p.usage()
+	if len(pl.Copies) > 0 {
+		_, _ = c.put([]byte(ignoreAll)) // a step that needs it reports that it is missing
+	}
 	for _, step := range slices.Concat(pl.Copies, pl.Steps) {
 		now, err := p.current(c, step.Path)
 		if err == nil && now.Kept() {
@@ -85,7 +88,7 @@ func (p *Project) Apply(ctx context.Context, pl *Plan) (*Result, error) {
 		case !now.same(step.Before):
 			result.leave(step.Path, errChanged)
 		default:
-			r.Changes = append(r.Changes, Change{Path: step.Path, Before: now, After: step.After})
+			r.Changes = append(r.Changes, Change{Path: step.Path, Before: now, After: step.After, Saves: step.Saves})
 		}
 	}
 	p.setUsage(usage + c.added)
@@ -155,6 +158,13 @@ func (p *Project) run(r *Result) error {
 	deepestFirst := slices.Clone(r.Changes)
 	slices.Reverse(deepestFirst)
 	each(r.Changes, w.openFolder)
+	each(r.Changes, w.save)
+	for _, step := range r.Changes {
+		if step.Saves != "" && failed[step.Path] {
+			failed[step.Saves] = true
+			r.leave(step.Saves, errNotSaved)
+		}
+	}
 	each(deepestFirst, w.remove)
 	each(r.Changes, w.put)
 	each(deepestFirst, w.setFolderMode)
@@ -202,7 +212,7 @@ func (w restorer) with(step Change, change func(t filetree.Writer, name string, 
 		return nil
 	case now.same(step.Before):
 	case now.Type == Absent && (step.Before.Type == Folder) != (step.After.Type == Folder): // half-way from one to the other
-	case now.Type == Folder && step.After.Type == Folder: // its permissions come last
+	case now.Type == Folder && (step.Before.Type == Folder || step.After.Type == Folder): // the undo itself changes its permissions
 	default:
 		return errChanged
 	}
@@ -216,10 +226,20 @@ func (w restorer) with(step Change, change func(t filetree.Writer, name string, 
 
 // openFolder lets the other steps into a folder that a call made read-only.
 func (w restorer) openFolder(step Change) error {
-	if step.Before.Type != Folder || step.After.Type != Folder {
+	if step.Before.Type != Folder || step.Before.Perm&0o700 == 0o700 {
 		return nil
 	}
 	return w.with(step, func(t filetree.Writer, name string, now Version) error { return t.Chmod(name, now.Perm|0o700) })
+}
+
+var errNotSaved = errors.New("it may be yours, and no copy of it could be saved first")
+
+// save writes the copy of a file before any step replaces that file.
+func (w restorer) save(step Change) error {
+	if step.Saves == "" {
+		return nil
+	}
+	return w.put(step)
 }
 
 var errNotEmpty = errors.New("a folder is there now, and it holds other files")

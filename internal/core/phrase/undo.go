@@ -23,5 +23,6 @@ var undoSentences = catalog{
 	"undo.left_not_kept":    {"no snapshot has its old content", "没有快照保存其旧内容"},
 	"undo.left_cannot_keep": {"it is too large to keep before it is replaced", "文件过大，无法在替换前先行保留"},
 	"undo.left_database":    {"another file of this database has changed since, and they only work together", "此数据库的另一个文件此后已被更改，而这些文件必须配套使用"},
+	"undo.left_no_folder":   {"a file or a link now stands where its folder was", "其所在文件夹的位置现在是一个文件或链接"},
 	"undo.left_error":       {"{1}", "{1}"},
 }
