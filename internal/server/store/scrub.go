@@ -131,13 +131,12 @@ func (s *scrubber) wipe(ctx context.Context, conn *sql.Conn) error {
 	return nil
 }
 
-// A removal says what a transaction has taken out of the database.
+// A removal says what a transaction has taken out of the database. Zero is nothing.
 type removal int
 
 const (
-	removedNothing removal = iota
 	// removedSecrets can happen with every request, so under load one scrub serves many.
-	removedSecrets
+	removedSecrets removal = iota + 1
 	// removedContents is a prune, which returns only after a scrub.
 	removedContents
 )
