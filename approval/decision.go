@@ -81,6 +81,8 @@ type BatchResult struct {
 	OK        bool     `json:"ok"`
 	State     State    `json:"state,omitzero"`
 	Error     *Problem `json:"error,omitzero"`
+	// AgentAway is that of the [Request].
+	AgentAway *Message `json:"agent_away,omitzero"`
 }
 
 // A HandOver passes one person's part in a request to another.

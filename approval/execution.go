@@ -7,6 +7,13 @@ type Execution struct {
 	ID    string         `json:"id"`
 	Agent string         `json:"agent"`
 	State ExecutionState `json:"state"`
+	// Project is where it works, and Task the start of what its user asked for.
+	// Both are masked, and come from the first call that gave them.
+	Project string `json:"project,omitempty"`
+	Task    string `json:"task,omitempty"`
+	// StartedAt and LastCallAt are the times of its first and its latest call.
+	StartedAt  time.Time `json:"started_at,omitzero"`
+	LastCallAt time.Time `json:"last_call_at,omitzero"`
 	// Pending lists the ids of its requests that wait for a person.
 	Pending []string `json:"pending"`
 	// Reviews lists the ids of the reviews that it waits for.

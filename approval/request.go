@@ -73,6 +73,9 @@ type Request struct {
 	// ExpiresAt is when an unclaimed approval, or a claim's lease, ends.
 	ExpiresAt time.Time `json:"expires_at,omitzero"`
 	Result    *Result   `json:"result,omitzero"`
+	// AgentAway tells people that an approved call has not run because its agent
+	// is no longer waiting, and how to resume that agent.
+	AgentAway *Message `json:"agent_away,omitzero"`
 	// Undo is how the agent's attempt to roll back went.
 	Undo *Result `json:"undo,omitzero"`
 	// ReviewID is the review that the result opened.
@@ -142,6 +145,8 @@ type Report struct {
 	// Withheld is true if the call's real output could not be sent, for example
 	// because it is too large. Output is then only a note for people.
 	Withheld bool `json:"withheld,omitzero"`
+	// Changes is what the call did to files, for its execution's report.
+	Changes *Changes `json:"changes,omitzero"`
 
 	// RequiresReview opens a review of Files along with a call's result. Its
 	// Title defaults to the call's summary.

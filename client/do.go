@@ -17,13 +17,14 @@ type Func func(ctx context.Context, parameters json.RawMessage) (output any, err
 type DoOption func(*doOptions)
 
 type doOptions struct {
-	held  func(*approval.Request)
-	undo  func(context.Context) error
-	lease time.Duration
+	held    func(*approval.Request)
+	undo    func(context.Context) error
+	lease   time.Duration
+	changes func() *approval.Changes
 }
 
 func newDoOptions(opts []DoOption) doOptions {
-	o := doOptions{held: func(*approval.Request) {}, lease: 15 * time.Minute}
+	o := doOptions{held: func(*approval.Request) {}, lease: 15 * time.Minute, changes: func() *approval.Changes { return nil }}
 	for _, opt := range opts {
 		opt(&o)
 	}
@@ -41,6 +42,12 @@ func OnHeld(f func(*approval.Request)) DoOption {
 // reported to the gate.
 func WithUndo(f func(context.Context) error) DoOption {
 	return func(o *doOptions) { o.undo = f }
+}
+
+// WithChanges calls f once the function has ended, and reports the changed files
+// that it returns along with the result. They show in the execution's report.
+func WithChanges(f func() *approval.Changes) DoOption {
+	return func(o *doOptions) { o.changes = f }
 }
 
 // WithLease sets how long the gate waits without hearing from a running

@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"iter"
 	"net/http"
 	"net/url"
 
@@ -15,6 +16,34 @@ func executionPath(agent, id, verb string) string {
 // Executions returns the recent executions.
 func (c *Client) Executions(ctx context.Context) ([]approval.Execution, error) {
 	return all[approval.Execution](ctx, c, "/v1/executions")
+}
+
+// An ExecutionFilter narrows [Client.SearchExecutions]. The zero value matches every execution.
+type ExecutionFilter struct {
+	Agent, Project string
+	// Search holds words that must each occur in the id, the agent, the project or the task.
+	Search string
+	// Paused keeps to those that were paused one by one.
+	Paused bool
+}
+
+// SearchExecutions yields the executions that match, the latest to start first.
+func (c *Client) SearchExecutions(ctx context.Context, f ExecutionFilter) iter.Seq2[approval.Execution, error] {
+	query := url.Values{"agent": {f.Agent}, "project": {f.Project}, "q": {f.Search}}
+	if f.Paused {
+		query.Set("paused", "true")
+	}
+	return pages[approval.Execution](ctx, c, "/v1/executions", query)
+}
+
+// ExecutionReport returns what an execution did, and what it needs from a person.
+func (c *Client) ExecutionReport(ctx context.Context, agent, id string) (*approval.ExecutionReport, error) {
+	return send[approval.ExecutionReport](ctx, c, http.MethodGet, executionPath(agent, id, "/report"), nil)
+}
+
+// RecordUndo tells the gate that files were put back. Sending it again changes nothing.
+func (c *Client) RecordUndo(ctx context.Context, undo approval.Undo) error {
+	return c.Send(ctx, http.MethodPost, "/v1/undos", undo, nil)
 }
 
 // Execution returns one execution. Here and in the other methods on an

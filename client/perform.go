@@ -16,8 +16,10 @@ import (
 // if ctx has ended or fn panics. If the claim is lost, fn's context ends with
 // the cause [ErrClaimLost].
 //
-// The result of a call that needed no person is reported only if the gate has
-// a use for it: under an idempotency key, or when a grant or trust let it through.
+// The output of a call that needed no person is reported only if the gate has a
+// use for it: under an idempotency key, or when a grant or trust let it through.
+// Otherwise the gate hears only whether a call that changes something worked, and
+// it is no error if that one attempt fails.
 func (c *Client) Perform(ctx context.Context, p Permit, fn Func, opts ...DoOption) (r *approval.Request, err error) {
 	if p.Parameters == nil {
 		return p.Request, errors.New("not run: the permit is empty")
@@ -43,7 +45,7 @@ func (c *Client) Perform(ctx context.Context, p Permit, fn Func, opts ...DoOptio
 		}
 		failed := err != nil
 		var unreported error
-		if r, unreported = c.finish(ctx, p, newReport(output, err)); unreported != nil {
+		if r, unreported = c.finish(ctx, p, output, err, newDoOptions(opts).changes()); unreported != nil {
 			err = errors.Join(err, unreported)
 		}
 		if failed && started {
@@ -76,16 +78,33 @@ func (c *Client) renew(ctx context.Context, p Permit) error {
 	return nil
 }
 
-func (c *Client) finish(ctx context.Context, p Permit, report approval.Report) (*approval.Request, error) {
+// KeepsOutput reports whether the gate has a use for the call's output.
+func (p Permit) KeepsOutput() bool {
+	return p.Claim.ClaimToken != "" || p.Request.LiftedBy != "" || p.Request.IdempotencyKey != ""
+}
+
+// noteTimeout bounds the report of an outcome that nothing depends on.
+const noteTimeout = 2 * time.Second
+
+func (c *Client) finish(ctx context.Context, p Permit, output any, failure error, changes *approval.Changes) (*approval.Request, error) {
 	r := p.Request
-	if p.Claim.ClaimToken == "" && r.LiftedBy == "" && r.IdempotencyKey == "" {
+	ctx = context.WithoutCancel(ctx)
+	if !p.KeepsOutput() {
+		if r.OnlyReads() {
+			return r, nil
+		}
+		if done, err := c.With(WithRetry(0), WithTimeout(noteTimeout)).Report(ctx, r.ID, approval.Report{OK: new(failure == nil), Changes: changes}); err == nil {
+			noted := *r // it has the call's own parameters, and the answer only the stored ones
+			noted.Result, r = done.Result, &noted
+		}
 		return r, nil
 	}
-	ctx = context.WithoutCancel(ctx)
-	report.ClaimToken = p.Claim.ClaimToken
+	report := newReport(output, failure)
+	report.ClaimToken, report.Changes = p.Claim.ClaimToken, changes
 	done, err := c.Report(ctx, r.ID, report)
 	if errors.Is(err, approval.ErrTooLarge) || errors.Is(err, approval.ErrInvalid) {
-		// The outcome matters more than the output.
+		// The outcome matters more than the output and the files.
+		report.Changes = nil
 		withhold(&report, fmt.Errorf("the gate refused the output: %w", err))
 		done, err = c.Report(ctx, r.ID, report)
 	}

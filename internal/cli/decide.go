@@ -103,6 +103,9 @@ func (a *app) printState(r *approval.Request) {
 			fmt.Fprintln(a.stdout, a.palette(a.stdout).warn(note))
 		}
 	}
+	if r.AgentAway != nil {
+		fmt.Fprintln(a.stdout, a.palette(a.stdout).warn(oneLine(r.AgentAway.Text)))
+	}
 }
 
 func (a *app) decideBatch(ctx context.Context, c *client.Client, ids []string, d approval.Decision, asJSON bool) error {
@@ -122,6 +125,9 @@ func (a *app) decideBatch(ctx context.Context, c *client.Client, ids []string, d
 	err = listing[approval.BatchResult]{header: "ID\tRESULT", row: func(r approval.BatchResult) []string {
 		if r.Error != nil {
 			return []string{r.RequestID, "not decided: " + r.Error.Detail}
+		}
+		if r.AgentAway != nil {
+			return []string{r.RequestID, string(r.State) + ". " + r.AgentAway.Text}
 		}
 		return []string{r.RequestID, string(r.State)}
 	}}.print(a, results, asJSON)

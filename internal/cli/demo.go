@@ -17,6 +17,8 @@ import (
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/client"
+	"github.com/fermata-gate/fermata/internal/agent/guard"
+	"github.com/fermata-gate/fermata/internal/agent/snapshot"
 	"github.com/fermata-gate/fermata/internal/cli/demo"
 	"github.com/fermata-gate/fermata/internal/core/audit"
 	"github.com/fermata-gate/fermata/internal/home"
@@ -26,10 +28,11 @@ import (
 func (a *app) demoCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "demo",
-		Short: "Watch an agent get stopped, and decide its call",
+		Short: "Watch an agent get stopped, decide its call, and see a loss undone",
 		Long: `Start a real gate in a temporary folder, and a scripted agent that cleans up a
 scratch SQLite database. One of its calls is held for you to decide: here, from
-another terminal, or by a line on standard input. Nothing is left behind.`,
+another terminal, or by a line on standard input. Then its tests delete a file,
+and the report and undo bring that back. Nothing is left behind.`,
 		Args: cobra.NoArgs,
 	}
 	wait := cmd.Flags().Duration("wait", 0, "how long you have to decide (default 10m, or 20s without a terminal)")
@@ -92,6 +95,9 @@ func (a *app) demo(ctx context.Context, patience time.Duration) error {
 	if err := agent.Run(ctx, dir); err != nil {
 		return err
 	}
+	if err := a.demoUndo(ctx, &agent, person, dir); err != nil {
+		return err
+	}
 	head, err := verifyLog(ctx, person)
 	if err != nil {
 		return err
@@ -100,6 +106,38 @@ func (a *app) demo(ctx context.Context, patience time.Duration) error {
 		"For your own agent: run `fermata serve`, then `fermata init claude`.\n", count(head.Position, "event"))
 	questions.keepConsole(ctx)
 	return nil
+}
+
+// demoUndo has the agent lose a file, and shows the report and the undo.
+func (a *app) demoUndo(ctx context.Context, agent *demo.Agent, person *client.Client, dir string) error {
+	g, root := guard.New(agent.Client, filepath.Join(dir, "cache", "agent")), filepath.Join(dir, "shop")
+	g.Home = home.Dirs{Config: filepath.Join(dir, "config"), Data: filepath.Join(dir, "data"), Cache: filepath.Join(dir, "cache")}
+	if err := agent.RunTests(ctx, g, root); err != nil {
+		return err
+	}
+	r, err := person.ExecutionReport(ctx, "", demo.Execution)
+	if err != nil {
+		return err
+	}
+	fmt.Fprint(a.stdout, "\nThe next morning, `fermata report` says:\n\n")
+	if err := a.printReport(localReport{ExecutionReport: *r}, false); err != nil {
+		return err
+	}
+	project := g.Snapshots().Project(root)
+	plan, err := project.Plan(ctx, snapshot.Selection{})
+	if err != nil {
+		return err
+	}
+	result, err := project.Apply(ctx, plan)
+	if err != nil {
+		return err
+	}
+	notes, err := os.ReadFile(filepath.Join(root, demo.Notes))
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(a.stdout, "\nAfter `fermata undo`, %s is back: %s\n", demo.Notes, notes)
+	return g.ReportUndo(ctx, project.Report(result))
 }
 
 func verifyLog(ctx context.Context, c *client.Client) (audit.Head, error) {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/http"
 	"net/url"
 	"os"
 	"runtime"
@@ -20,6 +21,7 @@ import (
 	"github.com/fermata-gate/fermata/internal/agent/host"
 	"github.com/fermata-gate/fermata/internal/agent/host/setup"
 	"github.com/fermata-gate/fermata/internal/cli/service"
+	"github.com/fermata-gate/fermata/internal/core/policy"
 	"github.com/fermata-gate/fermata/internal/core/redact"
 	"github.com/fermata-gate/fermata/internal/home"
 	"github.com/fermata-gate/fermata/internal/server/settings"
@@ -277,7 +279,13 @@ func (in *installation) ensureGate(ctx context.Context) error {
 	}
 	switch {
 	case down == nil:
+		in.awaitSolo(ctx)
 		in.say("The gate answers at %s. To check everything: fermata doctor", url)
+		for _, f := range in.examineHearing(ctx) {
+			if f.Status != setup.OK {
+				in.say("But %s. To mend that: %s.", f.Text, f.Fix)
+			}
+		}
 		return failure
 	case in.remote():
 		in.say("The gate cannot be used: %v. Check FERMATA_URL and FERMATA_TOKEN.", down)
@@ -287,7 +295,39 @@ func (in *installation) ensureGate(ctx context.Context) error {
 		in.say("The gate is not running. Start it with `fermata serve`.")
 	}
 	in.say("Until then, an agent with the hook can read, and little else.")
+	if !in.remote() && !in.hasChannels() {
+		in.say("No channel is set up, so nobody would hear of a held call while away from this desktop. To mend that: %s.", hearingFix)
+	}
 	return failure
+}
+
+// awaitSolo waits until a running gate has read what [installation.setSolo] wrote,
+// so that the next command already finds it in force.
+func (in *installation) awaitSolo(ctx context.Context) {
+	c, err := in.agentClient()
+	if !in.solo || in.remote() || err != nil {
+		return
+	}
+	for end := time.Now().Add(5 * time.Second); time.Now().Before(end); time.Sleep(50 * time.Millisecond) {
+		var loaded policy.Snapshot
+		if quickClient(c).Send(ctx, http.MethodGet, "/v1/policy", nil, &loaded) != nil {
+			return
+		}
+		if quorum := loaded.Settings.Levels.Critical.Quorum; quorum != nil && *quorum == 1 {
+			return
+		}
+	}
+	in.say("  The running gate has not taken that setting: it may have been started with another --config.")
+}
+
+// hasChannels reports whether this machine's settings file lists a channel.
+func (in *installation) hasChannels() bool {
+	dirs, err := home.DefaultDirs()
+	if err != nil {
+		return false
+	}
+	file, err := settings.Load(dirs.SettingsFile())
+	return err == nil && len(file.Channels) > 0
 }
 
 func (in *installation) startService(ctx context.Context, s *service.Service, running bool) error {

@@ -69,25 +69,3 @@ func (a *app) printPauses(ctx context.Context, c *client.Client, asJSON bool) er
 		return []string{cmp.Or(p.ExecutionID, "everything"), p.Agent, strings.Join(append([]string{p.By}, p.Also...), ", "), stamp(p.Since)}
 	}, "Nothing is paused."}.print(a, pauses, asJSON)
 }
-
-func (a *app) executionsCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "executions",
-		Short: "List the agents' recent runs and chat sessions",
-		Args:  cobra.NoArgs,
-	}
-	paused, asJSON := cmd.Flags().Bool("paused", false, "list the pauses in force instead"), jsonFlag(cmd)
-	cmd.RunE = a.asPerson(func(ctx context.Context, c *client.Client, _ []string) error {
-		if *paused {
-			return a.printPauses(ctx, c, *asJSON)
-		}
-		executions, err := c.Executions(ctx)
-		if err != nil {
-			return err
-		}
-		return listing[approval.Execution]{"EXECUTION\tAGENT\tSTATE\tPENDING", func(e approval.Execution) []string {
-			return []string{e.ID, e.Agent, string(e.State), fmt.Sprint(len(e.Pending))}
-		}, "There are no recent executions."}.print(a, executions, *asJSON)
-	})
-	return cmd
-}

@@ -52,7 +52,8 @@ func (a *app) commands() []commandGroup {
 			a.deadLettersCommand(),
 			a.grantsCommand(),
 		}},
-		{"Take back", []*cobra.Command{
+		{"Look back, and take back", []*cobra.Command{
+			a.reportCommand(),
 			a.undoCommand(),
 			a.snapshotsCommand(),
 		}},

@@ -291,10 +291,11 @@ func undoJSON(r *snapshot.Record, left []snapshot.Left) undoRecord {
 }
 
 // concludeUndo says how an undo went, and returns the command's error.
-func (a *app) concludeUndo(_ context.Context, _ *snapshot.Project, result *snapshot.Result, err error, asJSON bool) error {
+func (a *app) concludeUndo(ctx context.Context, project *snapshot.Project, result *snapshot.Result, err error, asJSON bool) error {
 	if result == nil {
 		return err
 	}
+	defer a.logUndo(ctx, project, result)
 	if asJSON {
 		err = errors.Join(err, a.printJSON(undoJSON(result.Record, result.Left)))
 	} else if len(result.Changes) > 0 {

@@ -108,6 +108,10 @@ type Outcome struct {
 	ClaimToken string
 	// Offline is true if the call was judged without the gate.
 	Offline bool
+	// Run is how a call that runs without the gate was spooled.
+	Run *approval.OfflineRun
+	// OnlyReads is true if the call is known to change nothing, so that the gate needs no result.
+	OnlyReads bool
 	// Message is for the agent's model. It may be empty if the call can run.
 	Message string
 
@@ -200,7 +204,7 @@ func conclude(ctx context.Context, permit client.Permit, err error) (Outcome, er
 	_, refused := errors.AsType[*client.RefusedError](err)
 	switch {
 	case err == nil:
-		out := Outcome{Status: Allowed, Request: r, Parameters: permit.Parameters, Message: r.Feedback, permit: permit}
+		out := Outcome{Status: Allowed, Request: r, OnlyReads: r.OnlyReads(), Parameters: permit.Parameters, Message: r.Feedback, permit: permit}
 		if out.ClaimToken = permit.Claim.ClaimToken; r.Quorum > 0 {
 			out.Status, out.Edited = Claimed, len(r.Edits) > 0
 		}
@@ -230,30 +234,40 @@ func (g *Guard) Perform(ctx context.Context, out Outcome, fn client.Func) error 
 	if !out.Runs() {
 		return errors.New(out.Message)
 	}
+	var changes *approval.Changes
+	tell := out.Ended
+	out.Ended = func(e Ending) {
+		if changes = e.Changes; tell != nil {
+			tell(e)
+		}
+	}
 	fn = g.watched(out, fn)
-	if out.Offline {
+	if out.Offline || !out.permit.KeepsOutput() {
+		if ctx.Err() != nil {
+			out.DropSnapshot()
+			return fmt.Errorf("not run: %w", ctx.Err())
+		}
 		_, err := fn(ctx, out.Parameters)
+		if changes == nil && (out.OnlyReads || errors.Is(err, client.ErrOutcomeUnknown)) {
+			return err
+		}
+		// Nothing depends on this result, so the call does not fail if it is lost.
+		if report := (approval.Report{OK: new(err == nil), Changes: changes}); out.Offline {
+			_ = g.ReportOffline(*out.Run, report)
+		} else {
+			_ = g.Report(context.WithoutCancel(ctx), out.Request.ID, report)
+		}
 		return err
 	}
 	var own error
 	_, err := g.patientClient().Perform(ctx, out.permit, func(ctx context.Context, parameters json.RawMessage) (output any, err error) {
 		output, own = fn(ctx, parameters)
 		return output, own
-	})
+	}, client.WithChanges(func() *approval.Changes { return changes }))
 	if lost, ok := errors.AsType[*client.UnreportedError](err); ok && deliverLater(lost.Cause) {
 		if g.spool(entry{RequestID: lost.RequestID, Report: &lost.Report}) == nil {
 			return own
 		}
-	}
-	return err
-}
-
-// Report sends the result of a call that ran elsewhere, such as in an agent's
-// host. If the gate cannot take it now, the result is spooled.
-func (g *Guard) Report(ctx context.Context, requestID string, report approval.Report) error {
-	_, err := g.quickClient().Report(ctx, requestID, report)
-	if deliverLater(err) {
-		return g.spool(entry{RequestID: requestID, Report: &report})
 	}
 	return err
 }

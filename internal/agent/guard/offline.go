@@ -161,7 +161,8 @@ func (g *Guard) withoutGate(call approval.Call, local judgement, cause error) Ou
 			out.Message = fmt.Sprintf("Not run: %v, and the call could not be recorded for later: %v.", cause, err)
 			break
 		}
-		out.Status, out.Parameters = Allowed, call.Parameters
+		out.Status, out.Parameters, out.Run = Allowed, call.Parameters, &run
+		out.OnlyReads = !slices.ContainsFunc(local.All, func(e approval.Effect) bool { return e.Action != approval.Read })
 	case local.cached && local.Verdict == approval.Deny:
 		out.Status, out.Message = Refused, "Not run: the policy denies this call. "+local.Why.Text
 	case local.paused:

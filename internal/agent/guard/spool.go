@@ -18,12 +18,13 @@ import (
 )
 
 // An entry is something that the gate has yet to hear: a call that ran without
-// it, or a result. Each is a file of its own and safe to send twice, so
+// it, a result, both of those, or an undo. Each is a file of its own and safe to send twice, so
 // processes need no lock between them.
 type entry struct {
 	Run       *approval.OfflineRun `json:"run,omitzero"`
 	RequestID string               `json:"request_id,omitempty"`
 	Report    *approval.Report     `json:"report,omitzero"`
+	Undo      *approval.Undo       `json:"undo,omitzero"`
 }
 
 var errDamaged = errors.New("the entry is damaged")
@@ -54,15 +55,31 @@ func deliver(ctx context.Context, c *client.Client, path string) error {
 		return err
 	}
 	var e entry
+	if wire.Unmarshal(data, &e) != nil {
+		return errDamaged
+	}
+	return e.send(ctx, c)
+}
+
+func (e entry) send(ctx context.Context, c *client.Client) error {
 	switch {
-	case wire.Unmarshal(data, &e) != nil:
-		err = errDamaged
+	case e.Undo != nil:
+		return c.RecordUndo(ctx, *e.Undo)
 	case e.Run != nil:
-		_, err = c.ReportOffline(ctx, *e.Run)
-	case e.Report != nil:
-		_, err = c.Report(ctx, e.RequestID, *e.Report)
-	default:
-		err = errDamaged
+		// Only the gate knows the id of the run's request. It gives that again for a run that it already has.
+		r, err := c.ReportOffline(ctx, *e.Run)
+		if err != nil || e.Report == nil {
+			return err
+		}
+		e.RequestID = r.ID
+	case e.Report == nil:
+		return errDamaged
+	}
+	_, err := c.Report(ctx, e.RequestID, *e.Report)
+	if e.Report.Changes != nil && (errors.Is(err, approval.ErrInvalid) || errors.Is(err, approval.ErrTooLarge)) {
+		bare := *e.Report
+		bare.Changes = nil // the outcome matters more than the files
+		_, err = c.Report(ctx, e.RequestID, bare)
 	}
 	return err
 }

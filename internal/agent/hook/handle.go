@@ -67,7 +67,7 @@ func (r *run) handle(ctx context.Context, e host.Event) (host.Answer, error) {
 	case setup.After:
 		// The files are looked at even if the host has just gone: that is when it matters most.
 		ending := j.guard.Finish(context.WithoutCancel(ctx), j.call)
-		answer, err := j.report(ctx)
+		answer, err := j.report(context.WithoutCancel(ctx), ending.Changes)
 		answer.Notice, answer.Event = ending.Note, e.Hook
 		return answer, err
 	case setup.Prompt:
@@ -145,6 +145,12 @@ func (j *job) gate(ctx context.Context) (host.Answer, guard.Outcome, error) {
 		if err := j.book.Issue(receipt.Receipt{RequestID: out.Request.ID, SecretOutput: redact.SecretOutput(out.Request)}, j.call); err != nil {
 			return host.Answer{}, out, err
 		}
+	case !out.OnlyReads && j.event.Stage == setup.Before && !j.event.Nested:
+		issued := receipt.Receipt{Run: out.Run, Bare: true, Claim: approval.Claim{LeaseSecs: int(lease / time.Second)}}
+		if out.Request != nil {
+			issued.RequestID = out.Request.ID
+		}
+		_ = j.book.Issue(issued, j.call) // without it the report lacks this outcome, which is no reason to block the call
 	}
 	return host.Answer{Verdict: host.NoOpinion}, out, nil
 }
@@ -174,14 +180,18 @@ func (j *job) release(ctx context.Context, out guard.Outcome, lease time.Duratio
 	return answer, nil
 }
 
-// report sends the result of a call that has a receipt.
-func (j *job) report(ctx context.Context) (host.Answer, error) {
+// report sends the result of a call that has a receipt, with the files that it changed.
+func (j *job) report(ctx context.Context, changes *approval.Changes) (host.Answer, error) {
 	r, ok := j.book.Take(j.call)
 	if !ok {
 		return host.Answer{Verdict: host.NoOpinion}, nil
 	}
-	report := approval.Report{ClaimToken: r.Claim.ClaimToken, OK: new(!j.event.Failed)}
-	if !r.SecretOutput {
+	report := approval.Report{ClaimToken: r.Claim.ClaimToken, OK: new(!j.event.Failed), Changes: changes}
+	if r.Run != nil {
+		r.Run.Call = j.call
+		return host.Answer{Verdict: host.NoOpinion}, j.guard.ReportOffline(*r.Run, report)
+	}
+	if !r.SecretOutput && !r.Bare {
 		report.Output = redact.Excerpt(j.event.Output, j.call.Parameters, maxOutput)
 	}
 	return host.Answer{Verdict: host.NoOpinion, Message: r.Note}, j.guard.Report(ctx, r.RequestID, report)

@@ -53,9 +53,14 @@ func Open(c *client.Client, agentDir string) *Book {
 
 // A Receipt records that the hook has let a call run.
 type Receipt struct {
+	// RequestID is the id of Run, if the call ran without the gate.
 	RequestID string `json:"request_id"`
-	// Claim is zero for a call that needed no person but whose result counts.
+	// Run is the record of such a call, less the call itself, which may hold secrets.
+	Run *approval.OfflineRun `json:"run,omitzero"`
+	// Claim has no token for a call that needed no person.
 	Claim approval.Claim `json:"claim"`
+	// Bare is true if the gate wants only the outcome and the files, for the execution's report.
+	Bare bool `json:"bare,omitzero"`
 	// Note is for the model, in hosts that take one only after the call.
 	Note string `json:"note,omitempty"`
 	// SecretOutput is true if the call reads credentials, so that nothing of
@@ -76,6 +81,9 @@ type record struct {
 
 // Issue records that call, with the parameters that will run, is covered by r.
 func (b *Book) Issue(r Receipt, call approval.Call) error {
+	if r.Run != nil {
+		r.RequestID, r.Run = r.Run.ID, &approval.OfflineRun{ID: r.Run.ID, Time: r.Run.Time, FailOpen: r.Run.FailOpen}
+	}
 	data, err := wire.Marshal(record{
 		Receipt: r, Session: call.ExecutionID, CallID: call.CallID, Tool: call.Action.ToolName,
 		Keys: keys(&call), Issued: time.Now(),
@@ -83,7 +91,15 @@ func (b *Book) Issue(r Receipt, call approval.Call) error {
 	if err != nil {
 		return err
 	}
-	return home.WriteFile(b.file(r.RequestID, "json"), data, 0o600)
+	if !r.Bare {
+		return home.WriteFile(b.file(r.RequestID, "json"), data, 0o600)
+	}
+	// Every edit has such a receipt, and none matters after a power cut, so it does not wait for the disk.
+	draft := b.file(r.RequestID, "draft")
+	if err := errors.Join(os.MkdirAll(b.dir, 0o700), os.WriteFile(draft, data, 0o600)); err != nil {
+		return errors.Join(err, os.RemoveAll(draft))
+	}
+	return os.Rename(draft, b.file(r.RequestID, "json"))
 }
 
 // Empty reports whether no call is waiting for its result.

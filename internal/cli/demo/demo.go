@@ -1,5 +1,6 @@
 // Package demo is a scripted agent that cleans temporary tables out of a
-// scratch SQLite database, and overlooks that one of them is in use.
+// scratch SQLite database, and overlooks that one of them is in use. Then it
+// runs tests that delete a file of its user's.
 //
 // Only its reasoning is scripted. Each statement goes through a real gate by
 // the public client, and runs on a real database if the gate lets it.
@@ -94,7 +95,7 @@ func (a *Agent) sql(ctx context.Context, purpose, statement string, knew approva
 	call := approval.Call{
 		Action:        approval.Action{ToolName: approval.ToolSQL, Description: purpose},
 		Parameters:    wire.Member("query", statement),
-		ExecutionID:   "demo",
+		ExecutionID:   Execution,
 		ProposedBy:    approval.AgentLabel{AgentName: "Table cleanup"},
 		ContextWindow: knew,
 		TimeoutSecs:   max(int(a.Patience/time.Second), 1),

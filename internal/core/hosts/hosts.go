@@ -8,6 +8,8 @@ type Host struct {
 	Name, Title string
 	// Program is the command that starts it.
 	Program string
+	// Resume, followed by a session's id, is the argument that continues it.
+	Resume string
 	// Folder holds its settings, in the home folder or in a project.
 	Folder string
 	// Variable, if set, is the environment variable that moves those settings.
@@ -22,7 +24,7 @@ type Host struct {
 // All lists the hosts. Each also has an adapter in internal/agent/host.
 var All = []Host{
 	{
-		Name: "claude", Title: "Claude Code", Program: "claude", Folder: ".claude", Variable: "CLAUDE_CONFIG_DIR",
+		Name: "claude", Title: "Claude Code", Program: "claude", Resume: "--resume ", Folder: ".claude", Variable: "CLAUDE_CONFIG_DIR",
 		Settings: [][]string{
 			{".claude", "settings.json"}, {".claude", "settings.local.json"}, {".claude", "hooks"}, {".claude", "plugins"},
 			{"etc", "claude-code"}, {"application support", "claudecode"},
@@ -30,29 +32,29 @@ var All = []Host{
 		Files: []string{"managed-settings.json", ".claude.json"},
 	},
 	{
-		Name: "codex", Title: "Codex", Program: "codex", Folder: ".codex", Variable: "CODEX_HOME",
+		Name: "codex", Title: "Codex", Program: "codex", Resume: "resume ", Folder: ".codex", Variable: "CODEX_HOME",
 		Settings: [][]string{{".codex", "hooks.json"}, {".codex", "config.toml"}, {".codex", "requirements.toml"}, {"etc", "codex"}},
 	},
 	{
-		Name: "gemini", Title: "Gemini CLI", Program: "gemini", Folder: ".gemini", Variable: "GEMINI_CLI_HOME",
+		Name: "gemini", Title: "Gemini CLI", Program: "gemini", Resume: "--resume ", Folder: ".gemini", Variable: "GEMINI_CLI_HOME",
 		Settings: [][]string{
 			{".gemini", "settings.json"}, {".gemini", "trustedfolders.json"}, {".gemini", "extensions"},
 			{"etc", "gemini-cli"}, {"application support", "geminicli"},
 		},
 	},
 	{
-		Name: "copilot", Title: "Copilot CLI", Program: "copilot", Folder: ".copilot", Variable: "COPILOT_HOME",
+		Name: "copilot", Title: "Copilot CLI", Program: "copilot", Resume: "--resume=", Folder: ".copilot", Variable: "COPILOT_HOME",
 		Settings: [][]string{
 			{".copilot", "hooks"}, {".copilot", "settings.json"}, {".copilot", "config.json"},
 			{".github", "hooks"}, {".github", "copilot"}, {"etc", "github-copilot"},
 		},
 	},
 	{
-		Name: "cursor", Title: "Cursor", Program: "cursor-agent", Folder: ".cursor",
+		Name: "cursor", Title: "Cursor", Program: "cursor-agent", Resume: "--resume ", Folder: ".cursor",
 		Settings: [][]string{{".cursor", "hooks.json"}, {".cursor", "hooks"}, {"etc", "cursor"}},
 	},
 	{
-		Name: "opencode", Title: "OpenCode", Program: "opencode", Folder: ".opencode",
+		Name: "opencode", Title: "OpenCode", Program: "opencode", Resume: "--session ", Folder: ".opencode",
 		Settings: [][]string{{".opencode", "plugins"}, {".opencode", "plugin"}, {".config", "opencode"}},
 		Files:    []string{"opencode.json", "opencode.jsonc"},
 	},

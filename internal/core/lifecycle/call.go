@@ -55,6 +55,9 @@ func CheckReport(r approval.Report) error {
 	if len(r.Output) > wire.MaxBody {
 		return approval.ErrTooLarge.Errorf("output is larger than %d MiB", wire.MaxBody>>20)
 	}
+	if r.Changes != nil && AsksForReview(r) {
+		return approval.ErrInvalid.Errorf("a result has either changes, which were made, or files to review, which were not")
+	}
 	return nil
 }
 

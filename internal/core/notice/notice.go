@@ -16,7 +16,7 @@ import (
 )
 
 // Events lists the types of event that come with a notice.
-var Events = []string{approval.EventReviewRequested, approval.EventReviewDecided, approval.EventReviewExpired}
+var Events = []string{approval.EventReviewRequested, approval.EventReviewDecided, approval.EventReviewExpired, approval.EventFilesLost}
 
 // A Notice is a card with a title, some lines and a link. Its text must already be masked.
 type Notice struct {

@@ -13,6 +13,9 @@ func (l Locale) Label(key string, args ...string) string {
 	if s, ok := viewWords()[key]; ok {
 		return l.fill(s, args)
 	}
+	if s, ok := reportWords()[key]; ok {
+		return l.fill(s, args)
+	}
 	return l.Text(key, args...)
 }
 

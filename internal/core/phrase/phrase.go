@@ -37,6 +37,7 @@ var catalogs = []catalog{
 	mcpSentences,
 	effectSentences,
 	undoSentences,
+	reportSentences,
 }
 
 // New returns the message for key. An unknown key stands for itself.

@@ -66,6 +66,9 @@ func (b builder) warnings() (texts []string) {
 			texts = append(texts, b.locale.Say(note))
 		}
 	}
+	if b.r.AgentAway != nil {
+		texts = append(texts, b.locale.Say(*b.r.AgentAway))
+	}
 	if b.r.Abridged {
 		texts = append(texts, b.locale.Label("view.abridged"))
 	}

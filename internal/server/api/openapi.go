@@ -32,6 +32,7 @@ func openAPI(routes []*route) *huma.OpenAPI {
 	describeEnum[approval.ItemState](schemas)
 	describeEnum[approval.ItemChoice](schemas)
 	describeEnum[approval.FileMode](schemas)
+	describeEnum[approval.ChangeKind](schemas)
 	describeEnum[approval.TimeoutFallback](schemas)
 	describeEnum[approval.RejectFallback](schemas)
 	schemas.RegisterTypeAlias(reflect.TypeFor[approval.Outcome](), reflect.TypeFor[*string]())

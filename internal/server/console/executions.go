@@ -2,13 +2,16 @@ package console
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/server/store"
 )
 
 func (c *console) executionSection() section {
 	return section{name: "executions", home: "/executions", routes: routes{
 		"GET /executions":             c.executions,
+		"GET /executions/report":      c.report,
 		"POST /executions/pause":      c.pause(true),
 		"POST /executions/resume":     c.pause(false),
 		"POST /executions/pause-all":  c.pauseAll(true),
@@ -22,8 +25,15 @@ type execution struct {
 	OwnPause bool
 }
 
+type executionList struct {
+	paged[execution]
+	Search     string
+	OnlyPaused bool
+}
+
 func (c *console) executions(v *visit) error {
-	page, err := c.gate.Executions(v.ctx, v.caller, v.paging())
+	list := executionList{Search: strings.TrimSpace(v.query("q")), OnlyPaused: v.query("paused") != ""}
+	page, err := c.gate.Executions(v.ctx, v.caller, store.ExecutionQuery{Words: strings.Fields(list.Search), Paused: list.OnlyPaused}, v.paging())
 	if err != nil {
 		return err
 	}
@@ -37,7 +47,8 @@ func (c *console) executions(v *visit) error {
 			return p.Agent == e.Agent && p.ExecutionID == e.ID
 		})})
 	}
-	return v.render("executions", "nav.executions", paged[execution]{items, v.pager(page.Next)})
+	list.paged = paged[execution]{items, v.pager(page.Next)}
+	return v.render("executions", "nav.executions", list)
 }
 
 func (c *console) pause(paused bool) handler {

@@ -26,13 +26,21 @@ func (g *Gate) Execution(ctx context.Context, c Caller, id, agent string) (e app
 	return e, v.fillState(ctx, &e)
 }
 
-// Executions lists executions, newest first. An agent sees only its own.
-func (g *Gate) Executions(ctx context.Context, c Caller, p Paging) (page approval.Page[approval.Execution], err error) {
+// maxExecutionWords is how many words a search of executions may have.
+const maxExecutionWords = 8
+
+// Executions lists the executions that q selects, newest first. An agent sees only its own.
+func (g *Gate) Executions(ctx context.Context, c Caller, q store.ExecutionQuery, p Paging) (page approval.Page[approval.Execution], err error) {
 	v, span, err := g.ReadPage(ctx, c, Anyone, p)
+	// A long paste is searched for by its start.
+	q.Words = strings.Fields(redact.Head(strings.Join(q.Words[:min(len(q.Words), maxExecutionWords)], " "), 512))
+	err = cmp.Or(err, lifecycle.CheckIdentifier("agent", q.Agent), lifecycle.CheckIdentifier("project", q.Project),
+		lifecycle.CheckIdentifier("a search", strings.Join(q.Words, " ")))
 	if err != nil {
 		return page, err
 	}
-	items, next, err := v.DB.Executions(ctx, v.OnlyAgent(), span)
+	q.Agent = cmp.Or(q.Agent, v.OnlyAgent())
+	items, next, err := v.DB.Executions(ctx, q, span)
 	for i := 0; err == nil && i < len(items); i++ {
 		err = v.fillState(ctx, &items[i])
 	}
@@ -57,7 +65,7 @@ func (v *View) findExecution(ctx context.Context, id, agent string) (approval.Ex
 	case len(users) > 1:
 		return approval.Execution{}, approval.ErrAmbiguous.Errorf("%s each have an execution %q; name the agent", strings.Join(users, " and "), id)
 	}
-	return approval.Execution{ID: stored, Agent: users[0]}, nil
+	return v.DB.Execution(ctx, users[0], stored)
 }
 
 // fillState fills in where an execution stands, and masks its id for all but its agent.

@@ -7,6 +7,7 @@ import (
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/lifecycle"
 	"github.com/fermata-gate/fermata/internal/core/redact"
+	"github.com/fermata-gate/fermata/internal/core/report"
 	"github.com/fermata-gate/fermata/internal/server/store"
 )
 
@@ -91,10 +92,13 @@ func (g *Gate) update(ctx context.Context, c Caller, who Audience, id string,
 ) (approval.Request, error) {
 	var v *View
 	var r store.Request
+	var unattended bool
 	err := g.Write(ctx, c, who, func(ctx context.Context, t *Txn) (err error) {
 		if r, err = t.Request(ctx, id); err != nil {
 			return err
 		}
+		// Look now: once an approval is committed, it ends the agent's wait.
+		unattended = r.State == approval.Pending && !g.waiters.open(r.Agent, r.ID)
 		r, err = change(ctx, t, r)
 		v = t.View
 		return err
@@ -102,7 +106,11 @@ func (g *Gate) update(ctx context.Context, c Caller, who Audience, id string,
 	if err != nil {
 		return approval.Request{}, err
 	}
-	return v.Show(&r.Request), nil // masking can be slow, so not while holding the lock
+	shown := v.Show(&r.Request) // masking can be slow, so not while holding the lock
+	if unattended && r.State == approval.Approved && v.Me.Person() && !v.mayWaitElsewhere(ctx, &r.Request) {
+		shown.AgentAway = report.AgentAway(&shown, v.Now)
+	}
+	return shown, nil
 }
 
 // advance applies the time that has passed to r.
@@ -129,7 +137,12 @@ func (v *View) Show(r *lifecycle.Request) approval.Request {
 	if v.Me.Name == r.Agent {
 		return shown
 	}
-	return redact.Request(shown)
+	shown = redact.Request(shown)
+	// An agent that waits claims at once, unless a pause keeps it from that.
+	if r.State == approval.Approved && v.Now.Sub(r.DecidedAt) > claimGrace && v.Now.Before(r.ExpiresAt) && v.pausedBy(r.Agent, r.ExecutionID) == "" {
+		shown.AgentAway = report.AgentAway(&shown, v.Now)
+	}
+	return shown
 }
 
 // EachRequest visits the requests that f selects, one in memory at a time.

@@ -28,6 +28,9 @@ func (g *Gate) Request(ctx context.Context, c Caller, id string) (approval.Reque
 	if r.Overdue(v.Now) {
 		return g.update(ctx, c, Anyone, r.ID, func(ctx context.Context, t *Txn, r store.Request) (store.Request, error) { return t.advance(ctx, r) })
 	}
+	if err := v.DB.FillResults(ctx, &r.Request); err != nil {
+		return approval.Request{}, err
+	}
 	return v.Show(&r.Request), nil
 }
 
@@ -134,22 +137,12 @@ func (g *Gate) Claim(ctx context.Context, c Caller, id string, claim approval.Cl
 	})
 }
 
-// Report records the result of a call. One that asks for a review goes through package reviews.
-func (g *Gate) Report(ctx context.Context, c Caller, id string, report approval.Report) (approval.Request, error) {
-	if err := lifecycle.CheckReport(report); err != nil {
-		return approval.Request{}, err
-	} else if lifecycle.AsksForReview(report) {
-		return approval.Request{}, approval.ErrInvalid.Errorf("a result that is reported this way cannot open a review")
-	}
-	return g.Step(ctx, c, Agents, id, func(r lifecycle.Request, w lifecycle.World) (lifecycle.Change, error) {
-		return r.Report(report, w)
-	})
-}
-
 // ReportUndo records the result of rolling a call back.
 func (g *Gate) ReportUndo(ctx context.Context, c Caller, id string, report approval.Report) (approval.Request, error) {
 	if lifecycle.AsksForReview(report) {
 		return approval.Request{}, approval.ErrInvalid.Errorf("an undo cannot open a review")
+	} else if report.Changes != nil {
+		return approval.Request{}, approval.ErrInvalid.Errorf("a rollback's result has no changes")
 	}
 	return g.Step(ctx, c, Agents, id, func(r lifecycle.Request, w lifecycle.World) (lifecycle.Change, error) {
 		return r.ReportUndo(report, w)

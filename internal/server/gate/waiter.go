@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/core/lifecycle"
 	"github.com/fermata-gate/fermata/internal/core/wire"
 	"github.com/fermata-gate/fermata/internal/server/store"
 )
@@ -19,6 +20,8 @@ const (
 	// waitGrace is how long an agent still counts as waiting after its long poll ends, since the next poll
 	// may be on its way to another replica. Another replica's list is trusted for as long.
 	waitGrace = 3 * shareInterval
+	// claimGrace is how long an approval may go unclaimed before its agent counts as gone.
+	claimGrace = 2 * time.Second
 )
 
 // waiters knows which agents are waiting on this replica. A wait costs the
@@ -53,6 +56,25 @@ func (g *Gate) trackWait(c Caller, id string) (done func()) {
 	}
 	add(1)
 	return func() { add(-1) }
+}
+
+// open reports whether an agent is waiting on a request here at this very moment.
+func (w *waiters) open(agent, id string) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.waits[waitKey(agent, id)].open > 0
+}
+
+// mayWaitElsewhere reports whether r's agent may be waiting on another replica:
+// one has said so, r is too new for that, or the question failed.
+func (v *View) mayWaitElsewhere(ctx context.Context, r *lifecycle.Request) bool {
+	if !v.g.store.Shared() {
+		return false
+	} else if v.Now.Sub(r.CreatedAt) < waitGrace {
+		return true
+	}
+	waits, err := v.DB.WaitElsewhere(ctx, v.g.waiters.replica, waitKey(r.Agent, r.ID), v.Now.Add(-waitGrace))
+	return waits || err != nil
 }
 
 // AgentWaiting reports whether r's agent is waiting on it, on any replica, or

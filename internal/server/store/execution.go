@@ -3,11 +3,14 @@ package store
 import (
 	"context"
 	"database/sql"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/core/lifecycle"
 	"github.com/fermata-gate/fermata/internal/core/redact"
+	"github.com/fermata-gate/fermata/internal/core/report"
 )
 
 // AddExecution notes that an agent uses an execution id, as of the event at position.
@@ -15,7 +18,27 @@ func (tx *Tx) AddExecution(ctx context.Context, agent, id string, position int64
 	if id == "" {
 		return nil
 	}
-	return tx.exec(ctx, `INSERT INTO executions VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, id, agent, position)
+	return tx.exec(ctx, `INSERT INTO executions (id, agent, seq) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, id, agent, position)
+}
+
+// noteExecution is [Tx.AddExecution] for a new request, which also gives its
+// execution a project and a task if that has none yet.
+func (tx *Tx) noteExecution(ctx context.Context, r *lifecycle.Request, position int64) error {
+	if r.ExecutionID == "" {
+		return nil
+	}
+	var task string
+	if r.ContextWindow.OriginalUserRequest != "" { // masking is slow for a large call, so it is done once
+		known, err := all(ctx, tx.Reader, plain[string], `SELECT id FROM executions WHERE id = $1 AND agent = $2 AND task <> ''`, r.ExecutionID, r.Agent)
+		if err != nil {
+			return err
+		} else if len(known) == 0 {
+			task = report.Task(&r.Call)
+		}
+	}
+	return tx.exec(ctx, `INSERT INTO executions AS e VALUES ($1, $2, $3, $4, $5) ON CONFLICT (id, agent) DO UPDATE
+		SET project = coalesce(nullif(e.project, ''), $4), task = coalesce(nullif(e.task, ''), $5)
+		WHERE e.project = '' AND $4 <> '' OR e.task = '' AND $5 <> ''`, r.ExecutionID, r.Agent, position, report.Project(&r.Call), task)
 }
 
 // ExecutionID returns the execution id that a caller means by id. People see an
@@ -42,16 +65,51 @@ func (r Reader) ExecutionAgents(ctx context.Context, id string) ([]string, error
 	return all(ctx, r, plain[string], `SELECT agent FROM executions WHERE id = $1 ORDER BY agent`, id)
 }
 
-// Executions returns a page of executions, of one agent if that is set, with
-// their ids and agents alone.
-func (r Reader) Executions(ctx context.Context, agent string, span Range) (items []approval.Execution, next int64, err error) {
+// An ExecutionQuery selects executions. Its zero value selects all.
+type ExecutionQuery struct {
+	Agent, Project string
+	// Words must each occur in the id, the agent, the project or the task.
+	Words []string
+	// Paused keeps to those that were paused one by one.
+	Paused bool
+}
+
+const selectExecution = `SELECT id, agent, project, task,
+	(SELECT created_at FROM requests r WHERE r.execution_id = e.id AND r.agent || '' = e.agent ORDER BY r.seq LIMIT 1),
+	(SELECT created_at FROM requests r WHERE r.execution_id = e.id AND r.agent || '' = e.agent ORDER BY r.seq DESC LIMIT 1),
+	seq FROM executions e`
+
+func executionColumns(seq *int64) func(*approval.Execution) []any {
+	return func(e *approval.Execution) []any {
+		return []any{&e.ID, &e.Agent, &e.Project, &e.Task, moment{&e.StartedAt}, moment{&e.LastCallAt}, seq}
+	}
+}
+
+// Execution returns one execution, without its state.
+func (r Reader) Execution(ctx context.Context, agent, id string) (approval.Execution, error) {
+	return one(ctx, r, executionColumns(new(int64)), selectExecution+` WHERE id = $1 AND agent = $2`, id, agent)
+}
+
+// Executions returns a page of executions, without their states.
+func (r Reader) Executions(ctx context.Context, q ExecutionQuery, span Range) (items []approval.Execution, next int64, err error) {
 	var w where
-	addIf(&w, "agent = ?", agent)
+	addIf(&w, "agent = ?", q.Agent)
+	addIf(&w, "project = ?", q.Project)
 	addIf(&w, "seq < ?", span.Before)
-	query := "SELECT id, agent, seq FROM executions" + w.String() + " ORDER BY seq DESC LIMIT " + w.arg(span.Limit)
-	items, err = all(ctx, r, func(e *approval.Execution) []any { return []any{&e.ID, &e.Agent, &next} }, query, w.args...)
+	if q.Paused {
+		w.add("EXISTS (SELECT 1 FROM pauses p WHERE p.agent = e.agent AND p.execution_id = e.id)")
+	}
+	literal := strings.NewReplacer(`\`, `\\`, `%`, `\%`, `_`, `\_`)
+	for _, word := range q.Words {
+		w.add(`lower(id || ' ' || agent || ' ' || project || ' ' || task) LIKE lower(?) ESCAPE '\'`, "%"+literal.Replace(word)+"%")
+	}
+	items, err = all(ctx, r, executionColumns(&next), selectExecution+w.String()+" ORDER BY seq DESC LIMIT "+w.arg(span.Limit), w.args...)
 	if len(items) < span.Limit {
 		next = 0
 	}
-	return items, next, err
+	// A match on the masked part of an id would let a person guess that secret letter by letter.
+	return slices.DeleteFunc(items, func(e approval.Execution) bool {
+		shown := strings.ToLower(redact.Name(e.ID) + " " + e.Agent + " " + e.Project + " " + e.Task)
+		return slices.ContainsFunc(q.Words, func(word string) bool { return !strings.Contains(shown, strings.ToLower(word)) })
+	}), next, err
 }

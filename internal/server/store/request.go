@@ -94,7 +94,7 @@ func (tx *Tx) SaveRequest(ctx context.Context, r Request, position int64) error 
 		append(args, r.Agent, r.ExecutionID, null(r.ReopenedFrom), micros(r.CreatedAt))...); err != nil {
 		return err
 	}
-	return tx.AddExecution(ctx, r.Agent, r.ExecutionID, position)
+	return tx.noteExecution(ctx, &r.Request, position)
 }
 
 // micros is how times are stored. The zero time is 0.
@@ -134,7 +134,7 @@ func (r Reader) Requests(ctx context.Context, f Filter, span Range) (_ []lifecyc
 	if f.ExecutionID, err = r.ExecutionID(ctx, f.ExecutionID); err != nil {
 		return nil, 0, err
 	}
-	return page[lifecycle.Request](ctx, r, "requests", f.where(), span)
+	return r.requestPage(ctx, f.where(), span)
 }
 
 // RequestIDs returns the ids of all the selected requests, oldest first.

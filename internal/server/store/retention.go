@@ -24,7 +24,10 @@ func (tx *Tx) SavePruned(ctx context.Context, r lifecycle.Request, position int6
 	tx.saved[r.ID], tx.removed = nil, removedContents
 	n, err := tx.count(ctx, `UPDATE requests SET pruned = 1, erase_at = NULL, doc = $1 WHERE id = $2 AND pruned = 0 AND last_seq <= $3`,
 		doc{r.Pruned()}, r.ID, position)
-	return n > 0, err
+	if err != nil || n == 0 {
+		return false, err
+	}
+	return true, tx.pruneOutcome(ctx, &r)
 }
 
 // DueForErasure returns the ids of up to limit requests whose secrets are to be erased by now.

@@ -67,7 +67,7 @@ func (r Reader) Search(ctx context.Context, q Query, span Range) (_ []lifecycle.
 		floor = max(cmp.Or(span.Before, head.Position)-searchReach, 0)
 		w.add("seq >= ?", floor)
 	}
-	items, next, err := page[lifecycle.Request](ctx, r, "requests", w, span)
+	items, next, err := r.requestPage(ctx, w, span)
 	return slices.DeleteFunc(items, func(r lifecycle.Request) bool { return q.FoundBySecret(&r) }), cmp.Or(next, floor), err
 }
 

@@ -21,6 +21,15 @@ def test_a_harmless_call_runs_unasked(gate, person):
     assert [r["state"] for r in person.requests()] == ["allowed"]
 
 
+def test_an_allowed_change_gets_an_outcome_and_keeps_no_output(gate, person):
+    gate.wrap("list_orders")(lambda: "read")()
+    gate.wrap("create_note")(lambda: "made")()
+    with pytest.raises(ZeroDivisionError):
+        gate.wrap("create_note")(lambda: 1 / 0)()
+    results = [r.get("result", {}) for r in person.requests()]
+    assert [(r.get("ok"), r.get("output")) for r in results] == [(False, None), (True, None), (None, None)]
+
+
 def test_an_edited_call_runs_as_approved_and_keeps_its_digits(gate, person):
     @gate.tool(omit=["db"])
     def send_email(db, to, /, *, ticket, **headers):

@@ -114,6 +114,11 @@ export class Api {
     return { request: await this.request("POST", requestPath(id, "/claim"), body, { until }), token, leaseSecs };
   }
 
+  /** Says whether an allowed call worked. Only its execution's report needs that, so it gets one short try. */
+  async noteOutcome(id: string, ok: boolean): Promise<void> {
+    await this.#attempt("POST", requestPath(id, "/result"), stringify({ ok }), 2000).catch(() => undefined);
+  }
+
   async report(id: string, report: Report, verb = "/result"): Promise<Request> {
     try {
       return await this.request("POST", requestPath(id, verb), report);

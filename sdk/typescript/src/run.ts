@@ -6,14 +6,16 @@ import { stringify } from "./json.js";
 import type { Action, Call, Outcome, Report, Request, Result, Steering } from "./types.js";
 
 const open = (r: Request): boolean => r.state === "pending" || r.state === "approved";
+const onlyReads = (r: Request): boolean => r.effects.length > 0 && r.effects.every((e) => e.action === "read");
 const taken = (r: Request): boolean => ["executing", "completed", "failed", "unknown"].includes(r.state);
 // The error goes whole, since the gate could not mask a secret that a cut went through.
 const failure = (error: unknown): Result => ({ ok: false, output: { error: String(error) } });
 const ignore = (): undefined => undefined;
 
 /** A call runs once under its key, but for a read whose output the gate does not have. */
-function mayRun({ result, effects }: Request): boolean {
-  return !result || (effects.length > 0 && effects.every((e) => e.action === "read") && !(result.ok && "output" in result));
+function mayRun(request: Request): boolean {
+  const { result } = request;
+  return !result || (onlyReads(request) && !(result.ok && "output" in result));
 }
 
 /** Returns the output, followed by who edited the call, if anyone did. */
@@ -139,8 +141,10 @@ export class Run<P, T> {
   }
 
   async #finish(request: Request, result: Result): Promise<Request> {
-    if (request.result || !(this.#claimed || request.lifted_by || request.idempotency_key)) {
-      return request; // the gate has no use for this result
+    if (request.result) return request;
+    if (!(this.#claimed || request.lifted_by || request.idempotency_key)) {
+      if (!onlyReads(request)) await this.api.noteOutcome(request.id, result.ok);
+      return request; // the gate has no use for the output
     }
     const report: Report = newReport(result, this.#claimed ? this.#token : "");
     try {

@@ -19,6 +19,15 @@ test("a harmless call runs unasked", async () => {
   assert.equal((await requests("allowed")).length, 1);
 });
 
+test("an allowed change gets an outcome, and keeps no output", async () => {
+  const { gate, requests } = await newAgent();
+  await gate.run("list_orders", {}, () => "read");
+  await gate.run("create_note", {}, () => "made");
+  await assert.rejects(gate.run("create_note", {}, () => Promise.reject(new Error("no room"))), /no room/);
+  const results = (await requests("allowed")).map(({ result }) => [result?.ok, result?.output]);
+  assert.deepEqual(results, [[false, undefined], [true, undefined], [undefined, undefined]]);
+});
+
 test("simultaneous attempts at an allowed keyed change run it once", async () => {
   const { gate } = await newAgent();
   const [call, runs] = [{ text: "password=hunter2hunter2" }, []];

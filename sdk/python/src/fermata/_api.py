@@ -5,12 +5,13 @@ import random
 import re
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 from urllib.parse import quote
 
-from ._errors import Problem, Unreachable
+from ._errors import FermataError, Problem, Unreachable
 from ._options import encode
 from ._records import Claim, Json, Request
 from ._transport import Transport
@@ -94,6 +95,11 @@ class Api:
     async def claim(self, request_id: str, token: str, lease: int, until: float = -math.inf, **more: object) -> Claim:
         body = {"claim_token": token, "lease_secs": lease, **more}
         return Claim(await self.request("POST", request_path(request_id, "/claim"), body, until=until), token, lease)
+
+    async def note_outcome(self, request_id: str, ok: bool) -> None:
+        """Say whether an allowed call worked. Only its execution's report needs that, so it gets one short try."""
+        with suppress(FermataError):
+            await self.transport.exchange("POST", request_path(request_id, "/result"), encode({"ok": ok}), 2)
 
     async def report(self, request_id: str, report: Json, verb: str = "/result") -> Request:
         path = request_path(request_id, verb)

@@ -125,8 +125,12 @@ class Run:
                 await self._undo(request, parameters)
 
     async def _finish(self, request: Request, report: Json) -> Request:
-        if not (report["claim_token"] or request.get("lifted_by") or request.get("idempotency_key")) or request.result:
-            return request  # the gate has no use for this result
+        if request.result:
+            return request
+        if not (report["claim_token"] or request.get("lifted_by") or request.get("idempotency_key")):
+            if not _only_reads(request):
+                await self.api.note_outcome(request.id, report["ok"])
+            return request  # the gate has no use for the output
         try:
             return await self.api.report(request.id, report)
         except NotRun as error:
@@ -182,8 +186,11 @@ def _may_run(allowed: Request) -> bool:
     """A call runs once under its key, but for a read whose output the gate does not have."""
     if allowed.result is None:
         return True
-    effects = allowed.get("effects") or [{}]
-    return all(e.get("action") == "read" for e in effects) and not (allowed.result["ok"] and "output" in allowed.result)
+    return _only_reads(allowed) and not (allowed.result["ok"] and "output" in allowed.result)
+
+
+def _only_reads(request: Request) -> bool:
+    return all(e.get("action") == "read" for e in request.get("effects") or [{}])
 
 
 def _describe(error: BaseException) -> Json:
