@@ -109,10 +109,11 @@ func (m *machine) offlineRuns() string {
 func TestAnAllowedCallCostsOneRequest(t *testing.T) {
 	m := newMachine(t, "")
 	m.want(read, Allowed) // the first also fetches the policy
-	for _, call := range []approval.Call{read, tidy} {
+	for outcomes, call := range []approval.Call{read, tidy} { // a change also reports how it went, once it has run
 		out := m.want(call, Allowed)
+		before := m.exchanges
 		err := m.guard().Perform(t.Context(), out, func(context.Context, json.RawMessage) (any, error) { return nil, nil })
-		if err != nil || m.exchanges != 1 || out.Request.Facts != nil {
+		if err != nil || before != 1 || m.exchanges != 1+outcomes || out.Request.Facts != nil {
 			t.Errorf("%d requests, facts %v, error %v", m.exchanges, out.Request.Facts, err)
 		}
 	}
