@@ -8,6 +8,9 @@ func (a *api) channelRoutes() []*route {
 		op("GET /v1/channels", person, "List the channels", func(x *exchange, _ none) (approval.Page[approval.Channel], error) {
 			return onePage(hub.Channels(x.ctx, x.caller))
 		}),
+		op("GET /v1/channels/check", person, "Say which held calls nobody would hear of", func(x *exchange, _ none) (approval.Page[approval.Message], error) {
+			return onePage(hub.Unheard(x.ctx, x.caller))
+		}),
 		op("GET /v1/channels/{name}/accounts", person, "List a channel's linked accounts", func(x *exchange, _ none) (approval.Page[approval.ChatAccount], error) {
 			return onePage(a.Identity.Accounts(x.ctx, x.caller, x.id()))
 		}),

@@ -62,7 +62,7 @@ func (g *Gate) DecideBatch(ctx context.Context, c Caller, b approval.Batch) ([]a
 			r, err := g.Step(ctx, c, People, id, func(r lifecycle.Request, w lifecycle.World) (lifecycle.Change, error) {
 				return r.DecideInBatch(c.principal.Name, d, w)
 			})
-			results[i] = approval.BatchResult{RequestID: id, OK: err == nil, State: r.State}
+			results[i] = approval.BatchResult{RequestID: id, OK: err == nil, State: r.State, AgentAway: r.AgentAway}
 			if err != nil {
 				results[i].Error = approval.AsProblem(err)
 			}
