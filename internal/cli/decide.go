@@ -126,11 +126,13 @@ func (a *app) decideBatch(ctx context.Context, c *client.Client, ids []string, d
 		if r.Error != nil {
 			return []string{r.RequestID, "not decided: " + r.Error.Detail}
 		}
-		if r.AgentAway != nil {
-			return []string{r.RequestID, string(r.State) + ". " + r.AgentAway.Text}
-		}
 		return []string{r.RequestID, string(r.State)}
 	}}.print(a, results, asJSON)
+	for _, r := range results {
+		if r.AgentAway != nil && !asJSON {
+			fmt.Fprintf(a.stdout, "%s: %s\n", oneLine(r.RequestID), a.palette(a.stdout).warn(oneLine(r.AgentAway.Text)))
+		}
+	}
 	if err == nil && failed > 0 {
 		err = fmt.Errorf("%d of %d could not be decided", failed, len(results))
 	}

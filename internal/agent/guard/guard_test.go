@@ -108,7 +108,7 @@ func (m *machine) offlineRuns() string {
 
 func TestAnAllowedCallCostsOneRequest(t *testing.T) {
 	m := newMachine(t, "")
-	m.want(read, Allowed) // the first also fetches the policy
+	m.want(read, Allowed)                                     // the first also fetches the policy
 	for outcomes, call := range []approval.Call{read, tidy} { // a change also reports how it went, once it has run
 		out := m.want(call, Allowed)
 		before := m.exchanges

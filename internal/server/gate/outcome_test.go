@@ -50,7 +50,9 @@ func TestAReportSaysWhatHappenedLastNight(t *testing.T) {
 	tell(t, "rules: [{name: no-mail, when: 'tool == \"send_email\"', then: deny}]", func(t *testing.T, s *story) {
 		s.propose(shell("ls"), approval.Allowed)
 		s.Advance(time.Minute)
-		s.ran(with(shell("touch a b"), func(c *approval.Call) { c.ContextWindow.OriginalUserRequest = "Fix the build.\nPASSWORD=hunter2hunter2" }),
+		s.ran(with(shell("touch a b"), func(c *approval.Call) {
+			c.ContextWindow.OriginalUserRequest = "Fix the build.\nPASSWORD=hunter2hunter2"
+		}),
 			true, changed("created a", "created b"))
 		wipe := s.ran(with(shell("cargo test"), func(c *approval.Call) { c.ContextWindow.OriginalUserRequest = "Go on" }),
 			false, changed("deleted! .env", "deleted b", "changed a"))
