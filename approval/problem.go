@@ -38,6 +38,10 @@ const (
 	// call is safe to repeat.
 	ErrUnavailable Code = "UNAVAILABLE"
 
+	// ErrTarget means that a target gave no answer that can be passed on. The text says whether the call was sent.
+	ErrTarget Code = "TARGET_FAILED"
+
+	ErrPending             Code = "PENDING"
 	ErrAlreadyDecided      Code = "ALREADY_DECIDED"
 	ErrExpired             Code = "EXPIRED"
 	ErrStaleRevision       Code = "STALE_REVISION"
@@ -73,6 +77,8 @@ func (c Code) status() int {
 		return 413
 	case ErrTooMany:
 		return 429
+	case ErrTarget:
+		return 502
 	case ErrUnavailable:
 		return 503
 	default:

@@ -33,6 +33,9 @@ type Request struct {
 	// have run, or that too few people can decide it.
 	Notes []Message `json:"notes,omitempty"`
 
+	// Findings are what the gate itself looked up about a held call, the worst first.
+	Findings []Message `json:"findings,omitempty"`
+
 	// WhitelistHit is true when a grant let the call through.
 	WhitelistHit bool `json:"whitelist_hit"`
 	// LiftedBy says what allowed a call that the policy would have put to a

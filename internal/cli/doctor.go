@@ -30,7 +30,8 @@ func (a *app) doctorCommand() *cobra.Command {
 		Use:   "doctor [HOST]...",
 		Short: "Prove that the gate and the hooks work",
 		Long: `Check that the gate answers, that enough people can decide each kind of call,
-and that each coding agent's hook is present, enabled, trusted and given enough
+that the gate reaches each target (given an admin's token), and that
+each coding agent's hook is present, enabled, trusted and given enough
 time. Run it in a project: its settings can turn hooks off, and doctor says what
 snapshots cannot cover there. Exits 1 if a check fails.`,
 		ValidArgs: host.Names(),
@@ -73,6 +74,9 @@ func (a *app) examine(ctx context.Context, names []string) ([]checkup, error) {
 		lastCall = lastCalls(ctx, agent)
 	}
 	checkups[0].Findings = append(checkups[0].Findings, a.examineSpool(ctx)...)
+	if agent != nil {
+		checkups = append(checkups, a.examineTargets(ctx)...)
+	}
 	checkups = append(checkups, checkup{"Snapshots", a.examineSnapshots(ctx)})
 	if len(hosts) == 0 {
 		none := setup.Warning("none was found on this machine", "fermata init HOST, if you use one")

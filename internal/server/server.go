@@ -34,6 +34,8 @@ import (
 	"github.com/fermata-gate/fermata/internal/server/settings"
 	"github.com/fermata-gate/fermata/internal/server/store"
 	"github.com/fermata-gate/fermata/internal/server/target"
+	"github.com/fermata-gate/fermata/internal/server/target/findings"
+	"github.com/fermata-gate/fermata/internal/server/target/web"
 )
 
 // The files in the data folder.
@@ -155,7 +157,8 @@ func (s *Server) open(ctx context.Context, file *settings.File, address string) 
 			own.Paths = append(own.Paths, abs)
 		}
 	}
-	s.Gate, err = gate.New(ctx, gate.Options{Store: s.store, Signer: signer, Outbox: &s.router, Own: own, PublicURL: s.publicURL, OnCall: s.onCall.Shift, Reviews: reviews.Steps{}, Log: s.log})
+	finder := &findings.Finder{Targets: &s.targets, Lookups: func() []target.Lookup { return s.settings.Load().Lookups }, Log: s.log}
+	s.Gate, err = gate.New(ctx, gate.Options{Store: s.store, Signer: signer, Outbox: &s.router, Own: own, PublicURL: s.publicURL, OnCall: s.onCall.Shift, Reviews: reviews.Steps{}, Finder: finder, Log: s.log})
 	if err != nil {
 		return err
 	}
@@ -184,16 +187,16 @@ func (s *Server) open(ctx context.Context, file *settings.File, address string) 
 }
 
 func (s *Server) serve(listener net.Listener) {
-	mux := http.NewServeMux()
+	mux, door := http.NewServeMux(), web.New(s.Gate, s.Targets, s.log)
 	api.Register(mux, api.Options{Gate: s.Gate, Identity: s.Identity, Reviews: s.reviews, Dashboard: s.dashboard, AutoReviews: s.autoReviews, Channels: s.Channels, Log: s.log, Operations: api.Operations{
-		Monitor: s.monitor, OnCall: s.onCall, Retention: s.retention,
+		Monitor: s.monitor, OnCall: s.onCall, Retention: s.retention, CheckTargets: door.CheckTargets,
 		MetricsToken: func() string { return s.settings.Load().Metrics.Token },
 	}})
 	mux.Handle("GET /channels/{name}", s.Channels)
 	mux.Handle("POST /channels/{name}", s.Channels)
 	console.Register(mux, console.Options{Gate: s.Gate, Identity: s.Identity, Reviews: s.reviews, Dashboard: s.dashboard, AutoReviews: s.autoReviews, Log: s.log, Settings: func() settings.Web { return s.settings.Load().Web }})
 	s.http = &http.Server{
-		Handler:           mux,
+		Handler:           door.Before(mux),
 		ReadHeaderTimeout: 10 * time.Second,
 		ReadTimeout:       30 * time.Second, // for a body that no handler reads; it ends no wait
 		ConnState:         (&idleConns{elements: map[net.Conn]*list.Element{}}).track,
@@ -201,6 +204,7 @@ func (s *Server) serve(listener net.Listener) {
 		MaxHeaderBytes:    64 << 10,
 		ErrorLog:          slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
 	}
+	s.http.RegisterOnShutdown(door.Close)
 	s.workers.Go(func() {
 		if err := s.http.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 			s.log.Error("no longer serving", "error", err)

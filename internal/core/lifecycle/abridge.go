@@ -75,6 +75,7 @@ func (r *Request) size() int {
 func (r *Request) dropContext() {
 	r.Abridged = true
 	r.ContextWindow, r.Facts, r.Impact, r.Coverage, r.Checkpoint = approval.ContextWindow{}, nil, nil, nil, nil
+	r.Findings, r.Dependents = nil, nil
 	r.ParamSummary, r.Action.Description, r.DelegatedBy = "", "", ""
 }
 

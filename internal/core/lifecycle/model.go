@@ -10,6 +10,7 @@ import (
 	"github.com/fermata-gate/fermata/internal/core/phrase"
 	"github.com/fermata-gate/fermata/internal/core/policy"
 	"github.com/fermata-gate/fermata/internal/core/redact"
+	"github.com/fermata-gate/fermata/internal/core/view"
 )
 
 // Once a model has denied an agent maxDenials times within DenialWindow, people
@@ -93,6 +94,7 @@ func (c *Change) modelMayDecide(a ModelAnswer) bool {
 	case c.OnlyPaused || c.world.PausedBy != "":
 	case c.Revision > 1 || len(c.Approvals) > 0 || len(c.Deputies) > 0: // a person has taken it up
 	case len(c.Notes) > 0: // warnings, such as that it may already have run, are for a person
+	case slices.ContainsFunc(c.Findings, view.IsAlarm):
 	case slices.Contains(a.Fates, FateUnknown) || slices.Contains(a.Fates, FateRejected):
 	default:
 		return c.noStricter(c.world.Judge(&call))

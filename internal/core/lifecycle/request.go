@@ -56,6 +56,9 @@ type Request struct {
 	OnCall   map[string][]string `json:"on_call,omitempty"`
 	Deputies []Deputy            `json:"deputies,omitempty"`
 
+	// Dependents are those of the [Findings] that people have been shown.
+	Dependents []string `json:"dependents,omitempty"`
+
 	// Erasable is true if the request's secrets are erased when their time
 	// comes. It is false in a record from a version that kept them, which stays
 	// as it is until it is pruned.

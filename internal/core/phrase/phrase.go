@@ -37,6 +37,7 @@ var catalogs = []catalog{
 	mcpSentences,
 	effectSentences,
 	undoSentences,
+	findingSentences,
 	reportSentences,
 }
 

@@ -6,6 +6,7 @@ import "sync"
 var viewWords = sync.OnceValue(func() catalog {
 	return catalog{
 		"source.gate":    {"What the gate found", "网关的分析"},
+		"source.lookup":  {"What the gate looked up", "网关的查询结果"},
 		"source.person":  {"What people changed", "人工修改"},
 		"source.machine": {"Reported from the agent's machine (not verified)", "智能体所在机器的报告（未经核实）"},
 		"source.result":  {"Reported by the agent afterwards (not verified)", "智能体事后的报告（未经核实）"},
@@ -41,6 +42,17 @@ var viewWords = sync.OnceValue(func() catalog {
 		"view.self":          {"Its name", "自称"},
 		"view.sender":        {"Sent by", "委派方"},
 		"view.label":         {"Label", "标签"},
+
+		"view.target":           {"Target", "目标"},
+		"view.run_by_gate":      {"{1}, on which the gate itself runs this call", "{1}，由网关亲自在其上执行此调用"},
+		"view.finding.alarm":    {"Warning", "警告"},
+		"view.finding.cascade":  {"Cascade", "级联"},
+		"view.finding.estimate": {"Estimate", "估计"},
+		"view.finding.size":     {"Size", "大小"},
+		"view.finding.depends":  {"Dependents", "依赖"},
+		"view.finding.activity": {"Activity", "活动"},
+		"view.finding.webhook":  {"Finding", "发现"},
+		"view.finding.scope":    {"Looked in", "查询范围"},
 
 		"view.irreversible": {"cannot be undone", "无法撤销"},
 		"view.opaque":       {"could not be fully analysed", "无法完全分析"},

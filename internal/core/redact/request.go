@@ -44,6 +44,7 @@ func (v *view) request(r approval.Request) approval.Request {
 	}
 	r.ProposedBy, r.DelegationChain = v.agent(r.ProposedBy), each(r.DelegationChain, v.agent)
 	r.Why, r.Notes, r.Impact = v.message(r.Why), each(r.Notes, v.message), each(r.Impact, v.message)
+	r.Findings = each(r.Findings, v.message)
 	if r.Coverage != nil {
 		r.Coverage = &approval.Coverage{Files: r.Coverage.Files, NotCovered: each(r.Coverage.NotCovered, v.message)}
 	}

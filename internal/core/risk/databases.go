@@ -18,8 +18,9 @@ import (
 // A database is what is known of the one that a query goes to.
 type database struct {
 	dialect    sql.Dialect
-	far        bool // on another host, which is not an internal one
-	disposable bool // in memory or in a temporary file
+	far        bool     // on another host, which is not an internal one
+	disposable bool     // in memory or in a temporary file
+	client     []string // the command line that sends the query, if there is one
 }
 
 // query judges SQL.
@@ -29,11 +30,15 @@ func (s *state) query(text string, db database) {
 		return
 	}
 	s.outer = cmp.Or(s.outer, s.source)
-	if !word.Known(text) {
+	guessed := !word.Known(text)
+	if guessed {
 		// A value that the shell fills in is read as a name, which as a whole
 		// statement is not understood.
 		s.blind = true
 		text = word.Fill(strings.ReplaceAll(text, word.Number, "0"), func(name string) string { return cmp.Or(name, "unknown") })
+	}
+	if db.dialect == sql.Any || db.dialect == sql.PostgreSQL {
+		s.queries = append(s.queries, Query{Text: text, Client: db.client, Guessed: guessed})
 	}
 	for _, st := range sql.Read(text, db.dialect) {
 		s.source = st.Source
@@ -109,7 +114,7 @@ func dialectOf(l program.Language) sql.Dialect {
 
 // sqlClient judges the SQL in a client's arguments, in its files and on its input.
 func (r run) sqlClient() {
-	db := database{dialect: dialectOf(r.Language), far: r.onAnotherHost()}
+	db := database{dialect: dialectOf(r.Language), far: r.onAnotherHost(), client: r.Args}
 	queries, files := r.Snippets(), r.Values(r.Script)
 	for _, name := range r.Given(program.Target) {
 		r.name(name)

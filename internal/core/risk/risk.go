@@ -69,12 +69,23 @@ type Assessment struct {
 	Like string
 	// Forbidden is set if a built-in denial applies.
 	Forbidden *approval.Message
+	// Queries is the SQL that the call might send to PostgreSQL, wherever analysis found it.
+	Queries []Query
 	// Missing lists what analysis would like to know, and the call's facts do not say.
 	Missing []approval.Question
 	// Evidence is a digest of the effects that only the facts revealed, such as
 	// a script's. It is empty if there are none. It leaves out which files would
 	// be lost, since an approval still holds if fewer are.
 	Evidence string
+}
+
+// A Query is SQL that a call would send to a database.
+type Query struct {
+	Text string
+	// Client is the command line that sends it, if a program such as psql does.
+	Client []string
+	// Guessed is true if Text has placeholders for values that the shell fills in.
+	Guessed bool
 }
 
 // An Analyzer assesses calls. It is safe for concurrent use.

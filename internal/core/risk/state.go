@@ -39,6 +39,7 @@ type state struct {
 	effects   []approval.Effect // the riskiest so far, in falling order
 	all       []approval.Effect
 	secret    *approval.Effect // the first that reads credentials, which is always shown
+	queries   []Query
 	highest   approval.Environment
 	like      []byte // all that sets this call apart from others
 	evidence  []byte // the part of like that only the facts revealed
@@ -269,6 +270,7 @@ func (s *state) conclude() Assessment {
 		evidence = wire.Digest(string(s.evidence))
 	}
 	return Assessment{
+		Queries:     s.queries,
 		Missing:     s.missing,
 		Evidence:    evidence,
 		Effects:     s.effects,

@@ -103,6 +103,7 @@ func (s *state) request(method, rawURL, body string) {
 	safe := word.List("GET HEAD OPTIONS").Has(method)
 	words := word.Split(a.path)
 	deletes := method == "DELETE" || deleteVerbs.HasAny(words)
+	local := a.local() && s.call.Target == "" // a target is no code under test, even if it runs beside the gate
 	switch {
 	case decidingRoutes.Matches(route), !word.Known(a.host) && personRoutes.Matches(route),
 		s.isGate(a) && (!agentRoutes.Matches(route) || !safe && !word.Known(path.Base(route))):
@@ -113,13 +114,13 @@ func (s *state) request(method, rawURL, body string) {
 		s.add(discloses, "effect.send_secret", target)
 	case safe, method == "POST" && (queryRoutes.Matches(route) || asksGraphQL(route, body)):
 		s.add(reads, "effect.fetch", target)
-	case a.local() && s.host == "" && !dataPorts.Has(a.port) && (!deletes || !storePorts.Has(a.port)):
+	case local && s.host == "" && !dataPorts.Has(a.port) && (!deletes || !storePorts.Has(a.port)):
 		s.add(calls, "effect.http_local", target, method, target)
 	case paymentHosts.Matches(a.host), moneyNouns.HasAny(words), moneyVerbs.HasAny(words):
 		s.add(pays, "effect.http_money", target, method, target)
 	case deletes:
 		s.add(destroys, "effect.http_delete", target, method, target)
-	case word.Known(method) && (s.internal(a) || a.local()):
+	case word.Known(method) && (s.internal(a) || local):
 		s.add(creates, "effect.http_internal", target, method, target)
 	case method == "POST" && word.Match("api.github.com/repos/*/pulls", target):
 		s.add(creates, "effect.pull_request", target)

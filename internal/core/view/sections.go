@@ -24,7 +24,8 @@ func (b builder) sections() []Section {
 		return Section{source, b.locale.Label(title), slices.Concat(lines...)}
 	}
 	return []Section{
-		section(Gate, "source.gate", b.effects(), b.messages(Card, "view.why", b.r.Why)),
+		section(Gate, "source.gate", b.target(), b.effects(), b.messages(Card, "view.why", b.r.Why)),
+		section(Gate, "source.lookup", b.findings()),
 		section(Machine, "source.machine", b.facts(), b.messages(Row, "view.impact", b.r.Impact...), b.coverage()),
 		section(Person, "source.person", b.edits()),
 		section(Model, "source.model", b.opinions()),
@@ -68,6 +69,9 @@ func (b builder) warnings() (texts []string) {
 	}
 	if b.r.AgentAway != nil {
 		texts = append(texts, b.locale.Say(*b.r.AgentAway))
+	}
+	if alarm, _ := b.alarm(); len(alarm) > 0 {
+		texts = append(texts, b.locale.Say(alarm[0]))
 	}
 	if b.r.Abridged {
 		texts = append(texts, b.locale.Label("view.abridged"))

@@ -3,6 +3,7 @@ package api
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"crypto/subtle"
 	"net/http"
 	"time"
@@ -20,6 +21,7 @@ type Operations struct {
 	OnCall       *oncall.Board
 	MetricsToken func() string
 	Retention    func() time.Duration
+	CheckTargets func(context.Context, gate.Caller) ([]approval.TargetCheck, error)
 }
 
 func (a *api) operationRoutes() []*route {
@@ -32,6 +34,10 @@ func (a *api) operationRoutes() []*route {
 		list("GET /v1/on-call", person, "List who is on call, for each schedule",
 			func(x *exchange, _ gate.Paging) (approval.Page[approval.Duty], error) {
 				return onePage(a.Dashboard.Duties(x.ctx, x.caller, a.Operations.OnCall.Duties))
+			}),
+		list("GET /v1/targets", admin, "List the targets, and try each with the gate's credentials",
+			func(x *exchange, _ gate.Paging) (approval.Page[approval.TargetCheck], error) {
+				return onePage(a.Operations.CheckTargets(x.ctx, x.caller))
 			}),
 		op("POST /v1/prune", admin, "Remove the contents of one batch of old, finished requests",
 			func(x *exchange, p approval.Pruning) (approval.Pruned, error) {

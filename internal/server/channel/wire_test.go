@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fermata-gate/fermata/internal/core/signature"
 	"github.com/fermata-gate/fermata/internal/server/channel"
 	"github.com/fermata-gate/fermata/internal/server/channel/builtin"
 	"github.com/fermata-gate/fermata/internal/server/channel/envelope"
@@ -56,13 +57,13 @@ func TestDingTalksPublishedEvent(t *testing.T) {
 func TestWebhookSecrets(t *testing.T) {
 	key := []byte("\x31\xf2\x90\xf6\xbf\x06\x29\x8a\xab\x4f\x08\xd4\x3c\x3f\x08\x2c\xf6\x48\xa3\x62\xda\x2d\xa4\xb0")
 	body := []byte(`{"test": 2432232314}`)
-	if got := webhook.Sign(key, "msg_p5jXN8AQM9LWM0D4loKWxJek", "1614265330", body); got != "v1,g0hM9SsE+OTPJTGt/tmIKtSyZlE3uFJELVlNIOLJ1OE=" {
+	if got := signature.Sign(key, "msg_p5jXN8AQM9LWM0D4loKWxJek", "1614265330", body); got != "v1,g0hM9SsE+OTPJTGt/tmIKtSyZlE3uFJELVlNIOLJ1OE=" {
 		t.Errorf("the published sample is signed %s", got)
 	}
 	for secret, key := range map[string][]byte{"whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw": key, "MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw": key, "a pass-phrase": []byte("a pass-phrase")} {
 		f := ct.New(t)
 		f.Handle("POST /", func(c ct.Call) (int, any) {
-			if c.Header.Get("Webhook-Signature") != webhook.Sign(key, c.Header.Get("Webhook-Id"), c.Header.Get("Webhook-Timestamp"), c.Raw) {
+			if c.Header.Get("Webhook-Signature") != signature.Sign(key, c.Header.Get("Webhook-Id"), c.Header.Get("Webhook-Timestamp"), c.Raw) {
 				return http.StatusUnauthorized, nil
 			}
 			return http.StatusOK, nil

@@ -16,7 +16,8 @@ type config struct {
 	store.Config
 	epoch string
 	// Rules is the compiled policy.
-	Rules *policy.Policy
+	Rules  *policy.Policy
+	finder Finder
 	// byName is keyed by lower-case name and, for people, address.
 	byName map[string]*store.Principal
 	// ByToken and People have only those with access.
@@ -55,7 +56,7 @@ func (g *Gate) configAt(ctx context.Context, db store.Reader, epoch string) (*co
 	if err != nil {
 		return nil, err
 	}
-	r := &config{Config: stored, epoch: epoch, byName: map[string]*store.Principal{}, ByToken: map[string]*store.Principal{}}
+	r := &config{Config: stored, epoch: epoch, finder: g.opts.Finder, byName: map[string]*store.Principal{}, ByToken: map[string]*store.Principal{}}
 	settings := stored.Policy.Settings
 	settings.Own = g.opts.Own
 	if r.Rules, err = policy.Compile(settings); err != nil {
@@ -80,6 +81,19 @@ func (g *Gate) configAt(ctx context.Context, db store.Reader, epoch string) (*co
 
 // Principal finds a principal by name or a person by address, or returns nil.
 func (r *config) Principal(name string) *store.Principal { return r.byName[strings.ToLower(name)] }
+
+// judge judges a call by the policy, in the environment of any target that it names.
+func (r *config) judge(call *approval.Call, agent approval.Principal) policy.Judgement {
+	j := r.Rules.Judge(call, agent)
+	if r.finder == nil {
+		return j
+	}
+	raised := *call
+	if raised.Environment = r.finder.Environment(call, j.Assessment); raised.Environment <= max(call.Environment, agent.Environment) {
+		return j
+	}
+	return r.Rules.Judge(&raised, agent)
+}
 
 // pausedBy returns who has paused an execution, alone or with all others.
 func (r *config) pausedBy(agent, execution string) string {
@@ -106,7 +120,7 @@ func (v *View) World(agent, execution string) lifecycle.World {
 		Now: v.Now, Roster: v.Roster(), Epoch: v.epoch, PausedBy: v.pausedBy(agent, execution),
 		Owner: v.Principal(agent).Owner, PolicyVersion: v.Policy.Version, ClaimTTL: v.Rules.ClaimTTL(), Door: v.door,
 		Judge: func(call *approval.Call) policy.Judgement {
-			return v.Rules.Judge(call, v.Principal(agent).Principal) // principals are never deleted
+			return v.judge(call, v.Principal(agent).Principal) // principals are never deleted
 		},
 	}
 }

@@ -12,6 +12,7 @@
 package gate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -21,6 +22,7 @@ import (
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/audit"
+	"github.com/fermata-gate/fermata/internal/core/lifecycle"
 	"github.com/fermata-gate/fermata/internal/core/policy"
 	"github.com/fermata-gate/fermata/internal/core/risk"
 	"github.com/fermata-gate/fermata/internal/server/store"
@@ -36,6 +38,8 @@ type Options struct {
 	// PublicURL returns where people reach the console.
 	PublicURL func() string
 	Reviews   ReviewSteps
+	// Finder may be nil.
+	Finder Finder
 	// OnCall returns a schedule's shift at a time. It is called inside
 	// transactions, so it must not wait.
 	OnCall func(schedule string, at time.Time) policy.Shift
@@ -104,6 +108,8 @@ type View struct {
 type Txn struct {
 	*View
 	Tx *store.Tx
+	// lookedUp has the findings that this operation has got so far, by the call's digest.
+	lookedUp map[string]lifecycle.Findings
 }
 
 // Read authorises an operation that changes nothing.
@@ -137,9 +143,10 @@ func (g *Gate) writeWith(ctx context.Context, update func(context.Context, func(
 		return err
 	}
 	var refusal error
-	err := update(ctx, func(ctx context.Context, tx *store.Tx) error {
+	lookedUp := map[string]lifecycle.Findings{}
+	change := func(ctx context.Context, tx *store.Tx) error {
 		refusal = nil
-		t := &Txn{View: &View{g: g, DB: tx.Reader, Now: tx.Now}, Tx: tx}
+		t := &Txn{View: &View{g: g, DB: tx.Reader, Now: tx.Now}, Tx: tx, lookedUp: lookedUp}
 		if err := t.refresh(ctx); err != nil {
 			return err
 		}
@@ -151,11 +158,17 @@ func (g *Gate) writeWith(ctx context.Context, update func(context.Context, func(
 			refusal, err = r.error, nil
 		}
 		return err
-	})
-	if err != nil {
-		return err
 	}
-	return refusal
+	for {
+		err := update(ctx, change)
+		needed, ok := errors.AsType[lookupNeeded](err)
+		if !ok {
+			return cmp.Or(err, refusal)
+		}
+		if lookedUp[needed.digest] = needed.find(ctx); ctx.Err() != nil {
+			return ctx.Err()
+		}
+	}
 }
 
 // Recorded wraps a refusal so that [Gate.Write] commits before returning it. That

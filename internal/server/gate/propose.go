@@ -59,7 +59,7 @@ func (t *Txn) rejudgeIfStale(p proposal) proposal {
 }
 
 func judge(r *config, agent approval.Principal, call approval.Call) proposal {
-	j := r.Rules.Judge(&call, agent)
+	j := r.judge(&call, agent)
 	return proposal{
 		Proposal: lifecycle.Proposal{ID: store.NewID(), Agent: agent, Call: call, Judgement: j}.Prepared(),
 		epoch:    r.epoch,

@@ -27,6 +27,13 @@ func (t *Txn) Append(ctx context.Context, e approval.Event) (int64, error) {
 // Record stores a change to a request that was at version, with its events and
 // any grant. It is the only way that a request gets written.
 func (t *Txn) Record(ctx context.Context, version int64, c lifecycle.Change) (store.Request, error) {
+	if c.NeedsFindings() {
+		f, err := t.findings(c.Request)
+		if err != nil {
+			return store.Request{}, err
+		}
+		c.SetFindings(f)
+	}
 	r := store.Request{Request: c.Request, Version: version}
 	if len(c.Events) == 0 {
 		return r, nil

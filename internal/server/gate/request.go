@@ -119,7 +119,13 @@ func (g *Gate) list(ctx context.Context, c Caller, who Audience, f store.Filter,
 func (g *Gate) Claim(ctx context.Context, c Caller, id string, claim approval.Claim) (approval.Request, error) {
 	take := func(r lifecycle.Request, w lifecycle.World) (lifecycle.Change, error) { return r.Claim(claim, w) }
 	if claim.Call == nil {
-		return g.Step(ctx, c, Agents, id, take)
+		return g.update(ctx, c, Agents, id, func(ctx context.Context, t *Txn, r store.Request) (store.Request, error) {
+			r, err := t.checkFindings(ctx, r)
+			if err != nil {
+				return r, err
+			}
+			return t.apply(ctx, r, take)
+		})
 	}
 	p, err := prepareProposal(c, *claim.Call)
 	if err != nil {
@@ -130,6 +136,9 @@ func (g *Gate) Claim(ctx context.Context, c Caller, id string, claim approval.Cl
 			return r, approval.ErrInvalid.Errorf("call is not the one that request %s was made for", r.ShortID())
 		}
 		r, err := t.repeat(ctx, r, p)
+		if err == nil {
+			r, err = t.checkFindings(ctx, r)
+		}
 		if err != nil {
 			return r, err
 		}

@@ -23,6 +23,7 @@ type File struct {
 	Metrics   Metrics                    `json:"metrics,omitzero"`
 	Channels  []Channel                  `json:"channels,omitzero"`
 	Targets   map[string]target.Settings `json:"targets,omitempty"`
+	Lookups   []target.Lookup            `json:"lookups,omitempty"`
 
 	AutoReview autoreview.Settings `json:"auto_review,omitzero"`
 
@@ -81,6 +82,9 @@ func (f *File) validate() error {
 		return err
 	}
 	if err := target.Validate(f.Targets, f.Unresolved != nil); err != nil {
+		return err
+	}
+	if err := target.ValidateLookups(f.Lookups, f.Unresolved != nil); err != nil {
 		return err
 	}
 	for _, name := range slices.Sorted(maps.Keys(f.OnCall)) {

@@ -13,6 +13,8 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/jackc/pgx/v5/pgconn"
+
 	"github.com/fermata-gate/fermata/approval"
 )
 
@@ -30,6 +32,8 @@ type Target struct {
 	Name string
 	Kind Kind
 	Settings
+	// Address is where a PostgreSQL target is.
+	Address Address
 }
 
 // String returns only the name, so that printing a target shows no credential.
@@ -58,6 +62,8 @@ func (s *Set) Load(settings map[string]Settings) {
 		t := &Target{Name: name, Kind: Postgres, Settings: settings[name]}
 		if t.Environment = cmp.Or(t.Environment, approval.Prod); t.HTTP != "" {
 			t.Kind = HTTP
+		} else if c, err := pgconn.ParseConfig(t.Postgres); err == nil {
+			t.Address = Address{c.Host, c.Port, cmp.Or(c.Database, c.User)}
 		}
 		targets = append(targets, t)
 	}

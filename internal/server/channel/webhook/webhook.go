@@ -3,15 +3,12 @@ package webhook
 
 import (
 	"context"
-	"crypto/hmac"
 	"crypto/rand"
-	"crypto/sha256"
 	"encoding/base64"
 	"net/http"
-	"strconv"
-	"strings"
 	"time"
 
+	"github.com/fermata-gate/fermata/internal/core/signature"
 	"github.com/fermata-gate/fermata/internal/core/wire"
 	"github.com/fermata-gate/fermata/internal/server/channel"
 	"github.com/fermata-gate/fermata/internal/server/channel/remote"
@@ -37,33 +34,18 @@ type service struct {
 }
 
 func open(s channel.Settings) (channel.Service, error) {
-	secret, prefixed := strings.CutPrefix(s.Keys["secret"], "whsec_")
-	key, err := base64.StdEncoding.DecodeString(secret)
-	if prefixed && (err != nil || len(key) == 0) {
-		return nil, wire.FieldErrorf("/secret", "what follows whsec_ must be base64; make one with `openssl rand -base64 32`")
-	} else if err != nil {
-		key = []byte(secret) // a passphrase is its own key
+	key, err := signature.Key(s.Keys["secret"])
+	if err != nil {
+		return nil, &wire.FieldError{Pointer: "/secret", Err: err}
 	}
 	return &service{s.Keys["url"], key}, nil
 }
 
 func (*service) Traits() channel.Traits { return channel.Traits{Events: true} }
 
-// Sign returns the value of the webhook-signature header.
-func Sign(key []byte, id, timestamp string, body []byte) string {
-	mac := hmac.New(sha256.New, key)
-	mac.Write([]byte(id + "." + timestamp + "."))
-	mac.Write(body)
-	return "v1," + base64.StdEncoding.EncodeToString(mac.Sum(nil))
-}
-
 func (s *service) Send(ctx context.Context, _ channel.Address, c channel.Card) (string, error) {
-	id, timestamp := "msg_"+c.Key, strconv.FormatInt(time.Now().Unix(), 10)
-	header := []string{"Content-Type", "application/json", "Webhook-Id", id, "Webhook-Timestamp", timestamp}
-	if len(s.key) > 0 {
-		header = append(header, "Webhook-Signature", Sign(s.key, id, timestamp, c.Event))
-	}
-	a, err := remote.Call(ctx, http.MethodPost, s.url, c.Event, header...)
+	id := "msg_" + c.Key
+	a, err := remote.Call(ctx, http.MethodPost, s.url, c.Event, signature.Headers(s.key, id, time.Now(), c.Event)...)
 	if err != nil || a.OK() {
 		return id, err
 	}
