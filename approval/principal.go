@@ -1,6 +1,10 @@
 package approval
 
-import "time"
+import (
+	"slices"
+	"strings"
+	"time"
+)
 
 // A Principal is a person or an agent. To create one, only Name and Role are
 // required.
@@ -10,14 +14,37 @@ type Principal struct {
 	// Environment is the least that an agent's calls are judged in.
 	Environment Environment `json:"environment,omitzero"`
 	Groups      []string    `json:"groups,omitempty"`
-	Email       string      `json:"email,omitempty"`
+	// Teams limit who sees an agent's calls: see [Principal.Sees].
+	Teams []string `json:"teams,omitempty"`
+	Email string   `json:"email,omitempty"`
 	// Owner is the person who answers for an agent.
 	Owner  string            `json:"owner,omitempty"`
 	Labels map[string]string `json:"labels,omitempty"`
 }
 
-// Person reports whether p is someone who can decide requests.
-func (p Principal) Person() bool { return p.Role == RoleApprover || p.Role == RoleAdmin }
+// Person reports whether p is a person, and not an agent.
+func (p Principal) Person() bool { return p.Decides() || p.Role == RoleAuditor }
+
+// Decides reports whether p is someone who can decide requests.
+func (p Principal) Decides() bool { return p.Role == RoleApprover || p.Role == RoleAdmin }
+
+// Oversees reports whether p sees everything, whatever the teams.
+func (p Principal) Oversees() bool { return p.Role == RoleAdmin || p.Role == RoleAuditor }
+
+// InTeam reports whether p is in a team, whose name may be in any letter case.
+func (p Principal) InTeam(team string) bool {
+	return slices.ContainsFunc(p.Teams, func(t string) bool { return strings.EqualFold(t, team) })
+}
+
+// Sees reports whether p sees another principal and, if that is an agent, all its calls.
+// An agent sees only itself. A person sees every person, the agents of their own
+// teams and those in no team. They also see any single request that is put to them.
+func (p Principal) Sees(other Principal) bool {
+	if !p.Person() {
+		return p.Name == other.Name
+	}
+	return p.Oversees() || other.Person() || len(other.Teams) == 0 || slices.ContainsFunc(other.Teams, p.InTeam)
+}
 
 // A Member is a principal as the gate keeps it.
 type Member struct {
@@ -25,6 +52,8 @@ type Member struct {
 	CreatedAt time.Time `json:"created_at"`
 	// RevokedAt is set while the principal has no access.
 	RevokedAt time.Time `json:"revoked_at,omitzero"`
+	// Successor stands in for a person who was offboarded, wherever the policy names them.
+	Successor string `json:"successor,omitempty"`
 	// Token is shown once, in the answer that creates or rotates it.
 	Token string `json:"token,omitempty"`
 }
@@ -36,12 +65,13 @@ type Role string
 const (
 	RoleAgent    Role = "agent"    // proposes, claims and reports
 	RoleApprover Role = "approver" // decides
+	RoleAuditor  Role = "auditor"  // reads everything, and changes nothing
 	RoleAdmin    Role = "admin"    // decides, and manages principals
 )
 
 // Names lists the values as they are written.
 func (Role) Names() []string {
-	return []string{"agent", "approver", "admin"}
+	return []string{"agent", "approver", "auditor", "admin"}
 }
 
 // UnmarshalText implements [encoding.TextUnmarshaler].

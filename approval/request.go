@@ -53,6 +53,8 @@ type Request struct {
 	Quorum    int      `json:"quorum"`
 	Seats     []string `json:"seats,omitempty"`
 	Approvals []Vote   `json:"approvals"`
+	// Teams are those that the agent is in now.
+	Teams []string `json:"teams,omitempty"`
 	// Assignees may decide now. Asked is everyone it has been put to.
 	Assignees       []string `json:"assignees"`
 	Asked           []string `json:"asked,omitempty"`

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/phrase"
 	"github.com/fermata-gate/fermata/internal/core/policy"
 )
@@ -20,12 +21,15 @@ type Deputy struct {
 	Selectors []string `json:"selectors,omitempty"`
 }
 
+// everyone is the selector of the first step of terms that name nobody. No policy can write it.
+const everyone = "everyone:"
+
 // assignees returns who may decide now. Names and groups are looked up each
 // time, so a person who is added while a request waits can decide it.
 func (r *Request) assignees(roster policy.Roster) []string {
 	names := slices.Concat(r.seats(roster)...)
 	for step := r.EscalationLevel; step >= 0; step-- {
-		names = append(names, r.people(roster, step, r.step(roster, step))...)
+		names = append(names, r.people(roster, step, r.step(step))...)
 		if !r.Terms.KeepEarlier {
 			break
 		}
@@ -50,12 +54,12 @@ func (r Request) OnlyDeputy(name string, roster policy.Roster) bool {
 }
 
 // step returns the selectors of an escalation level.
-func (r *Request) step(roster policy.Roster, level int) []string {
+func (r *Request) step(level int) []string {
 	switch {
 	case level > 0:
 		return r.EscalationChain[level-1 : level]
 	case len(r.Terms.Approvers)+len(r.Terms.Seats) == 0:
-		return roster.Everyone()
+		return []string{everyone}
 	default:
 		return r.Terms.Approvers
 	}
@@ -73,15 +77,12 @@ func (r *Request) seats(roster policy.Roster) [][]string {
 
 // people resolves the selectors of a step to those who may act for them.
 func (r *Request) people(roster policy.Roster, step int, selectors []string) []string {
-	var pinned []string
-	for _, s := range selectors {
-		if shift, ok := r.OnCall[s]; ok {
-			pinned = append(pinned, shift...)
-		} else {
-			pinned = append(pinned, s)
-		}
+	var names []string
+	if slices.Contains(selectors, everyone) {
+		names = roster.Everyone(r.Agent)
+	} else {
+		names = roster.Members(r.pinned(selectors)...)
 	}
-	names := roster.Members(pinned...)
 	for _, d := range r.Deputies {
 		if d.Step < step {
 			continue
@@ -94,12 +95,53 @@ func (r *Request) people(roster policy.Roster, step int, selectors []string) []s
 	return slices.DeleteFunc(names, func(name string) bool { return !roster.Has(name) || r.excluded(name) })
 }
 
+// pinned returns selectors with each schedule replaced by whoever was on call when it was first asked.
+func (r *Request) pinned(selectors []string) (pinned []string) {
+	for _, s := range selectors {
+		if shift, ok := r.OnCall[s]; ok {
+			pinned = append(pinned, shift...)
+		} else if s != everyone {
+			pinned = append(pinned, s)
+		}
+	}
+	return pinned
+}
+
+// selectors returns the names and groups through which people are asked now.
+func (r *Request) selectors() []string {
+	selectors := r.Terms.Seats
+	for step := r.EscalationLevel; step >= 0 && (step == r.EscalationLevel || r.Terms.KeepEarlier); step-- {
+		selectors = plus(selectors, r.step(step)...)
+	}
+	return r.pinned(selectors)
+}
+
+// PutTo returns selectors for the people who see the request even if they are not in its agent's team:
+// those who were asked by name or took part, and while it is pending, the groups that it waits for.
+// Being one of everyone does not count, or a team could not keep its earlier calls to itself.
+func (r *Request) PutTo() []string {
+	selectors := slices.Concat(r.Named, r.voters())
+	for _, d := range r.Deputies {
+		selectors = append(selectors, d.Name)
+	}
+	if r.DecidedBy != "" {
+		selectors = append(selectors, r.DecidedBy)
+	}
+	if r.State == approval.Pending {
+		selectors = append(selectors, r.selectors()...)
+	} else if !r.WasHeld() {
+		selectors = append(selectors, r.Asked...) // the owner, who was told of an unknown outcome
+	}
+	slices.Sort(selectors)
+	return slices.Compact(selectors)
+}
+
 func (r *Request) excluded(name string) bool { return r.Terms.ExcludeOwner && name == r.Owner }
 
 // allNamed returns everyone whom the terms name, at any step.
 func (c *Change) allNamed() []string {
 	roster := c.world.Roster
-	names := c.people(roster, 0, c.step(roster, 0))
+	names := c.people(roster, 0, c.step(0))
 	names = append(names, c.people(roster, 0, c.Terms.Escalation)...)
 	return append(names, slices.Concat(c.seats(roster)...)...)
 }
@@ -107,7 +149,7 @@ func (c *Change) allNamed() []string {
 // openWindow assigns the people of the current step, and gives them the full time to decide.
 func (c *Change) openWindow() {
 	roster := c.world.Roster
-	for _, s := range slices.Concat(c.step(roster, c.EscalationLevel), c.Terms.Seats) {
+	for _, s := range slices.Concat(c.step(c.EscalationLevel), c.Terms.Seats) {
 		_, pinned := c.OnCall[s]
 		if _, onCall := policy.Schedule(s); !onCall || pinned {
 			continue
@@ -127,7 +169,11 @@ func (c *Change) openWindow() {
 // assign notes who is being asked now.
 func (c *Change) assign() {
 	c.Assignees = c.assignees(c.world.Roster)
+	named := c.world.Roster.Members(c.selectors()...)
 	for _, name := range c.Assignees {
+		if slices.Contains(named, name) && !slices.Contains(c.Named, name) {
+			c.Named = plus(c.Named, name)
+		}
 		if !slices.Contains(c.Asked, name) {
 			c.Asked = plus(c.Asked, name)
 		}

@@ -60,7 +60,7 @@ func (r Request) RemovePerson(name, successor string, w World) (c Change, moved 
 func (c *Change) addDeputy(from, to, reason string) {
 	roster := c.world.Roster
 	d := Deputy{For: from, Name: to, Step: c.EscalationLevel}
-	for _, s := range slices.Concat(c.Terms.Seats, c.Terms.Approvers, c.EscalationChain[:c.EscalationLevel]) {
+	for _, s := range slices.Concat(c.Terms.Seats, c.step(0), c.EscalationChain[:c.EscalationLevel]) {
 		if slices.Contains(c.people(roster, 0, []string{s}), from) {
 			d.Selectors = append(d.Selectors, s)
 		}

@@ -55,6 +55,8 @@ type Request struct {
 	// shift does not take the request away from them.
 	OnCall   map[string][]string `json:"on_call,omitempty"`
 	Deputies []Deputy            `json:"deputies,omitempty"`
+	// Named are those who were asked because the terms name them, and not only as one of everyone.
+	Named []string `json:"named,omitempty"`
 
 	// Dependents are those of the [Findings] that people have been shown.
 	Dependents []string `json:"dependents,omitempty"`

@@ -15,7 +15,7 @@ import (
 // in for a reader. It is not masked.
 func (r *Request) View(roster policy.Roster, reader string) approval.Request {
 	v := r.Request
-	v.Outcome, v.Feedback = r.State.Outcome(), r.feedback()
+	v.Outcome, v.Feedback, v.Teams = r.State.Outcome(), r.feedback(), roster.Teams(r.Agent)
 	v.NeedsClaim = r.NeedsClaim && r.State == approval.Allowed && r.Result == nil
 	if reader == r.Agent {
 		v.Result, v.Undo = r.exactOrNothing(r.Result), r.exactOrNothing(r.Undo)

@@ -17,15 +17,86 @@ type Roster struct {
 	People []approval.Principal
 	// OnCall returns a schedule's current shift. It may be nil.
 	OnCall func(schedule string) Shift
+
+	// agents has the agents that are in a team, by name.
+	agents map[string]approval.Principal
+	// standIns maps the selectors that meant only people who have left, in lower case, to their successors.
+	standIns map[string][]StandIn
 }
+
+// A StandIn is a successor, who is asked in place of a person who has left.
+type StandIn struct{ For, Name string }
+
+// NewRoster returns the roster of a gate's members, which must be in order of name.
+func NewRoster(members []approval.Member) Roster {
+	r := Roster{agents: map[string]approval.Principal{}, standIns: map[string][]StandIn{}}
+	left := map[string]approval.Member{}
+	for _, m := range members {
+		switch {
+		case !m.Person() && len(m.Teams) > 0:
+			r.agents[m.Name] = m.Principal
+		case m.Decides() && m.RevokedAt.IsZero():
+			r.People = append(r.People, m.Principal)
+		case m.Successor != "":
+			left[m.Name] = m
+		}
+	}
+	present := Roster{People: r.People}
+	for _, m := range members {
+		// The successor may have left in turn. There is no circle, since a successor has access when they are named.
+		successor := left[m.Name].Successor
+		for n := len(left); n > 0 && left[successor].Successor != ""; n-- {
+			successor = left[successor].Successor
+		}
+		if successor == "" || !r.Has(successor) {
+			continue
+		}
+		for _, s := range present.Selectors(m.Principal) {
+			if len(present.Members(s)) == 0 { // a group that still has members needs no stand-in
+				r.standIns[s] = append(r.standIns[s], StandIn{m.Name, successor})
+			}
+		}
+	}
+	return r
+}
+
+// StandIns returns who is asked for a selector that meant only people who have left.
+func (r Roster) StandIns(selector string) []StandIn { return r.standIns[strings.ToLower(selector)] }
+
+// Selectors returns every selector that means a person, in lower case. Schedules are left out.
+func (r Roster) Selectors(p approval.Principal) []string {
+	selectors := []string{p.Name}
+	if p.Email != "" && !strings.EqualFold(p.Email, p.Name) {
+		selectors = append(selectors, p.Email)
+	}
+	for _, group := range p.Groups {
+		selectors = append(selectors, "group:"+group)
+	}
+	for _, team := range p.Teams {
+		selectors = append(selectors, "team:"+team)
+	}
+	for s := range r.standIns {
+		if r.means(s, p) {
+			selectors = append(selectors, s)
+		}
+	}
+	for i, s := range selectors {
+		selectors[i] = strings.ToLower(s)
+	}
+	return selectors
+}
+
+// Teams returns the teams that an agent is in.
+func (r Roster) Teams(agent string) []string { return r.agents[agent].Teams }
 
 // A Shift is who is on call, by name or address, and the selectors to use if
 // that is nobody who can approve.
 type Shift struct{ People, Fallback []string }
 
-// Everyone returns the name of every person.
-func (r Roster) Everyone() []string {
-	return r.names(func(approval.Principal) bool { return true })
+// Everyone returns the name of every person who sees an agent's calls. They are asked where the policy names nobody.
+func (r Roster) Everyone(agent string) []string {
+	a := r.agents[agent]
+	return r.names(func(p approval.Principal) bool { return len(a.Teams) == 0 || p.Sees(a) })
 }
 
 // Has reports whether a person of that name has access.
@@ -65,13 +136,19 @@ func Schedule(selector string) (name string, ok bool) { return strings.CutPrefix
 
 func (r Roster) members(selectors []string) []string {
 	return r.names(func(p approval.Principal) bool {
-		return slices.ContainsFunc(selectors, func(s string) bool {
-			if group, ok := strings.CutPrefix(s, "group:"); ok {
-				return slices.ContainsFunc(p.Groups, func(g string) bool { return strings.EqualFold(g, group) })
-			}
-			return strings.EqualFold(s, p.Name) || p.Email != "" && strings.EqualFold(s, p.Email)
-		})
+		return slices.ContainsFunc(selectors, func(s string) bool { return r.means(s, p) })
 	})
+}
+
+func (r Roster) means(selector string, p approval.Principal) bool {
+	if len(r.standIns) > 0 && slices.ContainsFunc(r.StandIns(selector), func(s StandIn) bool { return s.Name == p.Name }) {
+		return true
+	} else if group, ok := strings.CutPrefix(selector, "group:"); ok {
+		return slices.ContainsFunc(p.Groups, func(g string) bool { return strings.EqualFold(g, group) })
+	} else if team, ok := strings.CutPrefix(selector, "team:"); ok {
+		return p.InTeam(team)
+	}
+	return strings.EqualFold(selector, p.Name) || p.Email != "" && strings.EqualFold(selector, p.Email)
 }
 
 func (r Roster) names(keep func(approval.Principal) bool) []string {
@@ -130,7 +207,7 @@ func (p *Policy) Check(r Roster) []approval.Message {
 	check := func(where string, t Terms) {
 		people := r.Members(slices.Concat(t.Approvers, t.Seats)...)
 		if len(t.Approvers)+len(t.Seats) == 0 {
-			people = r.Everyone()
+			people = r.Everyone("")
 		}
 		var seats [][]string
 		for _, s := range t.Seats {
@@ -176,13 +253,17 @@ func (p *Policy) ReviewTTL() time.Duration { return p.settings.Reviews.TTL.Or(24
 
 // Reviewers returns the names of the people who may decide an agent's reviews.
 func (p *Policy) Reviewers(r Roster, agent approval.Principal) []string {
-	s, names := p.settings.Reviews, r.Everyone()
+	s, names := p.settings.Reviews, r.Everyone(agent.Name)
 	if s.Approvers != nil {
 		names = r.Members(s.Approvers...)
 	}
 	if s.ExcludeOwner {
-		owners := r.Members(agent.Owner)
-		names = slices.DeleteFunc(names, func(name string) bool { return slices.Contains(owners, name) })
+		names = slices.DeleteFunc(names, func(name string) bool { return name == agent.Owner })
 	}
 	return names
+}
+
+// NamesAsReviewer reports whether the policy names a person as a reviewer, which puts every agent's reviews to them.
+func (p *Policy) NamesAsReviewer(r Roster, person string) bool {
+	return slices.Contains(r.Members(p.settings.Reviews.Approvers...), person)
 }

@@ -48,6 +48,7 @@ type agentEnv struct {
 	Name   string            `expr:"name"`
 	Owner  string            `expr:"owner"`
 	Groups []string          `expr:"groups"`
+	Teams  []string          `expr:"teams"`
 	Labels map[string]string `expr:"labels"`
 }
 
@@ -111,7 +112,7 @@ func newRuleEnv(call *approval.Call, agent approval.Principal, a risk.Assessment
 		Labels:      call.Labels,
 		Environment: a.Environment.String(),
 		Risk:        a.Risk.String(),
-		Agent:       agentEnv{agent.Name, agent.Owner, agent.Groups, agent.Labels},
+		Agent:       agentEnv{agent.Name, agent.Owner, agent.Groups, agent.Teams, agent.Labels},
 		Execution:   call.ExecutionID,
 		Workspace:   workspaceEnv(call.Workspace),
 	}

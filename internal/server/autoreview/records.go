@@ -77,9 +77,9 @@ func (s *Service) writeRecords(ctx context.Context, fn func(context.Context, rec
 	return fn(ctx, &s.memory)
 }
 
-func (s *Service) readRecords(ctx context.Context, fn func(context.Context, recordReader) error) error {
+func (s *Service) readRecords(ctx context.Context, v *gate.View, fn func(context.Context, recordReader) error) error {
 	if s.current().Keep != 0 {
-		return fn(ctx, s.store.Reader)
+		return fn(ctx, v.DB)
 	}
 	return s.writeRecords(ctx, func(ctx context.Context, m recordWriter) error { return fn(ctx, m) })
 }
@@ -210,7 +210,7 @@ func (s *Service) AutoReviews(ctx context.Context, c gate.Caller, f store.AutoRe
 	}
 	var tees []store.Tees
 	var next int64
-	err = s.readRecords(ctx, func(ctx context.Context, db recordReader) (err error) {
+	err = s.readRecords(ctx, v, func(ctx context.Context, db recordReader) (err error) {
 		if tees, err = db.Tees(ctx, v.Now.Add(-teeLostAfter)); err == nil {
 			page.Items, next, err = db.AutoReviews(ctx, f, span)
 		}
@@ -219,16 +219,17 @@ func (s *Service) AutoReviews(ctx context.Context, c gate.Caller, f store.AutoRe
 	if err != nil {
 		return page, err
 	}
+	tees = slices.DeleteFunc(tees, func(t store.Tees) bool { return !v.Sees(t.Agent) })
 	page.Next, page.TeeLost = gate.Cursor(next), len(tees) > 0
 	for _, t := range tees {
 		page.Suspected, page.Dropped, page.TeeLost = page.Suspected+t.Suspected, page.Dropped+t.Dropped, page.TeeLost && !t.Live
 	}
-	page.Items = slices.DeleteFunc(page.Items, func(r approval.AutoReview) bool { return !v.Sees(r.Agent) })
 	for i := range page.Items {
 		if err := addState(ctx, v, &page.Items[i]); err != nil {
 			return page, err
 		}
 	}
+	page.Items = slices.DeleteFunc(page.Items, func(r approval.AutoReview) bool { return hidden(v, &r) })
 	if len(page.Items) == 0 {
 		page.EmptyReason, err = s.whyEmpty(ctx, v, f.ExecutionID, len(tees) > 0, page.TeeLost)
 	}
@@ -259,16 +260,23 @@ func (s *Service) AutoReview(ctx context.Context, c gate.Caller, id string) (r a
 	if err != nil {
 		return r, err
 	}
-	err = s.readRecords(ctx, func(ctx context.Context, db recordReader) (err error) {
-		if r, err = db.AutoReview(ctx, id); err == nil && !v.Sees(r.Agent) {
-			err = store.ErrNotFound
-		}
-		return gate.Missing(err, "auto-review", id)
+	err = s.readRecords(ctx, v, func(ctx context.Context, db recordReader) (err error) {
+		r, err = db.AutoReview(ctx, id)
+		return err
 	})
 	if err == nil {
 		err = addState(ctx, v, &r)
 	}
-	return r, err
+	if err == nil && hidden(v, &r) {
+		r, err = approval.AutoReview{}, store.ErrNotFound
+	}
+	return r, gate.Missing(err, "auto-review", id)
+}
+
+// hidden applies the caller's scope to a record from memory. It must have had its
+// state added, which is found only if the caller sees its request.
+func hidden(v *gate.View, r *approval.AutoReview) bool {
+	return r.RequestState == "" && !v.Sees(r.Agent)
 }
 
 func addState(ctx context.Context, v *gate.View, r *approval.AutoReview) error {

@@ -15,7 +15,7 @@ import (
 
 // Events lists the log, newest first. An event that cannot be read has only its position.
 func (s *Service) Events(ctx context.Context, c gate.Caller, p gate.Paging) (page approval.Page[approval.Event], err error) {
-	v, span, err := s.gate.ReadPage(ctx, c, gate.People, p)
+	v, span, err := s.gate.ReadPage(ctx, c, gate.Overseers, p)
 	if err != nil {
 		return page, err
 	}
@@ -27,10 +27,10 @@ func (s *Service) Events(ctx context.Context, c gate.Caller, p gate.Paging) (pag
 	after := max(last-int64(span.Limit), 0) // positions have no gaps
 	entries, err := v.DB.Entries(ctx, after, int(last-after))
 	slices.Reverse(entries)
-	return gate.PageOf(v, entries, after, func(entry *store.Entry) (agent string, e approval.Event) {
+	return gate.PageOf(entries, after, func(entry *store.Entry) (e approval.Event) {
 		_ = wire.Unmarshal(entry.Line, &e) // a damaged log is when people most need to look at it
 		e.ID = entry.Position
-		return entry.Agent, e
+		return e
 	}), err
 }
 
@@ -46,7 +46,7 @@ type Verification struct {
 // VerifyLog checks the hash chain from the first event to the last, unless there are more than limit events.
 // It cannot detect a log that was rewritten whole; that takes a checkpoint which was kept elsewhere.
 func (s *Service) VerifyLog(ctx context.Context, c gate.Caller, limit int64) (Verification, error) {
-	v, err := s.gate.Read(ctx, c, gate.People)
+	v, err := s.gate.Read(ctx, c, gate.Overseers)
 	if err != nil {
 		return Verification{}, err
 	}

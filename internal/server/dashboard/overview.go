@@ -100,11 +100,22 @@ func (s *Service) Overview(ctx context.Context, c gate.Caller) (o Overview, err 
 	return o, err
 }
 
+// counts are the days of one reader's last overview. In another epoch, they may see other agents.
+type counts struct {
+	days  []Day
+	epoch string
+}
+
 // days counts each day's calls. It goes on from the last count, so only new calls cost anything.
 func (s *Service) days(ctx context.Context, v *gate.View) (days []Day, err error) {
 	var known []Day
-	if p := s.counted.Load(); p != nil {
-		known = *p
+	var reader string // those who see everything share their counts
+	if !v.SeesAll() {
+		reader = v.Me.Name
+	}
+	last, _ := s.counted.Load(reader)
+	if c, ok := last.(counts); ok && (reader == "" || c.epoch == v.Epoch()) {
+		known = c.days
 	}
 	today := v.Now.Truncate(oneDay)
 	for start := today.Add(-(overviewDays - 1) * oneDay); !start.After(today); start = start.Add(oneDay) {
@@ -121,7 +132,7 @@ func (s *Service) days(ctx context.Context, v *gate.View) (days []Day, err error
 		}
 		days = append(days, day)
 	}
-	s.counted.Store(new(slices.Clone(days)))
+	s.counted.Store(reader, counts{slices.Clone(days), v.Epoch()})
 	return days, nil
 }
 

@@ -78,25 +78,36 @@ func (g *Gate) CallerFor(ctx context.Context, name, method, secondFactor string)
 // An Audience is who may perform an operation.
 type Audience uint8
 
-// The values of [Audience].
+// The values of [Audience]. An auditor is among People and Anyone, but only to read: [Gate.Write] refuses them.
 const (
 	Admins Audience = iota
 	People
 	Agents
 	Anyone
+	// Deciders are the people who are not auditors.
+	Deciders
+	// Overseers are those from whom nothing is hidden: see [View.SeesAll].
+	Overseers
+	// Themselves are people who change their own sessions, links or token. Auditors may do that too.
+	Themselves
 )
 
-// Check refuses a principal who is not among the audience.
+// Check refuses a principal who is not among the audience. Whether a person is
+// among the Overseers depends on the gate's teams, which [Gate.Read] checks.
 func (who Audience) Check(p approval.Principal) error {
 	switch {
 	case p.Name == "":
 		return ErrNoAccess
+	case who == Anyone:
+		return nil
 	case who == Admins && p.Role != approval.RoleAdmin:
 		return approval.ErrForbidden.Errorf("only an admin may do this, and %s is an %s", p.Name, p.Role)
-	case who == People && !p.Person():
-		return approval.ErrForbidden.Errorf("only a person may do this, and %s is an agent", p.Name)
 	case who == Agents && p.Role != approval.RoleAgent:
 		return approval.ErrForbidden.Errorf("only an agent may do this, and %s is a person", p.Name)
+	case who != Agents && !p.Person():
+		return approval.ErrForbidden.Errorf("only a person may do this, and %s is an agent", p.Name)
+	case who == Deciders && !p.Decides():
+		return approval.ErrForbidden.Errorf("%s is an auditor, who reads everything and changes nothing", p.Name)
 	}
 	return nil
 }
@@ -112,17 +123,8 @@ func (v *View) admit(c Caller, who Audience) error {
 		v.Me = p.Principal
 	}
 	v.Actor = approval.Actor{Name: v.Me.Name, Email: v.Me.Email, Method: c.method, SecondFactor: c.secondFactor}
+	if who == Overseers && v.Me.Person() && !v.SeesAll() {
+		return approval.ErrForbidden.Errorf("this covers every team, so it is for admins and auditors, and %s is an %s", v.Me.Name, v.Me.Role)
+	}
 	return who.Check(v.Me)
 }
-
-// OnlyAgent returns the one agent whose records the caller may see, or "" for a person.
-func (v *View) OnlyAgent() string {
-	if v.Me.Person() {
-		return ""
-	}
-	return v.Me.Name
-}
-
-// Sees reports whether the caller may see an agent's records. This is the one
-// rule of visibility: loading a record, [PageOf] and the event stream all ask it.
-func (v *View) Sees(agent string) bool { return v.Me.Person() || v.Me.Name == agent }

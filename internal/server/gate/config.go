@@ -20,9 +20,13 @@ type config struct {
 	finder Finder
 	// byName is keyed by lower-case name and, for people, address.
 	byName map[string]*store.Principal
-	// ByToken and People have only those with access.
+	// ByToken and People have only those with access, and People only those who decide.
 	ByToken map[string]*store.Principal
 	People  []approval.Principal
+	// roster lacks only who is on call.
+	roster policy.Roster
+	// hasTeams is true if an agent, or a person with access, is in a team.
+	hasTeams bool
 }
 
 // latestConfig returns the config as last committed by any replica.
@@ -62,19 +66,21 @@ func (g *Gate) configAt(ctx context.Context, db store.Reader, epoch string) (*co
 	if r.Rules, err = policy.Compile(settings); err != nil {
 		return nil, fmt.Errorf("version %d of the policy: %w", stored.Policy.Version, err)
 	}
+	members := make([]approval.Member, len(stored.Principals))
 	for i := range stored.Principals {
 		p := &stored.Principals[i]
+		members[i] = p.Member
+		r.hasTeams = r.hasTeams || len(p.Teams) > 0 && (p.RevokedAt.IsZero() || !p.Person())
 		r.byName[strings.ToLower(p.Name)] = p
 		if p.Person() && p.Email != "" {
 			r.byName[strings.ToLower(p.Email)] = p
 		}
 		if p.RevokedAt.IsZero() {
 			r.ByToken[p.TokenHash] = p
-			if p.Person() {
-				r.People = append(r.People, p.Principal)
-			}
 		}
 	}
+	r.roster = policy.NewRoster(members)
+	r.People = r.roster.People
 	g.cached.Store(r)
 	return r, nil
 }
@@ -107,7 +113,7 @@ func (r *config) pausedBy(agent, execution string) string {
 
 // Roster returns who can be asked now.
 func (v *View) Roster() policy.Roster {
-	roster := policy.Roster{People: v.People}
+	roster := v.roster
 	if onCall := v.g.opts.OnCall; onCall != nil {
 		roster.OnCall = func(schedule string) policy.Shift { return onCall(schedule, v.Now) }
 	}
@@ -125,10 +131,13 @@ func (v *View) World(agent, execution string) lifecycle.World {
 	}
 }
 
-// Member returns a copy of a principal.
+// Member returns a copy of a principal that the caller may see.
 func (v *View) Member(name string) (store.Principal, error) {
-	if p := v.Principal(name); p != nil {
+	if p := v.Principal(name); p != nil && v.Me.Sees(p.Principal) {
 		return *p, nil
 	}
 	return store.Principal{}, Missing(store.ErrNotFound, "principal", name)
 }
+
+// Epoch changes whenever the policy, a principal or a pause does.
+func (r *config) Epoch() string { return r.epoch }

@@ -95,7 +95,9 @@ func New(ctx context.Context, o Options) (*Gate, error) {
 // A View is what one authorised operation sees.
 type View struct {
 	*config
-	g   *Gate
+	g *Gate
+	// DB has only what the caller may see, so a read cannot forget to leave the rest out. In a transaction
+	// it has everything, since the rules must hold whoever acts: load what the caller names through [View.Seen].
 	DB  store.Reader
 	Now time.Time
 	// Me is the caller as they are now, and Actor is how events name them.
@@ -118,7 +120,11 @@ func (g *Gate) Read(ctx context.Context, c Caller, who Audience) (*View, error) 
 	if err != nil {
 		return nil, err
 	}
-	return v, v.admit(c, who)
+	if err := v.admit(c, who); err != nil {
+		return nil, err
+	}
+	v.DB = v.Seen()
+	return v, nil
 }
 
 // Write authorises an operation and runs it in a transaction, under the rules of [store.Store.Update]. The
@@ -152,6 +158,9 @@ func (g *Gate) writeWith(ctx context.Context, update func(context.Context, func(
 		}
 		if err := t.admit(c, who); err != nil {
 			return err
+		}
+		if t.Me.Role == approval.RoleAuditor && who != Themselves {
+			return Deciders.Check(t.Me)
 		}
 		err := fn(ctx, t)
 		if r, ok := errors.AsType[recorded](err); ok {

@@ -71,17 +71,17 @@ func (g *Gate) Grants(ctx context.Context, c Caller, p Paging) (page approval.Pa
 		return page, err
 	}
 	grants, next, err := v.DB.Grants(ctx, v.Now, span)
-	return PageOf(v, grants, next, func(g *store.Grant) (string, approval.Grant) {
+	return PageOf(grants, next, func(g *store.Grant) approval.Grant {
 		g.ExecutionID, g.Tool = redact.Name(g.ExecutionID), redact.Name(g.Tool)
-		return g.Agent, g.Grant
+		return g.Grant
 	}), err
 }
 
 // RevokeGrant ends a grant, and every other that would still let its calls
-// through. Any person may, since it only makes the gate ask more.
+// through. Anyone who sees it may, since it only makes the gate ask more.
 func (g *Gate) RevokeGrant(ctx context.Context, c Caller, id string) error {
 	return g.Write(ctx, c, People, func(ctx context.Context, t *Txn) error {
-		grant, err := t.DB.Grant(ctx, id)
+		grant, err := t.Seen().Grant(ctx, id)
 		if err != nil {
 			return Missing(err, "grant", id)
 		}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"io"
-	"slices"
 	"time"
 
 	"github.com/fermata-gate/fermata/internal/server/store"
@@ -37,18 +36,19 @@ func (g *Gate) Follow(ctx context.Context, c Caller, after int64, send func([]st
 		if err != nil {
 			return err
 		}
-		entries, err := v.DB.Entries(ctx, after, MaxPage)
+		head, err := v.DB.Head(ctx)
 		if err != nil {
 			return err
 		}
-		n := len(entries)
-		if n > 0 {
-			after = entries[n-1].Position
-		}
-		if err := send(slices.DeleteFunc(entries, func(e store.Entry) bool { return !v.Sees(e.Agent) })); err != nil {
+		last := max(after, min(after+MaxPage, head.Position))
+		entries, err := v.DB.EntriesBetween(ctx, after, last)
+		if err != nil {
 			return err
 		}
-		if n == MaxPage {
+		if err := send(entries); err != nil {
+			return err
+		}
+		if after = last; after < head.Position {
 			continue
 		}
 		select {
@@ -65,7 +65,7 @@ func (g *Gate) Follow(ctx context.Context, c Caller, after int64, send func([]st
 // Export writes the log as JSON Lines, oldest first, in constant memory. It
 // covers at least every checkpoint that was made before the call.
 func (g *Gate) Export(ctx context.Context, c Caller, w io.Writer) error {
-	if _, err := g.Read(ctx, c, People); err != nil {
+	if _, err := g.Read(ctx, c, Overseers); err != nil {
 		return err
 	}
 	return g.store.EachEntry(ctx, 0, func(e store.Entry) error {
@@ -76,7 +76,7 @@ func (g *Gate) Export(ctx context.Context, c Caller, w io.Writer) error {
 
 // Checkpoint returns a signed note of where the log ends.
 func (g *Gate) Checkpoint(ctx context.Context, c Caller) ([]byte, error) {
-	if _, err := g.Read(ctx, c, People); err != nil {
+	if _, err := g.Read(ctx, c, Overseers); err != nil {
 		return nil, err
 	}
 	head, err := g.store.Head(ctx)
@@ -88,7 +88,7 @@ func (g *Gate) Checkpoint(ctx context.Context, c Caller) ([]byte, error) {
 
 // VerifierKey returns the key that checkpoints are verified with.
 func (g *Gate) VerifierKey(ctx context.Context, c Caller) (string, error) {
-	if _, err := g.Read(ctx, c, People); err != nil {
+	if _, err := g.Read(ctx, c, Overseers); err != nil {
 		return "", err
 	}
 	return g.opts.Signer.VerifierKey(), nil

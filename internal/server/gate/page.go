@@ -36,13 +36,10 @@ func (g *Gate) ReadPage(ctx context.Context, c Caller, who Audience, p Paging) (
 }
 
 // PageOf turns stored items into a page that continues at the position next.
-// Show also names each item's agent, and those that the caller may not see are left out.
-func PageOf[S, T any](v *View, items []S, next int64, show func(*S) (agent string, shown T)) approval.Page[T] {
+func PageOf[S, T any](items []S, next int64, show func(*S) T) approval.Page[T] {
 	page := approval.Page[T]{Next: Cursor(next)}
 	for i := range items {
-		if agent, shown := show(&items[i]); v.Sees(agent) {
-			page.Items = append(page.Items, shown)
-		}
+		page.Items = append(page.Items, show(&items[i]))
 	}
 	return page
 }

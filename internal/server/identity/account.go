@@ -42,8 +42,8 @@ func (s *Service) LinkAccount(ctx context.Context, c gate.Caller, a approval.Cha
 
 func link(ctx context.Context, t *gate.Txn, a approval.ChatAccount, how string) (approval.ChatAccount, error) {
 	p := t.Principal(a.Person)
-	if p == nil || !p.Person() || !p.RevokedAt.IsZero() {
-		return a, approval.ErrNotFound.Errorf("there is no person %.100q with access", a.Person)
+	if p == nil || !p.Decides() || !p.RevokedAt.IsZero() {
+		return a, approval.ErrNotFound.Errorf("there is no person %.100q with access who decides", a.Person)
 	}
 	// Some services read | as a list of recipients, and @all as everyone.
 	odd := func(r rune) bool { return !unicode.IsPrint(r) || r == ' ' || r == '|' }
@@ -73,7 +73,7 @@ func link(ctx context.Context, t *gate.Txn, a approval.ChatAccount, how string) 
 func (s *Service) UnlinkAccount(ctx context.Context, c gate.Caller, channel, person string) error {
 	who := gate.Admins
 	if person == c.Principal().Name {
-		who = gate.People
+		who = gate.Themselves
 	}
 	return s.gate.Write(ctx, c, who, func(ctx context.Context, t *gate.Txn) error {
 		p, err := t.Member(person)

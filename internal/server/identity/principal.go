@@ -48,18 +48,19 @@ func (s *Service) Me(ctx context.Context, c gate.Caller) (approval.Member, error
 	return p.Member, err
 }
 
-// Principals lists people and agents by name, those without access included.
+// Principals lists people, and the agents that the caller sees, by name, those without access included.
 func (s *Service) Principals(ctx context.Context, c gate.Caller, p gate.Paging) (approval.Page[approval.Member], error) {
 	v, span, err := s.gate.ReadPage(ctx, c, gate.People, p)
 	if err != nil {
 		return approval.Page[approval.Member]{}, err
 	}
-	rest := v.Principals[min(span.Before, int64(len(v.Principals))):]
+	seen := slices.DeleteFunc(slices.Clone(v.Principals), func(p store.Principal) bool { return !v.Me.Sees(p.Principal) })
+	rest := seen[min(span.Before, int64(len(seen))):]
 	var next int64
 	if len(rest) > span.Limit {
 		rest, next = rest[:span.Limit], span.Before+int64(span.Limit)
 	}
-	return gate.PageOf(v, rest, next, func(p *store.Principal) (string, approval.Member) { return p.Name, p.Member }), nil
+	return gate.PageOf(rest, next, func(p *store.Principal) approval.Member { return p.Member }), nil
 }
 
 // AddPrincipal creates a person or an agent, and returns it with its token.
@@ -123,7 +124,7 @@ func (s *Service) UpdatePrincipal(ctx context.Context, c gate.Caller, name strin
 func (s *Service) RotateToken(ctx context.Context, c gate.Caller, name string) (m approval.Member, err error) {
 	who := gate.Admins
 	if name == c.Principal().Name {
-		who = gate.People
+		who = gate.Themselves
 	}
 	err = s.gate.Write(ctx, c, who, func(ctx context.Context, t *gate.Txn) error {
 		p, err := t.Member(name)
@@ -193,7 +194,7 @@ func (s *Service) Bootstrap(ctx context.Context, c gate.Caller, p approval.Princ
 func putPrincipal(ctx context.Context, t *gate.Txn, eventType string, p store.Principal, detail ...string) error {
 	e := approval.Event{Type: eventType, Detail: map[string]string{}}
 	detail = append(detail, "name", p.Name, "role", string(p.Role), "groups", strings.Join(p.Groups, ","),
-		"email", p.Email, "owner", p.Owner, "environment", p.Environment.String())
+		"teams", strings.Join(p.Teams, ","), "email", p.Email, "owner", p.Owner, "environment", p.Environment.String())
 	for pair := range slices.Chunk(detail, 2) {
 		if pair[1] != "" {
 			e.Detail[pair[0]] = pair[1]
@@ -202,15 +203,20 @@ func putPrincipal(ctx context.Context, t *gate.Txn, eventType string, p store.Pr
 	if err := t.Log(ctx, e); err != nil {
 		return err
 	}
+	if !p.Person() && len(p.Teams) > 0 {
+		if err := t.Tx.FillPutTo(ctx, p.Name); err != nil {
+			return err
+		}
+	}
 	return t.Tx.PutPrincipal(ctx, p)
 }
 
 // checkPrincipal validates a new principal, or the replacement for self, and turns its owner into a name.
 func checkPrincipal(v *gate.View, p *approval.Principal, self *store.Principal) error {
 	if p.Role == "" {
-		return approval.ErrInvalid.Errorf("role is required: agent, approver or admin")
+		return approval.ErrInvalid.Errorf("role is required: agent, approver, auditor or admin")
 	}
-	for _, name := range append([]string{p.Name}, p.Groups...) {
+	for _, name := range slices.Concat([]string{p.Name}, p.Groups, p.Teams) {
 		if !validName(name) {
 			return approval.ErrInvalid.Errorf("%.100q is not a valid name: use 1 to 100 letters, digits and . _ - + @, starting with a letter or digit", name)
 		}
@@ -219,7 +225,7 @@ func checkPrincipal(v *gate.View, p *approval.Principal, self *store.Principal) 
 		return approval.ErrInvalid.Errorf("%.100q is not an e-mail address", p.Email)
 	}
 	if data, _ := wire.Marshal(p); len(data) > 16<<10 {
-		return approval.ErrInvalid.Errorf("a principal's groups and labels may take at most 16 KiB")
+		return approval.ErrInvalid.Errorf("a principal's groups, teams and labels may take at most 16 KiB")
 	}
 	// One person under two names would count twice towards a quorum.
 	names := []string{p.Name}
@@ -233,8 +239,8 @@ func checkPrincipal(v *gate.View, p *approval.Principal, self *store.Principal) 
 	}
 	if p.Owner != "" {
 		owner := v.Principal(p.Owner)
-		if owner == nil || !owner.Person() {
-			return approval.ErrInvalid.Errorf("the owner %.100q is not a person here; add them first", p.Owner)
+		if owner == nil || !owner.Decides() && (self == nil || self.Owner != owner.Name) {
+			return approval.ErrInvalid.Errorf("the owner %.100q is not an approver or admin here; add them first", p.Owner)
 		}
 		p.Owner = owner.Name
 	}

@@ -60,7 +60,7 @@ func (s *Service) SignInWithProvider(ctx context.Context, id Identity) (session 
 	if err != nil {
 		return session, err
 	}
-	err = s.gate.Write(ctx, c, gate.People, func(ctx context.Context, t *gate.Txn) error {
+	err = s.gate.Write(ctx, c, gate.Themselves, func(ctx context.Context, t *gate.Txn) error {
 		session, err = startSession(ctx, t, providerSessionLife)
 		return err
 	})

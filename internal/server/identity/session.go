@@ -34,7 +34,7 @@ func (s *Service) SignInLink(ctx context.Context, c gate.Caller, o approval.Link
 		address += "?next=" + url.QueryEscape(o.Next)
 	}
 	secret := rand.Text()
-	err = s.gate.Write(ctx, c, gate.People, func(ctx context.Context, t *gate.Txn) error {
+	err = s.gate.Write(ctx, c, gate.Themselves, func(ctx context.Context, t *gate.Txn) error {
 		p, err := t.Member(cmp.Or(o.Name, t.Me.Name))
 		if err != nil {
 			return err
@@ -76,7 +76,7 @@ func (s *Service) Redeem(ctx context.Context, secret string) (session Session, e
 	if err != nil {
 		return session, err
 	}
-	err = s.gate.Write(ctx, c, gate.People, func(ctx context.Context, t *gate.Txn) error {
+	err = s.gate.Write(ctx, c, gate.Themselves, func(ctx context.Context, t *gate.Txn) error {
 		if unused, err := t.Tx.RemovePass(ctx, gate.HashToken(secret)); !unused {
 			return cmp.Or[error](err, gate.ErrNoAccess)
 		}
@@ -119,7 +119,7 @@ func (s *Service) SignOut(ctx context.Context, secret string) error {
 	if err != nil {
 		return err
 	}
-	return s.gate.Write(ctx, c, gate.People, func(ctx context.Context, t *gate.Txn) error {
+	return s.gate.Write(ctx, c, gate.Themselves, func(ctx context.Context, t *gate.Txn) error {
 		if open, err := t.Tx.RemovePass(ctx, gate.HashToken(secret)); !open {
 			return err
 		}

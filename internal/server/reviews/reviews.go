@@ -40,7 +40,7 @@ func (s *Service) currentReview(ctx context.Context, c gate.Caller, id string) (
 	}
 	if r, err = load(ctx, v, id); err == nil && review.Overdue(&r, v.Now) {
 		id = r.ID
-		err = s.gate.Write(ctx, c, gate.Anyone, func(ctx context.Context, t *gate.Txn) (err error) {
+		err = s.gate.Write(ctx, gate.System, gate.Admins, func(ctx context.Context, t *gate.Txn) (err error) {
 			r, err = stepReview(ctx, t, id, nil)
 			return err
 		})
@@ -84,14 +84,11 @@ func (s *Service) Reviews(ctx context.Context, c gate.Caller, f store.ReviewFilt
 	if err = cmp.Or(err, lifecycle.CheckIdentifier("agent", f.Agent), lifecycle.CheckIdentifier("execution_id", f.ExecutionID)); err != nil {
 		return page, err
 	}
-	if f.Agent = cmp.Or(f.Agent, v.OnlyAgent()); !v.Sees(f.Agent) {
-		return page, nil
-	}
 	_ = s.gate.Sweep(ctx, gate.System) // as for a list of requests
 	reviews, next, err := v.DB.Reviews(ctx, f, span)
-	return gate.PageOf(v, reviews, next, func(r *approval.Review) (string, approval.Review) {
+	return gate.PageOf(reviews, next, func(r *approval.Review) approval.Review {
 		r.Files, r.Items, r.LeftOut = nil, nil, nil
-		return r.Agent, s.showHeader(v, *r)
+		return s.showHeader(v, *r)
 	}), err
 }
 
@@ -202,12 +199,10 @@ func recordReview(ctx context.Context, t *gate.Txn, c *review.Change) (position 
 
 // load finds a review by its id or a prefix of it. One that the caller may not see is "not found".
 func load(ctx context.Context, v *gate.View, prefix string) (r approval.Review, err error) {
-	id, err := v.DB.ReviewID(ctx, prefix, v.OnlyAgent())
+	db := v.Seen()
+	id, err := db.ReviewID(ctx, prefix)
 	if err == nil {
-		r, err = v.DB.Review(ctx, id)
-	}
-	if err == nil && !v.Sees(r.Agent) {
-		r, err = approval.Review{}, store.ErrNotFound
+		r, err = db.Review(ctx, id)
 	}
 	return r, gate.Missing(err, "review", prefix)
 }

@@ -45,7 +45,7 @@ func (r Reader) Unclaimed(ctx context.Context, s Sighting, since time.Time) ([]a
 
 // AutoReview returns a record with its context.
 func (r Reader) AutoReview(ctx context.Context, prefix string) (approval.AutoReview, error) {
-	id, err := r.completeID(ctx, "auto_reviews", prefix, "")
+	id, err := r.completeID(ctx, "auto_reviews", prefix)
 	if err != nil {
 		return approval.AutoReview{}, err
 	}

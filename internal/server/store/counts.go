@@ -22,7 +22,7 @@ func (r Reader) PositionAt(ctx context.Context, t time.Time) (int64, error) {
 	low, high := int64(1), head.Position+1
 	for low < high {
 		middle := low + (high-low)/2
-		e, err := one(ctx, r, document[stamped], `SELECT line FROM events WHERE seq = $1`, middle)
+		e, err := one(ctx, r.Within(nil), document[stamped], `SELECT line FROM events WHERE seq = $1`, middle)
 		if err != nil {
 			return 0, err
 		}

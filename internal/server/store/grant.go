@@ -23,7 +23,7 @@ func (tx *Tx) AddGrant(ctx context.Context, g Grant, position int64) error {
 
 // Grant returns the grant whose id starts with prefix, revoked or not.
 func (r Reader) Grant(ctx context.Context, prefix string) (Grant, error) {
-	id, err := r.completeID(ctx, "grants", prefix, "")
+	id, err := r.completeID(ctx, "grants", prefix)
 	if err != nil {
 		return Grant{}, err
 	}

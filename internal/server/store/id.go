@@ -18,9 +18,8 @@ const IDLength = 16
 func NewID() string { return strings.ToLower(rand.Text()[:IDLength]) }
 
 // completeID returns the id in a table that starts with prefix, in any letter
-// case. A shortened id is looked for among one agent's rows, if agent is set.
-// A whole id is returned unchecked.
-func (r Reader) completeID(ctx context.Context, table, prefix, agent string) (string, error) {
+// case. A whole id is returned unchecked.
+func (r Reader) completeID(ctx context.Context, table, prefix string) (string, error) {
 	prefix = strings.ToLower(prefix)
 	if prefix == "" || len(prefix) > IDLength || strings.Trim(prefix, "abcdefghijklmnopqrstuvwxyz0123456789") != "" {
 		return "", ErrNotFound
@@ -30,7 +29,6 @@ func (r Reader) completeID(ctx context.Context, table, prefix, agent string) (st
 	}
 	var w where
 	w.add("id >= ? AND id <= ?", prefix, prefix+strings.Repeat("z", IDLength-len(prefix)))
-	addIf(&w, "agent = ?", agent)
 	ids, err := all(ctx, r, plain[string], "SELECT id FROM "+table+w.String()+" ORDER BY id LIMIT 2", w.args...)
 	switch {
 	case err != nil:

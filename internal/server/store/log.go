@@ -49,15 +49,20 @@ func (r Reader) Head(ctx context.Context) (audit.Head, error) {
 // An Entry is an event as it is stored.
 type Entry struct {
 	Position int64
-	// Agent is the one agent that may see it.
-	Agent string
-	Line  []byte
+	Line     []byte
 }
+
+func entryColumns(e *Entry) []any { return []any{&e.Position, &e.Line} }
 
 // Entries returns up to limit events that follow a position, oldest first.
 func (r Reader) Entries(ctx context.Context, after int64, limit int) ([]Entry, error) {
-	return all(ctx, r, func(e *Entry) []any { return []any{&e.Position, &e.Agent, &e.Line} },
-		`SELECT seq, agent, line FROM events WHERE seq > $1 ORDER BY seq LIMIT $2`, after, limit)
+	return all(ctx, r, entryColumns, `SELECT seq, line FROM events WHERE seq > $1 ORDER BY seq LIMIT $2`, after, limit)
+}
+
+// EntriesBetween returns the events at the positions (after, last], oldest first. Unlike that
+// of [Reader.Entries], its cost is bounded even if the reader's scope hides most events.
+func (r Reader) EntriesBetween(ctx context.Context, after, last int64) ([]Entry, error) {
+	return all(ctx, r, entryColumns, `SELECT seq, line FROM events WHERE seq > $1 AND seq <= $2 ORDER BY seq`, after, last)
 }
 
 // EachEntry visits the events that follow a position, oldest first, until the log

@@ -44,7 +44,7 @@ func (p *pipeline) add(exactlyOne bool, query string, args []any) (err error) {
 // round trip of the writes before it.
 func row[T any](ctx context.Context, r Reader, columns func(*T) []any, query string, args ...any) (item T, err error) {
 	p := r.db.pipeline
-	if p == nil {
+	if p == nil || r.scope != nil {
 		return one(ctx, r, columns, query, args...)
 	}
 	p.queued.Queue(query, args...).QueryRow(func(row pgx.Row) error { return row.Scan(columns(&item)...) })

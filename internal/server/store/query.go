@@ -17,6 +17,8 @@ type Reader struct {
 	db *statements
 	// known, if set, returns a request without a query, or nil.
 	known func(id string) *Request
+	// scope, if set, hides the rows outside it: see [Reader.Within].
+	scope *Scope
 }
 
 // statements prepares each query once. Queries are constants, or are put
@@ -25,7 +27,8 @@ type statements struct {
 	on interface {
 		PrepareContext(context.Context, string) (*sql.Stmt, error)
 	}
-	cache sync.Map
+	cache    sync.Map
+	postgres bool
 	// timeout, if set, bounds each query.
 	timeout time.Duration
 	// failures counts errors from the database, whatever their callers made of them.
@@ -85,7 +88,12 @@ func (s *statements) failed(err error) error {
 }
 
 // each calls row for the rows of a query, until it returns false.
-func (r Reader) each(ctx context.Context, row func(*sql.Rows) (more bool, err error), query string, args ...any) error {
+func (r Reader) each(ctx context.Context, row func(*sql.Rows) (more bool, err error), query string, args ...any) (err error) {
+	if r.scope != nil {
+		if query, args, err = r.scope.narrow(ctx, r.db.postgres, query, args); err != nil {
+			return err
+		}
+	}
 	if r.db.timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, r.db.timeout)

@@ -8,8 +8,8 @@ import (
 )
 
 // ReviewID completes a review's id, as [Reader.RequestID] does a request's.
-func (r Reader) ReviewID(ctx context.Context, prefix, agent string) (string, error) {
-	return r.completeID(ctx, "reviews", prefix, agent)
+func (r Reader) ReviewID(ctx context.Context, prefix string) (string, error) {
+	return r.completeID(ctx, "reviews", prefix)
 }
 
 // Review returns the review with this whole id.

@@ -90,7 +90,7 @@ func Open(ctx context.Context, o Options) (*Store, error) {
 		return nil, err
 	}
 	s := &Store{engine: e, clock: o.Clock, log: o.Log, jobs: make(chan *job)}
-	s.Reader = Reader{db: &statements{on: e.reads, timeout: e.timeout, fault: o.Fault}}
+	s.Reader = Reader{db: &statements{on: e.reads, postgres: e.postgres, timeout: e.timeout, fault: o.Fault}}
 	if s.log == nil {
 		s.log = slog.New(slog.DiscardHandler)
 	}

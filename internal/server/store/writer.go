@@ -179,7 +179,7 @@ func (w *writer) connect(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("database: %w", err)
 	}
-	w.conn, w.db = conn, &statements{on: conn, fault: w.Store.db.fault}
+	w.conn, w.db = conn, &statements{on: conn, postgres: w.engine.postgres, fault: w.Store.db.fault}
 	return nil
 }
 

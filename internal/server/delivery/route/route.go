@@ -54,7 +54,7 @@ func (rt *Router) QueueNotice(ctx context.Context, tx *store.Tx, e approval.Even
 	d := store.Delivery{Purpose: store.Announce, Position: e.ID, Payload: store.Payload{Event: e.Type, Since: tx.Now, Notice: n}}
 	people := n.People
 	if len(people) == 0 {
-		people = roster.Everyone()
+		people = roster.Everyone(e.Subject.Agent)
 	}
 	channels, _ := rt.channels.Load().([]*channel.Channel)
 	for _, c := range channels {
