@@ -82,6 +82,9 @@ func (r *Role) UnmarshalText(text []byte) error {
 // Offboarding names who takes over from a person who leaves.
 type Offboarding struct {
 	Successor string `json:"successor"`
+	// DryRun changes nothing, and only says what would happen. Without a
+	// Successor, it says what revoking the person would do.
+	DryRun bool `json:"dry_run,omitzero"`
 }
 
 // Offboarded is the answer to an [Offboarding].
@@ -90,4 +93,11 @@ type Offboarded struct {
 	Successor string `json:"successor"`
 	// Moved counts the pending requests that passed to the successor.
 	Moved int `json:"moved"`
+	// Stranded counts those of the person's that too few people are left to approve.
+	Stranded int `json:"stranded"`
+	// Grants counts the person's grants, which end.
+	Grants int `json:"grants"`
+	// Places are those in the policy, such as "levels.high.escalation", that meant
+	// this person alone. The successor stands in there.
+	Places []string `json:"places,omitempty"`
 }

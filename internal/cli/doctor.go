@@ -141,7 +141,11 @@ func (a *app) examineQuorums(ctx context.Context) (findings []setup.Finding) {
 		return []setup.Finding{setup.Warning("the quorums were not checked: "+err.Error(), "run doctor with a person's token")}
 	}
 	for _, problem := range problems.Items {
-		findings = append(findings, setup.Failed(problem.Text, "")) // the text has its fix
+		finding := setup.Failed
+		if problem.Key == policy.CheckStandIn {
+			finding = setup.Warning
+		}
+		findings = append(findings, finding(problem.Text, "")) // the text has its fix
 	}
 	if len(findings) == 0 {
 		findings = append(findings, setup.Passed("every quorum can be reached"))

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -18,7 +19,7 @@ func (a *app) principalCommand() *cobra.Command {
 		a.principalListCommand(),
 		a.principalUpdateCommand(),
 		a.memberCommand("rotate NAME", "Replace a principal's token", (*client.Client).RotateToken),
-		a.memberCommand("revoke NAME", "End a principal's access", (*client.Client).RevokePrincipal),
+		a.memberCommand("revoke NAME", "End a principal's access, with their grants and an agent's open requests", (*client.Client).RevokePrincipal),
 		a.principalOffboardCommand(),
 	)
 }
@@ -27,6 +28,7 @@ func principalFlags(cmd *cobra.Command, p *approval.Principal) {
 	enumFlag(cmd, &p.Role, "role", "what they may do")
 	enumFlag(cmd, &p.Environment, "env", "the least environment that an agent's calls are judged in")
 	cmd.Flags().StringSliceVar(&p.Groups, "group", nil, "a `GROUP` that they belong to; repeat for more")
+	cmd.Flags().StringSliceVar(&p.Teams, "team", nil, "a `TEAM` that they are in, which limits who sees an agent's calls; repeat for more")
 	cmd.Flags().StringVar(&p.Email, "email", "", "a person's e-mail `ADDRESS`")
 	cmd.Flags().StringVar(&p.Owner, "owner", "", "the `PERSON` who answers for an agent")
 	cmd.Flags().StringToStringVar(&p.Labels, "label", nil, "a `NAME=VALUE` for rules to read; repeat for more")
@@ -40,7 +42,8 @@ func (a *app) principalAddCommand() *cobra.Command {
 			return c.AddPrincipal(ctx, p)
 		})
 	cmd.Example = `  fermata principal add ana --group ops --email ana@example.com
-  fermata principal add deploy-bot --role agent --env prod --owner ana`
+  fermata principal add deploy-bot --role agent --env prod --owner ana --team platform
+  fermata principal add kim --role auditor`
 	principalFlags(cmd, &p)
 	return cmd
 }
@@ -65,6 +68,7 @@ func (a *app) principalUpdateCommand() *cobra.Command {
 				"role":  func() { p.Role = given.Role },
 				"env":   func() { p.Environment = given.Environment },
 				"group": func() { p.Groups = given.Groups },
+				"team":  func() { p.Teams = given.Teams },
 				"email": func() { p.Email = given.Email },
 				"owner": func() { p.Owner = given.Owner },
 				"label": func() { p.Labels = given.Labels },
@@ -75,7 +79,7 @@ func (a *app) principalUpdateCommand() *cobra.Command {
 			}
 			return c.UpdatePrincipal(ctx, p)
 		})
-	cmd.Long = cmd.Short + ".\n\n--group and --label replace the whole list; --group '' empties it."
+	cmd.Long = cmd.Short + ".\n\n--group, --team and --label replace the whole list; --group '' empties it."
 	principalFlags(cmd, &given)
 	return cmd
 }
@@ -116,33 +120,68 @@ func (a *app) principalListCommand() *cobra.Command {
 }
 
 func (a *app) printMembers(members []approval.Member, asJSON bool) error {
-	return listing[approval.Member]{"NAME\tROLE\tACCESS\tGROUPS\tEMAIL\tENV\tOWNER", func(m approval.Member) []string {
+	return listing[approval.Member]{"NAME\tROLE\tACCESS\tGROUPS\tTEAMS\tEMAIL\tENV\tOWNER", func(m approval.Member) []string {
 		access := "active"
-		if !m.RevokedAt.IsZero() {
+		if m.Successor != "" {
+			access = "left; now " + m.Successor
+		} else if !m.RevokedAt.IsZero() {
 			access = "revoked"
 		}
-		return []string{m.Name, string(m.Role), access, strings.Join(m.Groups, ","), m.Email, m.Environment.String(), m.Owner}
+		return []string{m.Name, string(m.Role), access, strings.Join(m.Groups, ","), strings.Join(m.Teams, ","), m.Email, m.Environment.String(), m.Owner}
 	}, "There are no principals."}.print(a, members, asJSON)
 }
 
 func (a *app) principalOffboardCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "offboard NAME --successor PERSON",
-		Short: "Revoke a person, and move their pending requests to another",
-		Args:  cobra.ExactArgs(1),
+		Short: "Revoke a person, and have another take their place",
+		Long: `Revoke a person, and have another take their place.
+
+The successor gets the requests that wait for them, and is asked wherever the policy
+names them, until you change it. In a terminal, this first says what will happen and
+asks. --dry-run without --successor says what revoking the person would do.`,
+		Args: cobra.ExactArgs(1),
 	}
-	successor, asJSON := cmd.Flags().String("successor", "", "the `PERSON` who takes over"), jsonFlag(cmd)
-	_ = cmd.MarkFlagRequired("successor") // the flag exists
+	var o approval.Offboarding
+	cmd.Flags().StringVar(&o.Successor, "successor", "", "the `PERSON` who takes over")
+	cmd.Flags().BoolVar(&o.DryRun, "dry-run", false, "only say what would happen")
+	yes, asJSON := cmd.Flags().BoolP("yes", "y", false, "do not ask"), jsonFlag(cmd)
+	cmd.MarkFlagsOneRequired("successor", "dry-run")
 	cmd.RunE = a.asPerson(func(ctx context.Context, c *client.Client, args []string) error {
-		done, err := c.Offboard(ctx, args[0], approval.Offboarding{Successor: *successor})
-		if err != nil {
+		if !o.DryRun && !*yes && !*asJSON && isTerminal(a.stdin) {
+			plan, err := c.Offboard(ctx, args[0], approval.Offboarding{Successor: o.Successor, DryRun: true})
+			if err != nil {
+				return err
+			}
+			if a.printOffboarding(plan, "would lose"); !a.confirm(ctx, "\nGo ahead?") {
+				return errors.New("nothing was changed; answer y, or add --yes")
+			}
+		}
+		done, err := c.Offboard(ctx, args[0], o)
+		switch {
+		case err != nil:
 			return err
-		}
-		if *asJSON {
+		case *asJSON:
 			return a.printJSON(done)
+		case o.DryRun:
+			a.printOffboarding(done, "would lose")
+		default:
+			a.printOffboarding(done, "no longer has")
 		}
-		fmt.Fprintf(a.stdout, "%s no longer has access; %s moved to %s.\n", oneLine(done.Name), count(done.Moved, "pending request"), oneLine(done.Successor))
 		return nil
 	})
 	return cmd
+}
+
+func (a *app) printOffboarding(o *approval.Offboarded, verb string) {
+	fmt.Fprintf(a.stdout, "%s %s access.\n", oneLine(o.Name), verb)
+	places := "Places in the policy that are left with nobody"
+	if o.Successor != "" {
+		fmt.Fprintf(a.stdout, "  Pending requests that move to %s: %d\n", oneLine(o.Successor), o.Moved)
+		places = "Places in the policy where " + oneLine(o.Successor) + " stands in"
+	}
+	fmt.Fprintf(a.stdout, "  Pending requests that are stranded, with too few people to approve them: %d\n  Grants that end: %d\n", o.Stranded, o.Grants)
+	if len(o.Places) > 0 {
+		fmt.Fprintf(a.stdout, "  %s: %s\n", places, oneLine(strings.Join(o.Places, ", ")))
+	}
 }

@@ -77,6 +77,12 @@ func (r *Request) seats(roster policy.Roster) [][]string {
 
 // people resolves the selectors of a step to those who may act for them.
 func (r *Request) people(roster policy.Roster, step int, selectors []string) []string {
+	if len(r.Deputies) > 0 {
+		// A part that was handed over stays with its deputy. It must not count again through a successor.
+		roster = roster.WithoutStandIns(func(s policy.StandIn) bool {
+			return slices.ContainsFunc(r.Deputies, func(d Deputy) bool { return d.For == s.For && d.Step >= step })
+		})
+	}
 	var names []string
 	if slices.Contains(selectors, everyone) {
 		names = roster.Everyone(r.Agent)
@@ -189,6 +195,13 @@ func (r *Request) voters() []string {
 }
 
 func (r *Request) voted(name string) bool { return slices.Contains(r.voters(), name) }
+
+// shortfall explains why the people who are asked now could not approve the request, if that is so.
+func (r *Request) shortfall(roster policy.Roster) []approval.Message {
+	able := slices.Concat(r.assignees(roster), r.voters())
+	slices.Sort(able)
+	return r.Terms.Shortfall(slices.Compact(able), r.seats(roster))
+}
 
 // hasQuorum reports whether the votes so far approve the request.
 func (c *Change) hasQuorum() bool {

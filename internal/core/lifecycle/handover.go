@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/core/policy"
 )
 
 // HandOver makes another person the deputy of from, for this request only.
@@ -14,7 +15,7 @@ func (r Request) HandOver(from string, h approval.HandOver, w World) (Change, er
 		return c, err
 	}
 	found := w.Roster.Members(h.To)
-	if len(found) != 1 {
+	if len(found) != 1 || len(w.Roster.StandIns(h.To)) > 0 {
 		return c, approval.ErrInvalid.Errorf("%.100q is not one person who can approve", h.To)
 	}
 	to := found[0]
@@ -33,28 +34,58 @@ func (r Request) HandOver(from string, h approval.HandOver, w World) (Change, er
 		return c, approval.ErrForbidden.Errorf("%s has voted on request %s, and has no part left to hand over", from, c.ShortID())
 	case c.excluded(to):
 		return c, approval.ErrForbidden.Errorf("%s owns the agent and may not decide its requests", to)
+	case c.voted(to):
+		return c, approval.ErrConflict.Errorf("%s has already voted on request %s, and counts only once; hand it to someone else", to, c.ShortID())
 	}
-	c.addDeputy(from, to, h.Reason)
-	return c, nil
+	handed := c
+	handed.addDeputy(from, to, h.Reason)
+	if c.shortfall(w.Roster) == nil && handed.shortfall(w.Roster) != nil {
+		return c, approval.ErrConflict.Errorf("%s has a vote of their own on request %s, and counts only once, so too few would be left to approve it; hand it to someone else", to, c.ShortID())
+	}
+	return handed, nil
 }
 
-// RemovePerson takes away the vote of a person who is about to lose access, and
-// passes their part to the successor, if there is one. The roster must still
-// have them. It reports whether the request moved.
-func (r Request) RemovePerson(name, successor string, w World) (c Change, moved bool) {
+// A Departure is what a person's leaving means for a request.
+type Departure uint8
+
+// The values of [Departure].
+const (
+	Unaffected Departure = iota
+	// Moved means that the successor has taken their part.
+	Moved
+	// Stranded means that too few people are left to approve it, unless it escalates or someone is added.
+	Stranded
+)
+
+// RemovePerson takes away the vote of a person who is about to stop deciding, and passes their part to the successor,
+// if there is one who could still vote. The world's roster must have the person, and after is the roster without them.
+func (r Request) RemovePerson(name, successor string, w World, after policy.Roster) (c Change, result Departure) {
 	c = r.Advance(w)
-	if c.State != approval.Pending {
-		return c, false
+	asked := slices.Contains(c.Assignees, name)
+	if c.State != approval.Pending || !asked && !c.voted(name) {
+		return c, Unaffected
 	}
 	if c.voted(name) {
 		c.Approvals = without(c.Approvals, func(v approval.Vote) bool { return v.By == name })
 		c.emit(approval.EventVoteVoided, "of", name)
 	}
-	if successor == "" || !slices.Contains(c.Assignees, name) {
-		return c, false
+	if asked && successor != "" && !c.voted(successor) && !c.excluded(successor) {
+		c.addDeputy(name, successor, "offboarded")
+		result = Moved
 	}
-	c.addDeputy(name, successor, "offboarded")
-	return c, true
+	if c.shortfall(after) != nil {
+		result = Stranded
+	}
+	return c, result
+}
+
+// RemoveAgent cancels an open request whose agent is about to lose access.
+func (r Request) RemoveAgent(w World) Change {
+	c := r.Advance(w)
+	if c.State.Open() {
+		c.settle(approval.Cancelled, approval.EventCancelled, "", "Cancelled, because its agent was revoked.")
+	}
+	return c
 }
 
 func (c *Change) addDeputy(from, to, reason string) {

@@ -25,9 +25,7 @@ func (r *Request) View(roster policy.Roster, reader string) approval.Request {
 		if v.Scopes = r.scopes(roster, v.Assignees...); slices.Contains(v.Assignees, reader) {
 			v.Scopes = r.scopes(roster, reader)
 		}
-		able := slices.Concat(v.Assignees, r.voters())
-		slices.Sort(able)
-		v.Notes = plus(v.Notes, r.Terms.Shortfall(slices.Compact(able), r.seats(roster))...)
+		v.Notes = plus(v.Notes, r.shortfall(roster)...)
 	}
 	return v
 }

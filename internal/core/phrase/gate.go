@@ -30,5 +30,7 @@ var gateSentences = catalog{
 
 	"check.at":           {"{1}: {2}", "{1}：{2}"},
 	"check.nobody":       {"The policy names {1}, which is nobody with access. Add them with `fermata principal add`, or change the policy.", "策略中的 {1} 不对应任何有权限的人员。请用 `fermata principal add` 添加，或修改策略。"},
+	"check.stand_in":     {"{1} names {2}. {3} has left, so {4} stands in until you change that.", "{1} 指定了 {2}。{3} 已离职，在修改之前由 {4} 代为审批。"},
+	"check.small_team":   {"{1} needs {3} different people, and only {4} can approve for the team {2}. Add someone with `fermata principal update NAME --team TEAM`.", "{1} 需要 {3} 位不同的审批人，但团队 {2} 只有 {4} 位可以批准。请用 `fermata principal update NAME --team TEAM` 添加。"},
 	"check.observe_only": {"OBSERVE ONLY: risky calls are recorded and then allowed. Remove `observe_only` from the settings to hold them.", "仅观察模式：高风险调用只记录、不拦截。从设置中删除 `observe_only` 即可恢复拦截。"},
 }

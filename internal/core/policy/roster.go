@@ -19,7 +19,7 @@ type Roster struct {
 	OnCall func(schedule string) Shift
 
 	// agents has the agents that are in a team, by name.
-	agents map[string]approval.Principal
+	agents map[string]approval.Member
 	// standIns maps the selectors that meant only people who have left, in lower case, to their successors.
 	standIns map[string][]StandIn
 }
@@ -29,12 +29,12 @@ type StandIn struct{ For, Name string }
 
 // NewRoster returns the roster of a gate's members, which must be in order of name.
 func NewRoster(members []approval.Member) Roster {
-	r := Roster{agents: map[string]approval.Principal{}, standIns: map[string][]StandIn{}}
+	r := Roster{agents: map[string]approval.Member{}, standIns: map[string][]StandIn{}}
 	left := map[string]approval.Member{}
 	for _, m := range members {
 		switch {
 		case !m.Person() && len(m.Teams) > 0:
-			r.agents[m.Name] = m.Principal
+			r.agents[m.Name] = m
 		case m.Decides() && m.RevokedAt.IsZero():
 			r.People = append(r.People, m.Principal)
 		case m.Successor != "":
@@ -62,6 +62,16 @@ func NewRoster(members []approval.Member) Roster {
 
 // StandIns returns who is asked for a selector that meant only people who have left.
 func (r Roster) StandIns(selector string) []StandIn { return r.standIns[strings.ToLower(selector)] }
+
+// WithoutStandIns returns the roster without the stand-ins that drop accepts.
+func (r Roster) WithoutStandIns(drop func(StandIn) bool) Roster {
+	kept := map[string][]StandIn{}
+	for selector, standIns := range r.standIns {
+		kept[selector] = slices.DeleteFunc(slices.Clone(standIns), drop)
+	}
+	r.standIns = kept
+	return r
+}
 
 // Selectors returns every selector that means a person, in lower case. Schedules are left out.
 func (r Roster) Selectors(p approval.Principal) []string {
@@ -96,7 +106,7 @@ type Shift struct{ People, Fallback []string }
 // Everyone returns the name of every person who sees an agent's calls. They are asked where the policy names nobody.
 func (r Roster) Everyone(agent string) []string {
 	a := r.agents[agent]
-	return r.names(func(p approval.Principal) bool { return len(a.Teams) == 0 || p.Sees(a) })
+	return r.names(func(p approval.Principal) bool { return len(a.Teams) == 0 || p.Sees(a.Principal) })
 }
 
 // Has reports whether a person of that name has access.
@@ -199,46 +209,6 @@ func (t Terms) Shortfall(people []string, seats [][]string) []approval.Message {
 		return []approval.Message{phrase.New("note.unreachable", strconv.Itoa(t.Quorum), strconv.Itoa(len(people)))}
 	}
 	return nil
-}
-
-// Check lists what would keep held calls from being decided by this roster.
-func (p *Policy) Check(r Roster) []approval.Message {
-	var problems []approval.Message
-	check := func(where string, t Terms) {
-		people := r.Members(slices.Concat(t.Approvers, t.Seats)...)
-		if len(t.Approvers)+len(t.Seats) == 0 {
-			people = r.Everyone("")
-		}
-		var seats [][]string
-		for _, s := range t.Seats {
-			seats = append(seats, r.Members(s))
-		}
-		for _, m := range t.Shortfall(people, seats) {
-			problems = append(problems, phrase.New("check.at", where, m.Text))
-		}
-	}
-	for _, risk := range heldRisks {
-		check("levels."+risk.String(), p.terms(risk, nil))
-	}
-	for _, ru := range p.rules {
-		if ru.Quorum != nil || len(ru.Approvers)+len(ru.Seats) > 0 {
-			check("rule "+ru.Name, p.terms(ru.Risk, []*rule{ru}))
-		}
-	}
-	seen := map[string]bool{}
-	_ = p.settings.EachSelector(func(_, s string) error {
-		if _, fallback := r.Pin(s); fallback && !seen[s] {
-			problems = append(problems, phrase.New("note.on_call", s))
-		} else if len(r.Members(s)) == 0 && !seen[s] {
-			problems = append(problems, phrase.New("check.nobody", s))
-		}
-		seen[s] = true
-		return nil
-	})
-	if p.settings.ObserveOnly {
-		problems = append(problems, phrase.New("check.observe_only"))
-	}
-	return problems
 }
 
 // Reviews says who reviews staged edits, and by when.

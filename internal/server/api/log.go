@@ -22,9 +22,9 @@ const (
 func (a *api) logRoutes() []*route {
 	return []*route{
 		stream("GET /v1/events", anyone, "Stream events, from now or from Last-Event-ID", eventStream, a.events),
-		stream("GET /v1/audit/export", person, "Export the log, an event a line", "application/x-ndjson", a.export),
-		stream("GET /v1/audit/checkpoint", person, "Get a signed note of where the log ends", plainText, a.checkpoint),
-		stream("GET /v1/audit/key", person, "Get the key that verifies checkpoints", plainText, a.verifierKey),
+		stream("GET /v1/audit/export", overseer, "Export the log, an event a line", "application/x-ndjson", a.export),
+		stream("GET /v1/audit/checkpoint", overseer, "Get a signed note of where the log ends", plainText, a.checkpoint),
+		stream("GET /v1/audit/key", overseer, "Get the key that verifies checkpoints", plainText, a.verifierKey),
 	}
 }
 

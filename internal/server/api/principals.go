@@ -10,7 +10,7 @@ func (a *api) principalRoutes() []*route {
 		op("PUT /v1/principals/{name}", admin, "Replace what describes a principal", byIDWithBody(a.Identity.UpdatePrincipal)),
 		op("POST /v1/principals/{name}/rotate", admin, "Replace a token; a person may also replace their own", byID(a.Identity.RotateToken)),
 		op("POST /v1/principals/{name}/revoke", admin, "Take a principal's access away", byID(a.Identity.Revoke)),
-		op("POST /v1/principals/{name}/offboard", admin, "Revoke a person and move their requests to a successor", byIDWithBody(a.Identity.Offboard)),
+		op("POST /v1/principals/{name}/offboard", admin, "Revoke a person and put a successor in their place, or only say what that would do", byIDWithBody(a.Identity.Offboard)),
 		op("POST /v1/sign-in-links", person, "Make a one-time link to the console; an admin may invite others", withBody(a.Identity.SignInLink)).answers(http.StatusCreated),
 	}
 }

@@ -34,6 +34,8 @@ const (
 	person audience = "person"
 	agent  audience = "agent"
 	anyone audience = "any"
+	// overseer is an admin or an auditor or, on a gate without teams, any person.
+	overseer audience = "overseer"
 )
 
 // none is the body of a request that takes none.

@@ -177,7 +177,7 @@ func (c *Channel) readKeys(kind Kind) (map[string]string, error) {
 func (c *Channel) readRoutes() error {
 	short := c.Settings.Route
 	if len(c.Settings.Routes) > 0 && !reflect.ValueOf(short).IsZero() {
-		return wire.FieldErrorf("/routes", "with `routes`, put min_risk, rules, assignees, to, direct and form inside each")
+		return wire.FieldErrorf("/routes", "with `routes`, put min_risk, rules, assignees, teams, to, direct and form inside each")
 	}
 	for at, r := range c.Settings.EachRoute() {
 		switch {

@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -147,10 +146,10 @@ func (r relier) claims(ctx context.Context, code string, f flow) (claims, error)
 		return nil, errors.New("the ID token is for another sign-in")
 	}
 	var signed, fetched claims
-	if err := idToken.Claims(&signed); err != nil || signed["email"] != nil || r.provider.UserInfoEndpoint() == "" {
+	if err := idToken.Claims(&signed); err != nil || signed.complete(r.OIDC) || r.provider.UserInfoEndpoint() == "" {
 		return signed, err
 	}
-	// A provider may keep the ID token small, and tell the rest when asked.
+	// A provider may keep the ID token small, and tell the rest when asked, as Okta does.
 	info, err := r.provider.UserInfo(ctx, oauth2.StaticTokenSource(token))
 	if err != nil {
 		return nil, err
@@ -161,9 +160,33 @@ func (r relier) claims(ctx context.Context, code string, f flow) (claims, error)
 	if err := info.Claims(&fetched); err != nil {
 		return nil, err
 	}
-	maps.Copy(fetched, signed)
-	return fetched, nil
+	if signed["email"] != nil && signed["email"] != fetched["email"] {
+		delete(fetched, "email_verified") // which would be about another address
+	}
+	for name, value := range fetched {
+		if signed[name] == nil {
+			signed[name] = value
+		}
+	}
+	return signed, nil
 }
+
+// complete reports whether c has every claim that the settings make use of.
+func (c claims) complete(o *settings.OIDC) bool {
+	return c["email"] != nil && (c["email_verified"] != nil || o.TrustEmail) && c.knowsGroups(o)
+}
+
+// knowsGroups is false if the groups matter and are not listed. That does not mean that there are none:
+// Okta leaves the claim out of a thin token, and Entra leaves it out for anyone in more than 200 groups.
+func (c claims) knowsGroups(o *settings.OIDC) bool {
+	switch c[groupsClaim(o)].(type) {
+	case []any, string:
+		return true
+	}
+	return !o.UsesGroups()
+}
+
+func groupsClaim(o *settings.OIDC) string { return cmp.Or(o.GroupsClaim, "groups") }
 
 // list returns a claim's strings, whether it has one or several.
 func (c claims) list(name string) (list []string) {
@@ -182,7 +205,7 @@ func (c claims) list(name string) (list []string) {
 // identity applies the settings' mapping.
 func (c claims) identity(o *settings.OIDC) (identity.Identity, error) {
 	id := identity.Identity{
-		Issuer: o.Issuer, NeedsRole: len(o.Approvers) > 0, DecidesAdmins: len(o.Admins) > 0, Managed: slices.Collect(maps.Values(o.Groups)),
+		Issuer: o.Issuer, NeedsRole: len(o.Approvers) > 0, DecidesAuditors: len(o.Auditors) > 0, DecidesAdmins: len(o.Admins) > 0,
 	}
 	id.Subject, _ = c["sub"].(string)
 	id.Email, _ = c["email"].(string)
@@ -190,16 +213,23 @@ func (c claims) identity(o *settings.OIDC) (identity.Identity, error) {
 	if ok := fmt.Sprint(verified) == "true" || !stated && o.TrustEmail; !ok || !strings.Contains(id.Email, "@") {
 		return id, approval.ErrForbidden.Errorf("the identity provider gave no verified e-mail address")
 	}
-	for _, group := range c.list(cmp.Or(o.GroupsClaim, "groups")) {
-		if slices.Contains(o.Admins, group) {
-			id.Role = approval.RoleAdmin
-		} else if slices.Contains(o.Approvers, group) {
-			id.Role = cmp.Or(id.Role, approval.RoleApprover)
-		}
-		if mapped, ok := o.Groups[group]; ok {
-			id.Groups = append(id.Groups, mapped)
-		}
+	if !c.knowsGroups(o) {
+		return id, approval.ErrForbidden.Errorf("the identity provider did not list your groups in the claim %q, so nothing was changed; "+
+			"you may be in none that it sends, or in too many, or an admin may have to add the claim or its scope", groupsClaim(o))
 	}
+	groups := c.list(groupsClaim(o))
+	inAny := func(wanted []string) bool {
+		return slices.ContainsFunc(groups, func(group string) bool { return slices.Contains(wanted, group) })
+	}
+	switch {
+	case inAny(o.Admins):
+		id.Role = approval.RoleAdmin
+	case inAny(o.Auditors):
+		id.Role = approval.RoleAuditor
+	case inAny(o.Approvers):
+		id.Role = approval.RoleApprover
+	}
+	id.Groups, id.Teams = identity.MapGroups(groups, o.Groups), identity.MapGroups(groups, o.Teams)
 	// RFC 8176 names the methods. One alone is no second factor, unless it says so itself.
 	if methods := c.list("amr"); len(methods) > 1 || slices.Contains(methods, "mfa") {
 		id.SecondFactor = redact.Line(strings.Join(slices.DeleteFunc(methods, func(m string) bool { return m == "pwd" }), ","), 100)

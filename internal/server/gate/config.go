@@ -120,6 +120,19 @@ func (v *View) Roster() policy.Roster {
 	return roster
 }
 
+// RosterWith returns who could be asked if one member were as given.
+func (v *View) RosterWith(changed approval.Member) policy.Roster {
+	members := make([]approval.Member, len(v.Principals))
+	for i, p := range v.Principals {
+		if members[i] = p.Member; p.Name == changed.Name {
+			members[i] = changed
+		}
+	}
+	roster := policy.NewRoster(members)
+	roster.OnCall = v.Roster().OnCall
+	return roster
+}
+
 // World returns what the lifecycle needs to know, beyond the request itself, about an agent's execution.
 func (v *View) World(agent, execution string) lifecycle.World {
 	return lifecycle.World{

@@ -47,12 +47,14 @@ type Options struct {
 }
 
 // ReviewSteps are the changes to reviews that come with the gate's own
-// operations: a sweep, resuming an execution, pruning and erasing.
+// operations: a sweep, resuming an execution, revoking an agent, pruning and erasing.
 type ReviewSteps interface {
 	// Expire applies the time that has passed to one review.
 	Expire(ctx context.Context, t *Txn, id string) error
 	// Release lets an execution go on although its reviews are only partly decided.
 	Release(ctx context.Context, t *Txn, e approval.Execution) (released bool, err error)
+	// Withdraw discards the open reviews of an agent.
+	Withdraw(ctx context.Context, t *Txn, agent string) error
 	// Prune removes the contents of up to limit reviews that closed before a time.
 	Prune(ctx context.Context, t *Txn, before time.Time, limit int) (int, error)
 	// EraseSecrets is the part of [Gate.EraseSecrets] that is about reviews.

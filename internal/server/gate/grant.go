@@ -111,11 +111,11 @@ func (t *Txn) revokeGrant(ctx context.Context, g store.Grant) error {
 	})
 }
 
-// RevokeGrantsBy ends the grants that a person gave, for when they lose their access or one of their groups.
-func (t *Txn) RevokeGrantsBy(ctx context.Context, person string) error {
-	grants, err := t.DB.GrantsBy(ctx, person, t.Now)
+// RevokeGrants ends those of the grants that a person gave, or an agent has, which lapses accepts.
+func (t *Txn) RevokeGrants(ctx context.Context, principal string, lapses func(store.Grant) bool) error {
+	grants, err := t.DB.GrantsOf(ctx, principal, t.Now)
 	for _, g := range grants {
-		if err == nil {
+		if err == nil && lapses(g) {
 			err = t.revokeGrant(ctx, g)
 		}
 	}

@@ -188,6 +188,8 @@ func (g *Gate) Reopen(ctx context.Context, c Caller, id string) (shown approval.
 		next, err := t.DB.Successor(ctx, r.ID)
 		if ok, err := store.Found(err); err != nil {
 			return err
+		} else if !ok && !t.Principal(r.Agent).RevokedAt.IsZero() {
+			return recorded{approval.ErrConflict.Errorf("%s has been revoked, so nothing could run request %s", r.Agent, r.ShortID())}
 		} else if !ok {
 			change, refusal := r.Reopen(store.NewID(), t.Principal(r.Agent).Principal, t.World(r.Agent, r.ExecutionID))
 			if refusal != nil {

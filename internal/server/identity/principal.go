@@ -109,10 +109,8 @@ func (s *Service) UpdatePrincipal(ctx context.Context, c gate.Caller, name strin
 				return err
 			}
 		}
-		if slices.ContainsFunc(old.Groups, func(group string) bool { return !slices.Contains(p.Groups, group) }) {
-			if err := t.RevokeGrantsBy(ctx, old.Name); err != nil {
-				return err
-			}
+		if err := endLapsedAuthority(ctx, t, old, p); err != nil {
+			return err
 		}
 		return putPrincipal(ctx, t, approval.EventPrincipalUpdated, updated)
 	})
@@ -153,7 +151,7 @@ func setToken(ctx context.Context, t *gate.Txn, p store.Principal, token string,
 	if err := unlinkEverywhere(ctx, t, p.Name); err != nil {
 		return approval.Member{}, err
 	}
-	p.Token, p.TokenHash, p.RevokedAt = token, gate.HashToken(token), time.Time{}
+	p.Token, p.TokenHash, p.RevokedAt, p.Successor = token, gate.HashToken(token), time.Time{}, ""
 	return p.Member, putPrincipal(ctx, t, approval.EventPrincipalRotated, p, detail...)
 }
 

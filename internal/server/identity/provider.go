@@ -3,6 +3,7 @@ package identity
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -27,14 +28,41 @@ type Identity struct {
 	Role approval.Role
 	// NeedsRole refuses anyone without a Role, even a person who is already known.
 	NeedsRole bool
-	// DecidesAdmins means that an admin whose Role is another loses that role.
-	DecidesAdmins bool
-	// Managed lists the groups that the provider controls, and Groups those of them that this person is in.
-	Groups, Managed []string
+	// DecidesAdmins and DecidesAuditors mean that only the provider gives that role: whoever has it and another Role loses it.
+	DecidesAdmins, DecidesAuditors bool
+	Groups, Teams                  Membership
+}
+
+// A Membership lists the groups or teams that the provider controls, and those of them that a person is in.
+type Membership struct{ Managed, In []string }
+
+// MapGroups returns the membership that follows from a person's groups at the provider.
+func MapGroups(groups []string, mapping map[string]string) Membership {
+	m := Membership{Managed: slices.Collect(maps.Values(mapping))}
+	for _, group := range groups {
+		if mapped, ok := mapping[group]; ok {
+			m.In = append(m.In, mapped)
+		}
+	}
+	return m
+}
+
+// applyTo brings a person's groups or teams up to date. Those that the provider does not control stay.
+func (m Membership) applyTo(names []string) []string {
+	among := func(list []string, name string) bool {
+		return slices.ContainsFunc(list, func(other string) bool { return strings.EqualFold(other, name) })
+	}
+	names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return among(m.Managed, name) && !among(m.In, name) })
+	for _, name := range m.In {
+		if !among(names, name) {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 // SignInWithProvider starts a session for someone whom a door has verified with an identity
-// provider, after bringing their role and groups up to date.
+// provider, after bringing their role, groups and teams up to date.
 func (s *Service) SignInWithProvider(ctx context.Context, id Identity) (session Session, err error) {
 	if id.Subject == "" || lifecycle.CheckIdentifier("sub", id.Subject) != nil {
 		return session, approval.ErrInvalid.Errorf("the identity provider named no usable subject")
@@ -48,12 +76,12 @@ func (s *Service) SignInWithProvider(ctx context.Context, id Identity) (session 
 		return session, err
 	}
 	// Even someone who is then turned away loses the groups that they have left.
-	if updated := id.applyTo(person); updated.Role != person.Role || !slices.Equal(updated.Groups, person.Groups) {
+	if updated := id.applyTo(person); updated.Role != person.Role || !slices.Equal(updated.Groups, person.Groups) || !slices.Equal(updated.Teams, person.Teams) {
 		if _, err := s.UpdatePrincipal(ctx, gate.System, person.Name, updated); err != nil {
 			return session, err
 		}
 	}
-	if id.NeedsRole && id.Role == "" {
+	if id.Role == "" && (id.NeedsRole || id.DecidesAuditors && person.Role == approval.RoleAuditor) {
 		return session, id.noAccess()
 	}
 	c, err := s.gate.CallerFor(ctx, person.Name, "oidc", id.SecondFactor)
@@ -72,17 +100,13 @@ func (id Identity) noAccess() error {
 }
 
 func (id Identity) applyTo(p approval.Principal) approval.Principal {
-	if id.DecidesAdmins {
+	switch {
+	case p.Role == approval.RoleAdmin && id.DecidesAdmins:
 		p.Role = cmp.Or(id.Role, approval.RoleApprover)
+	case p.Role == approval.RoleApprover, p.Role == approval.RoleAuditor && (id.DecidesAuditors || id.Role == approval.RoleAdmin):
+		p.Role = cmp.Or(id.Role, p.Role) // leaving the auditors does not by itself let someone decide
 	}
-	p.Groups = slices.DeleteFunc(slices.Clone(p.Groups), func(group string) bool {
-		return slices.Contains(id.Managed, group) && !slices.Contains(id.Groups, group)
-	})
-	for _, group := range id.Groups {
-		if !slices.Contains(p.Groups, group) {
-			p.Groups = append(p.Groups, group)
-		}
-	}
+	p.Groups, p.Teams = id.Groups.applyTo(p.Groups), id.Teams.applyTo(p.Teams)
 	return p
 }
 

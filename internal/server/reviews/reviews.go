@@ -254,6 +254,19 @@ func (Steps) Release(ctx context.Context, t *gate.Txn, e approval.Execution) (re
 	return released, err
 }
 
+// Withdraw implements [gate.ReviewSteps].
+func (Steps) Withdraw(ctx context.Context, t *gate.Txn, agent string) error {
+	for {
+		open, next, err := t.DB.Reviews(ctx, store.ReviewFilter{Open: true, Agent: agent}, store.Range{Limit: gate.MaxPage})
+		for i := 0; err == nil && i < len(open); i++ {
+			_, err = stepReview(ctx, t, open[i].ID, func(_ *gate.Txn, change *review.Change) error { return change.Discard() })
+		}
+		if err != nil || next == 0 {
+			return err
+		}
+	}
+}
+
 // Prune implements [gate.ReviewSteps].
 func (Steps) Prune(ctx context.Context, t *gate.Txn, before time.Time, limit int) (int, error) {
 	ids, err := t.DB.UnprunedReviews(ctx, before, limit)

@@ -50,6 +50,8 @@ type Route struct {
 	MinRisk   approval.Risk `json:"min_risk,omitzero"`
 	Rules     Scalars       `json:"rules,omitempty"`
 	Assignees Scalars       `json:"assignees,omitempty"`
+	// Teams takes only the requests of these teams' agents. Without it, the route's rooms get none of a team's.
+	Teams Scalars `json:"teams,omitempty"`
 
 	// To lists rooms, or for mail, addresses.
 	To Scalars `json:"to,omitempty"`
@@ -95,7 +97,17 @@ func (s *Scalars) UnmarshalJSON(data []byte) error {
 // SendsDirect reports whether the route sends direct messages. By default it does if it leads nowhere else.
 func (r Route) SendsDirect() bool { return *cmp.Or(r.Direct, new(len(r.To) == 0 && !r.Form)) }
 
-// Takes reports whether the route is for a request of this risk, held by this rule.
-func (r Route) Takes(risk approval.Risk, rule string) bool {
-	return risk >= r.MinRisk && (len(r.Rules) == 0 || slices.Contains(r.Rules, rule))
+// Takes reports whether the route is for a request of this risk, held by this rule, from an agent in these teams.
+func (r Route) Takes(risk approval.Risk, rule string, teams []string) bool {
+	return risk >= r.MinRisk && (len(r.Rules) == 0 || slices.Contains(r.Rules, rule)) &&
+		(len(r.Teams) == 0 || slices.ContainsFunc(r.Teams, approval.Principal{Teams: teams}.InTeam))
+}
+
+// Rooms returns the rooms that may hear of a request which the route takes. The gate cannot tell who reads a
+// room, so a team's requests go only to one whose route names the team.
+func (r Route) Rooms(teams []string) []string {
+	if len(teams) > 0 && len(r.Teams) == 0 {
+		return nil
+	}
+	return r.To
 }

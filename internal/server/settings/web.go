@@ -32,14 +32,21 @@ type OIDC struct {
 	Scopes []string `json:"scopes,omitempty"`
 	// GroupsClaim is "groups" by default.
 	GroupsClaim string `json:"groups_claim,omitempty"`
-	// Approvers and Admins are the provider's groups whose members get that
-	// role. Without Approvers, only admins are added at their first sign-in.
+	// Approvers, Auditors and Admins are the provider's groups whose members get
+	// that role. Only people with a role are added at their first sign-in.
 	Approvers []string `json:"approvers,omitempty"`
+	Auditors  []string `json:"auditors,omitempty"`
 	Admins    []string `json:"admins,omitempty"`
-	// Groups maps the provider's groups to Fermata's.
+	// Groups and Teams map the provider's groups to Fermata's groups and teams.
 	Groups map[string]string `json:"groups,omitempty"`
+	Teams  map[string]string `json:"teams,omitempty"`
 	// TrustEmail accepts addresses from a provider that sends no email_verified.
 	TrustEmail bool `json:"trust_email,omitzero"`
+}
+
+// UsesGroups reports whether anything about a person depends on their groups at the provider.
+func (o *OIDC) UsesGroups() bool {
+	return len(o.Approvers)+len(o.Auditors)+len(o.Admins)+len(o.Groups)+len(o.Teams) > 0
 }
 
 // Origin returns PublicURL as a browser writes it, or "" if there is none.

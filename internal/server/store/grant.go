@@ -42,10 +42,10 @@ func (r Reader) GrantsFor(ctx context.Context, agent, like string, now time.Time
 		WHERE like_key = $1 AND agent = $2 AND revoked = 0 AND expires_at > $3`, like, agent, micros(now))
 }
 
-// GrantsBy returns the standing grants that a person gave.
-func (r Reader) GrantsBy(ctx context.Context, person string, now time.Time) ([]Grant, error) {
+// GrantsOf returns the standing grants that a person gave, or that an agent has.
+func (r Reader) GrantsOf(ctx context.Context, principal string, now time.Time) ([]Grant, error) {
 	return all(ctx, r, document[Grant], `SELECT doc FROM grants
-		WHERE granted_by = $1 AND revoked = 0 AND expires_at > $2`, person, micros(now))
+		WHERE (granted_by = $1 OR agent = $1) AND revoked = 0 AND expires_at > $2`, principal, micros(now))
 }
 
 // Grants returns a page of the standing grants.

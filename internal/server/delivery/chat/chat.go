@@ -230,8 +230,16 @@ func (h *Handler) decide(ctx context.Context, c *command, choice approval.Choice
 	}
 	if !known {
 		if t, known, err = h.infer(ctx, c, candidates); !known || err != nil {
+			for i := 0; err == nil && i < len(candidates); i++ {
+				err = h.keepToTeam(ctx, c, &candidates[i])
+			}
 			return say("chat.which") + "\n" + h.listing(c, candidates), err
 		}
+	}
+	if r, err := h.gate.Request(ctx, c.caller, t.id); err != nil {
+		return "", err
+	} else if err := h.keepToTeam(ctx, c, &r); err != nil {
+		return "", err
 	}
 	if choice == approval.Approve {
 		if objection, err := h.checkRead(ctx, c, t); objection != "" || err != nil {
@@ -243,6 +251,16 @@ func (h *Handler) decide(ctx context.Context, c *command, choice approval.Choice
 		return "", err
 	}
 	return say("chat.done", card.Code(&r, r.Revision), card.For(h.channel).Status(&r)), nil
+}
+
+// keepToTeam makes the answer private if it will speak of a team's request in a room that was not sent its card.
+func (h *Handler) keepToTeam(ctx context.Context, c *command, r *approval.Request) error {
+	if c.private || c.Room == "" || len(r.Teams) == 0 {
+		return nil
+	}
+	posts, err := h.store.LanePosts(ctx, store.Lane{Subject: r.ID, Channel: h.channel.Name, Recipient: route.Room + c.Room})
+	c.private = len(posts) == 0
+	return err
 }
 
 // lookUpCode returns the target that a word is the code of, if it is one. "this" or

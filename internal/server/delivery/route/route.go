@@ -58,7 +58,7 @@ func (rt *Router) QueueNotice(ctx context.Context, tx *store.Tx, e approval.Even
 	}
 	channels, _ := rt.channels.Load().([]*channel.Channel)
 	for _, c := range channels {
-		for _, to := range recipients(c, n.Risk, "", people, roster) {
+		for _, to := range recipients(c, e.Subject.Agent, n.Risk, "", people, roster) {
 			if d.Lane = (store.Lane{Subject: n.ID, Channel: c.Name, Recipient: to}); to != Form && wantsNotice(c, e, n) {
 				err = cmp.Or(err, tx.Queue(ctx, d))
 			}
@@ -89,31 +89,37 @@ func refreshPosts(ctx context.Context, tx *store.Tx, r *lifecycle.Request) error
 	return cmp.Or(err, tx.SettlePosts(ctx, r.ID, r.State == approval.Pending))
 }
 
-// recipients returns where the channel sends a request or notice that concerns these people.
-func recipients(c *channel.Channel, risk approval.Risk, rule string, people []string, roster policy.Roster) []string {
-	var places []string
+// recipients returns where the channel sends an agent's request or notice that concerns these people.
+func recipients(c *channel.Channel, agent string, risk approval.Risk, rule string, people []string, roster policy.Roster) []string {
+	var places, instead []string
+	teams := roster.Teams(agent)
 	for _, route := range c.Routes {
 		meant := people
 		if len(route.Assignees) > 0 {
 			meant = slices.DeleteFunc(roster.Members(route.Assignees...), func(name string) bool { return !slices.Contains(people, name) })
 		}
-		if !route.Takes(risk, rule) || len(route.Assignees) > 0 && len(meant) == 0 {
+		if !route.Takes(risk, rule, teams) || len(route.Assignees) > 0 && len(meant) == 0 {
 			continue
 		}
 		if c.OneEndpoint {
 			return []string{""}
 		}
-		for _, room := range route.To {
+		for _, room := range route.Rooms(teams) {
 			places = append(places, Room+room)
 		}
 		if route.Form {
 			places = append(places, Form)
 		}
-		if route.SendsDirect() {
-			for _, name := range meant {
+		for _, name := range meant {
+			if route.SendsDirect() {
 				places = append(places, Person+name)
+			} else {
+				instead = append(instead, Person+name)
 			}
 		}
+	}
+	if len(places) == 0 {
+		places = instead // no room may hear of it, but its people must
 	}
 	slices.Sort(places)
 	return slices.Compact(places)
@@ -138,7 +144,7 @@ func deliveries(c *channel.Channel, e approval.Event, r *lifecycle.Request, rost
 		Deadline: r.Deadline, Reason: r.Reason, DecidedBy: r.DecidedBy, DecidedByModel: r.DecidedByModel, DecidedAt: r.DecidedAt,
 	}
 	reminder := store.Delivery{Purpose: store.Remind, Position: e.ID, Payload: store.Payload{Since: e.Time.Add(r.Deadline.Sub(e.Time) / 2), Progress: d.Progress}}
-	for _, to := range recipients(c, r.RiskLevel, r.Rule, people, roster) {
+	for _, to := range recipients(c, r.Agent, r.RiskLevel, r.Rule, people, roster) {
 		if to == Form {
 			add(store.Delivery{Purpose: store.Refresh, Payload: store.Payload{Since: e.Time}}, to)
 			continue

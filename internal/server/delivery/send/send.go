@@ -259,7 +259,9 @@ func (s *Sender) address(ctx context.Context, a *queue.Attempt, r *approval.Requ
 	if !errors.Is(err, account.ErrNone) || r == nil || a.Purpose != store.Announce || slices.Index(r.Assignees, name) != 0 {
 		return channel.Address{Account: id}, err
 	}
-	toRooms := func(rt settings.Route) bool { return len(rt.To) > 0 && rt.Takes(r.RiskLevel, r.Rule) }
+	toRooms := func(rt settings.Route) bool {
+		return len(rt.Rooms(r.Teams)) > 0 && rt.Takes(r.RiskLevel, r.Rule, r.Teams)
+	}
 	if slices.ContainsFunc(s.Channel.Routes, toRooms) {
 		return channel.Address{}, account.ErrNone
 	}
