@@ -14,6 +14,7 @@ import (
 	"github.com/fermata-gate/fermata/client"
 	"github.com/fermata-gate/fermata/internal/agent/host"
 	"github.com/fermata-gate/fermata/internal/agent/host/setup"
+	"github.com/fermata-gate/fermata/internal/core/policy"
 )
 
 // recentCalls is how many requests doctor searches for proof that a hook fires.

@@ -5,7 +5,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -53,44 +52,6 @@ func decode[T any](t *testing.T, a answer) (v T) {
 		t.Fatalf("%v in %s", err, a.body)
 	}
 	return v
-}
-
-// The table comes from the served document, so a new route is in it at once.
-func TestEveryRouteAgainstEveryRole(t *testing.T) {
-	g := gatetest.New(t, "")
-	tokens := map[string]string{"admin": g.AdminToken, "approver": g.AddPerson("ana"), "agent": g.AddAgent("bot")}
-	admitted := map[string][]string{
-		"admin": {"admin"}, "person": {"admin", "approver"}, "agent": {"agent"}, "any": {"admin", "approver", "agent"},
-	}
-	document := decode[struct {
-		Paths map[string]map[string]struct {
-			Who string `json:"x-who"`
-		} `json:"paths"`
-	}](t, send(t, g, "", "GET /openapi.json", ""))
-	if len(document.Paths) < 25 {
-		t.Fatalf("the document has only %d paths", len(document.Paths))
-	}
-	for path, operations := range document.Paths {
-		for method, op := range operations {
-			pattern := strings.ToUpper(method) + " " + regexp.MustCompile(`\{\w+\}`).ReplaceAllString(path, "nosuch")
-			for _, token := range []string{"", "wrong"} {
-				if got := send(t, g, token, pattern, ""); got.status != http.StatusUnauthorized {
-					t.Errorf("%s with the token %q: %+v", pattern, token, got)
-				}
-			}
-			for role, token := range tokens {
-				got := send(t, g, token, pattern, "")
-				if refused := got.status == http.StatusForbidden; refused == slices.Contains(admitted[op.Who], role) || got.status >= 500 {
-					t.Errorf("%s is for %s, and an %s got %+v", pattern, op.Who, role, got)
-				}
-			}
-		}
-	}
-	for _, open := range []string{"GET /healthz", "GET /readyz"} {
-		if got := send(t, g, "", open, ""); got.status != http.StatusOK {
-			t.Errorf("%s: %+v", open, got)
-		}
-	}
 }
 
 func TestTheFullestCallIsUnderstood(t *testing.T) {

@@ -1,7 +1,9 @@
 package console_test
 
 import (
+	"encoding/json"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -19,12 +21,15 @@ import (
 type account struct {
 	mockoidc.MockUser
 	extra jwt.MapClaims
+	// info has the claims that only the userinfo endpoint gives.
+	info map[string]any
 }
 
 func newAccount(subject, email string, groups ...string) *account {
 	return &account{
 		mockoidc.MockUser{Subject: subject, Email: email},
-		jwt.MapClaims{"email": email, "email_verified": true, "groups": groups},
+		jwt.MapClaims{"email": email, "email_verified": true, "groups": append([]string{}, groups...)},
+		map[string]any{},
 	}
 }
 
@@ -41,6 +46,21 @@ func (a *account) Claims(_ []string, base *mockoidc.IDTokenClaims) (jwt.Claims, 
 		claims[name] = value
 	}
 	return claims, nil
+}
+
+// thin moves claims out of the ID token, and leaves them to the userinfo endpoint.
+func (a *account) thin(claims ...string) *account {
+	for _, claim := range claims {
+		a.info[claim] = a.extra[claim]
+		delete(a.extra, claim)
+	}
+	return a
+}
+
+func (a *account) Userinfo([]string) ([]byte, error) {
+	info := map[string]any{"sub": a.Subject, "email": a.Email}
+	maps.Copy(info, a.info)
+	return json.Marshal(info)
 }
 
 type sso struct {
@@ -96,6 +116,59 @@ func TestGroupsFollowTheProvider(t *testing.T) {
 
 	g.signIn(newAccount("3", cy, "chess")).want(t, http.StatusForbidden, "has no access")
 	g.wantMember(cy, approval.RoleApprover, "local")
+}
+
+func TestTeamsAndAuditorsFollowTheProvider(t *testing.T) {
+	g := newSSO(t, "auditors: [security], admins: [it], teams: {dba: db, accounts: finance}")
+	wantTeams := func(want ...string) {
+		t.Helper()
+		if got := must(g.ana.Me(t.Context()))(t).Teams; !slices.Equal(got, want) {
+			t.Errorf("ana is in %v, want %v", got, want)
+		}
+	}
+	must(g.admin.UpdatePrincipal(t.Context(), approval.Principal{Name: "ana", Email: "ana@example.com", Teams: []string{"local", "Finance"}}))(t)
+	g.signIn(newAccount("1", "ana@example.com", "dba")).want(t, http.StatusOK)
+	wantTeams("local", "db")
+	g.signIn(newAccount("1", "ana@example.com")).want(t, http.StatusOK)
+	wantTeams("local")
+
+	const kim = "kim@example.com"
+	g.signIn(newAccount("2", kim, "security")).want(t, http.StatusOK, "Inbox")
+	g.wantMember(kim, approval.RoleAuditor)
+	g.signIn(newAccount("2", kim)).want(t, http.StatusForbidden, "has no access")
+	g.wantMember(kim, approval.RoleAuditor) // and not someone who decides
+}
+
+func TestSigningInDoesNotPromoteAnAuditorWhomAnAdminMade(t *testing.T) {
+	g := newSSO(t, "approvers: [staff], admins: [it]")
+	g.Add(approval.Principal{Name: "kim", Email: "kim@example.com", Role: approval.RoleAuditor})
+	g.signIn(newAccount("2", "kim@example.com", "staff")).want(t, http.StatusOK, "Inbox")
+	g.wantMember("kim", approval.RoleAuditor)
+}
+
+func TestAThinTokenIsFilledInFromUserInfo(t *testing.T) {
+	g := newSSO(t, "admins: [it], groups: {sre: ops}")
+	g.signIn(newAccount("1", "ana@example.com", "it", "sre").thin("email_verified", "groups")).want(t, http.StatusOK, "<span>ana</span>")
+	g.wantMember("ana", approval.RoleAdmin, "ops")
+	// Only ben's address is verified, and the token names another.
+	g.signIn(newAccount("2", "ben@example.com", "it").thin("email_verified").with("email", "cy@example.com")).want(t, http.StatusForbidden, "no verified")
+}
+
+func TestUnknownGroupsRefuseAndChangeNothing(t *testing.T) {
+	g := newSSO(t, "admins: [it], groups: {sre: ops}")
+	g.signIn(newAccount("1", "ana@example.com", "it", "sre")).want(t, http.StatusOK)
+	before := must(g.admin.AuditCheckpoint(t.Context()))(t)
+	for _, a := range []*account{
+		newAccount("1", "ana@example.com").with("groups", nil),
+		newAccount("1", "ana@example.com").with("groups", nil).with("_claim_names", map[string]string{"groups": "src1"}), // Entra, above 200
+		newAccount("2", "ben@example.com").with("groups", nil),
+	} {
+		g.signIn(a).want(t, http.StatusForbidden, "did not list your groups")
+	}
+	if after := must(g.admin.AuditCheckpoint(t.Context()))(t); !slices.Equal(before, after) {
+		t.Errorf("the log moved from %s to %s", before, after)
+	}
+	g.wantMember("ana", approval.RoleAdmin, "ops")
 }
 
 func TestOneAccountIsOnePerson(t *testing.T) {
