@@ -100,6 +100,7 @@ func (r Request) Reopen(id string, agent approval.Principal, w World) (Change, e
 	j := w.Judge(&call)
 	c := newRequest(Proposal{ID: id, Agent: agent, Call: call, Judgement: j}, w)
 	c.ReopenedFrom, c.Origin, c.Revision, c.Edits = r.ID, r.Origin, r.Revision, r.Edits
+	c.Named = r.PutTo() // so that whoever could reopen it sees what came of that
 	if j.Why.Key == "why.requested" {
 		c.Why = phrase.New("why.reopened", r.ShortID())
 	}

@@ -73,7 +73,7 @@ func (c *Change) timeOut(reason string) {
 func (c *Change) escalate() bool {
 	roster := c.world.Roster
 	for level := c.EscalationLevel + 1; level <= len(c.EscalationChain); level++ {
-		next := c.people(roster, level, c.step(roster, level))
+		next := c.people(roster, level, c.step(level))
 		if !slices.ContainsFunc(next, func(name string) bool { return !c.voted(name) }) {
 			continue
 		}

@@ -180,8 +180,8 @@ func (s *Settings) validate() error {
 	}
 	return s.EachSelector(func(at, selector string) error {
 		kind, name, found := strings.Cut(selector, ":")
-		if selector == "" || found && (name == "" || kind != "group" && kind != "oncall") {
-			return wire.FieldErrorf(at, "%q is not a name, group:NAME or oncall:NAME", selector)
+		if selector == "" || found && (name == "" || kind != "group" && kind != "team" && kind != "oncall") {
+			return wire.FieldErrorf(at, "%q is not a name, group:NAME, team:NAME or oncall:NAME", selector)
 		}
 		return nil
 	})

@@ -106,7 +106,7 @@ func leaveTraces(t *testing.T, g *gatetest.Gate, name, token string) (ids []stri
 	g.Advance(time.Second)
 	do(g.AdminToken, "POST /v1/requests/"+propose("wibble", "")+"/decision", `{"decision":"approve","scope":"remember"}`)
 	do(token, "POST /v1/reviews", `{"execution_id":"NAME-run","title":"NAME","files":[{"path":"a","base":null,"proposed":"NAME"}]}`)
-	do(token, "POST /v1/tee-reports", `{"tee":"t","suspected":1,"record":{"id":"1","reviewer":"claude","verdict":"allow","ending":"complete","reasoning":"NAME"}}`)
+	do(token, "POST /v1/tee-reports", `{"tee":"t","suspected":1,"record":{"id":"1","reviewer":"dsh/sections","verdict":"allow","ending":"stop","reasoning":"NAME"}}`)
 	do(g.AdminToken, "POST /v1/executions/"+name+"-run/pause", "")
 	for _, list := range []string{"reviews", "grants", "auto-reviews"} {
 		ids = append(ids, decode[approval.Page[struct {

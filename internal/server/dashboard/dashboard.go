@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync/atomic"
+	"sync"
 	"time"
 
 	"github.com/fermata-gate/fermata/approval"
@@ -21,8 +21,8 @@ import (
 // A Service has the dashboard's queries.
 type Service struct {
 	gate *gate.Gate
-	// counted has the days of the last overview, so that the next counts only new calls.
-	counted atomic.Pointer[[]Day]
+	// counted has the [counts] of each reader's last overview, so that the next counts only new calls.
+	counted sync.Map
 }
 
 // New returns the dashboard of a gate.
@@ -127,9 +127,9 @@ func (s *Service) DryRun(ctx context.Context, c gate.Caller, agent string, call 
 	return v.Rules.Judge(&call, as.Principal), nil
 }
 
-// Backlog counts the requests that need a person.
+// Backlog counts the whole gate's requests that need a person.
 func (s *Service) Backlog(ctx context.Context, c gate.Caller) (store.Backlog, error) {
-	v, err := s.gate.Read(ctx, c, gate.People)
+	v, err := s.gate.Read(ctx, c, gate.Overseers)
 	if err != nil {
 		return store.Backlog{}, err
 	}

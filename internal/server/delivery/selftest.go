@@ -24,7 +24,7 @@ func (h *Hub) setupHint(p *pipeline) string {
 // Test sends a real card to the channel's rooms and to the caller.
 func (h *Hub) Test(ctx context.Context, c gate.Caller, name string) (t approval.ChannelTest, err error) {
 	p, err := h.pipelineFor(ctx, c, name)
-	if err != nil {
+	if err = cmp.Or(gate.Deciders.Check(c.Principal()), err); err != nil {
 		return t, err
 	}
 	ctx, cancel := p.channel.WithTimeout(ctx)

@@ -24,7 +24,7 @@ func (g *Gate) Decide(ctx context.Context, c Caller, id string, d approval.Decis
 
 // DecideIn is [Gate.Decide] for a request that must belong to an execution.
 func (g *Gate) DecideIn(ctx context.Context, c Caller, execution string, d approval.ExecutionDecision) (approval.Request, error) {
-	if err := cmp.Or(People.Check(c.principal), lifecycle.CheckDecision(d.Decision)); err != nil {
+	if err := cmp.Or(Deciders.Check(c.principal), lifecycle.CheckDecision(d.Decision)); err != nil {
 		return approval.Request{}, err
 	}
 	if d.RequestID == "" {
@@ -44,7 +44,7 @@ func (g *Gate) DecideIn(ctx context.Context, c Caller, execution string, d appro
 
 // DecideBatch gives one decision on several requests. Each succeeds or fails alone.
 func (g *Gate) DecideBatch(ctx context.Context, c Caller, b approval.Batch) ([]approval.BatchResult, error) {
-	if _, err := g.Read(ctx, c, People); err != nil {
+	if _, err := g.Read(ctx, c, Deciders); err != nil {
 		return nil, err
 	}
 	d := approval.Decision{Decision: b.Decision, Reason: b.Reason, Scope: b.Scope}

@@ -39,24 +39,24 @@ func (g *Gate) Executions(ctx context.Context, c Caller, q store.ExecutionQuery,
 	if err != nil {
 		return page, err
 	}
-	q.Agent = cmp.Or(q.Agent, v.OnlyAgent())
 	items, next, err := v.DB.Executions(ctx, q, span)
 	for i := 0; err == nil && i < len(items); i++ {
 		err = v.fillState(ctx, &items[i])
 	}
-	return PageOf(v, items, next, func(e *approval.Execution) (string, approval.Execution) { return e.Agent, *e }), err
+	return approval.Page[approval.Execution]{Items: items, Next: Cursor(next)}, err
 }
 
 func (v *View) findExecution(ctx context.Context, id, agent string) (approval.Execution, error) {
 	if err := lifecycle.CheckIdentifier("the execution id", id); err != nil {
 		return approval.Execution{}, err
 	}
-	stored, err := v.DB.ExecutionID(ctx, id)
+	db := v.Seen()
+	stored, err := db.ExecutionID(ctx, id)
 	if err != nil {
 		return approval.Execution{}, err
 	}
-	users, err := v.DB.ExecutionAgents(ctx, stored)
-	users = slices.DeleteFunc(users, func(a string) bool { return !v.Sees(a) || a != cmp.Or(agent, a) })
+	users, err := db.ExecutionAgents(ctx, stored)
+	users = slices.DeleteFunc(users, func(a string) bool { return a != cmp.Or(agent, a) })
 	switch {
 	case err != nil:
 		return approval.Execution{}, err

@@ -127,12 +127,10 @@ func (t *Txn) advance(ctx context.Context, r store.Request) (store.Request, erro
 
 // Request loads a request by its id or a prefix of it. One that the caller may not see is "not found".
 func (v *View) Request(ctx context.Context, prefix string) (r store.Request, err error) {
-	id, err := v.DB.RequestID(ctx, prefix, v.OnlyAgent())
+	db := v.Seen()
+	id, err := db.RequestID(ctx, prefix)
 	if err == nil {
-		r, err = v.DB.Request(ctx, id)
-	}
-	if err == nil && !v.Sees(r.Agent) {
-		err = store.ErrNotFound
+		r, err = db.Request(ctx, id)
 	}
 	return r, Missing(err, "request", prefix)
 }
@@ -153,13 +151,13 @@ func (v *View) Show(r *lifecycle.Request) approval.Request {
 }
 
 // EachRequest visits the requests that f selects, one in memory at a time.
-func (t *Txn) EachRequest(ctx context.Context, f store.Filter, visit func(store.Request) error) error {
-	ids, err := t.DB.RequestIDs(ctx, f)
+func (v *View) EachRequest(ctx context.Context, f store.Filter, visit func(store.Request) error) error {
+	ids, err := v.DB.RequestIDs(ctx, f)
 	if err != nil {
 		return err
 	}
 	for _, id := range ids {
-		r, err := t.DB.Request(ctx, id)
+		r, err := v.DB.Request(ctx, id)
 		if err != nil {
 			return err
 		}
@@ -172,5 +170,5 @@ func (t *Txn) EachRequest(ctx context.Context, f store.Filter, visit func(store.
 
 // ShowPage returns stored requests as a page for the caller.
 func (v *View) ShowPage(requests []lifecycle.Request, next int64) approval.Page[approval.Request] {
-	return PageOf(v, requests, next, func(r *lifecycle.Request) (string, approval.Request) { return r.Agent, v.Show(r) })
+	return PageOf(requests, next, v.Show)
 }

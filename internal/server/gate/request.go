@@ -26,7 +26,17 @@ func (g *Gate) Request(ctx context.Context, c Caller, id string) (approval.Reque
 		return approval.Request{}, err
 	}
 	if r.Overdue(v.Now) {
-		return g.update(ctx, c, Anyone, r.ID, func(ctx context.Context, t *Txn, r store.Request) (store.Request, error) { return t.advance(ctx, r) })
+		// Time does this, and not the caller, who may be an auditor.
+		err := g.Write(ctx, System, Admins, func(ctx context.Context, t *Txn) error { return expireRequest(ctx, t, r.ID) })
+		if err == nil {
+			v, err = g.Read(ctx, c, Anyone)
+		}
+		if err == nil {
+			r, err = v.Request(ctx, r.ID)
+		}
+		if err != nil {
+			return approval.Request{}, err
+		}
 	}
 	if err := v.DB.FillResults(ctx, &r.Request); err != nil {
 		return approval.Request{}, err
@@ -88,7 +98,7 @@ func (v *View) Await(ctx context.Context, topic string, limit time.Duration, loo
 	return v.g.await(ctx, topic, limit, look)
 }
 
-// Requests lists requests, newest first. An agent sees only its own.
+// Requests lists requests, newest first.
 func (g *Gate) Requests(ctx context.Context, c Caller, f store.Filter, p Paging) (approval.Page[approval.Request], error) {
 	return g.list(ctx, c, Anyone, f, p)
 }
@@ -102,9 +112,6 @@ func (g *Gate) list(ctx context.Context, c Caller, who Audience, f store.Filter,
 	v, span, err := g.ReadPage(ctx, c, who, p)
 	if err = cmp.Or(err, lifecycle.CheckIdentifier("agent", f.Agent), lifecycle.CheckIdentifier("execution_id", f.ExecutionID)); err != nil {
 		return page, err
-	}
-	if f.Agent = cmp.Or(f.Agent, v.OnlyAgent()); !v.Sees(f.Agent) {
-		return page, nil
 	}
 	// Sweep first, or a request past its deadline would be listed as pending. If the sweep fails, as on a
 	// full disk, a slightly old list is better than none.

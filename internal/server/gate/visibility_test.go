@@ -9,6 +9,7 @@ import (
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/client"
+	"github.com/fermata-gate/fermata/internal/server/dashboard"
 	"github.com/fermata-gate/fermata/internal/server/gate"
 	"github.com/fermata-gate/fermata/internal/server/store"
 )
@@ -116,7 +117,7 @@ func TestWhatIsPutToSomeoneIsSeenOutsideTheTeam(t *testing.T) {
 
 func TestCountsAndSearchesAreEachReadersOwn(t *testing.T) {
 	tell(t, "", func(t *testing.T, s *story) {
-		ctx, board := t.Context(), s.Server.Dashboard
+		ctx, board := t.Context(), dashboard.New(s.Server.Gate)
 		s.hold(high())
 		s.propose(shell("ls"), approval.Allowed)
 		want := func(name string, n int) {

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/fermata-gate/fermata/approval"
@@ -21,17 +22,16 @@ func requestColumns(r *Request) []any { return []any{&r.Version, doc{&r.Request}
 
 const selectRequest = `SELECT last_seq, doc FROM requests `
 
-// RequestID completes a request's id, which may be shortened. If agent is set,
-// other agents' requests do not make it ambiguous.
-func (r Reader) RequestID(ctx context.Context, prefix, agent string) (string, error) {
-	return r.completeID(ctx, "requests", prefix, agent)
+// RequestID completes a request's id, which may be shortened.
+func (r Reader) RequestID(ctx context.Context, prefix string) (string, error) {
+	return r.completeID(ctx, "requests", prefix)
 }
 
 // Request returns the request with this whole id. Its slices and maps may be
 // shared, and must not be written to.
 func (r Reader) Request(ctx context.Context, id string) (Request, error) {
 	if r.known != nil {
-		if known := r.known(id); known != nil {
+		if known := r.known(id); known != nil && (r.scope == nil || slices.Contains(r.scope.Agents, known.Agent)) {
 			return *known, nil
 		}
 	}
@@ -83,14 +83,14 @@ func (tx *Tx) SaveRequest(ctx context.Context, r Request, position int64) error 
 	tx.saved[r.ID] = kept
 	args := []any{
 		position, r.ID, string(r.State), int64(r.RiskLevel), r.Like,
-		null(join), null(string(r.Fate())), null(micros(r.Due())), string(text), r.Summary, null(micros(eraseAt)),
+		null(join), null(string(r.Fate())), null(micros(r.Due())), string(text), r.Summary, null(micros(eraseAt)), putTo(&r.Request),
 	}
 	if r.Version != 0 {
 		return tx.swap(ctx, `UPDATE requests SET last_seq = $1, state = $3, risk = $4, like_key = $5,
-			join_key = $6, fate = $7, due = $8, doc = $9, summary = $10, erase_at = $11, pruned = 0 WHERE id = $2 AND last_seq = $12`, append(args, r.Version)...)
+			join_key = $6, fate = $7, due = $8, doc = $9, summary = $10, erase_at = $11, put_to = $12, pruned = 0 WHERE id = $2 AND last_seq = $13`, append(args, r.Version)...)
 	}
-	if err := tx.exec(ctx, `INSERT INTO requests (seq, last_seq, id, state, risk, like_key, join_key, fate, due, doc, summary, erase_at,
-		agent, execution_id, reopened_from, created_at) VALUES ($1, $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)`,
+	if err := tx.exec(ctx, `INSERT INTO requests (seq, last_seq, id, state, risk, like_key, join_key, fate, due, doc, summary, erase_at, put_to,
+		agent, execution_id, reopened_from, created_at) VALUES ($1, $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)`,
 		append(args, r.Agent, r.ExecutionID, null(r.ReopenedFrom), micros(r.CreatedAt))...); err != nil {
 		return err
 	}

@@ -163,7 +163,11 @@ func TestAShortenedIDMustFitOneRequest(t *testing.T) {
 			{"ac", "", "", ErrNotFound},
 			{"a\x00", "", "", ErrNotFound},
 		} {
-			if id, err := s.RequestID(ctx, c.prefix, c.agent); id != c.id || !errors.Is(err, c.err) {
+			r := s.Reader
+			if c.agent != "" {
+				r = r.Within(&Scope{Agents: []string{c.agent}})
+			}
+			if id, err := r.RequestID(ctx, c.prefix); id != c.id || !errors.Is(err, c.err) {
 				t.Errorf("%q for %q: got %q, %v", c.prefix, c.agent, id, err)
 			}
 		}
