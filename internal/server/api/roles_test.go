@@ -75,6 +75,7 @@ func TestEveryRouteAgainstEveryRole(t *testing.T) {
 					t.Errorf("with the teams %v, %s is for %s, and an %s got %+v", teams, pattern, r.who, role, got)
 				}
 			}
+			send(t, g, g.AdminToken, "POST /v1/resume", "") // or the admin's pause would make another route refuse
 		}
 		for _, open := range []string{"GET /healthz", "GET /readyz"} {
 			if got := send(t, g, "", open, ""); got.status != http.StatusOK {

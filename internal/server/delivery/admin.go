@@ -65,7 +65,7 @@ func (h *Hub) Unlink(ctx context.Context, c gate.Caller, channel, person string)
 
 // LinkCode returns a code that the caller sends from their own account.
 func (h *Hub) LinkCode(ctx context.Context, c gate.Caller, channel string) (approval.LinkCode, error) {
-	if err := h.requireChat(ctx, c, channel); err != nil {
+	if err := cmp.Or(gate.Deciders.Check(c.Principal()), h.requireChat(ctx, c, channel)); err != nil {
 		return approval.LinkCode{}, err
 	}
 	code, err := h.identity.IssueLinkCode(ctx, c, channel)

@@ -146,7 +146,7 @@ func TestARevokedAgentsWorkEnds(t *testing.T) {
 		s.know("other", s.AddAgent("other"))
 		others := s.must(s.as("other").Propose(ctx, high()))
 		pending, approved, rejected := s.hold(high()), s.must(s.decide("ana", s.hold(medium()), remember)), s.must(s.decide("ana", s.hold(low()), no))
-		review, err := s.as("bot").SubmitReview(ctx, approval.Submission{ExecutionID: "run-1", Files: []approval.FileChange{{Path: "a", Proposed: new("text")}}})
+		review, err := s.as("bot").SubmitReview(ctx, approval.Submission{ExecutionID: "run-1", Title: "Edits", Files: []approval.FileChange{{Path: "a", Proposed: new("text")}}})
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -149,7 +149,7 @@ func TestCountsAndSearchesAreEachReadersOwn(t *testing.T) {
 func TestANamedReviewerSeesEveryTeamsReviews(t *testing.T) {
 	tell(t, "reviews: {approvers: [cy]}", func(t *testing.T, s *story) {
 		s.join("db", "ana", "bot")
-		r, err := s.as("bot").SubmitReview(t.Context(), approval.Submission{ExecutionID: "run-1", Files: []approval.FileChange{{Path: "a", Proposed: new("text")}}})
+		r, err := s.as("bot").SubmitReview(t.Context(), approval.Submission{ExecutionID: "run-1", Title: "Edits", Files: []approval.FileChange{{Path: "a", Proposed: new("text")}}})
 		if err != nil {
 			t.Fatal(err)
 		}
