@@ -8,7 +8,7 @@ import (
 )
 
 func (w *world) moveAgentTo(teams ...string) {
-	must(w.admin.UpdatePrincipal(w.Context(), approval.Principal{Name: "bot", Teams: teams}))
+	must(w.admin.UpdatePrincipal(w.Context(), approval.Principal{Name: "bot", Role: approval.RoleAgent, Teams: teams}))
 }
 
 func TestARoomHearsOnlyOfTheTeamsThatItsRouteNames(t *testing.T) {

@@ -126,7 +126,7 @@ func TestTeamsAndAuditorsFollowTheProvider(t *testing.T) {
 			t.Errorf("ana is in %v, want %v", got, want)
 		}
 	}
-	must(g.admin.UpdatePrincipal(t.Context(), approval.Principal{Name: "ana", Email: "ana@example.com", Teams: []string{"local", "Finance"}}))(t)
+	must(g.admin.UpdatePrincipal(t.Context(), approval.Principal{Name: "ana", Role: approval.RoleApprover, Email: "ana@example.com", Teams: []string{"local", "Finance"}}))(t)
 	g.signIn(newAccount("1", "ana@example.com", "dba")).want(t, http.StatusOK)
 	wantTeams("local", "db")
 	g.signIn(newAccount("1", "ana@example.com")).want(t, http.StatusOK)
@@ -160,7 +160,8 @@ func TestUnknownGroupsRefuseAndChangeNothing(t *testing.T) {
 	before := must(g.admin.AuditCheckpoint(t.Context()))(t)
 	for _, a := range []*account{
 		newAccount("1", "ana@example.com").with("groups", nil),
-		newAccount("1", "ana@example.com").with("groups", nil).with("_claim_names", map[string]string{"groups": "src1"}), // Entra, above 200
+		newAccount("1", "ana@example.com").with("groups", nil).with("_claim_names", map[string]string{"groups": "src1"}). // Entra, above 200
+																	with("_claim_sources", map[string]any{"src1": map[string]string{"endpoint": "https://graph.example.com/getMemberObjects"}}),
 		newAccount("2", "ben@example.com").with("groups", nil),
 	} {
 		g.signIn(a).want(t, http.StatusForbidden, "did not list your groups")
