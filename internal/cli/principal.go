@@ -123,7 +123,7 @@ func (a *app) printMembers(members []approval.Member, asJSON bool) error {
 	return listing[approval.Member]{"NAME\tROLE\tACCESS\tGROUPS\tTEAMS\tEMAIL\tENV\tOWNER", func(m approval.Member) []string {
 		access := "active"
 		if m.Successor != "" {
-			access = "left; now " + m.Successor
+			access = "revoked; succeeded by " + m.Successor
 		} else if !m.RevokedAt.IsZero() {
 			access = "revoked"
 		}
@@ -153,7 +153,7 @@ asks. --dry-run without --successor says what revoking the person would do.`,
 			if err != nil {
 				return err
 			}
-			if a.printOffboarding(plan, "would lose"); !a.confirm(ctx, "\nGo ahead?") {
+			if a.printOffboarding(plan, true); !a.confirm(ctx, "\nGo ahead?") {
 				return errors.New("nothing was changed; answer y, or add --yes")
 			}
 		}
@@ -163,25 +163,31 @@ asks. --dry-run without --successor says what revoking the person would do.`,
 			return err
 		case *asJSON:
 			return a.printJSON(done)
-		case o.DryRun:
-			a.printOffboarding(done, "would lose")
-		default:
-			a.printOffboarding(done, "no longer has")
 		}
+		a.printOffboarding(done, o.DryRun)
 		return nil
 	})
 	return cmd
 }
 
-func (a *app) printOffboarding(o *approval.Offboarded, verb string) {
-	fmt.Fprintf(a.stdout, "%s %s access.\n", oneLine(o.Name), verb)
-	places := "Places in the policy that are left with nobody"
-	if o.Successor != "" {
-		fmt.Fprintf(a.stdout, "  Pending requests that move to %s: %d\n", oneLine(o.Successor), o.Moved)
-		places = "Places in the policy where " + oneLine(o.Successor) + " stands in"
+// printOffboarding says what an offboarding did, or what it would do.
+func (a *app) printOffboarding(o *approval.Offboarded, dryRun bool) {
+	say := func(did, would string, args ...any) {
+		if dryRun {
+			did = would
+		}
+		fmt.Fprintln(a.stdout, oneLine(fmt.Sprintf(did, args...)))
 	}
-	fmt.Fprintf(a.stdout, "  Pending requests that are stranded, with too few people to approve them: %d\n  Grants that end: %d\n", o.Stranded, o.Grants)
-	if len(o.Places) > 0 {
-		fmt.Fprintf(a.stdout, "  %s: %s\n", places, oneLine(strings.Join(o.Places, ", ")))
+	say("%s no longer has access; %s ended.", "%s would lose access; %s would end.", o.Name, count(o.Grants, "grant"))
+	if o.Successor != "" {
+		say("%s moved to %s.", "%s would move to %s.", count(o.Moved, "pending request"), o.Successor)
+	}
+	say("%s stranded, with too few people to approve.", "%s would be stranded, with too few people to approve.", count(o.Stranded, "pending request"))
+	switch places := strings.Join(o.Places, ", "); {
+	case places == "":
+	case o.Successor == "":
+		fmt.Fprintf(a.stdout, "These places in the policy would be left with nobody: %s.\n", oneLine(places))
+	default:
+		say("%s stands in until you rewrite these places in the policy: %s.", "%s would stand in until you rewrite these places in the policy: %s.", o.Successor, places)
 	}
 }

@@ -392,6 +392,7 @@ var consoleWords = sync.OnceValue(func() catalog {
 		"role.agent":            {"Agent", "智能体"},
 		"role.approver":         {"Approver", "审批人"},
 		"role.admin":            {"Admin", "管理员"},
+		"role.auditor":          {"Auditor", "审计员"},
 
 		"overview.lead":       {"The last {1} days, counted in UTC.", "最近 {1} 天，按 UTC 统计。"},
 		"overview.calls":      {"Calls", "调用总数"},

@@ -12,5 +12,5 @@ func (p *Policy) FirstAsked(risk approval.Risk, r Roster) []string {
 	if named := slices.Concat(t.Approvers, t.Seats); len(named) > 0 {
 		return r.Members(named...)
 	}
-	return r.Everyone()
+	return r.Everyone("")
 }

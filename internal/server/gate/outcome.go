@@ -119,7 +119,10 @@ func (g *Gate) RecordUndo(ctx context.Context, c Caller, undo approval.Undo) (ap
 // placeUndo works out whose execution an undo belongs to: that of the first thing
 // that it took back, if the caller may see that, or else the one that it names.
 func (t *Txn) placeUndo(ctx context.Context, undo approval.Undo) (store.Undo, error) {
-	placed := store.Undo{Agent: t.OnlyAgent(), Undo: undo}
+	placed := store.Undo{Undo: undo}
+	if !t.Me.Person() {
+		placed.Agent = t.Me.Name
+	}
 	r, err := t.DB.Request(ctx, undo.Undone[0])
 	if found, err := store.Found(err); err != nil {
 		return placed, err

@@ -109,7 +109,7 @@ func (n narrowing) condition(t table, parameter string) string {
 	var either []string
 	switch {
 	case has("agent") && !n.person:
-		return "t.agent = " + parameter
+		return "t.agent || '' = " + parameter // not by index, so that each query keeps the plan that it was written for
 	case t.name == "reviews" && n.allReviews:
 		return ""
 	case has("agent"):

@@ -52,9 +52,12 @@ func (rt *Router) QueueChange(ctx context.Context, tx *store.Tx, change *lifecyc
 // QueueNotice queues a notice of an event for the people whom it concerns.
 func (rt *Router) QueueNotice(ctx context.Context, tx *store.Tx, e approval.Event, n *notice.Notice, roster policy.Roster) (err error) {
 	d := store.Delivery{Purpose: store.Announce, Position: e.ID, Payload: store.Payload{Event: e.Type, Since: tx.Now, Notice: n}}
-	people := n.People
+	people, team := n.People, roster.Everyone(e.Subject.Agent)
+	if e.Subject.ReviewID == "" { // a review is put to its people, wherever they are; other news stays in the team
+		people = slices.DeleteFunc(slices.Clone(people), func(name string) bool { return !slices.Contains(team, name) })
+	}
 	if len(people) == 0 {
-		people = roster.Everyone(e.Subject.Agent)
+		people = team
 	}
 	channels, _ := rt.channels.Load().([]*channel.Channel)
 	for _, c := range channels {
