@@ -120,14 +120,14 @@ func (a *app) principalListCommand() *cobra.Command {
 }
 
 func (a *app) printMembers(members []approval.Member, asJSON bool) error {
-	return listing[approval.Member]{"NAME\tROLE\tACCESS\tGROUPS\tTEAMS\tEMAIL\tENV\tOWNER", func(m approval.Member) []string {
+	return listing[approval.Member]{"NAME\tROLE\tACCESS\tGROUPS\tEMAIL\tENV\tOWNER\tTEAMS", func(m approval.Member) []string {
 		access := "active"
 		if m.Successor != "" {
 			access = "revoked; succeeded by " + m.Successor
 		} else if !m.RevokedAt.IsZero() {
 			access = "revoked"
 		}
-		return []string{m.Name, string(m.Role), access, strings.Join(m.Groups, ","), strings.Join(m.Teams, ","), m.Email, m.Environment.String(), m.Owner}
+		return []string{m.Name, string(m.Role), access, strings.Join(m.Groups, ","), m.Email, m.Environment.String(), m.Owner, strings.Join(m.Teams, ",")}
 	}, "There are no principals."}.print(a, members, asJSON)
 }
 
