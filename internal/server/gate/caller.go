@@ -106,7 +106,14 @@ func (who Audience) Check(p approval.Principal) error {
 		return approval.ErrForbidden.Errorf("only an agent may do this, and %s is a person", p.Name)
 	case who != Agents && !p.Person():
 		return approval.ErrForbidden.Errorf("only a person may do this, and %s is an agent", p.Name)
-	case who == Deciders && !p.Decides():
+	case who == Deciders:
+		return refuseAuditor(p)
+	}
+	return nil
+}
+
+func refuseAuditor(p approval.Principal) error {
+	if p.Role == approval.RoleAuditor {
 		return approval.ErrForbidden.Errorf("%s is an auditor, who reads everything and changes nothing", p.Name)
 	}
 	return nil

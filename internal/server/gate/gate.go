@@ -161,8 +161,8 @@ func (g *Gate) writeWith(ctx context.Context, update func(context.Context, func(
 		if err := t.admit(c, who); err != nil {
 			return err
 		}
-		if t.Me.Role == approval.RoleAuditor && who != Themselves {
-			return Deciders.Check(t.Me)
+		if err := refuseAuditor(t.Me); err != nil && who != Themselves {
+			return err
 		}
 		err := fn(ctx, t)
 		if r, ok := errors.AsType[recorded](err); ok {

@@ -87,7 +87,7 @@ func (t *Txn) addOutcome(ctx context.Context, r *lifecycle.Request, position int
 // RecordUndo logs a run of "fermata undo". It needs no gate, so this may be long afterwards.
 func (g *Gate) RecordUndo(ctx context.Context, c Caller, undo approval.Undo) (approval.Undo, error) {
 	undo, err := report.CleanUndo(undo)
-	if err = cmp.Or(err, lifecycle.CheckIdentifier("execution_id", undo.ExecutionID)); err != nil {
+	if err = cmp.Or(refuseAuditor(c.principal), err, lifecycle.CheckIdentifier("execution_id", undo.ExecutionID)); err != nil {
 		return undo, err
 	}
 	return undo, g.Write(ctx, c, Anyone, func(ctx context.Context, t *Txn) error {
