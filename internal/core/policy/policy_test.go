@@ -139,7 +139,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		`{"levels":{"low":{"on_timeout":"approve","quorum":2}}}`:                            "quorum above 1",
 		`{"levels":{"high":{"quorum":0}}}`:                                                  "at least 1",
 		`{"levels":{"high":{"approvers":[]}}}`:                                              "names nobody",
-		`{"levels":{"high":{"approvers":["squad:ops"]}}}`:                                    "group:NAME",
+		`{"levels":{"high":{"approvers":["squad:ops"]}}}`:                                   "group:NAME",
 		`{"levels":{"high":{"ttl":"0s"}}}`:                                                  "positive",
 		`{"rules":[{"when":"true","then":"deny"}]}`:                                         "needs a name",
 		`{"rules":[{"name":"a","when":"true"}]}`:                                            "does nothing",
