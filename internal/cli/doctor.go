@@ -30,9 +30,9 @@ func (a *app) doctorCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor [HOST]...",
 		Short: "Prove that the gate and the hooks work",
-		Long: `Check that the gate answers, that enough people can decide each kind of call,
-that the gate reaches each target (given an admin's token), and that
-each coding agent's hook is present, enabled, trusted and given enough
+		Long: `Check that the gate answers, that enough people can decide each kind of call
+and would hear of it, that the gate reaches each target (given an admin's token),
+and that each coding agent's hook is present, enabled, trusted and given enough
 time. Run it in a project: its settings can turn hooks off, and doctor says what
 snapshots cannot cover there. Exits 1 if a check fails.`,
 		ValidArgs: host.Names(),
@@ -72,6 +72,7 @@ func (a *app) examine(ctx context.Context, names []string) ([]checkup, error) {
 	var lastCall map[string]time.Time
 	if agent != nil {
 		checkups[0].Findings = append(checkups[0].Findings, a.examineQuorums(ctx)...)
+		checkups[0].Findings = append(checkups[0].Findings, a.examineHearing(ctx)...)
 		lastCall = lastCalls(ctx, agent)
 	}
 	checkups[0].Findings = append(checkups[0].Findings, a.examineSpool(ctx)...)

@@ -75,7 +75,6 @@ func (b *Builder) AddRequest(r *approval.Request, summary, origin string) {
 	if by := cmp.Or(r.DecidedBy, r.DecidedByModel); by != "" && !slices.Contains(line.By, by) {
 		line.By = []string{by}
 	}
-	b.report.Resume = cmp.Or(Resume(&r.Call), b.report.Resume)
 	// This request asks again for a call that timed out, or whose outcome is unknown and which a person reopened.
 	b.waiting[origin] = slices.DeleteFunc(b.waiting[origin], func(earlier approval.ReportedCall) bool {
 		return earlier.State == approval.TimedOut || earlier.RequestID == r.ReopenedFrom

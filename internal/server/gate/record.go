@@ -142,9 +142,7 @@ func (v *View) Show(r *lifecycle.Request) approval.Request {
 	if v.Me.Name == r.Agent {
 		return shown
 	}
-	shown = redact.Request(shown)
-	// An agent that waits claims at once, unless a pause keeps it from that.
-	if r.State == approval.Approved && v.Now.Sub(r.DecidedAt) > claimGrace && v.Now.Before(r.ExpiresAt) && v.pausedBy(r.Agent, r.ExecutionID) == "" {
+	if shown = redact.Request(shown); v.agentGone(r) {
 		shown.AgentAway = report.AgentAway(&shown, v.Now)
 	}
 	return shown

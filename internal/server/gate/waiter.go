@@ -65,6 +65,21 @@ func (w *waiters) open(agent, id string) bool {
 	return w.waits[waitKey(agent, id)].open > 0
 }
 
+// agentGone reports whether an approval lies unclaimed because its agent is no
+// longer waiting. One that waits claims at once, unless a pause keeps it from that.
+func (v *View) agentGone(r *lifecycle.Request) bool {
+	if r.State != approval.Approved || !v.Now.Before(r.ExpiresAt) || v.pausedBy(r.Agent, r.ExecutionID) != "" {
+		return false
+	} else if v.Now.Sub(r.DecidedAt) > claimGrace {
+		return true
+	}
+	// A card is rewritten the moment that it is approved, so it cannot wait for the claim.
+	w := v.g.waiters
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return !v.g.store.Shared() && v.Now.Sub(r.CreatedAt) > waitGrace && !w.waits[waitKey(r.Agent, r.ID)].live(v.Now)
+}
+
 // mayWaitElsewhere reports whether r's agent may be waiting on another replica:
 // one has said so, r is too new for that, or the question failed.
 func (v *View) mayWaitElsewhere(ctx context.Context, r *lifecycle.Request) bool {

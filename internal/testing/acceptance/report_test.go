@@ -117,3 +117,22 @@ func TestTheReportNamesWhatACallLostWhoseEndWasNotSeen(t *testing.T) {
 	w.wipeInTests()
 	w.fermata("report").ends(0, "end was not seen", "deleted  notes.txt", "fermata undo "+w.requests("")[0].ShortID())
 }
+
+func TestInitAndDoctorSayWhenNobodyWouldHear(t *testing.T) {
+	t.Parallel()
+	const solo = "levels: {critical: {quorum: 1}}\n"
+	w := newWorld(t, solo)
+	w.fermata("init", "claude").ends(0, "nobody would hear of a held call")
+	const hook = `{type: webhook, url: "http://127.0.0.1:1/", secret: "whsec_MDEyMzQ1Njc4OWFiY2RlZjAxMjM0NTY3"`
+	for channels, want := range map[string]string{
+		"":                                     "no channel reaches anyone",
+		"{type: desktop}":                      "only on the gate's own desktop",
+		hook + ", events: [approval.decided]}": "no channel reaches anyone",
+		hook + ", routes: [{min_risk: critical}]}": "whose risk is medium or high",
+		hook + "}": "a channel would tell of a held call",
+		`{type: mail, host: localhost, port: 1, from: gate@example.com}`: "no channel reaches anyone", // nobody has an address
+	} {
+		w.gate.SetSettings(solo + "channels: [" + channels + "]")
+		w.fermata("doctor").ends(0, want)
+	}
+}

@@ -99,6 +99,7 @@ func (c Renderer) fit(r *approval.Request, t channel.Traits, card channel.Card) 
 	shown := *r
 	// A failed delivery is no news to someone who is reading the card.
 	shown.Notes = slices.DeleteFunc(slices.Clone(r.Notes), func(m approval.Message) bool { return m.Key == lifecycle.NoteUndelivered })
+	shown.AgentAway = nil // the status says it
 	v := view.Of(&shown, c.Locale, view.Card)
 	call, facts := callText(v), c.facts(r, v)
 	l := Layout{Card: card, Cut: r.Abridged}
@@ -221,5 +222,9 @@ func (c Renderer) Status(r *approval.Request) string {
 	case len(r.Approvals) == 0:
 		return say("card.let_go")
 	}
-	return say("card.approved", Names(Voters(r)))
+	var away string
+	if r.AgentAway != nil {
+		away = redact.Line(c.Locale.Say(*r.AgentAway), 400)
+	}
+	return join(" ", say("card.approved", Names(Voters(r))), away)
 }

@@ -20,6 +20,15 @@ func TestACardSaysWhenAModelDecided(t *testing.T) {
 	}
 }
 
+func TestACardSaysOnceThatTheAgentHasGone(t *testing.T) {
+	away := phrase.New("away.resume", "60", "claude --resume s")
+	r := &approval.Request{State: approval.Approved, Approvals: []approval.Vote{{By: "ana"}}, AgentAway: &away}
+	card := Renderer{Locale: phrase.Chinese}.Layout(r, channel.Traits{Call: 500, Facts: 500}, "").Card
+	if !strings.Contains(card.Status, "不再等待") || !strings.HasSuffix(card.Status, "claude --resume s") || strings.Contains(card.Facts, "resume") {
+		t.Errorf("got %+v", card)
+	}
+}
+
 func TestEveryLengthOfCallIsShownWholeOrIsCut(t *testing.T) {
 	c := Renderer{Locale: phrase.English}
 	for _, traits := range []channel.Traits{{Call: 100, Facts: 100, Part: 200}, {Part: 200}, {Call: 300, Facts: 100}} {
