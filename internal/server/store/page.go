@@ -56,7 +56,9 @@ const maxPageBytes = 16 << 20
 func page[T any](ctx context.Context, r Reader, table string, w where, span Range) (items []T, next int64, err error) {
 	addIf(&w, "seq < ?", span.Before)
 	if s := r.scope; s != nil && s.Person == "" {
-		w.add("agent = ?", s.Agents[0]) // the scope says so too, but this can use an index
+		// For an agent, this is all that the scope would say, and it can use an index.
+		w.add("agent = ?", s.Agents[0])
+		r.scope = nil
 	}
 	query := "SELECT seq, doc FROM " + table + w.String() + " ORDER BY seq DESC LIMIT " + w.arg(span.Limit+1)
 	more, err := eachDoc(ctx, r, span.Limit, func(seq int64, item *T) bool {
