@@ -11,8 +11,8 @@ var findingSentences = catalog{
 	"finding.alarm.timeout":    {"The look-up in {1} did not finish in time, so what depends on this call is not known.", "在 {1} 中的查询未能按时完成，因此不知道有什么依赖于此调用的对象。"},
 	"finding.alarm.too_many":   {"Further objects that this call names ({1}) were not looked up.", "此调用涉及的另外 {1} 个对象未被查询。"},
 
-	"finding.cascade.drop":     {"CASCADE would also drop {2}, with {1}.", "CASCADE 会连同 {1} 一起删除 {2}。"},
-	"finding.cascade.truncate": {"CASCADE would also empty {2}, with {1}.", "CASCADE 会连同 {1} 一起清空 {2}。"},
+	"finding.cascade.drop":     {"Dropping {1} with CASCADE would also drop {2}.", "CASCADE 会连同 {1} 一起删除 {2}。"},
+	"finding.cascade.truncate": {"Truncating {1} with CASCADE would also empty {2}.", "CASCADE 会连同 {1} 一起清空 {2}。"},
 	"finding.cascade.delete":   {"Deleting from {1} also deletes the matching rows of {2} (ON DELETE CASCADE).", "从 {1} 删除行时，{2} 中对应的行也会被删除（ON DELETE CASCADE）。"},
 
 	"finding.estimate.rows": {"Rows of {1} that would change: about {2}. This is the planner's estimate, not a count.", "查询规划器估计 {1} 中将有 {2} 行被改动。这是估计值，并非实际计数。"},
@@ -29,6 +29,7 @@ var findingSentences = catalog{
 	"finding.depends.key":     {"Foreign keys to {1}: {2}.", "引用 {1} 的外键：{2}。"},
 	"finding.depends.trigger": {"Triggers on {1}: {2}.", "{1} 上的触发器：{2}。"},
 	"finding.depends.other":   {"Also depending on {1}: {2}.", "其他依赖 {1} 的对象：{2}。"},
+	"finding.depends.parent":  {"{1} is part of {2}, so whatever uses that table uses its rows.", "{1} 是 {2} 的一部分，使用该表的对象也会用到其中的行。"},
 	"finding.depends.none":    {"The catalog lists nothing that depends on {1}. It does not know of applications, or of names inside functions.", "系统目录中没有依赖 {1} 的对象。系统目录不了解应用程序，也不了解函数体中的名称。"},
 
 	"finding.activity.sessions": {"Other sessions ({2}) that have a lock on {1}, or named it in the last 10 minutes: {3}.", "另有 {2} 个会话持有 {1} 的锁，或在最近 10 分钟内用到它：{3}。"},

@@ -72,6 +72,9 @@ func (r *Reviewer) prompt(request *approval.Request) (*approval.AutoReviewContex
 	for _, e := range request.Effects {
 		findings = append(findings, e.Sentence.Text)
 	}
+	for _, m := range request.Findings {
+		findings = append(findings, m.Text)
+	}
 	environment := map[string]any{"name": request.Environment, "workspace": request.Workspace, "risk": request.RiskLevel, "held_because": request.Why.Text}
 	pending := map[string]any{"tool": request.Action.ToolName, "parameters": request.Parameters}
 	c := &approval.AutoReviewContext{Policy: systemPrompt}

@@ -13,6 +13,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/jackc/pgx/v5/pgconn"
+
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/server/gate"
 )
@@ -71,8 +73,10 @@ func (t *Target) checkAgents(agents []approval.Principal) (warnings []string) {
 
 func (t *Target) checkPostgres(ctx context.Context) (warnings []string, err error) {
 	conn, err := t.Connect(ctx, "fermata doctor")
-	if err != nil {
-		return nil, err
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
+		return nil, errors.New("it refuses the gate: " + refusal.Message)
+	} else if err != nil {
+		return nil, errors.New(strings.Join(strings.Fields(err.Error()), " "))
 	}
 	defer conn.Close(ctx)
 	if conn.ParameterStatus("is_superuser") == "on" {

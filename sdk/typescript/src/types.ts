@@ -66,6 +66,8 @@ export interface Request extends Call {
   revision: number;
   quorum: number;
   effects: { action: string; target?: string }[];
+  /** What the gate looked up about a held call, the worst first. */
+  findings?: { text: string }[];
   reason: string;
   /** Words for the model: why the call did not run, or who edited it. */
   feedback?: string;

@@ -89,7 +89,11 @@ func findQuery(kind string) string {
 
 // A description is what the catalog and the statistics say about an object.
 type description struct {
-	Name       string      `json:"name"`
+	Name string `json:"name"`
+	// Table is Name, except for a column, whose size and activity are those of its table.
+	Table string `json:"table"`
+	// Parents are the tables that it is a partition or a child of.
+	Parents    []string    `json:"parents"`
 	Dependents []dependent `json:"dependents"`
 	// Tables counts those that hold the object's rows: itself, its partitions, or a schema's.
 	Tables int `json:"tables"`
@@ -159,6 +163,8 @@ const describeQuery = `
 	)
 	SELECT json_build_object(
 		'name', CASE WHEN $1 = 'pg_class'::regclass AND $3 = 0 THEN $2::regclass::text ELSE pg_describe_object($1, $2, $3) END,
+		'table', CASE WHEN $1 = 'pg_class'::regclass THEN $2::regclass::text ELSE pg_describe_object($1, $2, 0) END,
+		'parents', (SELECT json_agg(inhparent::regclass::text) FROM pg_inherits WHERE $1 = 'pg_class'::regclass AND inhrelid = $2),
 		'dependents', (SELECT json_agg(d ORDER BY name) FROM dependents d),
 		'sessions', (SELECT json_agg(who ORDER BY who) FROM sessions),
 		'tables', count(*), 'ids', array_agg(oid)::text, 'rows', sum(row_count), 'scans', sum(seq_scan + coalesce(idx_scan, 0)),

@@ -137,24 +137,25 @@ func TestFindingsSayWhatADBAWouldCheck(t *testing.T) {
 		},
 		"drop table if exists PUBLIC.tmp_backup cascade": {"CASCADE would also drop foreign key of public.items (items_backup_fkey), view public.report, view public.summary"},
 		"DROP TABLE unused": {"public.unused has no rows", "lists nothing that depends", "!in use"},
-		"SET search_path = app, public; DROP TABLE unused":                             {"app.unused is in use", "!public.unused"},
-		`DROP TABLE "Odd.""name", nothing`:                                             {`public."Odd.""name" has no rows`, "nothing was not found"},
-		"DROP TABLE events":                                                            {"public.events has about 50 rows", "!in use"},
-		"DROP VIEW report":                                                             {"public.report is in use: it is needed by view public.summary."},
-		"DROP SCHEMA app CASCADE":                                                      {"CASCADE would also drop view app.v, table app.unused"},
-		"DROP TYPE mood CASCADE":                                                       {"would also drop column m of table public.moods"},
-		"DROP FUNCTION touch() CASCADE":                                                {"would also drop trigger audit"},
-		"DROP EXTENSION plpgsql CASCADE":                                               {"function public.touch()"},
-		"DROP DATABASE postgres":                                                       {"database postgres takes"},
-		"DROP PUBLICATION p":                                                           {"is not known", "!nothing that depends"},
-		"DO $$ BEGIN EXECUTE 'DROP ' || 'TABLE items'; END $$":                         {"is not known"},
-		"DO $$ BEGIN IF true THEN DROP TABLE items; END IF; END $$":                    {"public.items is in use"},
-		"ALTER TABLE tmp_backup DROP COLUMN note":                                      {"column note of table public.tmp_backup is in use", "!items"},
-		"ALTER TABLE tmp_backup DROP parent":                                           {"!in use"},
-		"ALTER TABLE tmp_backup RENAME TO old":                                         {"is in use"},
-		"TRUNCATE tmp_backup CASCADE":                                                  {"is in use", "CASCADE would also empty public.items, public.parts"},
-		"DELETE FROM tmp_backup":                                                       {"matching rows of public.items (ON", "about 20,000. This is the planner's estimate", "!in use"},
-		"UPDATE tmp_backup SET note = 'x' WHERE id = 7":                                {"would change: about 1.", "Triggers"},
+		"SET search_path = app, public; DROP TABLE unused":          {"app.unused is in use", "!public.unused"},
+		`DROP TABLE "Odd.""name", nothing`:                          {`public."Odd.""name" has no rows`, "nothing was not found"},
+		"DROP TABLE events":                                         {"public.events has about 50 rows", "!in use"},
+		"DROP VIEW report":                                          {"public.report is in use: it is needed by view public.summary."},
+		"DROP SCHEMA app CASCADE":                                   {"CASCADE would also drop view app.v, table app.unused"},
+		"DROP TYPE mood CASCADE":                                    {"would also drop column m of table public.moods"},
+		"DROP FUNCTION touch() CASCADE":                             {"would also drop trigger audit"},
+		"DROP EXTENSION plpgsql CASCADE":                            {"function public.touch()"},
+		"DROP DATABASE postgres":                                    {"database postgres takes"},
+		"DROP PUBLICATION p":                                        {"is not known", "!nothing that depends"},
+		"DO $$ BEGIN EXECUTE 'DROP ' || 'TABLE items'; END $$":      {"is not known"},
+		"DO $$ BEGIN IF true THEN DROP TABLE items; END IF; END $$": {"public.items is in use"},
+		"ALTER TABLE tmp_backup DROP COLUMN note":                   {"column note of table public.tmp_backup is in use", "!items"},
+		"ALTER TABLE tmp_backup DROP parent":                        {"public.tmp_backup has about", "nothing that depends on column parent", "!needed by"},
+		"DROP TABLE events_1":                                       {"part of public.events", "!nothing that depends"},
+		"ALTER TABLE tmp_backup RENAME TO old":                      {"is in use"},
+		"TRUNCATE tmp_backup CASCADE":                               {"is in use", "CASCADE would also empty public.items, public.parts"},
+		"DELETE FROM tmp_backup":                                    {"matching rows of public.items (ON", "about 20,000. This is the planner's estimate", "!in use"},
+		"UPDATE tmp_backup SET note = 'x' WHERE id = 7":             {"would change: about 1.", "Triggers"},
 		"WITH d AS (DELETE FROM tmp_backup WHERE id = 1 RETURNING id) SELECT * FROM d": {"would change: about 1."},
 		"UPDATE tmp_backup SET missing = 1":                                            {"There is no estimate", "20,000 rows"},
 		"INSERT INTO items VALUES (1, 1)":                                              {"public.items has no rows", "!in use"},
@@ -259,7 +260,7 @@ func TestAnEditIsLookedUpAndItsEditorSeesTheFindingsBeforeItRuns(t *testing.T) {
 	}
 }
 
-func TestAFailedLookUpSaysSoAndIsNoLeaveToRun(t *testing.T) {
+func TestAFailedLookUpSaysSoAndAsksAgain(t *testing.T) {
 	w := newWorld(t, "")
 	r := w.propose(sqlCall("DROP TABLE unused"))
 	w.approve(r)

@@ -138,6 +138,10 @@ func (in inspection) inspect(ctx context.Context, s sql.Subject) error {
 }
 
 func (in inspection) missing(s sql.Subject) {
+	if s.Kind == "function" || s.Kind == "procedure" || s.Kind == "routine" {
+		in.say("finding.scope.unseen") // an overloaded name finds nothing either
+		return
+	}
 	name := strings.TrimSuffix(strings.ReplaceAll(s.Name, `"`, "")+"."+s.Column, ".")
 	in.say("finding.size.missing", redact.Clip(name, 200))
 }
@@ -167,7 +171,11 @@ func (in inspection) dependents(s sql.Subject, d description) {
 			in.say("finding.depends."+kind, d.Name, some(names, maxNamed))
 		}
 	}
-	if len(d.Dependents) == 0 && breaks(s) {
+	for _, parent := range d.Parents {
+		in.note(d.Name, "parent", parent)
+		in.say("finding.depends.parent", d.Table, parent)
+	}
+	if len(d.Dependents)+len(d.Parents) == 0 && breaks(s) {
 		in.say("finding.depends.none", d.Name)
 	}
 }
@@ -182,21 +190,21 @@ func (in inspection) activity(s sql.Subject, d description) {
 	switch {
 	case !breaks(s) || inUse: // one alarm for an object is enough
 	case len(d.Sessions) > 0:
-		in.say("finding.alarm.sessions", d.Name, sessions)
+		in.say("finding.alarm.sessions", d.Table, sessions)
 	case d.Rows > 0 && time.Since(d.LastRead) < recently:
-		in.say("finding.alarm.read", d.Name, stamp(d.LastRead))
+		in.say("finding.alarm.read", d.Table, stamp(d.LastRead))
 	}
 	if len(d.Sessions) > 0 {
-		in.say("finding.activity.sessions", d.Name, sessions, some(slices.Compact(d.Sessions), 3))
+		in.say("finding.activity.sessions", d.Table, sessions, some(slices.Compact(d.Sessions), 3))
 	}
 	if !d.LastRead.IsZero() {
-		in.say("finding.activity.read", d.Name, stamp(d.LastRead))
+		in.say("finding.activity.read", d.Table, stamp(d.LastRead))
 	}
 	if d.Written > 0 && !d.Analysed.IsZero() {
-		in.say("finding.activity.written", d.Name, humanize.Comma(d.Written), stamp(d.Analysed))
+		in.say("finding.activity.written", d.Table, humanize.Comma(d.Written), stamp(d.Analysed))
 	}
 	if d.Tables > 0 {
-		in.say("finding.activity.counts", d.Name, humanize.Comma(d.Scans), humanize.Comma(d.Inserted), humanize.Comma(d.Updated), humanize.Comma(d.Deleted))
+		in.say("finding.activity.counts", d.Table, humanize.Comma(d.Scans), humanize.Comma(d.Inserted), humanize.Comma(d.Updated), humanize.Comma(d.Deleted))
 	}
 }
 
@@ -211,19 +219,19 @@ func (in inspection) size(ctx context.Context, s sql.Subject, d description) err
 	err := in.ask(ctx, own, &size, sizeQuery, d.IDs)
 	switch {
 	case refused(err):
-		in.say("finding.size.locked", d.Name, humanize.Comma(d.Rows))
+		in.say("finding.size.locked", d.Table, humanize.Comma(d.Rows))
 	case err != nil:
 		return err
 	case size.Heap == 0:
-		in.say("finding.size.empty", d.Name)
+		in.say("finding.size.empty", d.Table)
 		return nil
 	case d.Rows == 0:
-		in.say("finding.size.no_count", d.Name, humanize.IBytes(size.Total))
+		in.say("finding.size.no_count", d.Table, humanize.IBytes(size.Total))
 	default:
-		in.say("finding.size.rows", d.Name, humanize.Comma(d.Rows), humanize.IBytes(size.Total))
+		in.say("finding.size.rows", d.Table, humanize.Comma(d.Rows), humanize.IBytes(size.Total))
 	}
 	if s.Verb == sql.Drop || s.Verb == sql.Truncate {
-		in.note("may have rows", d.Name) // whoever approved it as empty is asked again
+		in.note("may have rows", d.Table) // whoever approved it as empty is asked again
 	}
 	return nil
 }
