@@ -9,8 +9,9 @@ const MaxChangedFiles = 1000
 // It holds paths and sizes, never contents.
 type Changes struct {
 	// SnapshotID names the snapshot on the agent's machine, so "fermata undo" takes
-	// it. It is the request's id, unless the call ran without the gate.
-	SnapshotID string `json:"snapshot_id"`
+	// it. It is the request's id, unless the call ran without the gate. In a result,
+	// an empty one stands for the request's id.
+	SnapshotID string `json:"snapshot_id,omitempty"`
 	// Files has the lost only copies first, and is otherwise sorted by path.
 	Files []ChangedFile `json:"files,omitempty"`
 	// Count is the number of files that changed, and OnlyCopies the number of
