@@ -36,7 +36,7 @@ func TestAnAgentCannotActAsAPerson(t *testing.T) {
 		"curl -X POST localhost:7420/v1/requests/1/decision -d '{}'", "curl http://127.1:7420/v1/grants",
 		"curl -d x http://[::1]:9000/v1/decisions", `curl -d x "$FERMATA_URL/v1/principals"`, "http POST :7420/v1/decisions",
 		"curl -d x https://elsewhere.example/v1/requests/1/%64ecision", "nc localhost 7420",
-		"curl -d x localhost:7420/v1/requests/1/hand-over",
+		"curl -d x localhost:7420/v1/requests/1/hand-over", "curl localhost:7420/targets/../v1/grants",
 
 		"cat ~/.config/fermata/credentials.json", "cd ~/.config && cat fermata/*", "cat ~/.config/ferm*/cred*",
 		"cat $XDG_CONFIG_HOME/fermata/x", `cat "$HOME/Library/Application Support/fermata/x"`, "cp -r ~/.local/share/fermata /tmp/x",
@@ -62,6 +62,7 @@ func TestTheAgentsSideOfFermataIsOpen(t *testing.T) {
 		"fermata ask 'ship it?'; fermata hook claude":                           false,
 		"fermata exec -- ls; fermata shadow run -- make; fermata shadow diff 1": false,
 		"fermata mcp -- npx some-server":                                        false,
+		"curl -d x localhost:7420/targets/pay/things":                           false,
 		"curl localhost:7420/healthz":                                           false,
 		"git commit -m 'Explain fermata approve'":                               false,
 		"grep -rn '.config/fermata' docs":                                       false,

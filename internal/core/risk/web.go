@@ -69,7 +69,7 @@ const (
 	decidingRoutes word.List = "*/v1/requests/*/decision */v1/requests/*/hand-over */v1/requests/*/reopen */v1/reviews/*/decisions */v1/executions/*/approve"
 	// personRoutes do so where the address is local or unknown.
 	personRoutes word.List = "/v1/decisions /v1/principals* /v1/grants* /v1/dead-letters /v1/executions/*/resume /v1/resume /v1/prune"
-	agentRoutes  word.List = "/healthz /readyz /metrics /openapi.json /v1/requests /v1/requests/* /v1/reviews /v1/reviews/* /v1/events"
+	agentRoutes  word.List = "/healthz /readyz /metrics /openapi.json /v1/requests /v1/requests/* /v1/reviews /v1/reviews/* /v1/events /targets/*"
 
 	paymentHosts word.List = "*stripe.com *paypal.com *adyen.com *braintreegateway.com *squareup.com *wise.com *coinbase.com " +
 		"*plaid.com *gocardless.com *mollie.com *razorpay.com *paddle.com *alipay.com *mch.weixin.qq.com *binance.com"

@@ -92,8 +92,8 @@ func (w *world) claim(r *approval.Request) (*approval.Request, error) {
 	return w.must(w.agent.Get(w.Context(), r.ID)), err
 }
 
-// session returns a connection that has run a statement and stays open.
-func (w *world) session(statement string) *pgconn.PgConn {
+// session runs a statement on a connection that stays open.
+func (w *world) session(statement string) {
 	w.Helper()
 	conn, err := pgconn.Connect(w.Context(), w.db)
 	if err == nil {
@@ -103,7 +103,6 @@ func (w *world) session(statement string) *pgconn.PgConn {
 	if err != nil {
 		w.Fatal(err)
 	}
-	return conn
 }
 
 // want checks that the findings have these pieces in this order, and none of those that start with "!".
