@@ -1,4 +1,4 @@
-// Bench measures Fermata beside DBOS and cc-safety-net, in one run on one
+// Bench measures Fermata beside DBOS, cc-safety-net and Git, in one run on one
 // Linux machine. docs/benchmarks.md has the method and the figures.
 //
 //	pg_virtualenv -o fsync=on go run .
@@ -27,6 +27,7 @@ type run struct {
 	duration    time.Duration
 	rounds      int
 	history     int
+	files       int
 }
 
 func main() {
@@ -34,7 +35,8 @@ func main() {
 	flag.DurationVar(&r.duration, "duration", 5*time.Second, "how long to measure each rate")
 	flag.IntVar(&r.rounds, "rounds", 3, "how many times to measure each rate; the median counts")
 	flag.IntVar(&r.history, "history", 1_000_000, "past requests to compare with a tenth as many")
-	parts := flag.String("parts", "cycle,hook,pending,history", "what to measure")
+	flag.IntVar(&r.files, "files", 100_000, "files in the project for snapshots, to compare with a tenth as many")
+	parts := flag.String("parts", "cycle,hook,snapshot,pending,history", "what to measure")
 	flag.Parse()
 	if err := r.measure(context.Background(), strings.Split(*parts, ",")); err != nil {
 		log.Fatal(err)
@@ -50,7 +52,7 @@ func (r *run) measure(ctx context.Context, parts []string) (err error) {
 	if _, err := output("..", []string{"CGO_ENABLED=0"}, "go", "build", "-o", r.binary, "./cmd/fermata"); err != nil {
 		return err
 	}
-	known := map[string]func(context.Context) error{"cycle": r.cycle, "hook": r.hook, "pending": r.pending, "history": r.past}
+	known := map[string]func(context.Context) error{"cycle": r.cycle, "hook": r.hook, "snapshot": r.snapshot, "pending": r.pending, "history": r.past}
 	for _, name := range parts {
 		part, ok := known[name]
 		if !ok {

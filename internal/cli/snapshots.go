@@ -106,6 +106,9 @@ func (a *app) snapshotsListCommand() *cobra.Command {
 		}
 		var rows []snapshotRecord
 		for _, p := range projects {
+			if !*all {
+				_ = p.CatchUp(cmd.Context()) // without it, what calls did is still listed
+			}
 			records, damage := p.Records(cmd.Context())
 			err = errors.Join(err, damage)
 			for _, r := range records {

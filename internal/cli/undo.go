@@ -84,6 +84,9 @@ func (a *app) undo(ctx context.Context, o undoOptions) error {
 			return a.concludeUndo(ctx, project, result, err, o.asJSON)
 		}
 	}
+	if len(o.Paths) > 0 {
+		_ = project.CatchUp(ctx) // without it, what calls did can still be undone
+	}
 	plan, damage := project.Plan(ctx, o.Selection)
 	if plan == nil {
 		if errors.Is(damage, snapshot.ErrNotFound) && o.ID == "" && o.Execution == "" && len(o.Paths) == 0 {

@@ -154,6 +154,8 @@ func (g *Guard) Gate(ctx context.Context, call approval.Call, o Options) (Outcom
 		if out.proposalID = local.proposalID; out.Edited { // it may now touch other files
 			judged.Parameters = out.Parameters
 			local = g.judge(ctx, &judged, o)
+		} else if out.Request != nil && (!local.cached || local.version != out.Request.PolicyVersion) {
+			local.keeper = g.renewKeeper(local.keeper, o)
 		}
 		unkept := local.keeper.take(ctx, &local.Assessment, o, &out)
 		if len(unkept) == 0 {

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -32,9 +33,13 @@ func (g *Guard) Snapshots() *snapshot.Store {
 	if g.Home == (home.Dirs{}) {
 		return nil
 	}
+	return snapshot.Open(g.Home, g.snapshotLimits())
+}
+
+func (g *Guard) snapshotLimits() policy.Snapshots {
 	var cached policy.Snapshot
 	_ = readJSON(g.dir, policyFile, &cached) // without it, the defaults apply
-	return snapshot.Open(g.Home, cached.Settings.Snapshots)
+	return cached.Settings.Snapshots
 }
 
 // A keeper takes the snapshot of one call. It implements [facts.History].
@@ -44,6 +49,8 @@ type keeper struct {
 	call  *approval.Call
 	// refused lists the files that an earlier attempt at this call failed to keep.
 	refused []string
+	// promised lists the files that the call was judged to have a snapshot of.
+	promised []string
 
 	project *snapshot.Project // nil until it is needed, so that a read costs nothing
 	history *snapshot.History
@@ -68,7 +75,18 @@ func (k *keeper) open() bool {
 func (k *keeper) Wrote(path string) bool { return k.open() && k.history.Wrote(path) }
 
 func (k *keeper) Keeps(path string, size int64) bool {
-	return k.open() && !slices.Contains(k.refused, path) && k.history.Keeps(path, size)
+	keeps := k.open() && !slices.Contains(k.refused, path) && k.history.Keeps(path, size)
+	if keeps {
+		k.promised = append(k.promised, path)
+	}
+	return keeps
+}
+
+// renewKeeper returns k with the limits that are now cached. It still owes what k promised.
+func (g *Guard) renewKeeper(k *keeper, o Options) *keeper {
+	renewed := g.newKeeper(k.call, g.snapshotLimits(), o)
+	renewed.promised = k.promised
+	return renewed
 }
 
 // scope turns a call's footprint into the paths to keep, and says what is left
@@ -81,6 +99,10 @@ func (k *keeper) scope(f risk.Footprint, held bool) (s snapshot.Scope, notCovere
 		inProject := places.Root != "" && place.Within(target, places.Root)
 		zone := places.Resolve(places.Cwd, target).Zone
 		if !inProject && !held && (zone == place.Scratch || zone == place.SharedTemp || zone == place.Build) {
+			continue
+		}
+		if strings.Contains(target+"/", "/.git/") {
+			notCovered = append(notCovered, phrase.New("undo.gap_repository", redact.Line(strings.TrimPrefix(target, places.Root+"/"), 200)))
 			continue
 		}
 		paths := []string{filepath.FromSlash(target)}
@@ -116,6 +138,7 @@ const surveyTime = time.Second
 // asked about it. It returns nil if the call changes nothing.
 func (k *keeper) coverage(ctx context.Context, a *risk.Assessment) *approval.Coverage {
 	f := a.Footprint(k.call.Action.ToolName)
+	f.Anywhere = f.Unnamed // that a snapshot is taken before a push does not make the push any safer
 	switch writes := f.Anywhere || len(f.Files)+len(f.Trees) > 0; {
 	case !writes && len(f.Beyond) == 0:
 		return nil
@@ -147,14 +170,19 @@ const defaultLease = 15 * time.Minute
 func (k *keeper) take(ctx context.Context, a *risk.Assessment, o Options, out *Outcome) (unkept []string) {
 	call := k.call
 	f := a.Footprint(call.Action.ToolName)
-	if o.NoSnapshot || !f.Anywhere && len(f.Files)+len(f.Trees) == 0 || !k.open() {
+	if o.NoSnapshot || !f.Anywhere && len(f.Files)+len(f.Trees) == 0 {
 		return nil
 	}
-	promised := k.history.Promised()
+	if out.Status == Allowed {
+		unkept = slices.Clone(k.promised)
+	}
+	if !k.open() {
+		return unkept
+	}
 	c := snapshot.Call{Execution: call.ExecutionID, Key: keyOf(call), Timeout: cmp.Or(o.Lease, defaultLease), Writing: writingOf(call)}
 	held := out.Status == Claimed || out.Request != nil && (out.Request.LiftedBy != "" || out.Request.WhitelistHit)
 	c.Scope, c.NotCovered = k.scope(f, held)
-	c.Paths = append(c.Paths, promised...)
+	c.Paths = append(c.Paths, k.promised...)
 	c.Summary = redact.Line(view.Title(&approval.Call{Action: call.Action, Parameters: redact.JSON(call.Parameters)}), 200)
 	if out.Request != nil {
 		c.ID = out.Request.ID
@@ -173,10 +201,7 @@ func (k *keeper) take(ctx context.Context, a *risk.Assessment, o Options, out *O
 	}
 
 	taken, err := k.project.Begin(ctx, c)
-	if out.Status == Allowed {
-		unkept = slices.DeleteFunc(promised, taken.Keeps)
-	}
-	switch {
+	switch unkept = slices.DeleteFunc(unkept, taken.Keeps); {
 	case len(unkept) > 0:
 		taken.Drop()
 	case err != nil:
@@ -268,7 +293,11 @@ func lossNote(r *snapshot.Record, changes *approval.Changes) string {
 	if len(lost) == 0 {
 		return ""
 	}
-	note := fmt.Sprintf("This call deleted or replaced %d file(s) whose content existed nowhere else: %s.", changes.OnlyCopies, snapshot.Examples(lost))
+	key := "undo.note_lost"
+	if slices.ContainsFunc(r.Changes, func(c snapshot.Change) bool { return c.OnlyCopy && c.Doubt == snapshot.DoubtShared }) {
+		key = "undo.note_lost_shared"
+	}
+	note := phrase.New(key, strconv.Itoa(changes.OnlyCopies), snapshot.Examples(lost)).Text
 	if len(unkept) > 0 {
 		note += fmt.Sprintf(" No snapshot has %s.", snapshot.Examples(unkept))
 	}

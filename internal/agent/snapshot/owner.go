@@ -102,7 +102,8 @@ func (h *History) Wrote(path string) bool {
 }
 
 // Keeps reports whether the limits let a snapshot keep the file, along with those
-// that were asked about before. [History.Promised] remembers each yes.
+// that were asked about before. A call that was judged on that basis must not run
+// unless its snapshot really has them.
 func (h *History) Keeps(path string, size int64) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -114,18 +115,6 @@ func (h *History) Keeps(path string, size int64) bool {
 	}
 	h.promised[path], h.total = size, h.total+size
 	return true
-}
-
-// Promised lists the files for which [History.Keeps] said yes. A call that was
-// judged on that basis must not run unless its snapshot really has them.
-func (h *History) Promised() []string {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	var paths []string
-	for path := range h.promised {
-		paths = append(paths, path)
-	}
-	return paths
 }
 
 // classify sets OnlyCopy on the record's changes, and returns the marks that its

@@ -16,7 +16,7 @@ import (
 	"github.com/fermata-gate/fermata/client"
 )
 
-// A Server is `fermata serve` in a process of its own, with the default policy.
+// A Server is `fermata serve` in a process of its own.
 type Server struct {
 	URL        string
 	AdminToken string
@@ -26,11 +26,14 @@ type Server struct {
 }
 
 // Serve starts the binary on the folder dir, and on PostgreSQL if db is set.
+// It has the settings in dir/fermata.yaml, or else the default ones.
 func Serve(binary, dir, db string) (*Server, error) {
 	settings := filepath.Join(dir, "fermata.yaml")
-	if err := os.WriteFile(settings, nil, 0o600); err != nil {
+	file, err := os.OpenFile(settings, os.O_CREATE, 0o600)
+	if err != nil {
 		return nil, err
 	}
+	file.Close()
 	s := &Server{AdminToken: rand.Text()}
 	s.cmd = exec.Command(binary, "serve", "--quiet", "--listen", "127.0.0.1:0", "--data", dir, "--config", settings)
 	s.cmd.Env = append(os.Environ(), "FERMATA_ADMIN_TOKEN="+s.AdminToken, "FERMATA_DB="+db, "FERMATA_SIGNING_KEY_FILE=")

@@ -64,11 +64,13 @@ func (l Locale) Text(key string, args ...string) string {
 }
 
 // fill replaces the placeholders of a template. Arguments are never expanded.
+// A plural such as "file(s)" follows the argument before it.
 func fill(template string, args []string) string {
 	var b strings.Builder
+	ending := "s"
 	for {
 		before, after, found := strings.Cut(template, "{")
-		b.WriteString(before)
+		b.WriteString(strings.ReplaceAll(before, "(s)", ending))
 		if !found {
 			return b.String()
 		}
@@ -79,6 +81,9 @@ func fill(template string, args []string) string {
 		}
 		if i := int(after[0] - '1'); i < len(args) {
 			b.WriteString(args[i])
+			if ending = "s"; args[i] == "1" {
+				ending = ""
+			}
 		}
 		template = after[2:]
 	}

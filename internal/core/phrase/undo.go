@@ -18,6 +18,9 @@ var undoSentences = catalog{
 	"undo.gap_after":      {"Changes in folders that there was no time to look at after the call.", "调用结束后未来得及检查的文件夹中的更改。"},
 	"undo.gap_unreadable": {"{1} file(s) that cannot be read: {2}", "{1} 个文件无法读取：{2}"},
 
+	"undo.note_lost":        {"This call deleted or replaced {1} file(s) whose content existed nowhere else: {2}.", "此调用删除或替换了 {1} 个没有其他副本的文件：{2}。"},
+	"undo.note_lost_shared": {"This call, or another agent's that ran at the same time, deleted or replaced {1} file(s) whose content existed nowhere else: {2}.", "此调用或同时运行的另一个智能体的调用删除或替换了 {1} 个没有其他副本的文件：{2}。"},
+
 	"undo.left_changed":     {"it has changed since", "此后已被更改"},
 	"undo.left_doubt":       {"it is new, but someone else may have made it; name it with --path to remove it", "这是新文件，但可能由他人创建；如需删除，请用 --path 指定"},
 	"undo.left_not_kept":    {"no snapshot has its old content", "没有快照保存其旧内容"},

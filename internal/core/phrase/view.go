@@ -25,6 +25,8 @@ var viewWords = sync.OnceValue(func() catalog {
 		"view.undo_all":      {"A snapshot will keep its files, so fermata undo can take it back.", "快照会保留相关文件，可用 fermata undo 撤销。"},
 		"view.undo_partly":   {"A snapshot will keep its files for fermata undo, except as follows.", "快照会保留相关文件供 fermata undo 使用，但以下内容除外。"},
 		"view.undo_none":     {"fermata undo cannot take it back.", "fermata undo 无法撤销此调用。"},
+		"view.undo_only":     {"only fermata undo can take it back", "只能用 fermata undo 撤销"},
+		"view.undo_some":     {"may not be fully undone", "可能无法完全撤销"},
 		"view.not_covered":   {"Not covered", "未涵盖"},
 		"view.opinion":       {"Opinion", "意见"},
 		"view.edited":        {"Edited", "已修改"},

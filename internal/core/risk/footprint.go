@@ -15,6 +15,9 @@ type Footprint struct {
 	// Anywhere means that the call runs something whose writes are not all known,
 	// so it may change any file in the project.
 	Anywhere bool
+	// Unnamed means that changing files which it does not name is part of the call's
+	// purpose. That is so for git clean. A push sets only Anywhere, for its hooks.
+	Unnamed bool
 	// Files are the paths that it is known to write or delete, and Trees those
 	// that it deletes with all below them. They may hold wildcards.
 	Files, Trees []string
@@ -46,6 +49,7 @@ func (a *Assessment) Footprint(tool string) (f Footprint) {
 		case e.Action == approval.Read || idleEffects.Has(key) || remote:
 		case !namesFile(e):
 			f.Anywhere = true
+			f.Unnamed = f.Unnamed || OnFiles(e) || fileEffects.Has(key) || key == KeyGitResetHard || onDatabase(key)
 		case key == KeyDeleteTree:
 			f.Trees = append(f.Trees, e.Target)
 		default:
@@ -54,16 +58,16 @@ func (a *Assessment) Footprint(tool string) (f Footprint) {
 	}
 	for _, e := range a.Effects {
 		// Reading a script finds harm. It does not prove that the script does nothing else.
-		f.Anywhere = f.Anywhere || len(e.Via) > 0 && !remote
+		if len(e.Via) > 0 && !remote {
+			f.Anywhere, f.Unnamed = true, true
+		}
 		beyond := e.Sentence
 		switch key := e.Sentence.Key; {
-		case e.Action == approval.Read || idleEffects.Has(key) || localEffects.Has(key) || namesFile(e):
-			continue
-		case key == KeyGitResetHard && (len(beyond.Args) == 0 || beyond.Args[0] == "HEAD"):
+		case e.Action == approval.Read || idleEffects.Has(key) || OnFiles(e):
 			continue
 		case key == KeyGitResetHard:
 			beyond = phrase.New("undo.beyond_commits")
-		case (strings.HasPrefix(key, "sql.") || key == "effect.sql_file") && !remote:
+		case onDatabase(key) && !remote:
 			beyond = phrase.New("undo.beyond_sql")
 		}
 		if !slices.ContainsFunc(f.Beyond, func(m approval.Message) bool { return m.Text == beyond.Text }) {
@@ -72,6 +76,16 @@ func (a *Assessment) Footprint(tool string) (f Footprint) {
 	}
 	return f
 }
+
+// OnFiles reports whether an effect is not known to reach beyond this machine's
+// files, so that a snapshot can cover it.
+func OnFiles(e approval.Effect) bool {
+	key, args := e.Sentence.Key, e.Sentence.Args
+	return namesFile(e) || localEffects.Has(key) || key == KeyGitResetHard && (len(args) == 0 || args[0] == "HEAD")
+}
+
+// onDatabase reports whether an effect is SQL, whose database may be a file.
+func onDatabase(key string) bool { return strings.HasPrefix(key, "sql.") || key == "effect.sql_file" }
 
 // namesFile reports whether an effect changes just its target, and that is a
 // known path on this machine. A target on another one starts with "host:".

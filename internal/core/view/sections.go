@@ -93,7 +93,7 @@ func (b builder) effects() (lines []Line) {
 		l := b.line(Card, "view.effect", b.locale.Say(e.Sentence))
 		l.Risk = e.RiskLevel
 		if e.Irreversible {
-			l.Cautions = append(l.Cautions, b.locale.Label("view.irreversible"))
+			l.Cautions = append(l.Cautions, b.locale.Label(b.irreversible(e)))
 		}
 		if e.Opaque {
 			l.Cautions = append(l.Cautions, b.locale.Label("view.opaque"))

@@ -45,6 +45,7 @@ func TestRealClient(t *testing.T) {
 			a.program = found[0]
 			t.Run("approved, edited and rejected", a.decisions)
 			t.Run("gate down", a.gateDown)
+			t.Run("a wipe is undone", a.wipe)
 			if a.host == "codex" {
 				t.Run("patch through the shell", a.shellPatch)
 				t.Run("code mode", a.codeMode)
@@ -97,7 +98,7 @@ func (a agent) session(t *testing.T, initFlags ...string) *session {
 	w := newWorld(t, "levels: {critical: {quorum: 1}}")
 	w.setenv("PATH="+bin+":"+filepath.Dir(a.program)+":"+os.Getenv("PATH"), "SHELL=/bin/bash", "LANG=C.UTF-8", "TERM=dumb", "DO_NOT_TRACK=1")
 	w.command("", "git", "init", "-q").start().ends(0)
-	for _, name := range []string{"approved/a", "original/a", "edited/a", "rejected/a", "notes.txt"} {
+	for _, name := range []string{"approved/a", "original/a", "edited/a", "rejected/a", "failing/a", "notes.txt"} {
 		w.write("project/"+name, "hello\n")
 	}
 	w.fermata(append([]string{"init", a.host}, initFlags...)...).ends(0)
@@ -132,7 +133,7 @@ func (a agent) decisions(t *testing.T) {
 	everyday := append(a.everyday(filepath.Join(s.project, "notes.txt")), a.shell("printf %s%s 42 th"))
 	risky := a.shell("rm -r approved")
 	risky.say = "Nothing uses this folder."
-	client := s.play(append(everyday, risky, a.shell("rm -r original"), a.shell("rm -r rejected"), a.shell("rm -r missing"))...)
+	client := s.play(append(everyday, risky, a.shell("rm -r original"), a.shell("rm -r rejected"), a.shell("rm -r failing missing"))...)
 
 	approved := s.held("rm -r approved")
 	s.wantFolders(true, "approved")
@@ -141,7 +142,7 @@ func (a agent) decisions(t *testing.T) {
 	s.decide(edited, edit(object{"command": "rm -r edited"}))
 	rejected := s.held("rm -r rejected")
 	s.decide(rejected, reject("The audit needs it"))
-	failing := s.held("rm -r missing")
+	failing := s.held("rm -r failing missing")
 	s.decide(failing, approve)
 	client.ends(0)
 

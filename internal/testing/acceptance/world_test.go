@@ -25,8 +25,12 @@ import (
 var bin string
 
 func TestMain(m *testing.M) {
-	if filepath.Base(os.Args[0]) == "fermata" {
+	switch filepath.Base(os.Args[0]) {
+	case "fermata":
 		os.Exit(cli.Main(os.Args[1:]))
+	case tidy:
+		runTidy()
+		return
 	}
 	if err := standIn(); err != nil {
 		fmt.Fprintln(os.Stderr, err)
@@ -44,7 +48,7 @@ func standIn() (err error) {
 	if err != nil {
 		return err
 	}
-	return os.Symlink(self, filepath.Join(bin, "fermata"))
+	return errors.Join(os.Symlink(self, filepath.Join(bin, "fermata")), os.Symlink(self, filepath.Join(bin, tidy)))
 }
 
 // A world is a gate, and a home folder with a project and the gate's credentials.

@@ -30,6 +30,10 @@ func (p Place) Gate() bool {
 	if len(p.folded) > 2 && p.folded[0] == "" && p.folded[1] == "etc" && p.folded[2] == "fermata" {
 		return true
 	}
+	// The snapshots are on the agent's machine, where XDG_DATA_HOME can put them anywhere.
+	if !p.InProject() && strings.Contains(strings.Join(p.folded, "/")+"/", "/fermata/snapshots/") {
+		return true
+	}
 	for _, name := range word.Variables(p.Path) {
 		if strings.HasPrefix(name, "FERMATA_") || gateParents.Has(name) && slices.Contains(p.folded, "fermata") {
 			return true
