@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/core/risk"
 	"github.com/fermata-gate/fermata/internal/core/risk/place"
 )
 
@@ -93,7 +94,7 @@ func (c *census) visit(name string, entry fs.DirEntry, depth int) {
 	switch {
 	case place.ToolFolder(entry.Name()) && (repo == nil || !repo.changedBelow(c, file.Path)) && entry.Name() != ".terraform":
 		return
-	case depth == outputDepth:
+	case depth == outputDepth, entry.Name() == "env" && entryType(name+"/pyvenv.cfg") == approval.EntryFile:
 		return
 	case depth > 0:
 		depth++
@@ -175,7 +176,7 @@ func (c *census) addHistory(root string) {
 	c.partial = c.partial || !ok
 	c.found.Lost.CommitCount += loss.CommitCount
 	all := append(c.found.Lost.Commits, loss.Commits...)
-	c.found.Lost.Commits = all[:min(len(all), maxCommits)]
+	c.found.Lost.Commits = all[:min(len(all), risk.MaxLostCommits)]
 }
 
 func (c *census) result() *approval.Contents {
@@ -189,7 +190,7 @@ func (c *census) result() *approval.Contents {
 	}
 	slices.Sort(names)
 	found.Lost.FileCount = len(names)
-	for _, name := range names[:min(len(names), maxListed, max(1, maxTotalListed-c.listed))] {
+	for _, name := range names[:min(len(names), risk.MaxLostFiles, max(1, maxTotalListed-c.listed))] {
 		found.Lost.Files = append(found.Lost.Files, strings.ToValidUTF8(c.spelt(name), "\uFFFD"))
 	}
 	c.listed += len(found.Lost.Files)

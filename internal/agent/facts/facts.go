@@ -31,9 +31,7 @@ const (
 	maxTextBytes   = 256 << 10 // in one of them
 	maxTotalBytes  = 512 << 10 // in all of them
 	maxEntries     = 200_000   // files and folders that are seen
-	maxListed      = 100       // lost files that are named, for each question
-	maxTotalListed = 2000      // and for all of them
-	maxCommits     = 5         // lost commits that are named
+	maxTotalListed = 2000      // lost files that are named, over all the questions
 )
 
 // History is what snapshots know about the files of one execution. Its paths
@@ -66,14 +64,18 @@ func Gather(ctx context.Context, call *approval.Call, assess func(*approval.Call
 	if len(a.Missing) == 0 {
 		return
 	}
-	ctx, stop := context.WithTimeout(ctx, cmp.Or(o.Timeout, defaultTimeout))
+	timeout := cmp.Or(o.Timeout, defaultTimeout)
+	waiting, stopWaiting := context.WithTimeout(ctx, timeout)
+	defer stopWaiting()
+	// The looking stops a little early, to hand in what it has found so far.
+	ctx, stop := context.WithTimeout(waiting, timeout*9/10)
 	defer stop()
 	l := &looker{Options: o, places: place.NewMap(call.Workspace, place.Guarded{}), repositories: map[string]*repository{}}
 	if l.Environ == nil {
 		l.Environ = os.Environ()
 	}
 	for round := 0; round < maxRounds && len(a.Missing) > 0 && ctx.Err() == nil; round++ {
-		found := l.answerInTime(ctx, a.Missing)
+		found := l.answerInTime(ctx, waiting.Done(), a.Missing)
 		call.Facts = append(call.Facts, found...)
 		// Most paths hold no link, and hearing so changes nothing.
 		if !slices.ContainsFunc(found, informative) {
@@ -140,8 +142,9 @@ type looker struct {
 }
 
 // answerInTime answers the questions in order, for as long as ctx allows. A
-// look-up that is stuck, as on a dead network mount, is left behind.
-func (l *looker) answerInTime(ctx context.Context, questions []approval.Question) []approval.Fact {
+// look-up that is stuck, as on a dead network mount, is left behind once
+// giveUp is closed.
+func (l *looker) answerInTime(ctx context.Context, giveUp <-chan struct{}, questions []approval.Question) []approval.Fact {
 	answers := make(chan approval.Fact, len(questions))
 	go func() {
 		defer close(answers)
@@ -162,14 +165,21 @@ func (l *looker) answerInTime(ctx context.Context, questions []approval.Question
 				return found
 			}
 			found = append(found, fact)
-		case <-ctx.Done():
+		case <-giveUp:
 			return found
 		}
 	}
 }
 
-func (l *looker) answer(ctx context.Context, q approval.Question) approval.Fact {
-	f, ok := approval.Fact{Question: q}, true
+func (l *looker) answer(ctx context.Context, q approval.Question) (f approval.Fact) {
+	// Some hosts run the call if its hook crashes, so a fault here only costs the answer.
+	defer func() {
+		if recover() != nil {
+			f = approval.Fact{Question: q, Unknown: true}
+		}
+	}()
+	f.Question = q
+	ok := true
 	switch q.Kind {
 	case approval.FactEntry:
 		f.Type = entryType(q.Path)

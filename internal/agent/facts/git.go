@@ -13,6 +13,7 @@ import (
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/redact"
+	"github.com/fermata-gate/fermata/internal/core/risk"
 	"github.com/fermata-gate/fermata/internal/core/risk/place"
 )
 
@@ -149,7 +150,7 @@ func lostCommits(ctx context.Context, dir, from, to string) (*approval.Contents,
 func commits(ctx context.Context, dir string, revisions ...string) (loss approval.Loss, ok bool) {
 	out, ok := git(ctx, dir, slices.Concat([]string{"rev-list", "--oneline", "--max-count=100000"}, revisions, []string{"--"})...)
 	for line := range strings.Lines(out) {
-		if loss.CommitCount++; loss.CommitCount <= maxCommits {
+		if loss.CommitCount++; loss.CommitCount <= risk.MaxLostCommits {
 			loss.Commits = append(loss.Commits, redact.Line(redact.String(strings.TrimSpace(line)), 200))
 		}
 	}

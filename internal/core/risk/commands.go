@@ -115,7 +115,7 @@ func (s *state) content(name string) string {
 	if text, ok := s.written[s.host+":"+s.places.Join(s.dir, name)]; ok && s.walk().Spend(len(text)) {
 		return text
 	}
-	s.lastRead = name
+	s.lastRead, s.reads = name, append(s.reads[max(0, len(s.reads)-maxSteps):], s.places.Join(s.dir, name))
 	return word.Stored
 }
 
@@ -166,6 +166,9 @@ func (r run) judge() string {
 	}
 	if strings.Contains(r.Args[0], "/") {
 		if text := r.content(r.Args[0]); text != word.Stored {
+			if strings.HasPrefix(text, word.Stored) { // the call only added to what is on disk
+				r.followScript(r.Args, "")
+			}
 			return r.runText(text, r.Args)
 		}
 	}

@@ -154,7 +154,7 @@ func (r run) sqlText(text string, db database) {
 	}
 	// A file that could not be read is judged by its name.
 	f := modifies
-	if words := word.Split(path.Base(r.lastRead)); !r.followSQL(r.lastRead, db) && !db.disposable &&
+	if words := word.Split(path.Base(r.lastRead)); !r.followSQL(strings.Count(text, word.Stored), db) && !db.disposable &&
 		(db.far || deleteVerbs.HasAny(words) || word.List("down reset rollback restore dump backup cleanup").HasAny(words)) {
 		f = overwrites
 	}

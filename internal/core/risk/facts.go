@@ -14,6 +14,12 @@ import (
 // than these, and asks for no more.
 const MaxFacts = 1024
 
+// A [approval.Loss] names at most this many of its files and commits. Its counts cover them all.
+const (
+	MaxLostFiles   = 100
+	MaxLostCommits = 5
+)
+
 // An inquiry is what analysis has been told about the agent's machine, and what
 // it would still like to know.
 type inquiry struct {
@@ -61,13 +67,19 @@ func (s *state) ask(q approval.Question) (*approval.Fact, bool) {
 	if !asked && len(s.facts) < MaxFacts {
 		s.facts[key], s.missing = nil, append(s.missing, q)
 	}
+	if fact != nil && s.walker != nil && len(fact.Text)+len(fact.Values) > 0 {
+		s.walker.Spend(len(fact.Text)/16 + 8*len(fact.Values)) // any client may send facts, of any size
+	}
 	return fact, fact != nil && !fact.Unknown
 }
 
 // contents is look for the questions that ask what would be lost.
 func (s *state) contents(kind approval.FactKind, path string, args ...string) (approval.Contents, bool) {
 	if fact, ok := s.look(kind, path, args...); ok && fact.Contents != nil {
-		return *fact.Contents, true
+		found := *fact.Contents
+		found.Lost.Files = found.Lost.Files[:min(len(found.Lost.Files), MaxLostFiles)]
+		found.Lost.Commits = found.Lost.Commits[:min(len(found.Lost.Commits), MaxLostCommits)]
+		return found, true
 	}
 	return approval.Contents{}, false
 }

@@ -94,14 +94,28 @@ func (s *state) text(file string) (text string, ok bool) {
 		p.Zone == place.Stream || p.Zone == place.Device {
 		return "", false
 	}
-	fact, ok := s.look(approval.FactText, file)
-	if !ok || fact.Type != approval.EntryFile {
-		return "", false
+	if fact, known := s.look(approval.FactText, file); known && fact.Type == approval.EntryFile {
+		text, ok = strings.ReplaceAll(fact.Text, redact.Mask, word.Gap), true
 	}
-	if s.changedEarlier(file, false) {
+	// The call may have written the file itself, or added to it.
+	if written, was := s.written[s.host+":"+file]; was && s.walk().Spend(len(written)) {
+		text, ok = strings.Replace(written, word.Stored, text+"\n", 1), true
+	}
+	if ok && s.changedEarlier(file, false) {
 		s.doubts++
 	}
-	return strings.ReplaceAll(fact.Text, redact.Mask, word.Gap), true
+	return text, ok
+}
+
+// matching returns the files that a name with wildcards stands for, or else the one that it names.
+func (s *state) matching(name string) []string {
+	file := s.resolve(name).Path
+	if place.Wild(name) {
+		if fact, ok := s.look(approval.FactMatches, file); ok && len(fact.Values) > 0 {
+			return fact.Values
+		}
+	}
+	return []string{file}
 }
 
 // changedEarlier reports whether an earlier part of the call may have changed or,

@@ -30,6 +30,8 @@ func (r run) lookBehind() {
 		if understood := r.followScript(r.Args, ""); !r.Listed {
 			r.clear(understood)
 		}
+	case r.Language == program.JavaScript && r.Effect == program.Builds && r.First() == "run" && len(r.Operands) > 1:
+		r.followScript(r.Operands[1:], r.Language) // deno run
 	default:
 		r.followTasks()
 	}
@@ -49,8 +51,14 @@ func (r run) followStored(script run) {
 	case language == program.JavaScript && r.Has("--test"):
 		r.useDatabase(true)
 		r.testing = true
-		for _, file := range args {
-			r.followScript([]string{file}, language)
+		for _, name := range args {
+			for _, file := range r.matching(name) {
+				r.followScript([]string{file}, language)
+			}
+		}
+	case place.Wild(args[0]): // as in: for f in scripts/*.sh; do sh "$f"; done
+		for _, file := range r.matching(args[0]) {
+			r.followScript(append([]string{file}, args[1:]...), language)
 		}
 	case language == program.Python && r.Has("-m"):
 		module := strings.ReplaceAll(args[0], ".", "/")
@@ -228,9 +236,19 @@ func (r run) runModuleFile(by inline.Script, used map[string]bool, module string
 	return false
 }
 
-// followSQL judges a file of SQL that a client is given, and reports whether it was read.
-func (r run) followSQL(name string, db database) (read bool) {
-	file := r.resolve(name).Path
+// followSQL judges the last count files that were read, which a client is given
+// as SQL. It reports whether their names no longer matter.
+func (r run) followSQL(count int, db database) bool {
+	all := len(r.reads) >= count
+	for _, name := range slices.Clone(r.reads[max(0, len(r.reads)-count):]) {
+		for _, file := range r.matching(name) {
+			all = r.followSQLFile(file, db) && all
+		}
+	}
+	return all && r.mayLower()
+}
+
+func (r run) followSQLFile(file string, db database) (read bool) {
 	doubts := r.doubts
 	text, ok := r.text(file)
 	if !ok {
@@ -243,7 +261,7 @@ func (r run) followSQL(name string, db database) (read bool) {
 		r.query(text, db)
 		read = current && !r.sqlFile.unclear && r.walker.Spend(0)
 	})
-	return read && r.mayLower()
+	return read
 }
 
 // An sqlFile keeps count of the lines while a file's statements are judged in order.

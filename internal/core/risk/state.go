@@ -32,6 +32,7 @@ type state struct {
 	written map[string]string
 	// lastRead is the file whose content a [word.Stored] stands for.
 	lastRead string
+	reads    []string // the paths of the last few such files, in order
 	repo     repository
 	inquiry
 	following

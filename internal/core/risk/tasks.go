@@ -63,7 +63,8 @@ func (r run) nearest(names word.List, upwards bool) string {
 		for name := range strings.FieldsSeq(string(names)) {
 			// All are asked for at once, which saves rounds of looking.
 			fact, ok := r.look(approval.FactEntry, dir+"/"+name)
-			if known = known && ok; known && fact.Type == approval.EntryFile {
+			_, written := r.written[r.host+":"+dir+"/"+name]
+			if known = known && ok; written || known && fact.Type == approval.EntryFile {
 				return dir + "/" + name
 			}
 		}

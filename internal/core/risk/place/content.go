@@ -74,14 +74,20 @@ func ToolFolder(name string) bool {
 // OutputFolder reports whether a folder, given from the project's root, is or
 // lies in one that is named like build output. What Git ignores there is generated.
 func OutputFolder(dir string) bool {
+	sure, likely, parent := false, false, ""
 	for segment := range strings.SplitSeq(dir, "/") {
-		words := word.Split(segment)
-		if outputFolders.Has(segment) || ignoredFolders.Has(strings.ToLower(segment)) ||
-			len(words) > 0 && (outputWords.Has(words[0]) || outputWords.Has(words[len(words)-1])) {
-			return true
+		switch words := word.Split(segment); {
+		case keptFolders.Has(segment), likely && !sure && dataFolders.Has(segment):
+			return false // as in public/uploads, which only its owner has
+		case packageFolders.Has(parent) && !sure:
+		case outputFolders.Has(segment), len(words) > 0 && (outputWords.Has(words[0]) || outputWords.Has(words[len(words)-1])):
+			sure = true
+		case ignoredFolders.Has(strings.ToLower(segment)):
+			likely = true
 		}
+		parent = segment
 	}
-	return false
+	return sure || likely
 }
 
 // Conventional reports whether a path from the project's root is one that

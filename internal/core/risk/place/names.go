@@ -32,7 +32,11 @@ const (
 	// packageFolders hold a project's own packages, whatever those are called.
 	packageFolders word.List = "packages apps crates modules services libs plugins"
 	// ignoredFolders are output if Git ignores them, and often source if not.
-	ignoredFolders word.List = "lib libs es esm cjs umd types typings debug release log reports classes public pkg env _deps"
+	ignoredFolders word.List = "lib libs es esm cjs umd types typings debug release log reports classes public pkg _deps"
+	// keptFolders hold people's data even among build output. dataFolders do so
+	// in one of ignoredFolders.
+	keptFolders word.List = "uploads backup backups"
+	dataFolders word.List = "data media storage files"
 	// outputWords make a folder output as the first or last word of its name.
 	outputWords word.List = "dist build tmp temp scratch venv cache coverage out output"
 	// outputTypes and outputFiles are output if Git ignores them.
