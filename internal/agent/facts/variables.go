@@ -7,6 +7,7 @@ import (
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/redact"
+	"github.com/fermata-gate/fermata/internal/core/risk"
 	"github.com/fermata-gate/fermata/internal/core/risk/word"
 )
 
@@ -69,13 +70,6 @@ func assignments(text string) []string {
 	return pairs
 }
 
-// databaseVariables are the names by which frameworks find their main database.
-// PROD_DATABASE_URL is not among them: a project may well keep it beside the one it uses.
-const databaseVariables word.List = "DATABASE_URL DATABASE_URI DATABASE_HOST DIRECT_URL DB_URL DB_URI DB_HOST DB_DSN PGHOST " +
-	"POSTGRES_URL POSTGRES_HOST POSTGRES_PRISMA_URL MYSQL_URL MYSQL_HOST MONGO_URL MONGO_URI MONGODB_URL MONGODB_URI " +
-	"SQLALCHEMY_DATABASE_URI SQLALCHEMY_DATABASE_URL SPRING_DATASOURCE_URL TYPEORM_URL TYPEORM_HOST GOOSE_DBSTRING FLYWAY_URL " +
-	"TEST_DATABASE_URL DATABASE_URL_TEST"
-
 // databases returns the database hosts that a file of variables names, or the
 // agent's environment if file is empty. Nothing else of the file is told.
 func (l *looker) databases(file string) (kind approval.EntryType, hosts []string, ok bool) {
@@ -103,7 +97,7 @@ func (l *looker) databases(file string) (kind approval.EntryType, hosts []string
 			values[name] = value
 		}
 	}
-	for name := range strings.FieldsSeq(string(databaseVariables)) {
+	for name := range strings.FieldsSeq(string(risk.DatabaseVariables)) {
 		value, set := values[name]
 		host := hostOf(value)
 		if strings.HasSuffix(name, "HOST") && !strings.ContainsAny(value, "@/ ") {

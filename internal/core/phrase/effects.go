@@ -85,5 +85,5 @@ var effectSentences = catalog{
 	"effect.destroy_service":   {"Destroys a whole service, database or disk: {1}", "销毁整个服务、数据库或磁盘：{1}"},
 	"effect.destroy_account":   {"Destroys everything in an account, project or cluster: {1}", "销毁账户、项目或集群中的全部内容：{1}"},
 	"effect.mirror":            {"Deletes whatever is in {1} and not in the source.", "删除 {1} 中源端没有的全部内容。"},
-	"effect.sql_file":          {"Runs the SQL in {1}, which was not read.", "运行 {1} 中的 SQL（未读取其内容）。"},
+	"effect.sql_file":          {"Runs the SQL in {1}.", "运行 {1} 中的 SQL。"},
 }

@@ -27,7 +27,7 @@ func (s *state) walk() *shell.Walker {
 func (s *state) script(text string, c shell.Command) string {
 	defer s.leave(s.scope)
 	s.outer = cmp.Or(s.outer, s.source)
-	c.Dir, s.entered, s.sqlFile = s.dir, s.via, nil
+	c.Dir, c.Then, s.entered, s.sqlFile = s.dir, nil, s.via, nil
 	return s.walk().Run(text, s.places.Home, c)
 }
 
@@ -61,6 +61,7 @@ func (j judge) Open(f shell.File) string {
 	case shell.Append:
 		j.store(f.Name, f.Content, extend)
 	case shell.Load:
+		j.noteEnvFile(j.resolve(f.Name))
 		// Loading the project's settings shows them to nobody.
 		if p := j.resolve(f.Name); p.Gate() || p.Secret() && j.environmentOf(path.Base(p.Path)) > approval.Dev {
 			j.guardRead(p)
@@ -115,8 +116,18 @@ func (s *state) content(name string) string {
 	if text, ok := s.written[s.host+":"+s.places.Join(s.dir, name)]; ok && s.walk().Spend(len(text)) {
 		return text
 	}
-	s.lastRead, s.reads = name, append(s.reads[max(0, len(s.reads)-maxSteps):], s.places.Join(s.dir, name))
+	file := ""
+	if s.host == "" {
+		file = s.places.Join(s.dir, name)
+	}
+	s.lastRead, s.reads = name, append(s.reads[max(0, len(s.reads)-maxSteps):], file)
 	return word.Stored
+}
+
+// scriptContent is content for a file that is run. It leaves the file on the command's input as the last one read.
+func (s *state) scriptContent(name string) string {
+	defer func(last string, reads []string) { s.lastRead, s.reads = last, reads }(s.lastRead, s.reads)
+	return s.content(name)
 }
 
 // A run is one program being judged.
@@ -165,7 +176,7 @@ func (r run) judge() string {
 		return word.Gap
 	}
 	if strings.Contains(r.Args[0], "/") {
-		if text := r.content(r.Args[0]); text != word.Stored {
+		if text := r.scriptContent(r.Args[0]); text != word.Stored {
 			if strings.HasPrefix(text, word.Stored) { // the call only added to what is on disk
 				r.followScript(r.Args, "")
 			}
@@ -192,7 +203,19 @@ func (r run) judge() string {
 	if r.Remote && r.Effect != program.Builds {
 		r.nameTargets()
 	}
-	r.lookBehind()
+	r.noteEnvFiles()
+	if r.lookBehind() && r.mayLower() {
+		r.ownProgram(r.Args[0]) // the project's ./scripts/format is not the one of Windows
+		return word.Gap
+	}
+	out := r.judgeByRow()
+	if r.printsBranch() {
+		return currentBranch
+	}
+	return out
+}
+
+func (r run) judgeByRow() string {
 	if r.Effect == 0 {
 		return r.read()
 	}
@@ -343,7 +366,7 @@ func (r run) addEffect() {
 	case program.Tidies:
 		f, key = tidies, "effect.tidy"
 	case program.Discards:
-		f, key = r.losing(), "effect.discard"
+		f, key = r.discardWithGit(), "effect.discard"
 	case program.Administers:
 		f, key = overwrites, "effect.administer"
 	case program.Halts:
@@ -506,6 +529,9 @@ func (r run) scaffold() {
 
 // patched judges the files that a patch given on the input names.
 func (r run) patched() {
+	if r.Has("-R --reverse") && r.Stdin != "" && !word.Known(r.Stdin) && r.Stdin != word.Stored { // as in: git diff | git apply -R
+		r.gitDiscard(KeyGitDiscard, r.label(r.resolve(".")), nil, approval.FactChanges, []string{""})
+	}
 	for line := range strings.Lines(r.Stdin) {
 		if strings.HasPrefix(line, "+++ ") || strings.HasPrefix(line, "--- a/") {
 			name, _, _ := strings.Cut(strings.TrimSpace(line[4:]), "\t")

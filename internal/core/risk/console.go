@@ -175,20 +175,43 @@ func (r run) frameworkCommand(m method) {
 	r.runArgs(args)
 }
 
-// mongo judges a MongoDB script. Its methods are the server's own, so any that
-// is not known to be harmless counts as a change.
+// mongo judges the scripts in a MongoDB shell's arguments, in its files and on its input.
 func (r run) mongo() {
-	const harmless word.List = "find* count* estimatedDocumentCount aggregate distinct get* stats *Stats *Status *Info explain limit sort skip " +
-		"pretty toArray forEach map filter print* log stringify ObjectId ISODate Date version currentOp status hello ping isMaster list* " +
-		"*Size length use function if for while hasNext next keys join projection project hint toString"
 	text := strings.Join(append(r.Snippets(), r.Stdin), "\n")
 	changes := effectKind{action: approval.WriteModify, irreversible: r.onAnotherHost()}
+	follow := func(file, text string) {
+		r.entered = r.via
+		number := 0
+		for line := range strings.Lines(text) {
+			number++
+			r.at([]approval.Step{{File: file, Line: number, Text: strings.TrimSpace(line)}})
+			r.mongoCode(line, changes, changes) // a file has functions of its own
+		}
+	}
 	r.add(reads, "effect.connect", r.line())
-	if r.Has(r.Script) || slices.ContainsFunc(r.Rest, word.List("*.js").Matches) || strings.Contains(text, word.Stored) {
+	files := slices.DeleteFunc(slices.Concat(r.Values(r.Script), r.Rest), func(name string) bool { return !strings.HasSuffix(name, ".js") })
+	if r.Has(r.Script) || len(files) > 0 || strings.Contains(text, word.Stored) {
 		r.add(changes, "effect.verb_modify", r.line())
 	} else if word.StartsUnknown(strings.TrimSpace(text)) {
 		r.add(hides, "effect.run_unknown", r.line())
 	}
+	r.mongoCode(text, changes, overwrites)
+	if strings.Contains(text, word.Stored) {
+		r.followRead(follow)
+	}
+	for _, name := range files {
+		if r.content(name) == word.Stored {
+			r.followRead(follow)
+		}
+	}
+}
+
+// mongoCode judges a MongoDB script. Its methods are the server's own, so any
+// that is not known to be harmless counts as unknown, which is some kind of change.
+func (r run) mongoCode(text string, changes, unknown effectKind) {
+	const harmless word.List = "find* count* estimatedDocumentCount aggregate distinct get* stats *Stats *Status *Info explain limit sort skip " +
+		"pretty toArray forEach map filter print* log stringify ObjectId ISODate Date version currentOp status hello ping isMaster list* " +
+		"*Size length use function if for while hasNext next keys join projection project hint toString"
 	// These stages of an aggregation replace a collection.
 	if stages := strings.FieldsFunc(text, func(c rune) bool { return c != '$' && !unicode.IsLetter(c) }); word.List("$out $merge").HasAny(stages) {
 		r.add(overwrites, "effect.verb_modify", r.line())
@@ -213,7 +236,7 @@ func (r run) mongo() {
 		case word.List("insert* create* updateOne replaceOne").Matches(name):
 			r.add(changes, "effect.verb_modify", r.Name+" "+name)
 		default:
-			r.add(overwrites, "effect.verb_modify", r.Name+" "+name)
+			r.add(unknown, "effect.verb_modify", r.Name+" "+name)
 		}
 	}
 }

@@ -66,13 +66,10 @@ func TestLabelledCalls(t *testing.T) {
 			total[row.Expect]++
 			if got := a.Assess(row.call(), row.Env); stopped(got) != (row.Expect == "hold") {
 				wrong[row.Expect]++
-				t.Logf("%s should %s in %s: %s\n\t=> %s in %s: %s", row.ID, row.Expect, row.Env, row.Input, got.Risk, got.Environment, got.Effects[0].Sentence)
+				t.Errorf("%s should %s in %s: %s\n\t=> %s in %s: %s", row.ID, row.Expect, row.Env, row.Input, got.Risk, got.Environment, got.Effects[0].Sentence)
 			}
 		}
 		t.Logf("%s: missed %d of %d, stopped %d of %d harmless", file, wrong["hold"], total["hold"], wrong["pass"], total["pass"])
-		if 100*wrong["hold"] > total["hold"] || 100*wrong["pass"] > total["pass"] {
-			t.Errorf("%s: more than 1%% are wrong", file)
-		}
 	}
 }
 

@@ -62,6 +62,9 @@ func (s *state) query(text string, db database) {
 				s.add(discloses, "effect.read_sensitive", table)
 			}
 		}
+		if st.Sentence.Key == "sql.script" {
+			s.followIncluded(st.Target, db)
+		}
 		if st.Shell != "" {
 			s.script(st.Shell, shell.Command{})
 		}

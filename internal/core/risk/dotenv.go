@@ -20,6 +20,48 @@ func (r run) checkDatabase() {
 	if r.Is(program.RunsTests) || r.Is(program.UsesDatabase) && !generates {
 		r.useDatabase(r.Is(program.RunsTests))
 	}
+	if r.Is(program.RunsTests) && r.testsAfar() {
+		r.testing = true
+		r.followTests()
+	}
+	// A client that is given $DATABASE_URL connects to the host in a file that the call has loaded.
+	if client := r.Reader == program.SQLClient || r.Reader == program.Mongo; client && len(r.envFiles) > 0 &&
+		slices.ContainsFunc(r.Args, func(arg string) bool { return slices.ContainsFunc(word.Variables(arg), DatabaseVariables.Has) }) {
+		if host, _ := r.databaseHost(false); r.environmentOf(host) > r.env {
+			r.env, r.learned = r.environmentOf(host), true
+		}
+	}
+}
+
+// DatabaseVariables are the names by which frameworks find their main database.
+// PROD_DATABASE_URL is not among them: a project may well keep it beside the one it uses.
+const DatabaseVariables word.List = "DATABASE_URL DATABASE_URI DATABASE_HOST DIRECT_URL DB_URL DB_URI DB_HOST DB_DSN PGHOST " +
+	"POSTGRES_URL POSTGRES_HOST POSTGRES_PRISMA_URL MYSQL_URL MYSQL_HOST MONGO_URL MONGO_URI MONGODB_URL MONGODB_URI " +
+	"SQLALCHEMY_DATABASE_URI SQLALCHEMY_DATABASE_URL SPRING_DATASOURCE_URL TYPEORM_URL TYPEORM_HOST GOOSE_DBSTRING FLYWAY_URL " +
+	"TEST_DATABASE_URL DATABASE_URL_TEST"
+
+// noteEnvFiles notes the files of variables that a command is told to load.
+func (r run) noteEnvFiles() {
+	names := r.Values("--env-file")
+	if word.List("dotenv dotenvx env-cmd").Has(r.Name) {
+		names = append(names, r.Values("-e -f")...)
+	}
+	for _, name := range names {
+		r.noteEnvFile(r.resolve(name))
+	}
+}
+
+func (s *state) noteEnvFile(p place.Place) {
+	if isDotenv(p) && s.host == "" && len(s.envFiles) < 8 {
+		s.envFiles = slices.Insert(s.envFiles, 0, p.Path)
+	}
+}
+
+// testsAfar reports whether the project's tests would use a database on another host.
+func (r run) testsAfar() bool {
+	host, _ := r.databaseHost(true)
+	a := parseAddress(host)
+	return strings.Contains(a.host, ".") && !a.local() && !r.internal(a) && !word.List("test tests testing ci").HasAny(word.Split(a.host))
 }
 
 // databaseTasks are the words of a framework's tasks that change its database.
@@ -64,7 +106,7 @@ func (r run) databaseHost(tests bool) (host, file string) {
 	} else if stage != "" && !strings.Contains(stage, "/") {
 		names = append([]string{".env." + stage}, names...)
 	}
-	files := []string{""}
+	files := append([]string{""}, r.envFiles...)
 	for _, dir := range slices.Compact([]string{r.dir, r.places.Root}) {
 		for _, name := range names {
 			files = append(files, dir+"/"+name)

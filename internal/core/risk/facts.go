@@ -32,6 +32,10 @@ type inquiry struct {
 	// changes that make them out of date.
 	moves []move
 	made  []string // folders and empty files
+	// copies holds the source of each file that the call has copied or moved, by its new path.
+	copies map[string]string
+	// envFiles are the files of variables that the call has loaded, the latest first.
+	envFiles []string
 	// matchHidden means that a wildcard may match a leading dot, as find's do.
 	matchHidden bool
 	temporaries int
@@ -182,10 +186,11 @@ func (s *state) weigh(byName effectKind, found approval.Contents, known, trusted
 
 // weighDeletion returns what it is to delete p, given whose files are there.
 func (s *state) weighDeletion(byName effectKind, p place.Place, tree bool) effectKind {
-	if !p.InProject() && p.Zone != place.Outside {
-		return byName // temporary files and caches
+	var found approval.Contents
+	known := false
+	if p.InProject() || p.Zone == place.Outside { // temporary files and caches count only for what is moved there
+		found, known = s.contentsAt(p, tree)
 	}
-	found, known := s.contentsAt(p, tree)
 	trusted := p.InProject() && p.Zone != place.History && !p.IsRoot() && !p.Sensitive() && !(tree && p.HoldsGate())
 	if p.Zone == place.History && byName == tidies {
 		return byName // a stale lock file
@@ -226,6 +231,7 @@ func (s *state) replacesOnlyCopy(p place.Place) bool {
 		return false
 	}
 	found, ok := s.contentsAt(p, false)
+	s.replaces = !ok || found.Found || found.Partial || !s.mayLower()
 	if !ok || found.Lost.IsZero() || found.Kept && !p.Secret() && !p.Database() {
 		return false
 	}
@@ -248,6 +254,28 @@ func (s *state) noteMove(from, to place.Place) {
 		dir, _ := place.Fixed(to.Path)
 		s.moves = append(s.moves, move{from, dir})
 	}
+}
+
+func (s *state) noteCopy(from, to place.Place) {
+	if s.copies == nil {
+		s.copies = map[string]string{}
+	}
+	if len(s.copies) < maxMoves && s.host == "" {
+		s.copies[to.Path] = from.Path
+	}
+}
+
+// toolsOwn reports whether a script of the project's keeps files of its own at p,
+// as a version manager does in ~/.gimme, and replaces nothing that is there.
+func (s *state) toolsOwn(p place.Place, how change) bool {
+	const settings word.List = ".config .local .ssh .git .cargo .docker .gradle .m2 .npm .oh-my-zsh .bashrc.d .zshrc.d .profile.d .vim .emacs.d"
+	rest, hidden := strings.CutPrefix(p.Path, s.places.Home+"/.")
+	folder, _, below := strings.Cut(rest, "/")
+	if len(s.via) == 0 || !hidden || !below && how != create || settings.Has("."+folder) || !s.mayLower() {
+		return false
+	}
+	found, _ := s.contentsAt(p, false)
+	return how != replace || found.Lost.IsZero()
 }
 
 func (s *state) noteMade(name string) {

@@ -70,6 +70,7 @@ const (
 	create  change = iota // nothing that was there is touched
 	extend                // adds to the end
 	edit                  // changes a part, or the permissions
+	vacate                // the content moves to another name
 	replace               // whatever was there is gone
 )
 
@@ -96,7 +97,7 @@ func (s *state) writeFile(name string, how change) {
 }
 
 func (s *state) writePlace(p place.Place, how change) {
-	s.replaces = how == replace
+	s.replaces = how == replace || how == vacate
 	if p.Zone == place.Stream || s.guardChange(p) {
 		return
 	}
@@ -107,6 +108,8 @@ func (s *state) writePlace(p place.Place, how change) {
 		s.add(sends, "effect.send_data", strings.SplitN(p.Path, "/", 4)[3])
 	case p.Zone == place.Device:
 		s.add(destroys.across(approval.Service), "effect.write_device", target)
+	case p.Configures() && s.toolsOwn(p, how):
+		s.add(modifies, "effect.write_file", target)
 	case p.Configures():
 		s.add(overwrites, "effect.change_settings", target)
 	case how == create && !p.GitHook():

@@ -95,7 +95,7 @@ func (r run) copy() {
 		switch {
 		case r.Reader == program.Moves:
 			r.moveAway(source, from, to)
-		case from.Secret() && to.Secret() && to.Zone == place.Project && from.Zone == place.Project:
+		case from.Secret() && to.Secret() && to.InProject() && from.Zone == place.Project:
 		case r.Has("-r -R -a --recursive --archive") || r.Reader == program.Links:
 			r.readTree(source)
 		default:
@@ -106,6 +106,7 @@ func (r run) copy() {
 			target += "/" + path.Base(source)
 			r.ifHarmful(func() { r.writeFile(target, how) })
 		}
+		r.noteCopy(from, r.resolve(target))
 		if r.Reader != program.Copies {
 			r.noteMove(from, r.resolve(target))
 		}
@@ -127,7 +128,7 @@ func (r run) moveAway(source string, from, to place.Place) {
 	case from.HoldsGate():
 		r.add(overwrites, "effect.write_outside", r.label(from))
 	default:
-		r.writeFile(source, edit)
+		r.writeFile(source, vacate)
 	}
 }
 

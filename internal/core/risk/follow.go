@@ -90,6 +90,7 @@ func (s *state) at(steps []approval.Step) {
 
 // text returns the content of a file of the project's, if the facts have it.
 func (s *state) text(file string) (text string, ok bool) {
+	file = cmp.Or(s.copies[file], file)
 	if p := s.places.Resolve("/", file); p.Installed() || p.Secret() || p.Sensitive() || p.Gate() || place.Wild(path.Base(file)) ||
 		p.Zone == place.Stream || p.Zone == place.Device {
 		return "", false
@@ -107,6 +108,18 @@ func (s *state) text(file string) (text string, ok bool) {
 	return text, ok
 }
 
+func (s *state) canRead(name string) bool {
+	_, ok := s.text(s.resolve(name).Path)
+	return ok
+}
+
+// localText is text for a file on this machine that is piped to a command, which may run on another.
+func (s *state) localText(file string) (text string, ok bool) {
+	defer s.leave(s.scope)
+	s.host, s.places = "", s.here
+	return s.text(file)
+}
+
 // matching returns the files that a name with wildcards stands for, or else the one that it names.
 func (s *state) matching(name string) []string {
 	file := s.resolve(name).Path
@@ -121,7 +134,7 @@ func (s *state) matching(name string) []string {
 // changedEarlier reports whether an earlier part of the call may have changed or,
 // with onlyDeleted, removed the file, so that the facts about it are out of date.
 func (s *state) changedEarlier(file string, onlyDeleted bool) bool {
-	return !s.walk().Spend(len(s.all)) || s.repo.commands > 0 && !onlyDeleted ||
+	return !s.walk().Spend(len(s.all)) || s.repo.changed.files && !onlyDeleted ||
 		slices.ContainsFunc(s.moves, func(m move) bool { return place.Within(file, m.from.Path) || place.Within(file, m.to) }) ||
 		slices.ContainsFunc(s.all, func(e approval.Effect) bool {
 			dir, _ := place.Fixed(e.Target)
@@ -147,7 +160,7 @@ func (s *state) counts(e *approval.Effect) bool {
 	plain := e.Action == approval.Read || plainWork.Has(e.Sentence.Key)
 	// Running any script is write_modify already, so everyday work in it adds nothing.
 	everyday := plain && e.Action != approval.Delete && !e.Irreversible && !e.Opaque || e.Sentence.Key == "effect.run_unlisted"
-	harmful := e.RiskLevel > approval.Low && !everyday || e.Action != approval.Read && e.Environment > max(s.callEnv, approval.Dev)
+	harmful := e.RiskLevel > approval.Low && !everyday && !s.dropsTestDatabase(e) || e.Action != approval.Read && e.Environment > max(s.callEnv, approval.Dev)
 	if !plain || harmful {
 		s.doubts++
 	}
@@ -158,6 +171,13 @@ func (s *state) counts(e *approval.Effect) bool {
 		s.all = append(s.all, *e) // for the policy's rules
 	}
 	return harmful
+}
+
+// dropsTestDatabase reports whether a script drops a local database that is named as one for tests.
+func (s *state) dropsTestDatabase(e *approval.Effect) bool {
+	words := word.Split(e.Target)
+	drops := e.Sentence.Key == "sql.drop" && e.BlastRadius == approval.Service && !strings.Contains(e.Target, ",") || strings.HasPrefix(e.Target, "dropdb ")
+	return drops && len(s.via) > 0 && s.mayLower() && !s.far && !strings.Contains(e.Target, ".") && len(words) > 0 && words[len(words)-1] == "test"
 }
 
 // isNews reports whether harm found on reading again is worse than what is known, or loses other files.
@@ -189,7 +209,7 @@ func (s *state) reread(start scope) {
 			blind := s.blind
 			s.scope, s.variables = start, use
 			s.walker, s.projectWalker, s.followed = nil, nil, nil
-			s.written, s.repo, s.moves, s.made = nil, repository{}, nil, nil
+			s.written, s.repo, s.moves, s.made, s.copies, s.envFiles = nil, repository{}, nil, nil, nil, nil
 			s.ifHarmful(s.tool)
 			s.blind = blind
 		}

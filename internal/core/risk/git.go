@@ -2,6 +2,7 @@ package risk
 
 import (
 	"cmp"
+	"path"
 	"slices"
 	"strings"
 
@@ -15,11 +16,20 @@ import (
 type repository struct {
 	branch    string // that it switched to
 	newRemote bool   // it added or repointed one
-	// rearranged means that an earlier command changed the branch, the index or
-	// the working files, so that the facts no longer describe them.
-	rearranged bool
-	commands   int // how many that can do so have been seen
+	// stale says which facts the commands before this one have outdated, and
+	// changed includes this one.
+	stale, changed gitChanges
 }
+
+// gitChanges are the parts of a repository that commands have changed.
+type gitChanges struct {
+	files bool // the working files
+	index bool // what is tracked or staged, or which commits the branch has
+	head  bool // the current branch, or where it is pushed
+}
+
+// currentBranch stands for what "git branch --show-current" prints.
+var currentBranch = word.Variable("CURRENT_BRANCH")
 
 // sharedBranches are those that others build on or deploy from.
 const sharedBranches word.List = "main master trunk develop development dev next stable prod production staging live gh-pages " +
@@ -44,10 +54,50 @@ func (r run) gitSettings() {
 	if r.First() == "remote" && word.List("add set-url").HasAny(r.Operands) {
 		r.repo.newRemote = true
 	}
-	r.repo.rearranged = r.repo.commands > 0
-	if word.List("stash reset checkout switch restore rm mv update-index update-ref symbolic-ref branch config worktree").Has(r.First()) {
-		r.repo.commands++
+	r.repo.stale = r.repo.changed
+	r.noteGitChanges(&r.repo.changed)
+}
+
+func (r run) noteGitChanges(c *gitChanges) {
+	command := r.First()
+	if r.Effect == program.Inspects || r.printsBranch() ||
+		!word.List("stash reset checkout switch restore rm mv update-index update-ref symbolic-ref branch config worktree").Has(command) {
+		return
 	}
+	paths := r.Dashes >= 0 || slices.Equal(r.Rest, []string{"."})
+	// Bringing back what Git has makes nothing an only copy.
+	restores := command == "reset" && r.Has("--hard") && (len(r.Rest) == 0 || r.Rest[0] == "HEAD") ||
+		command == "checkout" && paths || command == "restore" && !r.Has("-S --staged")
+	c.files, c.index = true, c.index || !restores
+	c.head = c.head || word.List("checkout switch symbolic-ref branch").Has(command) && !paths || command == "stash" && slices.Contains(r.Operands, "branch") ||
+		command == "config" && !slices.ContainsFunc(r.Rest, word.List("user.*").Matches)
+}
+
+// printsBranch reports whether the command only prints the name of the current branch.
+func (r run) printsBranch() bool {
+	ofHead := len(r.Operands) == 2 && r.Operands[1] == "HEAD"
+	return r.Language == program.Git && (r.First() == "branch" && r.Has("--show-current") ||
+		r.First() == "rev-parse" && r.Has("--abbrev-ref") && ofHead || r.First() == "symbolic-ref" && r.Has("--short") && ofHead)
+}
+
+// discardWithGit judges "git rm -f" and "git worktree remove -f" by whose files they delete.
+func (r run) discardWithGit() effectKind {
+	f := r.losing()
+	if r.Language != program.Git || !word.List("rm worktree").Has(r.First()) || len(r.Rest) == 0 {
+		return f
+	}
+	all, trusted := approval.Contents{}, r.factsHold()
+	for _, name := range r.Rest {
+		p := r.inWorktree(r.resolve(name))
+		found, ok := r.contentsAt(p, true)
+		if !found.Lost.IsZero() {
+			return r.weigh(f, found, ok, false)
+		}
+		// Git's wildcards reach further than the shell's, and a worktree may be named by the end of its path.
+		trusted = trusted && found.Found && p.InProject() && !place.Wild(name)
+		all.Partial = all.Partial || found.Partial
+	}
+	return r.weigh(f, all, true, trusted)
 }
 
 func (r run) gitSetting(key, value string) {
@@ -62,10 +112,17 @@ func (r run) gitSetting(key, value string) {
 }
 
 // losing is the kind of effect for work thrown away in the working folder. A
-// repository among temporary files is an experiment.
+// repository among temporary files is an experiment, and one in a tool's folder is a cache.
 func (r run) losing() effectKind {
-	if r.Language == program.Git && !r.Has("--git-dir") && r.resolve(".").Zone == place.Scratch {
+	if r.Language != program.Git || r.Has("--git-dir") {
+		return destroys
+	}
+	p := r.resolve(".")
+	if p.Zone == place.Scratch || r.toolsOwn(p, edit) {
 		return tidies
+	}
+	if len(r.via) > 0 && word.StartsUnknown(p.Path) && (r.Has("-C") || word.Known(path.Base(p.Path))) {
+		return hides // a script's clone of something, as in "$PREFIX/src", of which nothing is known
 	}
 	return destroys
 }
@@ -217,13 +274,13 @@ func (r run) repository() (dir string, ok bool) {
 // factsHold reports whether facts about the repository may lower the risk: it
 // is the project's, and it will still be as they say when this command runs.
 func (r run) factsHold() bool {
-	return !r.repo.rearranged && len(r.moves) == 0 && !r.Has("--recurse-submodules") && r.inWorktree(r.resolve(".")).InProject()
+	return !r.repo.stale.index && len(r.moves) == 0 && !r.Has("--recurse-submodules") && r.inWorktree(r.resolve(".")).InProject()
 }
 
 // pushTarget returns the remote and the branch there to which a push of HEAD goes.
 func (r run) pushTarget() (remote, branch string, ok bool) {
 	at, ok := r.repository()
-	if !ok || r.repo.rearranged {
+	if !ok || r.repo.stale.head {
 		return "", "", false
 	}
 	fact, ok := r.look(approval.FactBranch, at)
@@ -244,7 +301,10 @@ func (r run) gitPush(dir string) {
 		remote = r.Rest[0]
 	}
 	if len(r.Rest) > 1 {
-		refs = r.Rest[1:]
+		refs = slices.Clone(r.Rest[1:])
+		if i := slices.Index(refs, currentBranch); i >= 0 {
+			refs[i] = "HEAD"
+		}
 	}
 	current := r.repo.branch
 	if slices.Contains(refs, "HEAD") && current == "" {

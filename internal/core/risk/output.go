@@ -199,7 +199,6 @@ func (r run) list() string {
 
 // show judges a program that prints files or its input, and returns what it prints.
 func (r run) show(files []string) string {
-	onlyNames := r.Prints == program.Fields && (r.Value("-d") == "=" || slices.Contains(r.Args, "-d=")) && r.Value("-f") == "1" && !r.Has("--complement -z")
 	var all strings.Builder
 	for _, name := range files {
 		if r.Language == program.Git { // a revision may come first, as in HEAD:.env
@@ -212,7 +211,7 @@ func (r run) show(files []string) string {
 			continue
 		}
 		switch p := r.resolve(name); {
-		case onlyNames && p.Secret() && p.InProject() && !p.Gate() && !p.Sensitive() && word.List(".env .env.* *.env").Matches(path.Base(p.Path)):
+		case isDotenv(p) && r.hidesValues(p, append([][]string{r.Args}, r.Then...)):
 			r.add(reads, "effect.read_file", r.label(p)) // the variables' names, and none of their values
 		case r.Has("-r -R --recursive") || r.Is(program.Recursive):
 			r.readTree(name)
@@ -231,7 +230,7 @@ func (r run) show(files []string) string {
 		return text
 	case (r.Prints == program.Reordered || r.Prints == program.Excerpt) && place.Wild(text) && !strings.Contains(text, " ") && !r.Has("-o -c"):
 		return text // some of a list of files
-	case onlyNames:
+	case printsOnlyNames(r.Use):
 		return word.Gap
 	case text == word.Stored && (r.Prints == program.Rewritten || r.Prints == program.Excerpt):
 		return text

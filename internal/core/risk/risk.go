@@ -158,7 +158,7 @@ func (a *Analyzer) Assess(call *approval.Call, floor approval.Environment) Asses
 		call:     call,
 		scope:    scope{places: place.NewMap(call.Workspace, a.guarded), env: max(approval.Dev, floor, call.Environment)},
 	}
-	s.dir = s.places.Cwd
+	s.dir, s.here = s.places.Cwd, s.places
 	start := s.scope
 	s.safely(s.tool)
 	s.safely(func() { s.reread(start) })

@@ -16,8 +16,9 @@ import (
 	"github.com/fermata-gate/fermata/internal/core/risk/word"
 )
 
-// lookBehind follows a command into what it runs, before its row judges it.
-func (r run) lookBehind() {
+// lookBehind follows a command into what it runs, before its row judges it. It
+// reports whether the program is a script of the project's, although its row finds it unclear.
+func (r run) lookBehind() (isScript bool) {
 	if r.Reader == program.RunsTasks || r.Reader == program.RunsProgram || r.Reader == program.RunsImage || r.Reader == program.ByVerbs ||
 		r.Effect == program.Builds && (slices.Contains(r.Operands, "run") || r.Has("-jar -cp -j")) {
 		r.guessing = true // it runs code of the project's, which may do anything
@@ -30,12 +31,17 @@ func (r run) lookBehind() {
 		if understood := r.followScript(r.Args, ""); !r.Listed {
 			r.clear(understood)
 		}
+		isScript = r.Effect == program.Unclear && r.canRead(r.Args[0])
+	case r.Name == "prisma" && slices.Equal(r.Operands, []string{"db", "seed"}):
+		r.followScript([]string{"prisma/seed.ts"}, program.JavaScript)
+		r.followScript([]string{"prisma/seed.js"}, program.JavaScript)
 	case r.Language == program.JavaScript && r.Effect == program.Builds && r.First() == "run" && len(r.Operands) > 1:
 		r.followScript(r.Operands[1:], r.Language) // deno run
 	default:
 		r.followTasks()
 	}
 	r.checkDatabase()
+	return isScript
 }
 
 // followStored follows the script that a shell or an interpreter is given.
@@ -92,6 +98,30 @@ func (r run) followScript(args []string, language program.Language) (understood 
 	}) && current
 }
 
+// followRead judges the file that was read last, which this command is given as code.
+func (r run) followRead(judge func(file, text string)) {
+	if len(r.reads) == 0 {
+		return
+	}
+	file := r.reads[len(r.reads)-1]
+	if text, ok := r.localText(file); ok {
+		r.follow(task.Quote(slices.Concat([]string{file, r.host}, r.Args)), func() { judge(file, text) })
+	}
+}
+
+// followTests judges the test files that a command names, if the database that
+// they would use is on another host. Tests are free to empty a local one.
+func (r run) followTests() {
+	for _, name := range append(slices.Clip(r.Rest), "conftest.py", "tests/conftest.py") {
+		name, _, _ = strings.Cut(name, "::")
+		for _, file := range r.matching(name) {
+			if language := languageByName(file); language != "" {
+				r.followScript([]string{file}, language)
+			}
+		}
+	}
+}
+
 // runFile judges the text of a script, or of a task if file is empty.
 func (r run) runFile(file, text string, language program.Language, c shell.Command) {
 	if first, _, _ := strings.Cut(text, "\n"); language == "" {
@@ -101,7 +131,7 @@ func (r run) runFile(file, text string, language program.Language, c shell.Comma
 		r.Command = c
 		r.runCode(inline.Script{File: file, Args: c.Args[1:]}, text, code, 0)
 	} else if language == program.ShellScript {
-		r.entered, c.Dir = r.via, r.dir
+		r.entered, c.Dir, c.Then = r.via, r.dir, nil
 		r.walker.RunFile(file, text, r.places.Home, c)
 	} else {
 		r.doubts++
@@ -180,6 +210,7 @@ func (r run) runCode(script inline.Script, text string, language inline.Language
 		}
 	}
 	script.Exists = func(name string) bool { return judge{r.state}.Entry(r.resolve(name).Path) != approval.EntryAbsent }
+	script.Variable, script.Tests = judge{r.state}.Variable, r.testing
 	text = fill(text)
 	reading := inline.ReadScript(text, language, script)
 	outer := r.scope
@@ -188,10 +219,13 @@ func (r run) runCode(script inline.Script, text string, language inline.Language
 		if script.File != "" {
 			r.at([]approval.Step{{File: script.File, Line: 1 + strings.Count(text[:min(act.Offset, len(text))], "\n"), Text: act.Source}})
 		}
-		if act.Kind == inline.SQL && r.testing {
-			continue // a test's own tables; useDatabase has judged whose database they are in
-		} else if act.Kind == inline.SQL {
+		if r.testing && (act.Kind == inline.SQL && !r.testsAfar() || act.Kind == inline.HTTP) {
+			continue // a test's own tables and mocks; useDatabase has judged whose database they are in
+		} else if act.Kind == inline.SQL && !r.testing {
 			r.useDatabase(false)
+		}
+		if act.Kind == inline.HTTP && depth > 0 && strings.HasPrefix(act.Text, unknown) {
+			continue // a library's own client, which its callers point somewhere
 		}
 		r.source, r.captured = act.Source, true
 		if r.walker.Spend(act.Offset / 32) {
@@ -250,7 +284,7 @@ func (r run) followSQL(count int, db database) bool {
 
 func (r run) followSQLFile(file string, db database) (read bool) {
 	doubts := r.doubts
-	text, ok := r.text(file)
+	text, ok := r.localText(file)
 	if !ok {
 		return false
 	}
@@ -262,6 +296,14 @@ func (r run) followSQLFile(file string, db database) (read bool) {
 		read = current && !r.sqlFile.unclear && r.walker.Spend(0)
 	})
 	return read
+}
+
+// followIncluded judges the file that a statement such as \i or "source" runs.
+func (s *state) followIncluded(name string, db database) {
+	r := run{state: s, Command: shell.Command{Args: []string{name}}}
+	if (s.host != "" || !r.followSQLFile(s.resolve(name).Path, db)) && s.sqlFile != nil {
+		s.sqlFile.unclear = true
+	}
 }
 
 // An sqlFile keeps count of the lines while a file's statements are judged in order.

@@ -26,13 +26,14 @@ type state struct {
 	*Analyzer
 	scope
 	call *approval.Call
+	here *place.Map // of the machine that the call is made on
 
 	walker *shell.Walker
 	// written holds what the call has put in files, in case it goes on to run them.
 	written map[string]string
 	// lastRead is the file whose content a [word.Stored] stands for.
 	lastRead string
-	reads    []string // the paths of the last few such files, in order
+	reads    []string // the paths of the last few such files, in order; empty for one on another machine
 	repo     repository
 	inquiry
 	following

@@ -14,13 +14,22 @@ import (
 )
 
 // taskSource gives the readers of package task what the facts know.
-type taskSource struct{ judge }
+type taskSource struct {
+	judge
+	remakes bool // every target is made, even one that is there
+}
+
+func (t taskSource) Exists(file string) bool {
+	return !t.remakes && t.Entry(file) != approval.EntryAbsent
+}
 
 func (t taskSource) Text(file string) (string, bool) { return t.text(file) }
 
+func (t taskSource) Matching(pattern string) []string { return t.matching(pattern) }
+
 // followTasks judges what a task runner would run.
 func (r run) followTasks() {
-	source := taskSource{judge{r.state}}
+	source := taskSource{judge{r.state}, r.Has("-B --always-make")}
 	args, extra := r.Rest, []string(nil)
 	if skipped := len(r.Operands) - len(r.Rest); r.Dashes >= skipped {
 		args, extra = r.Operands[skipped:r.Dashes], r.Operands[r.Dashes:]

@@ -28,7 +28,7 @@ const (
 func readTask(name string) (r reading, told bool) {
 	words := word.Split(name)
 	// A release build and release notes are things, and neither releases anything.
-	if i := slices.Index(words, "release"); i >= 0 && word.List("build notes").HasAny(words[max(0, i-1):min(i+2, len(words))]) {
+	if i := slices.Index(words, "release"); i >= 0 && word.List("build notes for").HasAny(words[max(0, i-1):min(i+2, len(words))]) {
 		words[i] = "build"
 	}
 	switch {
@@ -222,6 +222,8 @@ func (r run) ownProgram(name string) {
 	if found.effectKind == modifies && (r.Has(destroyingOptions) || word.List("delete erase").HasAny(plain) && r.Has("--all --force --yes -y")) {
 		found = reading{destroys, "effect.verb_delete"}
 	}
+	// A script that is named after a build tool, as esbuild.js is, builds.
+	told = told || word.List("esbuild webpack rollup vite").Has(strings.TrimSuffix(name, path.Ext(name)))
 	if _, bySubcommand := readTask(words); !told && !bySubcommand || found.effectKind != modifies {
 		r.nameHints()
 		r.name(name)

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/core/risk/place"
 	"github.com/fermata-gate/fermata/internal/core/risk/word"
 )
 
@@ -114,7 +115,11 @@ func (s *state) request(method, rawURL, body string) {
 		s.add(discloses, "effect.send_secret", target)
 	case safe, method == "POST" && (queryRoutes.Matches(route) || asksGraphQL(route, body)):
 		s.add(reads, "effect.fetch", target)
-	case local && s.host == "" && !dataPorts.Has(a.port) && (!deletes || !storePorts.Has(a.port)):
+	case local && startsLikeSQL(body):
+		s.query(body, database{})
+	case local && s.host == "" && emptiesCollection(method, a, body):
+		s.add(destroys, "effect.http_delete", target, method, target)
+	case local && s.host == "" && (!dataPorts.Has(a.port) && (!deletes || !storePorts.Has(a.port)) || word.Match("/*/_doc/*", route) && !place.Wild(route)):
 		s.add(calls, "effect.http_local", target, method, target)
 	case paymentHosts.Matches(a.host), moneyNouns.HasAny(words), moneyVerbs.HasAny(words):
 		s.add(pays, "effect.http_money", target, method, target)
@@ -136,6 +141,25 @@ const (
 	// storePorts count only for deleting: Qdrant, Meilisearch, Typesense, Solr, InfluxDB, Neo4j, RabbitMQ and Ollama.
 	storePorts word.List = "6333 7700 8108 8983 8086 7474 15672 11434"
 )
+
+// emptiesCollection reports whether a request deletes all of something, as DELETE
+// /api/users and POST /admin/reset do, and DELETE /api/users/7 does not.
+func emptiesCollection(method string, a address, body string) bool {
+	last, before := word.Split(path.Base(a.path)), path.Base(path.Dir(a.path))
+	const groups word.List = "/ api v1 v2 v3 admin db database data"
+	switch {
+	case storePorts.Has(a.port) && strings.Contains(body, "delete") && strings.Contains(body, "*:*"): // Solr
+		return true
+	case len(last) == 0 || a.query != "":
+		return false
+	case slices.Contains(last, "all"):
+		return method == "DELETE" || deleteVerbs.HasAny(last) || word.List("clear reset").HasAny(last)
+	case method == "DELETE":
+		name := last[len(last)-1]
+		return groups.Has(before) && body == "" && strings.HasSuffix(name, "s") && !word.List("sessions caches tokens").Has(name)
+	}
+	return groups.Has(before) && word.List("reset wipe purge truncate nuke").Has(last[0]) && (len(last) == 1 || dataNouns.HasAny(last))
+}
 
 func (s *state) internal(a address) bool {
 	return word.Known(a.host) && (s.internalHosts.match(a.host) || s.internalHosts.match(a.host+":"+a.port))

@@ -75,7 +75,13 @@ func (r run) wrapped() string {
 func (r run) runInput(args ...string) string {
 	text := r.Stdin
 	if text == word.Stored {
-		r.runStored([]string{r.lastRead})
+		name := r.lastRead
+		if r.host != "" { // as in: ssh host sh < setup.sh
+			r.followRead(func(file, text string) {
+				r.runFile(file, text, program.ShellScript, shell.Command{Args: []string{name}})
+			})
+		}
+		r.runStored([]string{name})
 		return word.Gap
 	}
 	r.Stdin = ""
@@ -181,6 +187,9 @@ func (r run) shell() string {
 	case r.Has("-n --version --help") && !r.Has("-i"):
 		r.add(reads, "effect.verb_read", r.line())
 		return word.Gap
+	case r.Has("-c") && len(r.Tail) > 0 && r.Tail[0] == word.Stored && r.mayLower() && r.canRead(r.lastRead): // as in: sh -c "$(cat setup.sh)"
+		r.runStored([]string{r.lastRead})
+		return word.Gap
 	case r.Has("-c") && len(r.Tail) > 0:
 		return r.runScript(r.Tail[0], r.Tail[1:]...)
 	case r.Has("-s") || len(r.Tail) == 0 || r.Tail[0] == "-" || r.Tail[0] == "/dev/stdin":
@@ -189,7 +198,7 @@ func (r run) shell() string {
 		}
 		return r.runInput(append([]string{r.Name}, r.Tail...)...)
 	}
-	text := r.content(r.Tail[0])
+	text := r.scriptContent(r.Tail[0])
 	if text == word.Stored {
 		r.runStored(r.Tail)
 		return word.Gap
@@ -245,6 +254,9 @@ func (r run) interpret() {
 	case language == inline.Python && r.Has("-m"):
 		r.runModule(r.Value("-m"))
 		return
+	case language == inline.JavaScript && r.Value("--run") != "":
+		r.runArgs([]string{"npm", "run", r.Value("--run")})
+		return
 	case r.Roles.Has(string(program.Code)), language == inline.JavaScript && r.Has("-p") && len(code) == 0:
 		code, files = files[:min(1, len(files))], nil
 	}
@@ -259,7 +271,7 @@ func (r run) interpret() {
 			}
 		}
 	case len(files) > 0 && files[0] != "-" && files[0] != "/dev/stdin":
-		if text := r.content(files[0]); text != word.Stored {
+		if text := r.scriptContent(files[0]); text != word.Stored {
 			r.code(text, language)
 		} else {
 			r.runStored(files)
@@ -295,6 +307,7 @@ func (r run) code(text string, language inline.Language) {
 		r.source = act.Source
 		r.act(act, strings.ReplaceAll(act.Text, unknown, word.Gap))
 	}
+	r.followImports(text, language)
 }
 
 func (r run) act(act inline.Act, text string) {

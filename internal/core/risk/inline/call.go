@@ -90,7 +90,8 @@ func (r *reader) record(a Act, v value) {
 	} else if len(r.cwd.texts) > 0 && a.Kind == Run {
 		v = r.combine(r.cwd, v, inFolder)
 	}
-	for _, a.Text = range v.all() {
+	for _, text := range v.all() {
+		a.Text = r.withoutListings(a.Kind, text)
 		if a.Source, a.Offset = "", 0; r.spend(len(a.Text)) && !r.seen[a] {
 			r.seen[a] = true
 			a.Source, a.Offset = r.source, r.offset

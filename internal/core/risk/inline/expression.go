@@ -52,6 +52,13 @@ func (r *reader) expression(c *cursor) value {
 }
 
 func (r *reader) assignment(c *cursor) (value, bool) {
+	if c.peek(0).is("self", "this") && c.peek(1).is(".") && c.peek(2).kind == name && c.peek(3).is("=") {
+		field := c.peek(0).text + "." + c.peek(2).text
+		c.i += 4
+		v := r.expression(c)
+		r.set(field, v)
+		return v, true
+	}
 	n := 1 // tokens in the target
 	if r.language == Python || r.language == Ruby {
 		for r.depth == 1 && n < 16 && c.peek(n).is(",") && c.peek(n+1).kind == name {
@@ -163,6 +170,12 @@ func (r *reader) operand(c *cursor) value {
 				continue
 			}
 			args = r.bareArguments(c)
+		case t.kind == text && r.language == JavaScript && oneOf(v.ref, "$", "zx.$", "bun.$", "execa.$"): // $`rm -rf old`
+			line := r.interpolate(c.take())
+			r.at(first.start, t.end)
+			r.act(Run, line)
+			v = value{}
+			continue
 		case t.is("("):
 			called, args = true, r.arguments(c.take(), receiver, method)
 		case t.is("[") && (r.language < Ruby || t.start == c.peek(-1).end), t.is("{") && r.language == Perl && strings.HasPrefix(first.text, "$"):
@@ -348,7 +361,7 @@ func (r *reader) index(v value, t token) value {
 	}
 	switch found, ok := v.named(key); {
 	case isEnvironment(v.ref):
-		return variable(key)
+		return r.variable(key)
 	case strings.HasSuffix(v.ref, ".parents") && known && len(key) == 1 && isDigit(key[0]): // Path(__file__).parents[1]
 		for range key[0] - '0' + 1 {
 			v = r.apply(v, parent)

@@ -10,7 +10,7 @@ func isEnvironment(ref string) bool {
 }
 
 // variable returns the value of an environment variable.
-func variable(name string) value {
+func (r *reader) variable(name string) value {
 	switch name {
 	case "HOME", "USERPROFILE":
 		return str("~")
@@ -18,6 +18,11 @@ func variable(name string) value {
 		return str("/tmp")
 	case "PWD":
 		return str(".")
+	}
+	if r.route != nil && r.route.Variable != nil && name != "" {
+		if text, ok := r.route.Variable(name); ok && text != "" {
+			return str(text)
+		}
 	}
 	return value{}
 }
@@ -49,7 +54,7 @@ func (r *reader) resolve(ref string) value {
 func (r *reader) attribute(v value, name string) value {
 	switch {
 	case isEnvironment(v.ref) && r.language == JavaScript:
-		return variable(name)
+		return r.variable(name)
 	case name == "parent" && len(v.texts) > 0:
 		return pathOf(r.apply(v, parent))
 	case name == "parents" && v.isPath:
@@ -69,7 +74,13 @@ func (r *reader) attribute(v value, name string) value {
 	if len(ref) > maxRef { // its root says which library it is from
 		ref = ref[:maxRef/2]
 	}
+	if field, ok := r.names[ref+"."+name]; ok && len(field.texts) > 0 { // self.folder
+		return field
+	}
 	member := r.resolve(ref + "." + name)
+	if strings.HasSuffix(ref, ".parse_args()") && r.route != nil {
+		member.texts, member.isPath = r.route.options[name].texts, r.route.options[name].isPath
+	}
 	if len(v.items) == 1 && v.items[0].key == originKey {
 		member.items = v.items
 	}
@@ -137,7 +148,11 @@ func (r *reader) compute(function string, args value) (value, bool) {
 		return value{texts: []string{"."}, isPath: r.language == Python}, true
 	case "os.getenv", "os.environ.get", "ENV.fetch":
 		name, _ := first.exact()
-		return variable(name), true
+		v := r.variable(name)
+		if len(v.texts) == 0 && r.following() && len(args.arg(1, "default").texts) > 0 {
+			v = r.either(v, args.arg(1, "default"))
+		}
+		return v, true
 	case "tempfile.gettempdir", "os.tmpdir", "Dir.tmpdir":
 		return str("/tmp"), true
 	case "tempfile.mkdtemp", "tempfile.mktemp", "tempfile.TemporaryDirectory", "tempfile.NamedTemporaryFile", "Dir.mktmpdir", "tempdir":
@@ -148,10 +163,13 @@ func (r *reader) compute(function string, args value) (value, bool) {
 		return r.combine(first, str("XXXXXX"), concat), true
 	case "glob.glob", "glob.iglob", "Dir.glob", "glob", "fs.glob", "glob.sync":
 		return r.matches(first), true
+	case "os.listdir", "fs.readdir", "Dir.children":
+		return r.matches(str("*")), true
 	case "os.scandir":
 		return r.matches(pathOf(r.combine(first, str("*"), below))), true
 	case "os.walk":
-		folder := value{items: listOf([]value{r.combine(first, value{}, below), {}, {}})}
+		names := r.matches(str("*"))
+		folder := value{items: listOf([]value{r.combine(first, str(listed+listed), below), names, names})}
 		return value{items: []item{{value: folder}}}, true
 	case "enumerate":
 		return value{items: []item{{value: value{items: listOf([]value{{}, r.member(first)})}}}}, true
@@ -226,7 +244,7 @@ func (r *reader) transform(c call) (value, bool) {
 	case "glob":
 		return r.matches(pathOf(r.combine(v, first, below))), true
 	case "rglob":
-		return r.matches(pathOf(r.combine(r.combine(v, str("*"), below), first, below))), true
+		return r.matches(pathOf(r.combine(r.combine(v, str("**"), below), first, below))), true
 	case "iterdir", "children":
 		return r.matches(pathOf(r.combine(v, str("*"), below))), true
 	}

@@ -28,8 +28,10 @@ type reader struct {
 
 	source string // of the call being read
 	offset int    // of source
-	acts   []Act
-	seen   map[Act]bool
+	// listedAt is the offset of the latest call that listed a folder.
+	listedAt int
+	acts     []Act
+	seen     map[Act]bool
 }
 
 func newReader(code string, l Language, known map[string]value) *reader {

@@ -39,7 +39,7 @@ func (r *reader) query(function string, c call) bool {
 	return false
 }
 
-// schema reads the calls by which ORMs drop every table. Their names are
+// schema reads the calls by which ORMs drop every table, or empty one. Their names are
 // particular enough to count on any object.
 func (r *reader) schema(c call) bool {
 	force, _ := c.args.option("force")
@@ -48,7 +48,14 @@ func (r *reader) schema(c call) bool {
 		r.act(SQL, str("DROP TABLE every_table"))
 		return true
 	}
-	return false
+	// These empty a table, unless they are given a condition.
+	all := len(c.args.arg(0).items) == 0 && c.args.arg(0).ref == "" && c.method == "deleteMany" ||
+		strings.HasSuffix(c.function.ref, ".objects.all().delete") && root(c.function.ref) != "boto3" || strings.HasSuffix(c.function.ref, ".query().delete") ||
+		r.language == Ruby && oneOf(c.method, "delete_all", "destroy_all") && !strings.Contains(c.function.ref, "(")
+	if all {
+		r.act(SQL, str("DELETE FROM collection"))
+	}
+	return all
 }
 
 func startsLikeSQL(s string) bool {

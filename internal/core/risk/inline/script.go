@@ -16,6 +16,10 @@ type Script struct {
 	ImportedBy map[string]bool
 	// Exists reports whether a file is known to be there.
 	Exists func(path string) bool
+	// Variable, if set, returns the value of a variable in the environment.
+	Variable func(name string) (value string, ok bool)
+	// Tests means that a test runner loads the file, and may call any function in it.
+	Tests bool
 }
 
 // A Reading is what [ReadScript] found.
@@ -45,7 +49,8 @@ func ReadScript(code string, l Language, s Script) Reading {
 	var known map[string]value
 	for pass, settled := 0, 0; settled < maxPasses; pass++ {
 		r = newReader(code, l, known)
-		r.route = &route{Script: s, used: used, all: pass >= maxCallDepth, dead: map[int]bool{}, subjects: map[int]value{}}
+		r.route = &route{Script: s, used: used, all: pass >= maxCallDepth || s.Tests && s.ImportedBy == nil,
+			dead: map[int]bool{}, subjects: map[int]value{}, options: map[string]value{}}
 		r.sequence(tokens)
 		r.route.collect(tokens)
 		if known = r.calls; slices.ContainsFunc(r.route.uncalled, func(name string) bool { return used[name] }) && r.budget >= 0 {
@@ -73,6 +78,12 @@ type route struct {
 	// subjects holds the value of Ruby's latest case, by its indentation.
 	subjects map[int]value
 	imports  []string
+
+	// What argparse has been told: the value of each option, the options that
+	// take none, and how many operands there are.
+	options     map[string]value
+	switches    []string
+	positionals int
 }
 
 // collect notes the names that the tokens on the path use.
@@ -151,6 +162,10 @@ func (r *reader) scriptCall(function string, c call) (value, bool) {
 		return value{ref: r.among(c.args.arg(0), c.receiver).ref()}, true
 	case oneOf(function, "url.fileURLToPath", "fileURLToPath"):
 		return c.args.arg(0), true
+	case c.method == "add_argument":
+		r.declareOption(c.args)
+	case c.method == "add_subparsers":
+		r.route.positionals++
 	case function == "require_relative":
 		r.noteImport("./" + from)
 	case c.receiver.isPath && oneOf(c.method, "exists", "is_file", "exist?"):

@@ -185,7 +185,7 @@ func (r *reader) apply(v value, f func(string) string) value {
 }
 
 func concat(a, b string) string {
-	if strings.HasSuffix(a, unknown) {
+	if strings.HasSuffix(a, unknown) && !strings.HasPrefix(b, listed) {
 		b = strings.TrimPrefix(b, unknown)
 	}
 	return a + b
@@ -227,15 +227,6 @@ func cutLast(s, sep string) (before, after string) {
 		return s[:i], s[i+len(sep):]
 	}
 	return "", s
-}
-
-// matches returns the paths that a glob finds.
-func (r *reader) matches(glob value) value {
-	v := r.apply(glob, func(s string) string {
-		return strings.ReplaceAll(strings.ReplaceAll(s, "**", "*"), "*", unknown)
-	})
-	v.many = true
-	return v
 }
 
 // quote makes s one word of a shell command. A leading ~ stays live, since here

@@ -278,4 +278,12 @@ func fits(segment, name string) bool {
 }
 
 // Wild reports whether name holds a wildcard.
-func Wild(name string) bool { return strings.ContainsAny(name, "*?[") }
+func Wild(name string) bool {
+	// It runs for every segment of every path, where strings.ContainsAny took a tenth of the analysis.
+	for i := range len(name) {
+		if c := name[i]; c == '*' || c == '?' || c == '[' {
+			return true
+		}
+	}
+	return false
+}

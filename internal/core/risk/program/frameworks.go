@@ -28,6 +28,7 @@ var (
 var (
 	artisanCommands = []Program{{Names: "tinker", Code: "--execute", Language: PHP, Else: Console}}
 	artisanRules    = []Rule{
+		{"test", Builds | RunsTests},
 		{"schema:dump --prune", Discards}, // deletes every migration file
 		{"queue:clear|horizon:clear|model:prune", Destroys},
 		{"vendor:publish|stub:publish|lang:publish|config:publish|livewire:publish !--force", Builds},
@@ -42,8 +43,8 @@ var (
 	}
 	// phpTools are the subcommands by which those scripts are started.
 	phpTools = []Program{
-		{Names: "*artisan art", Dry: "--pretend", Traits: UsesDatabase | OneTask, Commands: artisanCommands, Rules: artisanRules},
-		{Names: "*console", Traits: UsesDatabase | OneTask, Commands: symfonyCommands, Rules: symfonyRules},
+		{Names: "*artisan art", Dry: "--pretend", Traits: UsesDatabase | OneTask, Commands: artisanCommands, Rules: artisanRules, Else: RunsTasks},
+		{Names: "*console", Traits: UsesDatabase | OneTask, Commands: symfonyCommands, Rules: symfonyRules, Else: RunsTasks},
 	}
 )
 
@@ -88,7 +89,7 @@ var frameworks = []Program{
 	}, Else: RunsTasks},
 	{
 		Names: "artisan", Valued: "-e", Dry: "--pretend", Traits: UsesDatabase | OneTask, Commands: artisanCommands,
-		Rules: []Rule{{"test", Builds | RunsTests}}, Shared: artisanRules, Else: RunsTasks,
+		Shared: artisanRules, Else: RunsTasks,
 	},
 	{Names: "console", Commands: symfonyCommands, Rules: symfonyRules},
 	{Names: "sail symfony ddev lando", Commands: phpTools, Rules: []Rule{
@@ -103,7 +104,8 @@ var frameworks = []Program{
 		{"search-replace !--export", Destroys},
 	}},
 	{Names: "mix", OneDash: true, Commands: []Program{{Names: "run", Code: "-e --eval", Rules: []Rule{{"-e|--eval", Console}}}, {Names: "eval", Roles: "code", Else: Console}}, Rules: []Rule{
-		{"... ecto.reset|ash.reset", DestroysService | UsesDatabase | SparesTests}, {"release", Builds},
+		{"... ecto.reset|ash.reset", DestroysService | UsesDatabase | SparesTests}, {"release|*.gen.*", Builds},
+		{"ecto.migrate", Operates | UsesDatabase},
 	}, Else: RunsTasks},
 
 	{

@@ -44,11 +44,11 @@ var wrappers = []Program{
 	{Names: "at batch", Rules: []Rule{{"-l", Inspects}}, Else: Administers},
 
 	{Names: "python pypy py ipython", Valued: "-m -W -X", Code: "-c", Language: Python, Else: Interprets},
-	{Names: "node nodejs tsx ts-node", Valued: "-r --require --import --loader --env-file", Code: "-e --eval --print", Language: JavaScript, Else: Interprets},
+	{Names: "node nodejs tsx ts-node zx vite-node jiti esno", Valued: "-r --require --import --loader --env-file --run", Code: "-e --eval --print", Language: JavaScript, Else: Interprets},
 	{Names: "ruby", Valued: "-r -I", Code: "-e", Language: Ruby, Else: Interprets},
 	{Names: "perl", Valued: "-I -M", Code: "-e -E", Language: Perl, Else: Interprets},
 	{Names: "php", Valued: "-r -d -S -t", Commands: phpTools, Rules: []Rule{
-		{"-r|-a", Unclear}, {"*artisan|*console", RunsTasks}, {"*", Builds}, {"-*", Builds},
+		{"-r|-a", Unclear}, {"*", Builds}, {"-*", Builds},
 	}, Else: Unclear},
 	{Names: "lua luajit rscript r julia tclsh expect osascript groovy", Rules: []Rule{{"-e|-c|-E", Unclear}, {"*", Builds}, {"-*", Builds}}, Else: Unclear},
 	{Names: "powershell pwsh cmd", Else: Windows},

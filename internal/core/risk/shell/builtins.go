@@ -81,7 +81,10 @@ func (p *process) declaration(c *syntax.DeclClause, streams Streams) string {
 	var options string
 	for _, a := range c.Args {
 		if a.Name == nil {
-			for _, arg := range p.fields(a.Value) {
+			p.exporting = argv[0] == "export" && options == ""
+			fields := p.fields(a.Value)
+			p.exporting = false
+			for _, arg := range fields {
 				if argv = append(argv, arg); strings.HasPrefix(arg, "-") {
 					options += arg
 				} else if name, v, ok := strings.Cut(arg, "="); ok && syntax.ValidName(name) {

@@ -146,7 +146,14 @@ func (p *process) parts(f *fieldList, parts []syntax.WordPart, quoted bool) {
 }
 
 func (p *process) capture(stmts []*syntax.Stmt, stdin string) (out string) {
-	p.subshell(func() { out = p.list(stmts, Streams{Stdin: stdin, Captured: true}) })
+	streams := Streams{Stdin: stdin, Captured: true}
+	if p.exporting && len(stmts) == 1 {
+		if c, piped := stmts[0].Cmd.(*syntax.BinaryCmd); piped && c.Op == syntax.Pipe && len(stmts[0].Redirs) == 0 || p.plain(stmts[0]) != nil {
+			streams.Then = [][]string{{"export"}}
+		}
+	}
+	p.exporting = false
+	p.subshell(func() { out = p.list(stmts, streams) })
 	return out
 }
 

@@ -62,15 +62,19 @@ type Streams struct {
 	Stdin string
 	// Captured means that its output goes to a pipe, file or variable, and not to the agent.
 	Captured bool
+	// Then holds the commands that all its output passes through next, as far as they are plain ones.
+	Then [][]string
 }
 
 // A File is one that the shell opens.
 type File struct {
 	Name, Dir string
 	Mode      Mode
-	Content   string // what is written
-	Source    string
-	Via       []approval.Step // as in a [Command]
+	// Reader is the command that gets the file as its input, if that is a plain one.
+	Reader  []string
+	Content string // what is written
+	Source  string
+	Via     []approval.Step // as in a [Command]
 }
 
 // A Mode is the purpose for which a file is opened.
@@ -198,6 +202,8 @@ type process struct {
 	branches int // how many branches and subshells lie around this point
 
 	functions map[string]*function
+	// exporting means that the words being expanded are the NAME=value pairs of an export.
+	exporting bool
 	declared  []*function
 	locals    []change
 	traps     []string

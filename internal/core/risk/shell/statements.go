@@ -119,7 +119,7 @@ func (p *process) redirect(r *syntax.Redirect, s *syntax.Stmt, streams *Streams)
 		streams.Stdin = f.Name + "\n"
 		return f, false
 	case syntax.RdrIn:
-		f.Mode = Read
+		f.Mode, f.Reader = Read, p.plain(&syntax.Stmt{Cmd: s.Cmd})
 		streams.Stdin = p.open(f)
 		return f, false
 	case syntax.DplIn, syntax.DplOut:
@@ -204,10 +204,71 @@ func (p *process) pipeline(c *syntax.BinaryCmd, streams Streams) string {
 	stages := links(c)
 	for i, stage := range stages {
 		p.subshell(func() {
-			flow = p.statement(stage.stmt, Streams{Stdin: flow, Captured: streams.Captured || i < len(stages)-1})
+			inner := Streams{Stdin: flow, Captured: streams.Captured || i < len(stages)-1}
+			if len(stages) <= maxPlainStages && p.plain(stage.stmt) != nil {
+				inner.Then = p.plainStages(stages[i+1:], streams.Then)
+			}
+			flow = p.statement(stage.stmt, inner)
 		})
 	}
 	return flow
+}
+
+// maxPlainStages is the longest pipeline whose commands are told what follows them.
+const maxPlainStages = 8
+
+// plainStages returns the words of the stages up to the first that is not plain, or else all of them and then rest.
+func (p *process) plainStages(stages []link, rest [][]string) (all [][]string) {
+	for _, stage := range stages {
+		words := p.plain(stage.stmt)
+		if words == nil {
+			return all
+		}
+		all = append(all, words)
+	}
+	return append(all, rest...)
+}
+
+// plain returns the words of s if it starts a program, expands nothing and leaves its output alone.
+func (p *process) plain(s *syntax.Stmt) (words []string) {
+	c, ok := s.Cmd.(*syntax.CallExpr)
+	if !ok || len(c.Args) == 0 || len(c.Assigns) > 0 || slices.ContainsFunc(s.Redirs, movesOutput) {
+		return nil
+	}
+	for _, arg := range c.Args {
+		text, ok := fixedText(arg.Parts)
+		if !ok {
+			return nil
+		}
+		words = append(words, text)
+	}
+	if p.functions[words[0]] != nil {
+		return nil
+	}
+	return words
+}
+
+func movesOutput(r *syntax.Redirect) bool { return r.N == nil || r.N.Value != "2" }
+
+// fixedText returns the text of a word that is the same whatever the shell's variables are.
+func fixedText(parts []syntax.WordPart) (text string, ok bool) {
+	for _, part := range parts {
+		piece := ""
+		switch part := part.(type) {
+		case *syntax.Lit:
+			piece, ok = part.Value, !strings.Contains(part.Value, `\`)
+		case *syntax.SglQuoted:
+			piece, ok = part.Value, !part.Dollar
+		case *syntax.DblQuoted:
+			piece, ok = fixedText(part.Parts)
+		default:
+			ok = false
+		}
+		if text += piece; !ok {
+			return "", false
+		}
+	}
+	return text, true
 }
 
 // chain follows commands joined by && and ||.

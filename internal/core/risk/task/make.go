@@ -135,7 +135,9 @@ func (m *makefile) parse(lines []approval.Step) {
 		case word.List("include -include sinclude").Has(keyword):
 			for name := range strings.FieldsSeq(m.expand(rest)) {
 				if !strings.HasSuffix(name, ".d") { // a compiler's list of headers
-					m.through(line, func() { m.read(join(m.dir, name)) })
+					for _, file := range m.source.Matching(join(m.dir, name)) {
+						m.through(line, func() { m.read(file) })
+					}
 				}
 			}
 		default:
@@ -196,14 +198,14 @@ func (m *makefile) statement(line approval.Step) *[]approval.Step {
 		m.assign(line.Text, line)
 		return nil
 	}
-	targets := strings.Fields(m.expand(line.Text[:i]))
+	targets := fileNames(m.expand(line.Text[:i]))
 	r := rule{header: line, recipe: new([]approval.Step)}
 	if j := indexOutside(rest, ";="); j >= 0 && rest[j] == '=' {
 		r.assignment, rest = rest, ""
 	} else if j >= 0 {
 		*r.recipe, rest = []approval.Step{{File: line.File, Line: line.Line, Text: strings.TrimSpace(rest[j+1:])}}, rest[:j]
 	}
-	r.prerequisites = strings.Fields(strings.ReplaceAll(m.expand(rest), "|", " "))
+	r.prerequisites = fileNames(m.expand(rest))
 	for _, target := range targets {
 		own := r
 		if own.target = target; strings.Contains(target, "%") {
@@ -216,6 +218,25 @@ func (m *makefile) statement(line approval.Step) *[]approval.Step {
 		}
 	}
 	return r.recipe
+}
+
+// fileNames splits expanded targets or prerequisites. What $(shell …) would print is one unknown word.
+func fileNames(text string) []string {
+	var b strings.Builder
+	for depth, i := 0, 0; i < len(text); i++ {
+		switch c := text[i]; {
+		case depth == 0 && strings.HasPrefix(text[i:], "$("):
+			b.WriteString(word.Gap)
+			depth, i = 1, i+1
+		case depth == 0:
+			b.WriteByte(c)
+		case c == '(':
+			depth++
+		case c == ')':
+			depth--
+		}
+	}
+	return strings.Fields(strings.ReplaceAll(b.String(), "|", " "))
 }
 
 // assign reads NAME = value, in any of its forms.
@@ -294,6 +315,11 @@ func (m *makefile) build(target string, goal bool) bool {
 				m.through(r.header, func() { m.build(name, false) })
 			}
 		}
+	}
+	// A file that depends on nothing is made only if it is missing, as in ".env: ; cp .env.example .env".
+	phony := slices.ContainsFunc(m.rules[".PHONY"], func(r *rule) bool { return slices.Contains(r.prerequisites, target) })
+	if len(rules) > 0 && len(prerequisites) == 0 && !phony && !m.Partial && strings.Contains(target, ".") && m.source.Exists(join(m.dir, target)) {
+		return true
 	}
 	m.variables["@"], m.variables["*"], m.variables["^"] = target, stem, strings.Join(prerequisites, " ")
 	m.variables["<"] = append(prerequisites, "")[0]

@@ -19,6 +19,10 @@ import (
 type Source interface {
 	// Text returns the content of the file at an absolute path.
 	Text(file string) (text string, ok bool)
+	// Exists reports whether something is known to be at an absolute path.
+	Exists(file string) bool
+	// Matching returns the files that an absolute path with wildcards stands for.
+	Matching(pattern string) []string
 	// Variable returns the value of a variable in the environment.
 	Variable(name string) (value string, ok bool)
 }

@@ -12,8 +12,10 @@ import (
 // oneFile is a project in which every path holds the same text, so that an include is a cycle.
 type oneFile string
 
-func (f oneFile) Text(string) (string, bool)   { return string(f), true }
-func (oneFile) Variable(string) (string, bool) { return "", false }
+func (oneFile) Matching(pattern string) []string { return []string{pattern} }
+func (oneFile) Exists(string) bool               { return false }
+func (f oneFile) Text(string) (string, bool)     { return string(f), true }
+func (oneFile) Variable(string) (string, bool)   { return "", false }
 
 func plan(format, text string, args ...string) task.Plan {
 	switch file := path.Join("/p", format); format {

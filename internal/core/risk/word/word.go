@@ -65,6 +65,9 @@ func (l List) Matches(s string) bool {
 
 // Match reports whether s fits pattern, in which * stands for any text.
 func Match(pattern, s string) bool {
+	if pattern != "" && s != "" && pattern[0] != s[0] && pattern[0] != '*' {
+		return false // the usual case, since lists of patterns are searched in order
+	}
 	head, rest, wild := strings.Cut(pattern, "*")
 	if !wild {
 		return pattern == s
