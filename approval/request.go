@@ -47,6 +47,10 @@ type Request struct {
 	NeedsClaim bool `json:"needs_claim,omitzero"`
 	// Observed is the verdict that observe-only mode did not enforce.
 	Observed Verdict `json:"observed,omitzero"`
+	// Trials lists what the rules that are only observed would have changed.
+	Trials []Trial `json:"trials,omitempty"`
+	// Budgets says how the budgets of the matching rules stood.
+	Budgets []BudgetUse `json:"budgets,omitempty"`
 
 	// Quorum is how many different people must approve. If there are Seats,
 	// each must be filled by one of those people.

@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -48,6 +49,7 @@ type verdictRecord struct {
 type checker struct {
 	policy *policy.Policy
 	base   approval.Call
+	now    time.Time
 }
 
 func (a *app) checkCommand() *cobra.Command {
@@ -76,6 +78,7 @@ code is then 1.`,
 	cmd.MarkFlagsMutuallyExclusive("sql", "tool", "jsonl")
 	cwd := f.String("cwd", "", "judge it in this project `DIR`, which need not exist")
 	home := f.String("home", "", "the home `DIR` to assume")
+	now := f.String("now", "", "judge it at this `TIME`, such as '2027-03-15 14:30', in the policy's time zone")
 	settings, asJSON := settingsFlag(cmd), jsonFlag(cmd)
 	cmd.Args = func(_ *cobra.Command, args []string) error {
 		if *jsonl && len(args) > 0 {
@@ -88,6 +91,11 @@ code is then 1.`,
 	cmd.RunE = func(_ *cobra.Command, args []string) (err error) {
 		if k.policy, err = loadPolicy(*settings); err != nil {
 			return err
+		}
+		if k.now = time.Now(); *now != "" {
+			if k.now, err = k.policy.ParseTime(*now); err != nil {
+				return usageErrorf("--now: %v", err)
+			}
 		}
 		k.base.Workspace = checkWorkspace(*cwd, *home)
 		if *jsonl {
@@ -181,7 +189,7 @@ func (k *checker) judge(ctx context.Context, call *approval.Call) (j policy.Judg
 		}
 	}
 	facts.Gather(ctx, call, func(call *approval.Call) risk.Assessment {
-		j = k.policy.Judge(call, approval.Principal{Role: approval.RoleAgent})
+		j = k.policy.Try(call, approval.Principal{Role: approval.RoleAgent}, k.now)
 		return j.Assessment
 	}, o)
 	return j
@@ -199,7 +207,7 @@ func (a *app) explain(j policy.Judgement, observeOnly bool) {
 		approval.Deny:  "this is refused, and nobody can approve it",
 	}[j.Verdict]
 	fmt.Fprintf(s, "%s: %s (%s risk in %s)\n", s.bold(string(j.Verdict)), meaning, s.risk(j.Risk), j.Environment)
-	s.findings(view.Of(&approval.Request{Effects: j.Effects, Why: j.Why}, phrase.English, view.Page))
+	s.findings(view.Of(&approval.Request{Effects: j.Effects, Why: j.Why, Budgets: j.Budgets, Trials: j.Trials}, phrase.English, view.Page))
 	if t := j.Terms; j.Verdict == approval.Ask {
 		from := cmp.Or(strings.Join(slices.Concat(t.Seats, t.Approvers), ", "), "any approver")
 		s.field("Needs", fmt.Sprintf("%s, from %s, within %s", count(t.Quorum, "approval"), from, span(t.TTL.Or(0))))

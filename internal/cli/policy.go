@@ -11,6 +11,8 @@ import (
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/client"
 	"github.com/fermata-gate/fermata/internal/cli/rehearsal"
+	"github.com/fermata-gate/fermata/internal/core/policy"
+	"github.com/fermata-gate/fermata/internal/core/replay"
 	"github.com/fermata-gate/fermata/internal/core/view"
 	"github.com/fermata-gate/fermata/internal/server/channel/builtin"
 	"github.com/fermata-gate/fermata/internal/server/settings"
@@ -21,7 +23,7 @@ const historyLimit = 10_000
 
 func (a *app) policyCommand() *cobra.Command {
 	return parentCommand("policy", "Check, test and improve the policy",
-		a.policyCheckCommand(), a.policyTestCommand(), a.policyReplayCommand(), a.policySuggestCommand())
+		a.policyCheckCommand(), a.policyTestCommand(), a.policyReplayCommand(), a.policyObservedCommand(), a.policySuggestCommand())
 }
 
 // settingsArgument lets cmd take the settings file as its argument or by --config.
@@ -67,8 +69,12 @@ func warningsAbout(file *settings.File) []string {
 	if file.Unresolved != nil {
 		warnings = append(warnings, "the gate would not start in this environment: "+file.Unresolved.Error())
 	}
-	if file.Policy.ObserveOnly {
-		warnings = append(warnings, observeOnlyWarning)
+	notes := file.Policy.Unenforced()
+	if p, err := policy.Compile(file.Policy); err == nil { // loading the file has reported any fault
+		notes = append(notes, p.Bypasses()...)
+	}
+	for _, note := range notes {
+		warnings = append(warnings, note.Text)
 	}
 	if file.Policy.FailOpen {
 		warnings = append(warnings, "with fail_open, low-risk calls outside prod run unasked while the gate cannot be reached.")
@@ -135,29 +141,55 @@ func (a *app) policyReplayCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		replay, err := history.Replay(file.Policy)
+		comparison, err := history.Replay(file.Policy)
 		if err != nil {
 			return err
 		}
 		if *asJSON {
-			return a.printJSON(replay)
+			return a.printJSON(comparison)
 		}
-		fmt.Fprintf(a.stdout, "Replayed the newest %s. Left out as abridged (only part was kept): %d.\n", count(replay.Judged, "call"), replay.Abridged)
-		for _, v := range []approval.Verdict{approval.Allow, approval.Ask, approval.Deny} {
-			fmt.Fprintf(a.stdout, "  %-5s %d -> %d\n", v, replay.Before[v], replay.After[v])
+		for _, note := range file.Policy.Unenforced() {
+			fmt.Fprintln(a.stderr, oneLine(note.Text))
 		}
-		fmt.Fprintln(a.stdout)
-		if file.Policy.ObserveOnly {
-			fmt.Fprintln(a.stderr, observeOnlyWarning)
-		}
-		return listing[rehearsal.Change]{"WAS\tWOULD BE\tCALLS\tREJECTED\tEXAMPLE\tCALL\tWHY", func(c rehearsal.Change) []string {
-			return []string{treatment(c.From), treatment(c.To), strconv.Itoa(c.Count), strconv.Itoa(c.Rejected), c.Example.ShortID(), view.Title(&c.Example.Call), c.Why.Text}
-		}, "Nothing would have changed."}.print(a, replay.Changes, false)
+		fmt.Fprintf(a.stdout, "Replayed the newest %s. Left out as abridged (only part was kept): %d.\n", count(comparison.Judged, "call"), comparison.Abridged)
+		return a.printComparison(comparison)
 	})
 	return cmd
 }
 
-func treatment(t rehearsal.Treatment) string {
+func (a *app) policyObservedCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "observed", Short: "Show what the observed agents and rules would have met, had they been enforced", Args: cobra.NoArgs}
+	limit, asJSON := limitFlag(cmd, historyLimit), jsonFlag(cmd)
+	cmd.RunE = a.asPerson(func(ctx context.Context, c *client.Client, _ []string) error {
+		history, err := rehearsal.ReadHistory(ctx, c, *limit)
+		if err != nil {
+			return err
+		}
+		comparison, err := history.Observed()
+		if err != nil {
+			return err
+		}
+		if *asJSON {
+			return a.printJSON(comparison)
+		}
+		fmt.Fprintf(a.stdout, "Of the newest %s, had everything been enforced:\n", count(comparison.Judged, "call"))
+		return a.printComparison(comparison)
+	})
+	return cmd
+}
+
+func (a *app) printComparison(c *replay.Comparison) error {
+	for _, v := range []approval.Verdict{approval.Allow, approval.Ask, approval.Deny} {
+		fmt.Fprintf(a.stdout, "  %-5s %d -> %d\n", v, c.Before[v], c.After[v])
+	}
+	fmt.Fprintln(a.stdout)
+	return listing[replay.Change]{"WAS\tWOULD BE\tCALLS\tREJECTED\tEXAMPLE\tAGENT\tCALL\tWHY", func(c replay.Change) []string {
+		r := c.Example
+		return []string{treatment(c.From), treatment(c.To), strconv.Itoa(c.Count), strconv.Itoa(c.Rejected), r.ShortID(), r.Agent, view.Title(&r.Call), c.Why.Text}
+	}, "Nothing would have changed."}.print(a, c.Changes, false)
+}
+
+func treatment(t replay.Treatment) string {
 	if t.Quorum > 1 {
 		return fmt.Sprintf("ask %d people", t.Quorum)
 	}
@@ -182,11 +214,11 @@ func (a *app) policySuggestCommand() *cobra.Command {
 		case err != nil:
 			return err
 		case *asJSON:
-			return listing[rehearsal.Suggestion]{}.print(a, suggestions, true)
+			return listing[replay.Suggestion]{}.print(a, suggestions, true)
 		case len(suggestions) == 0:
 			fmt.Fprintf(a.stderr, "There is nothing to suggest: no call that a rule could cover has %s and a clean record.\n", count(int(*least), "approval"))
 		default:
-			fmt.Fprint(a.stdout, "# Nothing has been applied. Copy the rules that you agree with into the settings.\n", rehearsal.YAML(suggestions))
+			fmt.Fprint(a.stdout, "# Nothing has been applied. Copy the rules that you agree with into the settings.\n", replay.YAML(suggestions))
 		}
 		return nil
 	})

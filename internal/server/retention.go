@@ -25,6 +25,9 @@ func (s *Server) enforceRetention(ctx context.Context) {
 		if err := s.Gate.EraseSecrets(ctx, gate.System); err != nil && ctx.Err() == nil {
 			s.log.Error("cannot erase old secrets; trying again in an hour", "error", err)
 		}
+		if err := s.Gate.DropOldSpends(ctx, gate.System); err != nil && ctx.Err() == nil {
+			s.log.Error("cannot delete the old entries of budgets; trying again in an hour", "error", err)
+		}
 		if err := s.prune(ctx); err != nil && ctx.Err() == nil {
 			s.log.Error("cannot prune old requests; trying again in an hour", "error", err)
 		}

@@ -149,7 +149,7 @@ func judge(t testing.TB, call *approval.Call) policy.Judgement {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return p.Judge(call, approval.Principal{Role: approval.RoleAgent})
+	return p.Judge(call, approval.Principal{Role: approval.RoleAgent}, time.Time{})
 }
 
 func (s situation) call(p *project) *approval.Call {

@@ -56,7 +56,7 @@ func (g *Guard) judge(ctx context.Context, call *approval.Call, o Options) judge
 		snapshot = policy.Snapshot{Agent: approval.Principal{Role: approval.RoleAgent}}
 	}
 	assess := func(call *approval.Call) risk.Assessment {
-		j.Judgement, j.run, j.failOpen = p.Offline(call, snapshot.Agent)
+		j.Judgement, j.run, j.failOpen = p.Offline(call, snapshot.Agent, time.Now())
 		return j.Assessment
 	}
 	j.keeper = g.newKeeper(call, snapshot.Settings.Snapshots, o)

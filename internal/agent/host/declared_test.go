@@ -2,6 +2,7 @@ package host_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/agent/host/setup"
@@ -31,7 +32,7 @@ func TestNoHostCanBeStartedOrSetUpWithoutItsHookUnasked(t *testing.T) {
 			j := p.Judge(&approval.Call{
 				Action: approval.Action{ToolName: approval.ToolShell}, Parameters: wire.Member("command", command),
 				Workspace: approval.Workspace{Cwd: m.Project, Root: m.Project, Home: m.Home},
-			}, approval.Principal{})
+			}, approval.Principal{}, time.Time{})
 			if j.Risk < approval.High {
 				t.Errorf("%s is only %s", command, j.Risk)
 			}

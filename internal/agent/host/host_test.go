@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/agent/host"
@@ -168,7 +169,7 @@ func TestToolsAreJudgedByWhatTheyDo(t *testing.T) {
 	} {
 		_, call := before(t, c.host, c.tool, c.args)
 		call.Workspace = approval.Workspace{Cwd: "/home/dev/project", Root: "/home/dev/project", Home: "/home/dev"}
-		if j := p.Judge(&call, approval.Principal{}); j.Verdict != c.want {
+		if j := p.Judge(&call, approval.Principal{}, time.Time{}); j.Verdict != c.want {
 			t.Errorf("%s %s %s: %s, want %s: %v", c.host, c.tool, c.args, j.Verdict, c.want, j.Effects)
 		}
 	}

@@ -107,14 +107,15 @@ func (b *Book) meetsPolicy(ctx context.Context, approved *approval.Request, call
 			return false
 		}
 	}
-	j := p.Judge(call, snapshot.Agent)
+	now := time.Now()
+	j := p.Judge(call, snapshot.Agent, now)
 	if j.Verdict != approval.Ask {
 		return j.Verdict == approval.Allow
 	}
 	if anyone := (policy.Terms{Quorum: j.Terms.Quorum}); j.Terms.ApproversKey() == anyone.ApproversKey() {
 		return j.Terms.Quorum <= approved.Quorum
 	}
-	return j.Terms.ApproversKey() == p.Judge(&approved.Call, snapshot.Agent).Terms.ApproversKey()
+	return j.Terms.ApproversKey() == p.Judge(&approved.Call, snapshot.Agent, now).Terms.ApproversKey()
 }
 
 // markUsed reports whether this is the door's first use of a receipt.

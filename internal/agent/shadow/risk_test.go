@@ -3,6 +3,7 @@ package shadow
 import (
 	"path"
 	"testing"
+	"time"
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/policy"
@@ -41,7 +42,7 @@ func TestAnAgentMayWorkInACopyButNotDecideItsReview(t *testing.T) {
 				j := p.Judge(&approval.Call{
 					Action: approval.Action{ToolName: approval.ToolShell}, Parameters: wire.Member("command", command),
 					Workspace: approval.Workspace{Cwd: work, Root: work, Home: "/home/dev"},
-				}, approval.Principal{Name: "bot", Role: approval.RoleAgent})
+				}, approval.Principal{Name: "bot", Role: approval.RoleAgent}, time.Time{})
 				if j.Verdict != want {
 					t.Errorf("%s: %s (%s)", command, j.Verdict, j.Why.Text)
 				}

@@ -14,6 +14,7 @@ import (
 	"github.com/fermata-gate/fermata/client"
 	"github.com/fermata-gate/fermata/internal/cli/rehearsal"
 	"github.com/fermata-gate/fermata/internal/core/policy"
+	"github.com/fermata-gate/fermata/internal/core/replay"
 	"github.com/fermata-gate/fermata/internal/core/wire"
 	"github.com/fermata-gate/fermata/internal/server/settings"
 	"github.com/fermata-gate/fermata/internal/testing/gatetest"
@@ -114,7 +115,7 @@ func (o *office) live(call approval.Call, decisions ...approval.Decision) {
 
 func succeed(context.Context, json.RawMessage) (any, error) { return nil, nil }
 
-func (o *office) history(limit uint) *rehearsal.History {
+func (o *office) history(limit uint) *replay.History {
 	h, err := rehearsal.ReadHistory(o.t.Context(), o.person, limit)
 	check(o.t, err)
 	return h
@@ -170,7 +171,7 @@ func TestSuggestedRulesLoadAndAllowOnlyWhatWasAlwaysApproved(t *testing.T) {
 
 	suggestions, err := o.history(0).Suggest(3)
 	check(t, err)
-	text := rehearsal.YAML(suggestions)
+	text := replay.YAML(suggestions)
 	if len(suggestions) != 2 || strings.Contains(text, "\u202e") {
 		t.Fatalf("suggested:\n%s", text)
 	}

@@ -106,6 +106,10 @@ func (r Request) Pruned() Request {
 	for i := range r.Edits {
 		r.Edits[i].Before = nil
 	}
+	r.Budgets = slices.Clone(r.Budgets)
+	for i := range r.Budgets {
+		r.Budgets[i].By = ""
+	}
 	r.Result, r.Undo = withoutOutput(r.Result), withoutOutput(r.Undo)
 	return r
 }

@@ -83,28 +83,42 @@ func (c *Change) recheck() {
 		c.setJudgement(j)
 		c.settle(approval.Denied, approval.EventDenied, "", j.Why.Text, "rule", j.Rule).Actor = System
 		return
-	case j.Verdict == approval.Allow, j.Terms.ApproversKey() == c.ApproversKey && approvedRightly:
+	case j.Verdict == approval.Allow, j.PaidFor(c.Budgets, c.world.Now), j.Terms.ApproversKey() == c.ApproversKey && approvedRightly:
 		return
 	}
 	again := *c
-	again.setJudgement(j)
-	again.Deputies, again.OnlyPaused = nil, false
-	again.makePending(j.Terms.NoLooserThan(c.Terms))
-	named := again.allNamed()
-	again.Approvals = without(c.Approvals, func(v approval.Vote) bool { return !slices.Contains(named, v.By) })
-	if !again.hasQuorum() {
+	if again.holdAgain(j); !again.hasQuorum() {
 		*c = again
 		c.Notes = plus(c.Notes, phrase.New("note.returned"))
-		c.emit(approval.EventReturned, "quorum", strconv.Itoa(c.Quorum), "assignees", strings.Join(c.Assignees, ",")).Actor = System
+		c.emitReturned()
 	}
 }
 
+// holdAgain puts the request to the people whom j asks for. Their earlier votes stand.
+func (c *Change) holdAgain(j policy.Judgement) {
+	c.setJudgement(j)
+	c.Deputies, c.OnlyPaused = nil, false
+	c.makePending(j.Terms.NoLooserThan(c.Terms))
+	named := c.allNamed()
+	c.Approvals = without(c.Approvals, func(v approval.Vote) bool { return !slices.Contains(named, v.By) })
+}
+
+func (c *Change) emitReturned() {
+	c.emit(approval.EventReturned, "quorum", strconv.Itoa(c.Quorum), "assignees", strings.Join(c.Assignees, ",")).Actor = System
+}
+
 // Resume approves a request that only a pause was holding, given the judgement
-// that the same call would get now.
+// that the same call would get now. If that asks, as when a budget has run out, the request says why.
 func (r Request) Resume(j policy.Judgement, w World) Change {
 	c := r.Advance(w)
-	if c.State == approval.Pending && c.OnlyPaused && w.PausedBy == "" && j.Verdict == approval.Allow {
+	switch {
+	case c.State != approval.Pending || !c.OnlyPaused || w.PausedBy != "":
+	case j.Verdict == approval.Ask:
+		c.holdAgain(j)
+		c.emitReturned()
+	case j.Verdict == approval.Allow:
 		c.setJudgement(j)
+		c.spend(j)
 		c.settle(approval.Approved, approval.EventDecided, "", "The pause has ended, and the call needs no person.", "resumed", "true")
 	}
 	return c

@@ -65,7 +65,7 @@ func (h *history) usePolicy(t *rapid.T, choices []string) {
 		t.Fatal(err)
 	}
 	h.w.Epoch = text
-	h.w.Judge = func(c *approval.Call) policy.Judgement { return p.Judge(c, h.agent) }
+	h.w.Judge = func(c *approval.Call) policy.Judgement { return p.Judge(c, h.agent, h.w.Now) }
 }
 
 func parameters(t *rapid.T) []byte {

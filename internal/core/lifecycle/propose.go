@@ -64,6 +64,9 @@ func Propose(p Proposal, w World) (Change, error) {
 		j.Verdict, j.Terms = approval.Ask, j.Terms.WithoutTimeoutApproval()
 		c.Why, c.OnlyPaused, c.Grantable = phrase.New("why.paused", w.PausedBy), true, false
 	}
+	if w.PausedBy == "" {
+		c.spend(j)
+	}
 	c.setFirstState(j, p.Unknown)
 	return c, nil
 }
@@ -146,6 +149,26 @@ func (c *Change) setPrepared(p Proposal) {
 	c.Why, c.Rule, c.ApproversKey, c.Grantable = j.Why, j.Rule, j.Terms.ApproversKey(), j.Grantable()
 	c.PolicyVersion, c.Epoch = c.world.PolicyVersion, c.world.Epoch
 	c.Digest, c.Summary = p.Digest, p.summary
+	c.Budgets, c.Trials = j.Budgets, j.Trials
+}
+
+// spend takes the call from its budgets, and notes that, so that a retry is not counted again.
+func (c *Change) spend(j policy.Judgement) {
+	c.Budgets, c.Spends = slices.Clone(j.Budgets), j.Spends
+	for i, use := range c.Budgets {
+		if slices.ContainsFunc(j.Spends, func(s policy.Spend) bool { return s.Rule == use.Rule }) {
+			c.Budgets[i].CountedAt = c.world.Now
+		}
+	}
+}
+
+// trials words what the observed rules would have done, for an event.
+func (r *Request) trials() string {
+	var outcomes []string
+	for _, t := range r.Trials {
+		outcomes = append(outcomes, t.Rule+":"+string(t.Verdict))
+	}
+	return strings.Join(outcomes, ",")
 }
 
 // setFirstState gives a new request its first state.
@@ -155,13 +178,13 @@ func (c *Change) setFirstState(j policy.Judgement, unknown string) {
 	case approval.Allow:
 		c.State, c.LiftedBy, c.Observed = approval.Allowed, j.LiftedBy, j.Observed
 		c.WhitelistHit = j.LiftedBy == approval.LiftGrant
-		c.emit(approval.EventAllowed, "rule", c.Rule, "lifted_by", c.LiftedBy, "observed", string(c.Observed))
+		c.emit(approval.EventAllowed, "rule", c.Rule, "lifted_by", c.LiftedBy, "observed", string(c.Observed), "trials", c.trials())
 	case approval.Ask:
 		if unknown != "" {
 			c.Notes = plus(c.Notes, phrase.New("note.may_have_run", unknown))
 		}
 		c.makePending(j.Terms)
-		c.emit(approval.EventRequested, "rule", c.Rule, "assignees", strings.Join(c.Assignees, ","), "reopened_from", c.ReopenedFrom)
+		c.emit(approval.EventRequested, "rule", c.Rule, "assignees", strings.Join(c.Assignees, ","), "reopened_from", c.ReopenedFrom, "trials", c.trials())
 	default:
 		c.State = approval.Denied
 		c.emit(approval.EventDenied, "rule", c.Rule, "reopened_from", c.ReopenedFrom)

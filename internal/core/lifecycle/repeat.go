@@ -28,7 +28,12 @@ func (r *Request) WouldRun(p Proposal) bool {
 // a new rule, the request becomes pending or denied under the same id.
 func (r Request) Repeat(p Proposal, w World) (Change, error) {
 	if p.Judgement.Verdict == approval.Allow && w.PausedBy == "" {
-		return Change{Request: r, world: w}, nil
+		c := Change{Request: r, world: w}
+		if len(p.Judgement.Spends) > 0 { // a budget is new, or the call's first count has left the window
+			c.spend(p.Judgement)
+			c.emit(approval.EventRepeated)
+		}
+		return c, nil
 	}
 	p.ID = r.ID
 	c, err := Propose(p, w)

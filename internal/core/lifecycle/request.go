@@ -107,6 +107,8 @@ type Change struct {
 	Events []approval.Event
 	// Grant is the scope of the grant that the step creates, if it creates one.
 	Grant approval.Scope
+	// Spends is what the step takes from budgets.
+	Spends []policy.Spend
 
 	world World
 }

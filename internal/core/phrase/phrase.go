@@ -29,6 +29,7 @@ type sentence struct{ en, zh string }
 // catalogs has one entry for each file of sentences.
 var catalogs = []catalog{
 	gateSentences,
+	policySentences,
 	operationSentences,
 	modelSentences,
 	impactSentences,

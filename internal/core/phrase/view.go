@@ -56,6 +56,18 @@ var viewWords = sync.OnceValue(func() catalog {
 		"view.finding.webhook":  {"Finding", "发现"},
 		"view.finding.scope":    {"Looked in", "查询范围"},
 
+		"view.budget":       {"Budget", "额度"},
+		"view.budget_calls": {"{1} of {2} calls", "{1}/{2} 次调用"},
+		"view.budget_sum":   {"{1} of {2} in total", "合计 {1}/{2}"},
+		"view.budget_and":   {" and ", "，"},
+		"view.budget_used":  {"The rule {1} had used {2} in the last {3}.", "规则 {1} 在此前 {3} 内已用 {2}。"},
+		"view.budget_adds":  {" This call's amount is {1}.", "此调用的数额为 {1}。"},
+		"view.budget_by":    {" Counted for {1}.", "按 {1} 计。"},
+		"view.trial":        {"Observed", "观察"},
+		"view.trial_allow":  {"With the rule {1} enforced, this would have passed. {2}", "若规则 {1} 生效，此调用本会被放行。{2}"},
+		"view.trial_ask":    {"With the rule {1} enforced, this would have been held (approvals needed: {3}). {2}", "若规则 {1} 生效，此调用本需 {3} 人批准。{2}"},
+		"view.trial_deny":   {"With the rule {1} enforced, this would have been denied. {2}", "若规则 {1} 生效，此调用本会被禁止。{2}"},
+
 		"view.irreversible": {"cannot be undone", "无法撤销"},
 		"view.opaque":       {"could not be fully analysed", "无法完全分析"},
 		"radius.service":    {"reaches the whole service", "影响整个服务"},

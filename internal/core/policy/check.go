@@ -49,10 +49,7 @@ func (p *Policy) Check(r Roster) []approval.Message {
 		return nil
 	})
 	problems = slices.Concat(problems, p.checkTeams(r), p.checkStandIns(r))
-	if p.settings.ObserveOnly {
-		problems = append(problems, phrase.New("check.observe_only"))
-	}
-	return problems
+	return append(problems, p.settings.Unenforced()...)
 }
 
 // eachPlace visits the selectors in the policy, each with its place as people write it, such as "levels.high.escalation".

@@ -23,6 +23,10 @@ type History struct {
 	Grants []Granted
 	// Draw is the random number in [0, 1) for sampling. It is the same at every retry, and unknown to the agent.
 	Draw float64
+	// Windows has an entry for each of [Judgement.Accounts].
+	Windows map[Account]Window
+	// Counted is what an earlier answer to this same call took from its budgets.
+	Counted []approval.BudgetUse
 }
 
 // Granted is the part of a grant that decides whether it applies.
@@ -30,18 +34,36 @@ type Granted struct{ By, ApproversKey string }
 
 // NeedsHistory reports whether grants or earlier outcomes could change j.
 func (p *Policy) NeedsHistory(j Judgement) bool {
-	return j.Verdict == approval.Ask || j.Verdict == approval.Allow && p.settings.RaiseAfterFailure != 0
+	return j.Verdict == approval.Ask || j.Verdict == approval.Allow && (p.settings.RaiseAfterFailure != 0 || len(j.trials) > 0)
 }
 
 // Grantable reports whether anything but a fresh decision may let such a call
-// through: not if it is critical, needs several people, or broke a rule.
+// through: not if it is critical, needs several people, broke a rule, or may be past a budget.
 func (j Judgement) Grantable() bool {
-	return j.Risk < approval.Critical && j.Terms.Quorum == 1 && j.broken == nil
+	return j.Risk < approval.Critical && j.Terms.Quorum == 1 && j.broken == nil && j.overBudget == nil
 }
 
-// ApplyHistory adjusts a judgement for earlier calls. A recent failure raises the risk. A grant, trust or
-// sampling may then turn an ask into an allow.
+// ApplyHistory adjusts a judgement for earlier calls. A budget that has room lets its rule allow. A recent
+// failure raises the risk. A grant, trust or sampling may then turn an ask into an allow.
 func (p *Policy) ApplyHistory(j Judgement, history History, now time.Time) Judgement {
+	return j.adjusted(history, now, func(j Judgement) Judgement {
+		return p.applyOutcomes(p.applyBudgets(j, history, now), history, now)
+	}).AsEnforced()
+}
+
+// adjusted applies adjust to j and to each of its trials, and then works out what is to be recorded.
+func (j Judgement) adjusted(history History, now time.Time, adjust func(Judgement) Judgement) Judgement {
+	j = adjust(j)
+	j.trials = slices.Clone(j.trials)
+	for i, t := range j.trials {
+		j.trials[i].Judgement = adjust(t.Judgement)
+	}
+	j.settleTrials()
+	j.settleBudgets(history, now)
+	return j
+}
+
+func (p *Policy) applyOutcomes(j Judgement, history History, now time.Time) Judgement {
 	if j.Verdict != approval.Deny && j.Risk < approval.Critical &&
 		now.Sub(history.FailedAt) < p.settings.RaiseAfterFailure.Or(0) {
 		j.Risk++
@@ -57,7 +79,7 @@ func (p *Policy) ApplyHistory(j Judgement, history History, now time.Time) Judge
 			j.Verdict, j.LiftedBy, j.Why = approval.Allow, by, why
 		}
 	}
-	return p.observe(j)
+	return j
 }
 
 func (p *Policy) lift(j Judgement, history History) (by string, why approval.Message) {
@@ -92,15 +114,6 @@ func (j Judgement) sampler() *rule {
 		}
 	}
 	return largest
-}
-
-// observe applies observe-only mode. The built-in denials still hold, and so
-// does a question that the agent itself put to a person.
-func (p *Policy) observe(j Judgement) Judgement {
-	if p.settings.ObserveOnly && j.Verdict != approval.Allow && j.Forbidden == nil && !j.requested {
-		j.Observed, j.Verdict, j.Why = j.Verdict, approval.Allow, phrase.New("why.observed", string(j.Verdict))
-	}
-	return j
 }
 
 // HistoryDepth returns how many fates of like calls trust and sampling look back on.

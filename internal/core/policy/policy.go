@@ -20,6 +20,7 @@ type Policy struct {
 	settings Settings
 	analyzer *risk.Analyzer
 	rules    []*rule
+	zone     *time.Location
 }
 
 // Compile checks s. A fault at a known place is a [*wire.FieldError].
@@ -31,7 +32,11 @@ func Compile(s Settings) (*Policy, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Policy{settings: s, analyzer: analyzer}
+	zone, err := loadZone(s.Timezone)
+	if err != nil {
+		return nil, err
+	}
+	p := &Policy{settings: s, analyzer: analyzer, zone: zone}
 	for i, written := range s.Rules {
 		at := fmt.Sprintf("/rules/%d", i)
 		if slices.ContainsFunc(p.rules, func(r *rule) bool { return r.Name == written.Name }) {
@@ -68,31 +73,61 @@ type Judgement struct {
 	// These are set by [Policy.ApplyHistory].
 	LiftedBy string
 	Observed approval.Verdict
+	// Budgets says how the call's budgets stand. Spends must be stored along
+	// with the verdict, unless a pause holds the call.
+	Budgets []approval.BudgetUse
+	Spends  []Spend
+	// Trials lists what the observed rules would have changed.
+	Trials []approval.Trial
 
-	matched   []*rule
-	broken    *rule // the first rule that failed to evaluate
-	requested bool  // the agent itself asked for a person
+	hits       []hit   // the rules that matched or failed, observed ones included
+	trials     []trial // one for each observed rule among those
+	matched    []*rule // the rules that this judgement follows
+	broken     *rule   // the first rule that failed to evaluate
+	overBudget *budgetHold
+	requested  bool // the agent itself asked for a person
+	observing  bool // the agent's verdicts are only recorded
 }
 
-// Judge answers from the call alone: built-in denials, then rules, then the
+// Judge answers from the call and the time alone: built-in denials, then rules, then the
 // environment's threshold. [Policy.ApplyHistory] adds what has happened before.
-func (p *Policy) Judge(call *approval.Call, agent approval.Principal) Judgement {
+// Until then nothing is known of the budgets, so a rule that has one asks.
+func (p *Policy) Judge(call *approval.Call, agent approval.Principal, now time.Time) Judgement {
 	j := Judgement{
 		Assessment: p.analyzer.Assess(call, cmp.Or(agent.Environment, p.settings.Environment, approval.Dev)),
 		requested:  call.AlwaysAsk || call.Action.ToolName == approval.ToolAsk,
+		observing:  p.Observes(agent),
 	}
 	if call.Target != "" {
 		j.Like = wire.Digest(j.Like, call.Target) // a grant for one target covers no other
 	}
 	if j.Forbidden == nil {
-		j.matched, j.broken = p.match(call, agent, j.Assessment)
+		j.hits = p.match(call, agent, j.Assessment, now)
 	}
+	enforced := p.followRules(j, call.RiskLevel, nil)
+	for _, h := range j.hits {
+		if h.ObserveOnly {
+			enforced.trials = append(enforced.trials, trial{h.rule, p.followRules(j, call.RiskLevel, h.rule)})
+		}
+	}
+	return enforced
+}
+
+// followRules gives j its risk and verdict by the rules that are enforced, and by one observed rule if that is not nil.
+func (p *Policy) followRules(j Judgement, declared approval.Risk, observed *rule) Judgement {
 	var ruled approval.Risk
-	for _, r := range j.matched {
-		ruled = max(ruled, r.Risk)
+	for _, h := range j.hits {
+		switch {
+		case h.ObserveOnly && h.rule != observed:
+		case h.failed:
+			j.broken = cmp.Or(j.broken, h.rule)
+		default:
+			j.matched, ruled = append(j.matched, h.rule), max(ruled, h.Risk)
+		}
 	}
+	j.holdForBudgets(func(h hit) *approval.Message { return new(phrase.New(unchecked, h.Name)) })
 	if ruled != 0 && j.broken == nil {
-		j.Risk = max(ruled, call.RiskLevel)
+		j.Risk = max(ruled, declared)
 	} else {
 		j.Risk = max(ruled, j.Risk)
 	}
@@ -106,10 +141,10 @@ func (p *Policy) setVerdict(j *Judgement) {
 	if len(j.matched) > 0 {
 		j.Rule = j.matched[0].Name
 	}
-	if j.broken != nil || j.requested {
+	if j.broken != nil || j.requested || slices.ContainsFunc(j.matched, func(r *rule) bool { return r.Budget != nil }) {
 		j.Terms = j.Terms.WithoutTimeoutApproval()
 	}
-	level, env, askAt := j.Risk.String(), j.Environment.String(), p.askAt(j.Environment)
+	level, env, askAt := j.Risk.String(), j.Environment.String(), p.AskAt(j.Environment)
 	switch {
 	case j.Forbidden != nil:
 		j.Verdict, j.Why = approval.Deny, *j.Forbidden
@@ -119,6 +154,8 @@ func (p *Policy) setVerdict(j *Judgement) {
 	case j.applyRule(approval.Ask):
 	case j.requested:
 		j.Verdict, j.Why = approval.Ask, phrase.New("why.requested")
+	case j.overBudget != nil:
+		j.Verdict, j.Why, j.Rule = approval.Ask, j.overBudget.why, j.overBudget.rule
 	case j.applyRule(approval.Allow):
 	case j.Risk >= askAt:
 		j.Verdict, j.Why = approval.Ask, phrase.New("why.risk", level, env)
@@ -141,7 +178,8 @@ func (j *Judgement) applyRule(v approval.Verdict) bool {
 	return true
 }
 
-func (p *Policy) askAt(env approval.Environment) approval.Risk {
+// AskAt is the least risk that needs a person in an environment.
+func (p *Policy) AskAt(env approval.Environment) approval.Risk {
 	switch at := p.settings.AskAt; env {
 	case approval.Dev:
 		return cmp.Or(at.Dev, approval.Medium)
@@ -152,10 +190,13 @@ func (p *Policy) askAt(env approval.Environment) approval.Risk {
 	}
 }
 
+// Level returns how calls of a risk are decided where no rule says otherwise.
+func (p *Policy) Level(r approval.Risk) Terms { return p.terms(r, nil) }
+
 // Offline says whether a call may run while the gate cannot be reached, and
 // whether that is by failing open.
-func (p *Policy) Offline(call *approval.Call, agent approval.Principal) (j Judgement, run, failOpen bool) {
-	j = p.observe(p.Judge(call, agent))
+func (p *Policy) Offline(call *approval.Call, agent approval.Principal, now time.Time) (j Judgement, run, failOpen bool) {
+	j = p.Judge(call, agent, now).AsEnforced()
 	failOpen = p.settings.FailOpen && j.Verdict == approval.Ask && j.Grantable() && !j.requested &&
 		j.Risk <= approval.Low && j.Environment < approval.Prod
 	return j, j.Verdict == approval.Allow || failOpen, failOpen
@@ -167,7 +208,7 @@ func Reads(call *approval.Call) bool {
 	if err != nil {
 		return false
 	}
-	j := p.Judge(call, approval.Principal{})
+	j := p.Judge(call, approval.Principal{}, time.Time{})
 	return j.Verdict == approval.Allow && j.Risk == approval.Auto &&
 		!slices.ContainsFunc(j.All, func(e approval.Effect) bool { return e.Action != approval.Read })
 }

@@ -41,6 +41,7 @@ var (
 	list    = call("shell", `{"command":"ls"}`)
 	clean   = call("shell", `{"command":"rm -rf dist"}`)
 	destroy = call("shell", `{"command":"rm -rf ../old"}`)
+	noon    = time.Date(2027, 3, 17, 12, 0, 0, 0, time.UTC) // a Wednesday
 	bot     = approval.Principal{Name: "bot", Groups: []string{"ci"}}
 )
 
@@ -69,7 +70,7 @@ func TestVerdicts(t *testing.T) {
 		{"no rule lifts a built-in denial", `{"rules":[{"name":"a","when":"true","then":"allow"}]}`, call("shell", `{"command":"fermata approve x"}`), approval.Deny, 0},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			j := mustCompile(t, c.settings).Judge(c.call, bot)
+			j := mustCompile(t, c.settings).Judge(c.call, bot, noon)
 			if j.Verdict != c.want || c.risk != 0 && j.Risk != c.risk || j.Why.Text == j.Why.Key {
 				t.Errorf("got %s at %s (%s), want %s at %s", j.Verdict, j.Risk, j.Why, c.want, c.risk)
 			}
@@ -103,7 +104,7 @@ func TestRulesSeeEveryEffectWhole(t *testing.T) {
 		"a long one is denied":  {call("read_file", `{"path":"`+strings.Repeat("deep/", 200)+`2026.ledger"}`), approval.Deny},
 		"length alone is quiet": {padded("rm -f a%d.txt", "cat b.txt"), approval.Allow},
 	} {
-		if j := p.Judge(c.call, bot); j.Verdict != c.want {
+		if j := p.Judge(c.call, bot, noon); j.Verdict != c.want {
 			t.Errorf("%s: got %s (%s), want %s", name, j.Verdict, j.Why, c.want)
 		}
 	}
@@ -115,7 +116,7 @@ func TestRulesSeeEveryEffectWhole(t *testing.T) {
 func TestARuleCannotGoBelowTheDeclaredRisk(t *testing.T) {
 	c := *list
 	c.RiskLevel = approval.High
-	if j := mustCompile(t, `{"rules":[{"name":"a","when":"true","risk":"auto"}]}`).Judge(&c, bot); j.Risk != approval.High {
+	if j := mustCompile(t, `{"rules":[{"name":"a","when":"true","risk":"auto"}]}`).Judge(&c, bot, noon); j.Risk != approval.High {
 		t.Errorf("the risk is %s", j.Risk)
 	}
 }
@@ -128,7 +129,7 @@ func TestMatchingRulesGiveTheStricterTerms(t *testing.T) {
 		Quorum: 3, TTL: wire.Duration(time.Hour), OnTimeout: TimeoutEscalate, ExcludeOwner: true,
 		Approvers: []string{"ana"}, Seats: []string{"group:dba", "group:security"}, Escalation: []string{"lead"},
 	}
-	if diff := cmp.Diff(want, p.Judge(destroy, bot).Terms); diff != "" {
+	if diff := cmp.Diff(want, p.Judge(destroy, bot, noon).Terms); diff != "" {
 		t.Error(diff)
 	}
 }
@@ -168,7 +169,7 @@ func TestWhatNothingLifts(t *testing.T) {
 		"a denial":        {`{` + lifting + `,{"name":"b","when":"true","then":"deny"}]}`, "", approval.Deny},
 	} {
 		p := mustCompile(t, c.settings)
-		j := p.Judge(destroy, bot)
+		j := p.Judge(destroy, bot, noon)
 		past := History{Unknown: c.unknown, Streak: 9, Draw: 0.9, Grants: []Granted{{"ana", j.Terms.ApproversKey()}}}
 		if got := p.ApplyHistory(j, past, time.Unix(0, 0)).Verdict; got != c.want {
 			t.Errorf("%s: got %s, want %s", name, got, c.want)
@@ -189,7 +190,7 @@ func TestWithoutTheGate(t *testing.T) {
 		{`{"fail_open":true,"environment":"prod"}`, call("create_note", `{}`), false, false},
 		{`{"fail_open":true}`, call("ask", `{"action":"go on?"}`), false, false},
 	} {
-		if _, run, failOpen := mustCompile(t, c.settings).Offline(c.call, bot); run != c.run || failOpen != c.failOpen {
+		if _, run, failOpen := mustCompile(t, c.settings).Offline(c.call, bot, noon); run != c.run || failOpen != c.failOpen {
 			t.Errorf("%s, %s: run %v, fail-open %v", c.settings, c.call.Parameters, run, failOpen)
 		}
 	}

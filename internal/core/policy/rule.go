@@ -2,9 +2,11 @@ package policy
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"strings"
+	"time"
 
 	"github.com/expr-lang/expr"
 	"github.com/expr-lang/expr/file"
@@ -17,7 +19,10 @@ import (
 
 type rule struct {
 	Rule
-	when *vm.Program
+	// sum and by are those of its budget, if it has them.
+	when, sum, by *vm.Program
+	// readsTime is true if it looks at `now`, and readsMinute if the hour is not enough for that.
+	readsTime, readsMinute bool
 }
 
 // ruleEnv is what a rule's expression can see.
@@ -32,6 +37,7 @@ type ruleEnv struct {
 	Agent       agentEnv          `expr:"agent"`
 	Execution   string            `expr:"execution_id"`
 	Workspace   workspaceEnv      `expr:"workspace"`
+	Now         nowEnv            `expr:"now"`
 }
 
 type effectEnv struct {
@@ -67,45 +73,70 @@ func compileRule(at string, r Rule) (*rule, error) {
 		return nil, wire.FieldErrorf(at, "the rule %s needs `when`", r.Name)
 	case r.Sample != nil && (*r.Sample < 0 || *r.Sample > 1):
 		return nil, wire.FieldErrorf(at+"/sample", "must be between 0 and 1")
-	case r.Then == "" && r.Risk == 0 && r.Sample == nil && !r.Trust && string(level) == "{}":
+	case r.Then == "" && r.Risk == 0 && r.Sample == nil && !r.Trust && r.Budget == nil && string(level) == "{}":
 		return nil, wire.FieldErrorf(at, "the rule %s does nothing: give it `then`, or something to set", r.Name)
 	}
-	var words enumChecker
-	program, err := expr.Compile(r.When, expr.Env(ruleEnv{}), expr.AsBool(), expr.Patch(&words),
-		expr.DisableBuiltin("now"), expr.Function("rank", rank, new(func(string) int)))
-	if e, ok := errors.AsType[*file.Error](err); ok {
-		return nil, wire.FieldErrorf(at+"/when", "%s, at column %d of the expression", e.Message, e.Column+1)
+	compiled := &rule{Rule: r}
+	var err error
+	if compiled.when, err = compiled.compile(at+"/when", r.When, expr.AsBool()); err == nil && r.Budget != nil {
+		err = compiled.compileBudget(at + "/budget")
 	}
-	if err = errors.Join(err, words.err); err != nil {
-		return nil, &wire.FieldError{Pointer: at + "/when", Err: err}
-	}
-	return &rule{Rule: r, when: program}, nil
+	return compiled, err
 }
 
-// match returns the rules that are true of a call, and the first that failed.
-func (p *Policy) match(call *approval.Call, agent approval.Principal, a risk.Assessment) (matched []*rule, broken *rule) {
+// compile compiles one of the rule's expressions.
+func (r *rule) compile(at, source string, options ...expr.Option) (*vm.Program, error) {
+	var words enumChecker
+	var clock clockFinder
+	program, err := expr.Compile(source, append([]expr.Option{
+		expr.Env(ruleEnv{}), expr.Patch(&words), expr.Patch(&clock),
+		expr.DisableBuiltin("now"), expr.Function("rank", rank, new(func(string) int)),
+	}, options...)...)
+	if e, ok := errors.AsType[*file.Error](err); ok && words.err == nil {
+		return nil, wire.FieldErrorf(at, "%s, at column %d of the expression", e.Message, e.Column+1)
+	}
+	if err = cmp.Or(words.err, err); err != nil {
+		return nil, &wire.FieldError{Pointer: at, Err: err}
+	}
+	r.readsTime, r.readsMinute = r.readsTime || clock.uses > 0, r.readsMinute || clock.uses > clock.coarse
+	return program, nil
+}
+
+// A hit is a rule that is true of a call, or that failed on it.
+type hit struct {
+	*rule
+	failed bool
+	charge
+}
+
+// match tries every rule on a call.
+func (p *Policy) match(call *approval.Call, agent approval.Principal, a risk.Assessment, now time.Time) (hits []hit) {
 	if len(p.rules) == 0 {
-		return nil, nil
+		return nil
 	}
-	f, err := newRuleEnv(call, agent, a)
-	if err != nil {
-		return nil, p.rules[0]
-	}
+	env := newRuleEnv(call, agent, a)
+	env.Now = p.clock(now)
+	exact := env // for budgets, and filled in when the first needs it
 	var machine vm.VM
+	env.Parameters = decodeParameters(call.Parameters, nearestNumber)
 	for _, r := range p.rules {
-		out, err := machine.Run(r.when, f)
-		is, ok := out.(bool)
-		switch {
-		case (err != nil || !ok) && broken == nil:
-			broken = r
+		out, err := machine.Run(r.when, env)
+		switch is, ok := out.(bool); {
+		case err != nil || !ok || env.Parameters == nil:
+			hits = append(hits, hit{rule: r, failed: true})
+		case is && r.Budget != nil:
+			if exact.Parameters == nil {
+				exact.Parameters = decodeParameters(call.Parameters, exactNumber)
+			}
+			hits = append(hits, hit{rule: r, charge: r.chargeFor(&machine, exact)})
 		case is:
-			matched = append(matched, r)
+			hits = append(hits, hit{rule: r})
 		}
 	}
-	return matched, broken
+	return hits
 }
 
-func newRuleEnv(call *approval.Call, agent approval.Principal, a risk.Assessment) (ruleEnv, error) {
+func newRuleEnv(call *approval.Call, agent approval.Principal, a risk.Assessment) ruleEnv {
 	f := ruleEnv{
 		Tool:        call.Action.ToolName,
 		Target:      call.Target,
@@ -127,31 +158,41 @@ func newRuleEnv(call *approval.Call, agent approval.Principal, a risk.Assessment
 		}
 	}
 	f.Effects[top].Risk = f.Risk // which includes what the call declared
-	dec := json.NewDecoder(bytes.NewReader(call.Parameters))
-	dec.UseNumber()
-	err := dec.Decode(&f.Parameters)
-	withNumbers(f.Parameters)
-	return f, err
+	return f
 }
 
-// withNumbers turns each json.Number in v into an int, so that a 64-bit id
-// compares exactly, or else into a float.
-func withNumbers(v any) any {
+// decodeParameters returns a call's parameters with each number converted, or nil if they are no JSON object.
+func decodeParameters(raw []byte, convert func(json.Number) any) (parameters map[string]any) {
+	dec := json.NewDecoder(bytes.NewReader(raw))
+	dec.UseNumber()
+	if dec.Decode(&parameters) != nil {
+		return nil
+	}
+	withNumbers(parameters, convert)
+	return parameters
+}
+
+func withNumbers(v any, convert func(json.Number) any) any {
 	switch v := v.(type) {
 	case map[string]any:
 		for k, e := range v {
-			v[k] = withNumbers(e)
+			v[k] = withNumbers(e, convert)
 		}
 	case []any:
 		for i, e := range v {
-			v[i] = withNumbers(e)
+			v[i] = withNumbers(e, convert)
 		}
 	case json.Number:
-		if n, err := v.Int64(); err == nil {
-			return int(n)
-		}
-		f, _ := v.Float64() // out of range gives an infinity, which still compares rightly
-		return f
+		return convert(v)
 	}
 	return v
+}
+
+// nearestNumber returns an int, so that a 64-bit id compares exactly, or else a float.
+func nearestNumber(n json.Number) any {
+	if i, err := n.Int64(); err == nil {
+		return int(i)
+	}
+	f, _ := n.Float64() // out of range gives an infinity, which still compares rightly
+	return f
 }

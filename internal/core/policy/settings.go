@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,19 +18,23 @@ import (
 type Settings struct {
 	// Environment applies to agents that have none of their own.
 	Environment approval.Environment `json:"environment,omitzero"`
-	AskAt       AskAt                `json:"ask_at,omitzero"`
-	Levels      Levels               `json:"levels,omitzero"`
-	Rules       []Rule               `json:"rules,omitempty"`
-	Reviews     Reviews              `json:"reviews,omitzero"`
+	// Timezone is that of `now` in rules. Empty means UTC.
+	Timezone string  `json:"timezone,omitempty"`
+	AskAt    AskAt   `json:"ask_at,omitzero"`
+	Levels   Levels  `json:"levels,omitzero"`
+	Rules    []Rule  `json:"rules,omitempty"`
+	Reviews  Reviews `json:"reviews,omitzero"`
 	risk.Settings
 
 	Trust             Trust         `json:"trust,omitzero"`
 	RaiseAfterFailure wire.Duration `json:"raise_after_failure,omitzero"`
 	ObserveOnly       bool          `json:"observe_only,omitzero"`
-	FailOpen          bool          `json:"fail_open,omitzero"`
-	ClaimTTL          wire.Duration `json:"claim_ttl,omitzero"`
-	Limits            Limits        `json:"limits,omitzero"`
-	Snapshots         Snapshots     `json:"snapshots,omitzero"`
+	// ObserveAgents is ObserveOnly for some agents, by name, group:NAME or team:NAME.
+	ObserveAgents []string      `json:"observe_agents,omitempty"`
+	FailOpen      bool          `json:"fail_open,omitzero"`
+	ClaimTTL      wire.Duration `json:"claim_ttl,omitzero"`
+	Limits        Limits        `json:"limits,omitzero"`
+	Snapshots     Snapshots     `json:"snapshots,omitzero"`
 }
 
 // AskAt is the least risk that needs a person, in each environment.
@@ -71,7 +76,10 @@ type Rule struct {
 	// Sample is the share of the rule's calls to ask about, from 0 to 1.
 	Sample *float64 `json:"sample,omitzero"`
 	// Trust lets trust cover the rule's high-risk calls too.
-	Trust bool `json:"trust,omitzero"`
+	Trust  bool    `json:"trust,omitzero"`
+	Budget *Budget `json:"budget,omitzero"`
+	// ObserveOnly records what the rule would have changed, and does not enforce it.
+	ObserveOnly bool `json:"observe_only,omitzero"`
 }
 
 // Trust stops asking about like calls once After of them in a row were
@@ -175,7 +183,7 @@ func (s *Settings) validate() error {
 	if err := s.Snapshots.validate(); err != nil {
 		return err
 	}
-	if err := s.eachLevel(validateLevel); err != nil {
+	if err := cmp.Or(s.validateObserved(), s.eachLevel(validateLevel)); err != nil {
 		return err
 	}
 	return s.EachSelector(func(at, selector string) error {

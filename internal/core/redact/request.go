@@ -57,6 +57,10 @@ func (v *view) request(r approval.Request) approval.Request {
 		e.Lost = v.loss(e.Lost)
 		return e
 	})
+	r.Budgets = each(r.Budgets, func(use approval.BudgetUse) approval.BudgetUse {
+		use.By = v.text(use.By)
+		return use
+	})
 	r.Facts = each(r.Facts, v.fact)
 	r.Approvals = each(r.Approvals, func(vote approval.Vote) approval.Vote {
 		vote.Reason = v.text(vote.Reason)

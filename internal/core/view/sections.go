@@ -24,7 +24,7 @@ func (b builder) sections() []Section {
 		return Section{source, b.locale.Label(title), slices.Concat(lines...)}
 	}
 	return []Section{
-		section(Gate, "source.gate", b.target(), b.effects(), b.messages(Card, "view.why", b.r.Why)),
+		section(Gate, "source.gate", b.target(), b.effects(), b.messages(Card, "view.why", b.r.Why), b.budgets(), b.trials()),
 		section(Gate, "source.lookup", b.findings()),
 		section(Machine, "source.machine", b.facts(), b.messages(Row, "view.impact", b.r.Impact...), b.coverage()),
 		section(Person, "source.person", b.edits()),

@@ -19,6 +19,21 @@ func (d Duration) Or(fallback time.Duration) time.Duration {
 	return time.Duration(d)
 }
 
+// Short returns d as a person would write it, such as "90s", "24h" or "7d".
+func (d Duration) Short() string {
+	const day = 24 * time.Hour
+	switch t := time.Duration(d); {
+	case t > day && t%day == 0:
+		return fmt.Sprintf("%dd", t/day)
+	case t%time.Hour == 0:
+		return fmt.Sprintf("%dh", t/time.Hour)
+	case t%time.Minute == 0:
+		return fmt.Sprintf("%dm", t/time.Minute)
+	default:
+		return fmt.Sprintf("%gs", t.Seconds())
+	}
+}
+
 // MarshalText implements [encoding.TextMarshaler].
 func (d Duration) MarshalText() ([]byte, error) { return []byte(time.Duration(d).String()), nil }
 

@@ -124,7 +124,7 @@ func (s *Service) DryRun(ctx context.Context, c gate.Caller, agent string, call 
 	if err = cmp.Or(err, lifecycle.CheckCall(&call)); err != nil {
 		return policy.Judgement{}, err
 	}
-	return v.Rules.Judge(&call, as.Principal), nil
+	return v.Rules.Try(&call, as.Principal, v.Now), nil
 }
 
 // Backlog counts the whole gate's requests that need a person.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/lifecycle"
@@ -85,12 +86,15 @@ func (g *Gate) configAt(ctx context.Context, db store.Reader, epoch string) (*co
 	return r, nil
 }
 
+// epochAt differs whenever the rules might judge a call differently: by a change, or by the time of day.
+func (r *config) epochAt(now time.Time) string { return r.epoch + r.Rules.Period(now) }
+
 // Principal finds a principal by name or a person by address, or returns nil.
 func (r *config) Principal(name string) *store.Principal { return r.byName[strings.ToLower(name)] }
 
 // judge judges a call by the policy, in the environment of any target that it names.
-func (r *config) judge(call *approval.Call, agent approval.Principal) policy.Judgement {
-	j := r.Rules.Judge(call, agent)
+func (r *config) judge(call *approval.Call, agent approval.Principal, now time.Time) policy.Judgement {
+	j := r.Rules.Judge(call, agent, now)
 	if r.finder == nil {
 		return j
 	}
@@ -98,7 +102,7 @@ func (r *config) judge(call *approval.Call, agent approval.Principal) policy.Jud
 	if raised.Environment = r.finder.Environment(call, j.Assessment); raised.Environment <= max(call.Environment, agent.Environment) {
 		return j
 	}
-	return r.Rules.Judge(&raised, agent)
+	return r.Rules.Judge(&raised, agent, now)
 }
 
 // pausedBy returns who has paused an execution, alone or with all others.
@@ -136,10 +140,10 @@ func (v *View) RosterWith(changed approval.Member) policy.Roster {
 // World returns what the lifecycle needs to know, beyond the request itself, about an agent's execution.
 func (v *View) World(agent, execution string) lifecycle.World {
 	return lifecycle.World{
-		Now: v.Now, Roster: v.Roster(), Epoch: v.epoch, PausedBy: v.pausedBy(agent, execution),
+		Now: v.Now, Roster: v.Roster(), Epoch: v.epochAt(v.Now), PausedBy: v.pausedBy(agent, execution),
 		Owner: v.Principal(agent).Owner, PolicyVersion: v.Policy.Version, ClaimTTL: v.Rules.ClaimTTL(), Door: v.door,
 		Judge: func(call *approval.Call) policy.Judgement {
-			return v.judge(call, v.Principal(agent).Principal) // principals are never deleted
+			return v.judge(call, v.Principal(agent).Principal, v.Now) // principals are never deleted
 		},
 	}
 }

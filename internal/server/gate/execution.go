@@ -220,7 +220,7 @@ func (t *Txn) resume(ctx context.Context, agent, execution string) error {
 		}
 		w, call := t.World(r.Agent, r.ExecutionID), r.Proposed()
 		p := lifecycle.Proposal{Agent: approval.Principal{Name: r.Agent}, Call: call, Judgement: w.Judge(&call), Digest: r.Digest}
-		j, _, err := t.applyHistory(ctx, p, store.Related{Precedents: true, Grants: true})
+		j, _, err := t.applyHistory(ctx, p, store.Related{Precedents: true, Grants: true}, r.Budgets)
 		if err == nil {
 			_, err = t.Record(ctx, r.Version, r.Resume(j, w))
 		}

@@ -4,20 +4,25 @@ import (
 	"context"
 	"encoding/binary"
 
+	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/lifecycle"
 	"github.com/fermata-gate/fermata/internal/core/policy"
 	"github.com/fermata-gate/fermata/internal/server/store"
 )
 
-// applyHistory adjusts a judgement for grants and for the outcomes of like calls. If the last like call
-// never reported a result, it also returns that request's id.
-func (v *View) applyHistory(ctx context.Context, p lifecycle.Proposal, related store.Related) (_ policy.Judgement, unknown string, err error) {
+// applyHistory adjusts a judgement for budgets, grants and the outcomes of like calls. Counted is what the
+// call has taken from budgets already. If the last like call never reported a result, it also returns that request's id.
+func (v *View) applyHistory(ctx context.Context, p lifecycle.Proposal, related store.Related, counted []approval.BudgetUse) (_ policy.Judgement, unknown string, err error) {
 	j := p.Judgement
 	var history policy.History
 	if v.Rules.NeedsHistory(j) && (related.Precedents || related.Grants || v.Rules.HistoryDepth() > 0) {
 		if history, err = v.history(ctx, p); err != nil {
 			return j, "", err
 		}
+	}
+	history.Counted = counted
+	if history.Windows, err = v.windows(ctx, j); err != nil {
+		return j, "", err
 	}
 	return v.Rules.ApplyHistory(j, history, v.Now), history.Unknown, nil
 }

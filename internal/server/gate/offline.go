@@ -44,6 +44,9 @@ func (g *Gate) proposeOnce(ctx context.Context, t *Txn, p proposal, proposalID s
 		return r, false, err
 	case !seen:
 		p.ID = id
+	case r.State == approval.Allowed && r.Digest == p.Digest && len(r.Budgets) > 0:
+		r, err = t.repeat(ctx, r, p) // a second request would be counted too
+		return r, false, err
 	case r.State == approval.Allowed && r.Digest == p.Digest && p.Judgement.Verdict == approval.Allow && t.pausedBy(r.Agent, p.Call.ExecutionID) == "":
 		return r, false, nil
 	}
@@ -52,7 +55,7 @@ func (g *Gate) proposeOnce(ctx context.Context, t *Txn, p proposal, proposalID s
 
 // RanOffline records a call that a client ran while it could not reach the gate.
 func (g *Gate) RanOffline(ctx context.Context, c Caller, run approval.OfflineRun) (shown approval.Request, err error) {
-	p, err := prepareProposal(c, run.Call)
+	p, err := prepareProposal(c, run.Call, run.Time)
 	if err != nil {
 		return shown, err
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"strconv"
+	"strings"
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/policy"
@@ -32,7 +33,7 @@ func (g *Gate) LoadPolicy(ctx context.Context, c Caller, s policy.Settings) (ver
 		}
 		return t.Log(ctx, approval.Event{Type: approval.EventPolicyLoaded, Detail: map[string]string{
 			"version": strconv.FormatInt(version, 10), "digest": wire.Digest(string(text)),
-			"observe_only": strconv.FormatBool(s.ObserveOnly),
+			"observe_only": strconv.FormatBool(s.ObserveOnly), "observe_agents": strings.Join(s.ObserveAgents, ","),
 		}})
 	})
 	return version, err

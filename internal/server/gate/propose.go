@@ -3,6 +3,7 @@ package gate
 import (
 	"cmp"
 	"context"
+	"time"
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/lifecycle"
@@ -13,7 +14,7 @@ import (
 // instead: one with the same idempotency key, an open one for the same call, or a recent rejection of it.
 func (g *Gate) Propose(ctx context.Context, c Caller, call approval.Call) (_ approval.Request, created bool, err error) {
 	call, proposalID := withoutProposalID(call)
-	p, err := prepareProposal(c, call)
+	p, err := prepareProposal(c, call, g.store.Now())
 	if err != nil {
 		return approval.Request{}, false, err
 	}
@@ -39,7 +40,7 @@ type proposal struct {
 
 // prepareProposal checks and judges an agent's call. Analysis is the costly part of a
 // proposal, so it happens before the transaction takes the log's lock.
-func prepareProposal(c Caller, call approval.Call) (proposal, error) {
+func prepareProposal(c Caller, call approval.Call, now time.Time) (proposal, error) {
 	if err := cmp.Or(Agents.Check(c.principal), lifecycle.CheckCall(&call)); err != nil {
 		return proposal{}, err
 	}
@@ -47,22 +48,22 @@ func prepareProposal(c Caller, call approval.Call) (proposal, error) {
 		return proposal{}, approval.ErrInvalid.Errorf("target is set by the gate; to have a target looked up for a call that you run yourself, name it in parameters.target")
 	}
 	call.Target = c.door
-	return judge(c.seen, c.principal, call), nil
+	return judge(c.seen, c.principal, call, now), nil
 }
 
-// rejudgeIfStale returns p, judged again if the policy or the agent has changed since.
+// rejudgeIfStale returns p, judged again if the policy, the agent or the time that rules see has changed since.
 func (t *Txn) rejudgeIfStale(p proposal) proposal {
-	if p.epoch == t.epoch {
+	if p.epoch == t.epochAt(t.Now) {
 		return p
 	}
-	return judge(t.config, t.Me, p.Call)
+	return judge(t.config, t.Me, p.Call, t.Now)
 }
 
-func judge(r *config, agent approval.Principal, call approval.Call) proposal {
-	j := r.judge(&call, agent)
+func judge(r *config, agent approval.Principal, call approval.Call, now time.Time) proposal {
+	j := r.judge(&call, agent, now)
 	return proposal{
 		Proposal: lifecycle.Proposal{ID: store.NewID(), Agent: agent, Call: call, Judgement: j}.Prepared(),
-		epoch:    r.epoch,
+		epoch:    r.epochAt(now),
 	}
 }
 
@@ -93,7 +94,7 @@ func (t *Txn) propose(ctx context.Context, p proposal) (r store.Request, created
 		}
 	}
 	if created = p.Earlier == nil || !r.Answers(&p.Call, t.Now); created {
-		r, err = t.recordVerdict(ctx, 0, p.Proposal, related, lifecycle.Propose)
+		r, err = t.recordVerdict(ctx, store.Request{}, p.Proposal, related, lifecycle.Propose)
 	} else if key != "" {
 		err = t.Log(ctx, approval.Event{Type: approval.EventRepeated, Subject: r.Subject()})
 	}
@@ -147,20 +148,19 @@ func (t *Txn) repeat(ctx context.Context, r store.Request, p proposal) (store.Re
 	if err != nil {
 		return r, err
 	}
-	return t.recordVerdict(ctx, r.Version, p.Proposal, related, func(p lifecycle.Proposal, w lifecycle.World) (lifecycle.Change, error) {
+	return t.recordVerdict(ctx, r, p.Proposal, related, func(p lifecycle.Proposal, w lifecycle.World) (lifecycle.Change, error) {
 		w.PausedBy = cmp.Or(w.PausedBy, pausedBy)
 		return r.Repeat(p, w)
 	})
 }
 
-// recordVerdict applies grants and earlier outcomes to a proposal, and stores the verdict on the request
-// at version, which is 0 for a new one. Every call that is let through without a person passes here, so
-// this is the place for any limit on how many may.
-func (t *Txn) recordVerdict(ctx context.Context, version int64, p lifecycle.Proposal, related store.Related,
+// recordVerdict applies budgets, grants and earlier outcomes to a proposal, and stores the verdict on
+// the request that was before, which is zero for a new one.
+func (t *Txn) recordVerdict(ctx context.Context, before store.Request, p lifecycle.Proposal, related store.Related,
 	step func(lifecycle.Proposal, lifecycle.World) (lifecycle.Change, error),
 ) (store.Request, error) {
 	var err error
-	if p.Judgement, p.Unknown, err = t.applyHistory(ctx, p, related); err != nil {
+	if p.Judgement, p.Unknown, err = t.applyHistory(ctx, p, related, before.Budgets); err != nil {
 		return store.Request{}, err
 	}
 	change, err := step(p, t.World(p.Agent.Name, p.Call.ExecutionID))
@@ -171,7 +171,7 @@ func (t *Txn) recordVerdict(ctx context.Context, version int64, p lifecycle.Prop
 		return store.Request{}, approval.ErrTooMany.Errorf("%s has %d pending requests, which is the limit; wait for decisions or cancel some", p.Agent.Name, related.Pending)
 	}
 	change.NeedsClaim = p.NeedsClaim()
-	return t.Record(ctx, version, change)
+	return t.Record(ctx, before.Version, change)
 }
 
 // Reopen puts a timed-out, rejected or unknown request back to people, as a

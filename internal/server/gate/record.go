@@ -24,8 +24,8 @@ func (t *Txn) Append(ctx context.Context, e approval.Event) (int64, error) {
 	return t.Tx.Append(ctx, e)
 }
 
-// Record stores a change to a request that was at version, with its events and
-// any grant. It is the only way that a request gets written.
+// Record stores a change to a request that was at version, with its events,
+// any grant and what it takes from budgets. It is the only way that a request gets written.
 func (t *Txn) Record(ctx context.Context, version int64, c lifecycle.Change) (store.Request, error) {
 	if c.NeedsFindings() {
 		f, err := t.findings(c.Request)
@@ -51,6 +51,11 @@ func (t *Txn) Record(ctx context.Context, version int64, c lifecycle.Change) (st
 	r.Version = position
 	if err := t.g.opts.Outbox.QueueChange(ctx, t.Tx, &c, position, t.Roster()); err != nil {
 		return r, err
+	}
+	for _, s := range c.Spends {
+		if err := t.Tx.AddSpend(ctx, s, c.Agent, c.ID); err != nil {
+			return r, err
+		}
 	}
 	if c.Grant != "" {
 		return r, t.grant(ctx, &c.Request, c.Grant)

@@ -134,7 +134,7 @@ func (g *Gate) Claim(ctx context.Context, c Caller, id string, claim approval.Cl
 			return t.apply(ctx, r, take)
 		})
 	}
-	p, err := prepareProposal(c, *claim.Call)
+	p, err := prepareProposal(c, *claim.Call, g.store.Now())
 	if err != nil {
 		return approval.Request{}, err
 	}

@@ -72,6 +72,25 @@ func optionAsTag(node *yaml.Node) *yaml.Node {
 	return nil
 }
 
+// KeepTimesAsText leaves dates and times as they were written. YAML would take one that has no offset for UTC.
+func (d *Document) KeepTimesAsText() error {
+	if d.root == nil {
+		return nil
+	}
+	var retag func(*yaml.Node)
+	retag = func(node *yaml.Node) {
+		if node.Tag == "!!timestamp" {
+			node.Tag = "!!str"
+		}
+		for _, child := range node.Content {
+			retag(child)
+		}
+	}
+	retag(d.root)
+	d.value = nil
+	return d.Locate(d.root.Decode(&d.value))
+}
+
 // Decode fills v by its JSON tags. An empty document leaves v as it is.
 func (d *Document) Decode(v any) error {
 	if d.value == nil {

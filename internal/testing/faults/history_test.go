@@ -82,14 +82,16 @@ func (t team) checkpoint(ctx context.Context) audit.Head {
 type history struct {
 	start time.Time
 
-	mu          sync.Mutex
-	steps       map[call][]porcupine.Operation
-	ids         map[call]string
+	mu    sync.Mutex
+	steps map[call][]porcupine.Operation
+	ids   map[call]string
+	// orders has the attempts at each order's refunds.
+	orders      map[int64][]porcupine.Operation
 	total, lost int
 }
 
 func newHistory() *history {
-	return &history{start: time.Now(), steps: map[call][]porcupine.Operation{}, ids: map[call]string{}}
+	return &history{start: time.Now(), steps: map[call][]porcupine.Operation{}, ids: map[call]string{}, orders: map[int64][]porcupine.Operation{}}
 }
 
 // id returns a call's request, once an answer has named it.
@@ -145,11 +147,12 @@ func (h *history) check(t *testing.T, cast team, checkpoints ...audit.Head) {
 			t.Fatalf("%s: the final read got %v", c.key, final[c])
 		}
 	}
+	h.retryRefunds(t.Context(), cast)
 	stories, events := readLog(t, cast, append(checkpoints, cast.checkpoint(t.Context())))
 	failures, outcomes := 0, map[approval.State]int{}
 	for c, steps := range h.steps {
 		story := stories[final[c].id]
-		if err := errors.Join(linearizable(steps), tells(story, steps, final[c])); err != nil {
+		if err := errors.Join(linearizable(lifeOfACall, steps), tells(story, steps, final[c])); err != nil {
 			t.Errorf("%s: %v\n%s", c.key, err, transcript(steps, story))
 			if failures++; failures == 3 {
 				t.FailNow()
@@ -158,6 +161,7 @@ func (h *history) check(t *testing.T, cast team, checkpoints ...audit.Head) {
 		delete(stories, final[c].id)
 		outcomes[final[c].state]++
 	}
+	h.checkBudgets(t, stories)
 	for id, story := range stories {
 		if len(story) != 1 || story[0].Type != approval.EventDenied {
 			t.Errorf("the log has the request %s, which no call accounts for\n%s", id, transcript(nil, story))
@@ -166,11 +170,12 @@ func (h *history) check(t *testing.T, cast team, checkpoints ...audit.Head) {
 	t.Logf("%d calls, %d steps, %d unanswered, %d events; in the end: %v", len(h.steps), h.total, h.lost, events, outcomes)
 }
 
-func linearizable(steps []porcupine.Operation) error {
-	promise := porcupine.Model{
-		Init: func() any { return model{} },
-		Step: func(m, s, a any) (bool, any) { return m.(model).allows(s.(step), a.(answer)) },
-	}
+var lifeOfACall = porcupine.Model{
+	Init: func() any { return model{} },
+	Step: func(m, s, a any) (bool, any) { return m.(model).allows(s.(step), a.(answer)) },
+}
+
+func linearizable(promise porcupine.Model, steps []porcupine.Operation) error {
 	switch porcupine.CheckOperationsTimeout(promise, steps, time.Minute) {
 	case porcupine.Ok:
 		return nil

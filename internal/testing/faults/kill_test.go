@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"os"
+	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -32,9 +33,9 @@ type replica struct {
 // A crowd takes random steps, in and out of turn, on whichever replicas are up.
 type crowd struct {
 	*history
-	replicas []replica
-	hot      [hotCalls]atomic.Pointer[call]
-	calls    atomic.Int64
+	replicas       []replica
+	hot            [hotCalls]atomic.Pointer[call]
+	calls, refunds atomic.Int64
 	// answered is signalled for each answer, if anyone is listening.
 	answered chan struct{}
 }
@@ -76,6 +77,10 @@ func (c *crowd) act(ctx context.Context, random *rand.Rand) {
 	cast := c.replicas[random.IntN(len(c.replicas))].cast.Load()
 	if cast == nil {
 		time.Sleep(time.Millisecond)
+		return
+	}
+	if random.IntN(5) == 0 {
+		c.refund(ctx, *cast, randomRefund(random, c.refunds.Add(1)))
 		return
 	}
 	slot := &c.hot[random.IntN(hotCalls)]
@@ -122,6 +127,7 @@ func TestKillsLoseNothingAndRunNothingTwice(t *testing.T) {
 		if o.DB != "" {
 			c.replicas = make([]replica, 2)
 		}
+		must(0, os.WriteFile(filepath.Join(dir, "fermata.yaml"), []byte(budgetSettings), 0o600))
 		var tokens map[string]string
 		start := func(r *replica) {
 			r.process = must(load.Serve(must(os.Executable()), dir, o.DB))

@@ -1,4 +1,4 @@
-package rehearsal
+package replay
 
 import (
 	"bytes"
@@ -25,9 +25,12 @@ type Suggestion struct {
 	Approvals int           `json:"approvals"`
 	By        []string      `json:"by"`
 	Risk      approval.Risk `json:"risk_level"`
+	// Agent and Like identify the calls, as in their requests.
+	Agent string `json:"agent"`
+	Like  string `json:"like"`
 }
 
-// A answerHistory is how people have answered one agent's like calls.
+// An answerHistory is how people have answered one agent's like calls.
 type answerHistory struct {
 	approved []*approval.Request // one for each distinct condition
 	count    int
@@ -64,7 +67,8 @@ func (h *History) Suggest(least int) ([]Suggestion, error) {
 			continue
 		}
 		if rule := b.rule("approved-" + key[:8]); h.wouldAllow(rule, b.approved) {
-			suggestions = append(suggestions, Suggestion{rule, b.count, slices.Sorted(maps.Keys(b.by)), b.approved[0].RiskLevel})
+			r := b.approved[0]
+			suggestions = append(suggestions, Suggestion{rule, b.count, slices.Sorted(maps.Keys(b.by)), r.RiskLevel, r.Agent, r.Like})
 		}
 	}
 	slices.SortFunc(suggestions, func(a, b Suggestion) int {
@@ -103,20 +107,21 @@ func (b *answerHistory) rule(name string) policy.Rule {
 	}
 	when := conditions[0]
 	if len(conditions) > 1 {
-		when = "(" + strings.Join(sorted(conditions), ") || (") + ")"
+		when = "((" + strings.Join(slices.Sorted(slices.Values(conditions)), ") || (") + "))"
 	}
-	return policy.Rule{Name: name, When: when, Then: approval.Allow}
+	// The same words can do more harm another day, and an allow rule would let even a critical call through.
+	return policy.Rule{Name: name, When: when + ` && risk < "critical"`, Then: approval.Allow}
 }
 
 // wouldAllow reports whether rule loads beside the active policy and makes the
 // difference for these requests. It does not if, say, another rule asks.
 func (h *History) wouldAllow(rule policy.Rule, requests []*approval.Request) bool {
-	settings := h.active.Settings()
+	settings := h.Active.Settings()
 	settings.Rules = append(slices.Clip(settings.Rules), rule)
 	with, err := policy.Compile(settings)
 	return err == nil && len(rule.When) <= maxCondition && !slices.ContainsFunc(requests, func(r *approval.Request) bool {
-		call, agent := h.proposal(r)
-		return h.active.Judge(call, agent).Verdict != approval.Ask || with.Judge(call, agent).Verdict != approval.Allow
+		call, agent, at := h.proposal(r)
+		return h.Active.Judge(call, agent, at).Verdict != approval.Ask || with.Judge(call, agent, at).Verdict != approval.Allow
 	})
 }
 
