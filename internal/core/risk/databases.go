@@ -23,6 +23,26 @@ type database struct {
 	client     []string // the command line that sends the query, if there is one
 }
 
+// sqlCall judges a call of the tool sql. One that came through a target's door
+// goes to PostgreSQL as it is, and has what the door knows of its session.
+func (s *state) sqlCall(text string, p parameters) {
+	if s.call.Target == "" {
+		s.query(text, database{})
+		return
+	}
+	if definitions, ok := p.text("prepared"); ok {
+		text = definitions + "\n;" + text
+	}
+	if cause, ok := p.text("writes"); ok {
+		f := modifies
+		if deleteVerbs.HasAny(word.Split(cause)) {
+			f.action = approval.Delete
+		}
+		s.add(f, "sql.hidden_write", "", cause)
+	}
+	s.query(text, database{dialect: sql.Server})
+}
+
 // query judges SQL.
 func (s *state) query(text string, db database) {
 	defer s.leave(s.scope)
@@ -30,14 +50,14 @@ func (s *state) query(text string, db database) {
 		return
 	}
 	s.outer = cmp.Or(s.outer, s.source)
-	guessed := !word.Known(text)
+	guessed := db.dialect != sql.Server && !word.Known(text)
 	if guessed {
 		// A value that the shell fills in is read as a name, which as a whole
 		// statement is not understood.
 		s.blind = true
 		text = word.Fill(strings.ReplaceAll(text, word.Number, "0"), func(name string) string { return cmp.Or(name, "unknown") })
 	}
-	if db.dialect == sql.Any || db.dialect == sql.PostgreSQL {
+	if db.dialect != sql.MySQL && db.dialect != sql.SQLite {
 		s.queries = append(s.queries, Query{Text: text, Client: db.client, Guessed: guessed})
 	}
 	for _, st := range sql.Read(text, db.dialect) {

@@ -56,7 +56,7 @@ func (s *state) builtIn(name string, p parameters) (ok bool) {
 	case approval.ToolSQL:
 		if text, ok = p.text("query"); ok {
 			s.otherParameters(p, "query")
-			s.query(text, database{})
+			s.sqlCall(text, p)
 		}
 	case approval.ToolHTTP:
 		method, hasMethod := p.text("method")

@@ -80,7 +80,7 @@ const postgresReports words.List = "pg_get_* pg_stat_get_* pg_*_size pg_size_pre
 	"pg_blocking_pids pg_postmaster_start_time pg_conf_load_time pg_client_encoding pg_encoding_to_char pg_wal_lsn_diff " +
 	"pg_walfile_name pg_relation_file* pg_relation_is_* pg_tablespace_location pg_describe_object pg_identify_object " +
 	"pg_options_to_table pg_sequence_last_value pg_my_temp_schema pg_column_compression pg_index*_has_property pg_ls_waldir " +
-	"pg_lock_status pg_advisory_unlock*"
+	"pg_export_snapshot pg_listening_channels pg_lock_status pg_advisory_unlock*"
 
 const otherFunctions words.List = "ifnull if iif instr hex unhex group_concat " +
 	// MySQL and MariaDB

@@ -42,6 +42,10 @@ func (r *reader) function(ts tokens, open int) {
 		r.does(approval.WriteModify, "sql.call", name)
 		list := args.list()
 		r.run(list[min(2, len(list)-1)], false, name)
+	case "set_config":
+		if r.dialect == Server {
+			r.setConfig(ts, args)
+		}
 	case "table_to_xml":
 		r.table(args, 0)
 	case "http_post", "http_put", "http_patch", "http_delete":
@@ -116,7 +120,7 @@ func destructive(name string) bool {
 // changing reports whether the name of a function starts with a verb that writes.
 func changing(name string) bool {
 	switch name {
-	case "set_config", "set_bit", "set_byte", "set_masklen", "add_months":
+	case "set_bit", "set_byte", "set_masklen", "add_months":
 		return false
 	}
 	verb, _, compound := strings.Cut(strings.TrimPrefix(name, "pg_"), "_")

@@ -9,6 +9,8 @@ type lexer struct {
 	pos         int
 	executable  bool   // inside MySQL's /*! … */
 	delimiter   string // as set by MySQL's DELIMITER
+	noClient    bool   // the text goes to the server as it is
+	escapedEnd  int    // where the last E'…' string ended
 }
 
 func newLexer(text string, d Dialect) lexer {
@@ -17,6 +19,9 @@ func newLexer(text string, d Dialect) lexer {
 		if 'A' <= c && c <= 'Z' {
 			lower[i] += 'a' - 'A'
 		}
+	}
+	if d == Server {
+		return lexer{text: text, lower: string(lower), dialect: PostgreSQL, noClient: true}
 	}
 	return lexer{text: text, lower: string(lower), dialect: d}
 }
@@ -79,12 +84,17 @@ func (l *lexer) next(first bool) token {
 		return l.plain(terminator, i+1)
 	case l.dialect == SQLite && (c == '/' || c == 'g') && l.startsLine(i) && endsBatch(l.text[i:l.until(i, "\n")]):
 		return l.plain(terminator, l.until(i, "\n"))
+	case l.noClient && c == '\\':
+		return l.plain(invalid, i+1)
 	case c == '\\', c == '.' && first && l.dialect == SQLite:
 		return l.clientCommand()
+	case c == '\'' && l.escapedEnd > 0 && continuesString(l.text[l.escapedEnd:i]):
+		return l.escaped(i)
 	case c == '\'':
+		l.escapedEnd = 0
 		return l.quoted(literal, i, c, l.dialect == MySQL)
 	case c == 'e' && l.at(i+1) == '\'' && l.dialect == PostgreSQL:
-		return l.quoted(literal, i+1, '\'', true)
+		return l.escaped(i + 1)
 	case c == '"':
 		return l.quoted(quotedName, i, c, l.dialect == MySQL)
 	case c == '`' && l.dialect == PostgreSQL:
@@ -103,7 +113,7 @@ func (l *lexer) next(first bool) token {
 		return l.number()
 	case isLetter(c):
 		end := max(l.wordEnd(i), i+1)
-		if first {
+		if first && !l.noClient {
 			if t, ok := l.namedCommand(l.lower[i:end]); ok {
 				return t
 			}
@@ -204,6 +214,25 @@ func (l *lexer) quoted(k kind, open int, closer byte, backslashes bool) token {
 	return l.plain(invalid, len(l.text))
 }
 
+// escaped reads a string of PostgreSQL in which a backslash escapes.
+func (l *lexer) escaped(open int) token {
+	t := l.quoted(literal, open, '\'', true)
+	l.escapedEnd = t.end
+	return t
+}
+
+// continuesString reports whether PostgreSQL joins two strings across this gap,
+// and so reads the second with the escapes of the first. It does if the gap has
+// a line break, and besides only spacing and -- comments.
+func continuesString(gap string) bool {
+	const spacing = " \t\n\v\f\r"
+	rest := strings.TrimLeft(gap, spacing)
+	for strings.HasPrefix(rest, "--") && strings.ContainsAny(rest, "\r\n") {
+		rest = strings.TrimLeft(rest[strings.IndexAny(rest, "\r\n"):], spacing)
+	}
+	return rest == "" && strings.ContainsAny(gap, "\r\n")
+}
+
 // dollar reads PostgreSQL's $1 or $tag$…$tag$.
 func (l *lexer) dollar() token {
 	end := l.pos + 1
@@ -223,7 +252,7 @@ func (l *lexer) dollar() token {
 
 func (l *lexer) parameter() token {
 	end := l.wordEnd(l.pos + 1)
-	if l.dialect == PostgreSQL && l.at(l.pos) != ':' {
+	if l.dialect == PostgreSQL && (l.at(l.pos) != ':' || l.noClient) {
 		return l.plain(symbol, l.pos+1) // an operator there
 	}
 	if l.dialect == SQLite && l.at(l.pos) != '?' && l.at(end) == '(' { // $name(anything), quotes included

@@ -16,7 +16,8 @@ type reader struct {
 	// procedural is true in and after a routine's body, where statements stand
 	// among declarations and control flow.
 	procedural bool
-	prepared   map[string]bool
+	// prepared names the statements that the text has prepared so far, and executed all that it executes.
+	prepared, executed map[string]bool
 
 	found []Statement
 	// errors counts syntax errors; valid is how much was found before the first.
@@ -69,7 +70,7 @@ func (r *reader) whole(ts tokens) {
 		r.opaque("sql.unreadable")
 	case !balanced, !shallow:
 		r.opaque("sql.unreadable")
-	case ts.planOnly():
+	case ts.planOnly(), r.onlyPrepares(ts):
 		r.scan(ts, false)
 	default:
 		r.statement(ts)
@@ -80,7 +81,7 @@ func (r *reader) whole(ts tokens) {
 func (r *reader) malformed(ts tokens) bool {
 	routine := ts.at(0) == "do" || ts.at(0) == "create" && ts.has("function", "procedure")
 	return ts.kind(0) != word && ts.at(0) != "(" && !r.procedural || slices.ContainsFunc(ts, func(t token) bool {
-		return t.kind == invalid || routine && t.kind == parameter && t.text[0] == '$' && r.dialect != PostgreSQL
+		return t.kind == invalid || routine && t.kind == parameter && t.text[0] == '$' && r.dialect != PostgreSQL && r.dialect != Server
 	})
 }
 

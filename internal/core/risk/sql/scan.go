@@ -132,7 +132,7 @@ func (r *reader) startsStatement(ts tokens, i int) bool {
 		if wrapped && !ts.is(0, "with") {
 			return true
 		}
-	case "alter", "grant", "revoke", "call", "copy", "rename", "prepare", "set", "load", "reassign", "lock", "kill":
+	case "alter", "grant", "revoke", "call", "copy", "rename", "prepare", "set", "reset", "load", "reassign", "lock", "kill":
 	default:
 		return false
 	}

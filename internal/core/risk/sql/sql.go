@@ -22,6 +22,9 @@ const (
 	PostgreSQL
 	MySQL
 	SQLite
+	// Server is PostgreSQL as the server itself reads it, in a session behind the
+	// gate. There are no client commands or variables, and settings are judged.
+	Server
 )
 
 // A Statement is one thing that the text does. SQL that does several, such as
@@ -40,6 +43,8 @@ type Statement struct {
 	Irreversible bool
 	Opaque       bool
 	Sentence     approval.Message
+	// Sets is true for a read that also changes a setting of its session.
+	Sets bool
 	// Source is the statement as written, however long.
 	Source string
 	// Normal is Source without its comments, spacing and letter case.
@@ -59,7 +64,9 @@ const (
 // Read returns what text does, which is nothing if it holds only comments. It
 // takes time linear in the text.
 func Read(text string, d Dialect) []Statement {
-	text = strings.TrimPrefix(text, "\uFEFF")
+	if d != Server {
+		text = strings.TrimPrefix(text, "\uFEFF")
+	}
 	if d != Any {
 		return readAs(text, d, 0, false).found
 	}

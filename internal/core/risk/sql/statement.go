@@ -49,6 +49,9 @@ func (r *reader) statement(ts tokens) {
 	case "kill":
 		r.add(approval.WriteModify, "", "sql.kill")
 	case "vacuum", "analyze", "analyse", "reindex", "cluster", "refresh", "optimize", "repair", "checkpoint", "lock", "notify":
+		if verb == "lock" && ts.phrase("access", "share") > 0 { // the lock that any read takes
+			return
+		}
 		if into := ts.find("into"); verb == "vacuum" && into > 0 {
 			r.file(ts, into+1)
 		}
@@ -122,6 +125,8 @@ func (r *reader) configure(ts tokens) {
 		return t.kind != literal && (name == "global" || name == "persist" || name == "persist_only")
 	})
 	switch verb := ts.at(0); {
+	case r.dialect == Server && (verb == "set" || verb == "reset"):
+		r.set(ts)
 	case verb == "set" && (ts.is(1, "password") || ts.is(1, "default") && ts.is(2, "role")), ts.is(1, "privileges"):
 		r.access(ts)
 	case verb == "purge", verb == "reset" && ts.is(1, "master", "slave", "replica", "binary"):
@@ -169,7 +174,7 @@ func (r *reader) execute(ts tokens) {
 	if end := ts.find("using", "into"); end >= 0 {
 		ts = ts[:end]
 	}
-	if ts.kind(0) != word || !r.prepared[ts[0].text] {
+	if k := ts.kind(0); k != word && (k != quotedName || r.dialect != Server) || !r.prepared[ts[0].text] {
 		r.run(ts, false, "EXECUTE")
 	}
 }
