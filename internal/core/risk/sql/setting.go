@@ -10,9 +10,15 @@ import (
 // This file judges PostgreSQL's settings in the dialect [Server]. There a
 // session outlives the call, so what one call sets changes what later ones do.
 
-// KeyChangesReading is the sentence of a setting after which the server would
-// read text differently from this package.
-const KeyChangesReading = "sql.set_reading"
+// The keys of the sentences for settings that a door must know about.
+const (
+	// KeyChangesReading is for one after which the server would read text
+	// differently from this package. Argument 1 is its name.
+	KeyChangesReading = "sql.set_reading"
+	// KeyChangesNames and KeyChangesRole are for those that change what names mean.
+	KeyChangesNames = "sql.set_names"
+	KeyChangesRole  = "sql.set_role"
+)
 
 // harmlessSettings change how results look, how long things may take or how
 // they are planned. A name with a dot is an application's or an extension's own.
@@ -108,12 +114,12 @@ func (r *reader) setting(name string, value tokens) {
 	case name == "search_path":
 		for schema := range strings.SplitSeq(to, ",") {
 			if schema = strings.Trim(schema, `" `); schema != "" && !usualSchemas.Has(schema) {
-				r.add(approval.WriteNew, name, "sql.set_names", to)
+				r.add(approval.WriteNew, name, KeyChangesNames, to)
 				return
 			}
 		}
 	case name == "role", name == "session_authorization":
-		r.add(approval.WriteModify, name, "sql.set_role", to)
+		r.add(approval.WriteModify, name, KeyChangesRole, to)
 	case !harmlessSettings.Matches(name), strings.HasPrefix(name, "pgaudit."):
 		r.add(approval.WriteModify, name, "sql.set", name)
 	}
