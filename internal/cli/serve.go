@@ -40,6 +40,7 @@ The settings file is read again whenever it changes.`,
 	}
 	f := cmd.Flags()
 	f.StringVar(&o.Listen, "listen", home.DefaultListen, "the `address` to serve on")
+	f.StringVar(&o.ListenPostgres, "listen-postgres", "", "the `address` at which agents reach the PostgreSQL targets (default: none)")
 	f.StringVar(&o.DataDir, "data", "", "the data `folder` (default: in your user's data folder)")
 	f.StringVar(&o.DB, "db", "", "a PostgreSQL `URL`, instead of SQLite in the data folder (or set FERMATA_DB)")
 	f.StringVar(&o.ConfigFile, "config", "", "the settings `file` (default: fermata.yaml in your user's settings folder, if it exists)")
@@ -75,6 +76,9 @@ func (a *app) serve(ctx context.Context, o server.Options, quiet bool) error {
 		return fmt.Errorf("save the credentials: %w", err)
 	}
 	fmt.Fprintf(a.stdout, "Fermata is listening on %s, with its data in %s\n", s.URL, o.DataDir)
+	if s.PostgresAddress != "" {
+		fmt.Fprintf(a.stdout, "Agents reach PostgreSQL targets at postgres://AGENT:TOKEN@%s/TARGET\n", s.PostgresAddress)
+	}
 	if s.AdminToken != "" {
 		fmt.Fprintf(a.stdout, "Saved your credentials in %s\nNext: `fermata init` gates your coding agent; `fermata exec -- COMMAND` gates one command.\n", dirs.CredentialsFile())
 	}

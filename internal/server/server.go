@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"container/list"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -35,6 +36,7 @@ import (
 	"github.com/fermata-gate/fermata/internal/server/store"
 	"github.com/fermata-gate/fermata/internal/server/target"
 	"github.com/fermata-gate/fermata/internal/server/target/findings"
+	"github.com/fermata-gate/fermata/internal/server/target/postgres"
 	"github.com/fermata-gate/fermata/internal/server/target/web"
 )
 
@@ -46,8 +48,10 @@ const (
 
 // Options configure a server. Only DataDir is required.
 type Options struct {
-	Listen  string
-	DataDir string
+	Listen string
+	// ListenPostgres is the address of the PostgreSQL door. Without one, it stays closed.
+	ListenPostgres string
+	DataDir        string
 	// DB is a PostgreSQL URL. Without one, SQLite in DataDir is used.
 	DB string
 	// ConfigFile is watched for changes. With ConfigOptional it may be absent.
@@ -69,11 +73,13 @@ type Options struct {
 // A Server is a running gate.
 type Server struct {
 	// URL reaches the server from this machine.
-	URL      string
-	Gate     *gate.Gate
-	Identity *identity.Service
-	Channels *delivery.Hub
-	Targets  *target.Service
+	URL string
+	// PostgresAddress does so for the PostgreSQL door, if it is open.
+	PostgresAddress string
+	Gate            *gate.Gate
+	Identity        *identity.Service
+	Channels        *delivery.Hub
+	Targets         *target.Service
 	// AdminToken and AgentToken are those that this start made, if it was the first.
 	AdminToken, AgentToken string
 
@@ -89,6 +95,7 @@ type Server struct {
 	autoReviews *autoreview.Service
 	pruneNow    chan struct{}
 	http        *http.Server
+	postgresTLS *tls.Config
 	settings    atomic.Pointer[settings.File]
 	stop        context.CancelFunc
 	workers     sync.WaitGroup
@@ -117,7 +124,14 @@ func Start(ctx context.Context, o Options) (*Server, error) {
 	if listener, err = s.secure(listener); err != nil {
 		return nil, errors.Join(err, listener.Close())
 	}
+	door, err := s.listenPostgres()
+	if err != nil {
+		return nil, errors.Join(err, listener.Close())
+	}
 	if err := s.open(ctx, file, address); err != nil {
+		if door != nil {
+			err = errors.Join(err, door.Close())
+		}
 		if s.Channels != nil {
 			s.Channels.Close()
 		}
@@ -133,6 +147,9 @@ func Start(ctx context.Context, o Options) (*Server, error) {
 	s.workers.Go(func() { s.onCall.Run(ctx) })
 	s.workers.Go(func() { s.enforceRetention(ctx) })
 	s.workers.Go(func() { s.watchSettings(ctx, stamp) })
+	if door != nil {
+		s.workers.Go(func() { door.Serve(ctx, postgres.Options{Gate: s.Gate, Targets: s.Targets, Log: s.log}) })
+	}
 	s.serve(listener)
 	return s, nil
 }
@@ -210,6 +227,19 @@ func (s *Server) serve(listener net.Listener) {
 			s.log.Error("no longer serving", "error", err)
 		}
 	})
+}
+
+// listenPostgres returns the PostgreSQL door, or nil if it is to stay closed.
+func (s *Server) listenPostgres() (*postgres.Door, error) {
+	if s.opts.ListenPostgres == "" {
+		return nil, nil
+	}
+	door, err := postgres.Listen(s.opts.ListenPostgres, s.postgresTLS)
+	if err != nil {
+		return nil, fmt.Errorf("--listen-postgres: %w", err)
+	}
+	s.PostgresAddress = localAddress(door)
+	return door, nil
 }
 
 // localAddress returns where this machine can reach a listener.

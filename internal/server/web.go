@@ -27,6 +27,7 @@ func (s *Server) secure(l net.Listener) (net.Listener, error) {
 		return l, err
 	}
 	s.URL = s.publicURL() // the certificate is not for 127.0.0.1
+	s.postgresTLS = &tls.Config{GetCertificate: c.get, NextProtos: []string{"postgresql"}}
 	return tls.NewListener(l, &tls.Config{GetCertificate: c.get, NextProtos: []string{"h2", "http/1.1"}}), nil
 }
 

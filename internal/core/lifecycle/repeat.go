@@ -7,20 +7,20 @@ import (
 	"github.com/fermata-gate/fermata/internal/core/phrase"
 )
 
-// changes reports whether the call does more than read.
-func (p Proposal) changes() bool {
+// Changes reports whether the call does more than read.
+func (p Proposal) Changes() bool {
 	return slices.ContainsFunc(p.Judgement.All, func(e approval.Effect) bool { return e.Action != approval.Read })
 }
 
 // NeedsClaim reports whether the call, if it is allowed, should still be
 // claimed: its key promises one run, and a second run would do harm.
-func (p Proposal) NeedsClaim() bool { return p.Call.IdempotencyKey != "" && p.changes() }
+func (p Proposal) NeedsClaim() bool { return p.Call.IdempotencyKey != "" && p.Changes() }
 
 // WouldRun reports whether a client that repeats p and is answered with r would
 // run the call without anyone looking at it again. Clients run an allowed call
 // that has no result yet, and a read whose output the gate cannot give back.
 func (r *Request) WouldRun(p Proposal) bool {
-	return r.State == approval.Allowed && (r.Result == nil || !p.changes() && (!r.Result.OK || r.Result.Output == nil))
+	return r.State == approval.Allowed && (r.Result == nil || !p.Changes() && (!r.Result.OK || r.Result.Output == nil))
 }
 
 // Repeat applies a fresh judgement to an allowed request whose call is about to

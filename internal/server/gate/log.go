@@ -80,6 +80,9 @@ func (g *Gate) Checkpoint(ctx context.Context, c Caller) ([]byte, error) {
 		return nil, err
 	}
 	head, err := g.store.Head(ctx)
+	if err == nil {
+		err = g.store.Sync(ctx) // a log that lost its end after this was signed would look tampered with
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -3,6 +3,7 @@ package gate
 import (
 	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"github.com/fermata-gate/fermata/approval"
@@ -19,7 +20,7 @@ func (g *Gate) Propose(ctx context.Context, c Caller, call approval.Call) (_ app
 		return approval.Request{}, false, err
 	}
 	var shown approval.Request
-	err = g.Write(ctx, c, Agents, func(ctx context.Context, t *Txn) (err error) {
+	record := func(ctx context.Context, t *Txn) (err error) {
 		var r store.Request
 		if r, created, err = g.proposeOnce(ctx, t, t.rejudgeIfStale(p), proposalID); err != nil {
 			return err
@@ -28,9 +29,24 @@ func (g *Gate) Propose(ctx context.Context, c Caller, call approval.Call) (_ app
 			shown.Parameters = call.Parameters // the stored ones are masked, and have the same digest
 		}
 		return nil
-	})
+	}
+	err = errNeedsDisk
+	if p.Judgement.Verdict == approval.Allow && !p.Changes() {
+		err = g.writeWith(ctx, g.store.UpdateUnsynced, c, Agents, func(ctx context.Context, t *Txn) error {
+			if t.epoch != p.epoch || record(ctx, t) != nil || shown.State != approval.Allowed {
+				return errNeedsDisk // a new policy, a pause or an earlier answer has stepped in
+			}
+			return nil
+		})
+	}
+	if errors.Is(err, errNeedsDisk) {
+		err = g.Write(ctx, c, Agents, record)
+	}
 	return shown, created, g.refuseIfPaused(ctx, err, c.principal.Name, call.ExecutionID)
 }
+
+// errNeedsDisk says that a proposal is more than an allowed read, which alone is answered before the disk has it.
+var errNeedsDisk = errors.New("the change must be durable")
 
 // A proposal is a call as judged in one epoch.
 type proposal struct {

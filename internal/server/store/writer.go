@@ -20,9 +20,11 @@ const (
 )
 
 type job struct {
-	fn   func(context.Context, *Tx) error
-	err  error
-	done chan struct{}
+	fn func(context.Context, *Tx) error
+	// unsynced is true if the job need not wait for the disk.
+	unsynced bool
+	err      error
+	done     chan struct{}
 }
 
 // Update runs fn with the log's lock held, and returns once what it wrote is
@@ -33,7 +35,10 @@ type job struct {
 // writing, the others are run again without it, so fn must have no effect
 // outside tx except to set its results. It must not wait for anything.
 func (s *Store) Update(ctx context.Context, fn func(context.Context, *Tx) error) error {
-	j := &job{fn: fn, done: make(chan struct{})}
+	return s.submit(ctx, &job{fn: fn, done: make(chan struct{})})
+}
+
+func (s *Store) submit(ctx context.Context, j *job) error {
 	select {
 	case s.jobs <- j:
 		<-j.done // even if ctx ends: fn may be using the caller's variables
@@ -61,6 +66,10 @@ func (s *Store) write() {
 			return
 		case <-w.scrubDue():
 			w.scrub(context.Background())
+		case <-w.syncDue:
+			if err := w.syncLog(); err != nil {
+				w.log.Error("cannot sync SQLite's write-ahead log", "error", err)
+			}
 		case j := <-s.jobs:
 			w.runBatch(s.addQueued([]*job{j}))
 		}
@@ -85,6 +94,10 @@ type writer struct {
 	*Store
 	conn *sql.Conn
 	db   *statements
+	// relaxed is true while SQLite's commits on conn do not wait for the disk, and
+	// syncDue is set for as long as one of those may not have reached it.
+	relaxed bool
+	syncDue <-chan time.Time
 }
 
 // runBatch commits a batch and answers each of its jobs. After a failure, the remaining jobs run again.
@@ -104,11 +117,12 @@ func (w *writer) commit(batch []*job, pipelined bool, full time.Time) (again []*
 		ctx, cancel = context.WithTimeout(ctx, w.engine.timeout)
 		defer cancel()
 	}
-	tx, err := w.begin(ctx)
+	unsynced := !slices.ContainsFunc(batch, func(j *job) bool { return !j.unsynced })
+	tx, err := w.begin(ctx, unsynced)
 	if err != nil {
 		// The connection may have died while it was idle.
 		w.disconnect()
-		tx, err = w.begin(ctx)
+		tx, err = w.begin(ctx, unsynced)
 	}
 	if err == nil && pipelined {
 		w.db.pipeline = &pipeline{conn: w.conn, fault: w.db.fault}
@@ -124,12 +138,13 @@ func (w *writer) commit(batch []*job, pipelined bool, full time.Time) (again []*
 			close(j.done)
 			return slices.Delete(batch, i, i+1)
 		}
-		if i == len(batch)-1 && time.Now().Before(full) {
+		// An unsynced batch takes in no more, since one of them might need the disk.
+		if i == len(batch)-1 && !unsynced && time.Now().Before(full) {
 			batch = w.addQueued(batch)
 		}
 	}
 	if err == nil {
-		if err = w.finish(ctx, tx); err != nil && pipelined {
+		if err = w.finish(ctx, tx, unsynced); err != nil && pipelined {
 			w.rollback(ctx)
 			return batch
 		}
@@ -137,6 +152,9 @@ func (w *writer) commit(batch []*job, pipelined bool, full time.Time) (again []*
 	if err == nil {
 		w.recent.forget(tx)
 		_, err = w.db.exec(ctx, `COMMIT`)
+	}
+	if err == nil {
+		err = w.settle(unsynced)
 	}
 	if err != nil {
 		w.disconnect()
@@ -183,8 +201,11 @@ func (w *writer) connect(ctx context.Context) error {
 	return nil
 }
 
-func (w *writer) begin(ctx context.Context) (*Tx, error) {
+func (w *writer) begin(ctx context.Context, unsynced bool) (*Tx, error) {
 	if err := w.connect(ctx); err != nil {
+		return nil, err
+	}
+	if err := w.chooseSync(ctx, unsynced); err != nil {
 		return nil, err
 	}
 	if _, err := w.db.exec(ctx, w.engine.begin); err != nil {
@@ -213,7 +234,12 @@ func (w *writer) begin(ctx context.Context) (*Tx, error) {
 }
 
 // finish writes all that is left before the commit.
-func (w *writer) finish(ctx context.Context, tx *Tx) error {
+func (w *writer) finish(ctx context.Context, tx *Tx, unsynced bool) error {
+	if unsynced && w.engine.postgres {
+		if err := tx.exec(ctx, `SET LOCAL synchronous_commit = off`); err != nil {
+			return err
+		}
+	}
 	if err := tx.insertEvents(ctx); err != nil {
 		return err
 	}
@@ -247,7 +273,7 @@ func (w *writer) disconnect() {
 	}
 	w.db.close()
 	discard(w.conn)
-	w.conn = nil
+	w.conn, w.relaxed = nil, false
 }
 
 // discard closes a connection instead of returning it to the pool.

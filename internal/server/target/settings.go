@@ -27,6 +27,8 @@ type Settings struct {
 	Environment approval.Environment `json:"environment,omitzero"`
 	// Agents are names and group:NAME. With none, nobody may use the target.
 	Agents []string `json:"agents,omitempty"`
+	// Connections is how many each agent may have open to a PostgreSQL target, on each replica.
+	Connections int `json:"connections,omitzero"`
 }
 
 // Validate returns a [*wire.FieldError] that quotes no credential. If a ${…}
@@ -41,6 +43,8 @@ func Validate(targets map[string]Settings, unresolved bool) error {
 			return wire.FieldErrorf(at, "a target needs either `postgres` or `http`")
 		case s.HTTP == "" && len(s.Headers) > 0:
 			return wire.FieldErrorf(at+"/headers", "only an `http` target has headers")
+		case s.Connections < 0, s.Connections > 0 && s.Postgres == "":
+			return wire.FieldErrorf(at+"/connections", "must be at least 1, and only a `postgres` target has it")
 		}
 		for i, agent := range s.Agents {
 			if agent = strings.TrimPrefix(agent, "group:"); agent == "" || strings.ContainsAny(agent, ":*, ") {

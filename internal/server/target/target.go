@@ -27,6 +27,9 @@ const (
 	HTTP     Kind = "http"
 )
 
+// defaultConnections fits the pools that drivers keep, and leaves most of a server's usual 100 to others.
+const defaultConnections = 20
+
 // A Target is one entry of the settings, with its defaults filled in. It is never modified.
 type Target struct {
 	Name string
@@ -65,6 +68,7 @@ func (s *Set) Load(settings map[string]Settings) {
 		} else if c, err := pgconn.ParseConfig(t.Postgres); err == nil {
 			t.Address = Address{c.Host, c.Port, cmp.Or(c.Database, c.User)}
 		}
+		t.Connections = cmp.Or(t.Connections, defaultConnections)
 		targets = append(targets, t)
 	}
 	s.targets.Store(targets)

@@ -25,12 +25,10 @@ import (
 	"github.com/fermata-gate/fermata/internal/server/target"
 )
 
-// Options are a door's parts.
+// Options are what a door serves with.
 type Options struct {
 	Gate    *gate.Gate
 	Targets *target.Service
-	// TLS is offered to clients. It may be nil only if the door listens on loopback.
-	TLS *tls.Config
 	// TransactionWait bounds a wait for people inside a transaction, whose locks
 	// may hold up others. It is a minute unless it is given.
 	TransactionWait time.Duration
@@ -39,8 +37,10 @@ type Options struct {
 
 // A Door serves the connections of one listener.
 type Door struct {
-	opts     Options
-	listener net.Listener
+	net.Listener
+	opts Options
+	// tls, if not nil, is offered to clients, and with needsTLS they must use it.
+	tls      *tls.Config
 	needsTLS bool
 
 	mu sync.Mutex
@@ -55,28 +55,35 @@ type cancelKey struct {
 	secret  [4]byte
 }
 
-// New returns a door for a listener. Clients send their tokens as passwords, so
-// it refuses to listen beyond loopback without TLS.
-func New(l net.Listener, o Options) (*Door, error) {
-	address, _ := l.Addr().(*net.TCPAddr)
-	needsTLS := address == nil || !address.IP.IsLoopback()
-	if needsTLS && o.TLS == nil {
-		return nil, errors.New("the PostgreSQL door needs TLS unless it listens on loopback; name a certificate under web.tls in the settings, or listen on 127.0.0.1")
+// Listen opens a door. Clients send their tokens as passwords, so config may be nil only for an address on loopback.
+func Listen(address string, config *tls.Config) (*Door, error) {
+	at, err := net.ResolveTCPAddr("tcp", address)
+	if err != nil {
+		return nil, err
 	}
-	o.TransactionWait = cmp.Or(o.TransactionWait, time.Minute)
-	return &Door{opts: o, listener: l, needsTLS: needsTLS, open: map[[2]string]int{}, sessions: map[cancelKey]*session{}}, nil
+	needsTLS := !at.IP.IsLoopback()
+	if needsTLS && config == nil {
+		return nil, errors.New("the PostgreSQL door needs TLS unless it listens on loopback; name a certificate under `tls` in the settings, or listen on 127.0.0.1")
+	}
+	l, err := net.ListenTCP("tcp", at)
+	if err != nil {
+		return nil, err
+	}
+	return &Door{Listener: l, tls: config, needsTLS: needsTLS, open: map[[2]string]int{}, sessions: map[cancelKey]*session{}}, nil
 }
 
 // Serve accepts connections until ctx ends. It then closes the listener, and
 // returns once every session has ended and recorded its results.
-func (d *Door) Serve(ctx context.Context) {
+func (d *Door) Serve(ctx context.Context, o Options) {
+	o.TransactionWait = cmp.Or(o.TransactionWait, time.Minute)
+	d.opts = o
 	var sessions sync.WaitGroup
 	defer sessions.Wait()
 	serving, stop := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer stop(sqlError(adminShutdown, "The gate is shutting down."))
-	context.AfterFunc(ctx, func() { _ = d.listener.Close() })
+	context.AfterFunc(ctx, func() { _ = d.Close() })
 	for {
-		conn, err := d.listener.Accept()
+		conn, err := d.Accept()
 		switch {
 		case errors.Is(err, net.ErrClosed):
 			return

@@ -48,7 +48,7 @@ func readGreeting(r io.Reader) (pgproto3.FrontendMessage, error) {
 // greet agrees on encryption, and returns the client's start-up message. It
 // returns nil if the client came only to cancel a statement.
 func (s *session) greet(ctx context.Context) (*pgproto3.StartupMessage, error) {
-	c, config := s.client, s.door.opts.TLS
+	c, config := s.client, s.door.tls
 	for encrypted := false; ; {
 		m, err := readGreeting(c.conn)
 		if err != nil {
@@ -207,7 +207,7 @@ func (s *session) connect(ctx context.Context, parameters map[string]string) (er
 	}
 	settings["standard_conforming_strings"] = "on"
 	settings["client_encoding"] = cmp.Or(settings["client_encoding"], "UTF8")
-	settings["application_name"] = cmp.Or(settings["application_name"], s.caller.Principal().Name)
+	settings["application_name"] = target.Application(s.caller.Principal().Name) // so that the database's own views say who it is
 	if s.backend, err = connect(ctx, s.target.Postgres, settings); err != nil {
 		if e, ok := errors.AsType[*pgconn.PgError](err); ok && (e.Code == invalidValue || e.Code == undefinedObject) {
 			return sqlError(e.Code, "%s", e.Message) // it is about one of the client's settings
