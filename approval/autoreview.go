@@ -42,6 +42,8 @@ type AutoReview struct {
 	AutoReviewLink `json:",embed"`
 	// RequestState is that of the linked request, now.
 	RequestState State `json:"request_state,omitzero"`
+	// Outdated is true if a person has edited the call since the model saw it.
+	Outdated bool `json:"outdated,omitzero"`
 
 	// Context is left out of lists.
 	Context *AutoReviewContext `json:"context,omitzero"`
@@ -62,6 +64,8 @@ type AutoReviewLink struct {
 	RequestID   string `json:"request_id,omitempty"`
 	ExecutionID string `json:"execution_id,omitempty"`
 	CallID      string `json:"call_id,omitempty"`
+	// Revision is the one that the gate's own reviewer was shown. Any other saw the call as it was proposed.
+	Revision int `json:"revision,omitzero"`
 	// Downstream is the gate's own verdict on the call, which may differ from the model's.
 	Downstream Verdict `json:"downstream_decision,omitzero"`
 	// Ambiguous is true if there were two candidates. No link is ever made then.

@@ -16,7 +16,7 @@ export default defineConfig(
   {
     files: ["internal/server/console/static/*.js"],
     ignores: [base],
-    languageOptions: { globals: { $: "readonly", $$: "readonly", app: "readonly", on: "readonly", afterRender: "readonly", isTextField: "readonly", prefer: "readonly" } },
+    languageOptions: { globals: { $: "readonly", $$: "readonly", app: "readonly", on: "readonly", afterRender: "readonly", isTextField: "readonly", nameOf: "readonly", parsePage: "readonly", reload: "readonly", prefer: "readonly" } },
   },
   // `fermata init` fills this in.
   { files: ["internal/agent/host/opencode.js"], languageOptions: { globals: { COMMANDS: "readonly" } } },

@@ -10,6 +10,7 @@ import (
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/policy"
 	"github.com/fermata-gate/fermata/internal/core/redact"
+	"github.com/fermata-gate/fermata/internal/core/unmask"
 	"github.com/fermata-gate/fermata/internal/core/wire"
 )
 
@@ -17,7 +18,7 @@ const maxRevisions = 50
 
 // edit makes a new revision, unless the parameters are the same.
 func (c *Change) edit(by string, d approval.Decision) *approval.Problem {
-	parameters, err := redact.Restore(d.Parameters, c.Parameters)
+	parameters, err := unmask.Parameters(c.Action.ToolName, d.Parameters, c.Parameters)
 	switch {
 	case err != nil:
 		return approval.ErrInvalid.Errorf("parameters: %v", err)
@@ -35,10 +36,18 @@ func (c *Change) edit(by string, d approval.Decision) *approval.Problem {
 		return approval.ErrForbidden.Errorf("the policy denies the edited call. %s", redact.String(j.Why.Text))
 	}
 
-	c.Revision++
 	changed, before := difference(c.Parameters, parameters)
+	aroundSecret := c.Action.ToolName == approval.ToolShell && slices.Contains(changed, "command") && unmask.KeepsSecret(d.Parameters, c.Parameters)
+	if aroundSecret {
+		if err := unmask.CheckEffects(c.Effects, j.Effects); err != nil {
+			return approval.ErrInvalid.Errorf("parameters: %v", err)
+		}
+	}
+
+	c.Revision++
 	c.Edits = plus(c.Edits, approval.Edit{
 		Revision: c.Revision, By: by, At: c.world.Now, Reason: d.Reason, Changed: changed, Before: before,
+		NewSecrets: newSecrets(before, parameters), AroundSecret: aroundSecret,
 	})
 	// The same people go on deciding, unless the edited call needs other approvers or has stricter terms.
 	sameApprovers := j.Terms.ApproversKey() == c.ApproversKey && j.Risk == c.RiskLevel || j.Risk < c.RiskLevel && j.Rule == ""
@@ -82,6 +91,26 @@ func difference(old, edited []byte) (changed []string, before json.RawMessage) {
 	slices.Sort(changed)
 	before, _ = wire.Marshal(was)
 	return changed, before
+}
+
+// newSecrets names the parameters in which a secret was typed over another.
+// People see the same mask before and after.
+func newSecrets(before, edited []byte) (names []string) {
+	secretsOf := func(name string, value json.RawMessage) []string {
+		member, _ := wire.Marshal(map[string]json.RawMessage{name: value}) // the name may be what marks a secret
+		return redact.Secrets(member)
+	}
+	now := fieldsOf(edited)
+	for name, value := range fieldsOf(before) {
+		was := secretsOf(name, value)
+		slices.Sort(was)
+		isNew := func(secret string) bool { _, found := slices.BinarySearch(was, secret); return !found }
+		if len(was) > 0 && slices.ContainsFunc(secretsOf(name, now[name]), isNew) {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
 }
 
 // fieldsOf splits parameters, which were checked to be an object.

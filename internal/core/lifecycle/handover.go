@@ -38,7 +38,7 @@ func (r Request) HandOver(from string, h approval.HandOver, w World) (Change, er
 		return c, approval.ErrConflict.Errorf("%s has already voted on request %s, and counts only once; hand it to someone else", to, c.ShortID())
 	}
 	handed := c
-	handed.addDeputy(from, to, h.Reason)
+	handed.addDeputy(approval.HandedOver{From: from, To: to, Reason: h.Reason})
 	if c.shortfall(w.Roster) == nil && handed.shortfall(w.Roster) != nil {
 		return c, approval.ErrConflict.Errorf("%s has a vote of their own on request %s, and counts only once, so too few would be left to approve it; hand it to someone else", to, c.ShortID())
 	}
@@ -70,7 +70,7 @@ func (r Request) RemovePerson(name, successor string, w World, after policy.Rost
 		c.emit(approval.EventVoteVoided, "of", name)
 	}
 	if asked && successor != "" && !c.voted(successor) && !c.excluded(successor) {
-		c.addDeputy(name, successor, "offboarded")
+		c.addDeputy(approval.HandedOver{From: name, To: successor, Offboarded: true})
 		result = Moved
 	}
 	if c.shortfall(after) != nil {
@@ -88,7 +88,12 @@ func (r Request) RemoveAgent(w World) Change {
 	return c
 }
 
-func (c *Change) addDeputy(from, to, reason string) {
+func (c *Change) addDeputy(h approval.HandedOver) {
+	from, to, reason := h.From, h.To, h.Reason
+	if h.At = c.world.Now; h.Offboarded {
+		reason = "offboarded"
+	}
+	c.HandOvers = plus(c.HandOvers, h)
 	roster := c.world.Roster
 	d := Deputy{For: from, Name: to, Step: c.EscalationLevel}
 	for _, s := range slices.Concat(c.Terms.Seats, c.step(0), c.EscalationChain[:c.EscalationLevel]) {

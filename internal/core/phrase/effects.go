@@ -14,7 +14,7 @@ var effectSentences = catalog{
 	"effect.nothing":         {"Changes nothing.", "不做任何更改。"},
 	"effect.agent_step":      {"Organises the agent's own work.", "安排智能体自身的工作。"},
 	"effect.ask":             {"Asks for a go-ahead: {1}", "请求批准：{1}"},
-	"effect.declared_action": {"The agent declares this call as {1}.", "智能体声明此调用的类型为 {1}。"},
+	"effect.declared_action": {"The agent declares this call as {1}.", "智能体声明此调用的类型为“{1:action_type}”。"},
 	"effect.bad_parameters":  {"Calls {1} with parameters that are missing or cannot be read.", "调用 {1}，但参数缺失或无法读取。"},
 	"effect.unknown_tool":    {"Calls {1}, whose name and arguments do not say what it does.", "调用 {1}，其名称和参数无法说明它的作用。"},
 	"effect.unparsed":        {"Runs text that could not be parsed: {1}", "运行无法解析的文本：{1}"},

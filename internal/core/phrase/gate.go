@@ -2,20 +2,20 @@ package phrase
 
 // gateSentences explain verdicts and warn approvers.
 var gateSentences = catalog{
-	"why.below":       {"The risk is {1}, and {2} asks from {3}.", "风险为 {1}，而 {2} 环境从 {3} 起才需要审批。"},
-	"why.risk":        {"The risk is {1} in {2}.", "在 {2} 环境中风险为 {1}。"},
+	"why.below":       {"The risk is {1}, and {2} asks from {3}.", "风险为{1:risk}，而{2:environment}环境从{3:risk}风险起才需要审批。"},
+	"why.risk":        {"The risk is {1} in {2}.", "在{2:environment}环境中风险为{1:risk}。"},
 	"why.rule_allow":  {"The rule {1} allows it.", "规则 {1} 允许此调用。"},
 	"why.rule_ask":    {"The rule {1} asks for a person.", "规则 {1} 要求人工审批。"},
 	"why.rule_deny":   {"The rule {1} denies it.", "规则 {1} 禁止此调用。"},
 	"why.rule_says":   {"The rule {1} says: {2}", "规则 {1}：{2}"},
 	"why.rule_failed": {"The rule {1} could not be evaluated, so a person decides.", "规则 {1} 无法求值，因此交由人工决定。"},
 	"why.requested":   {"The agent asked for a person's decision.", "智能体主动请求人工决定。"},
-	"why.raised":      {"A like call failed a short while ago, so the risk is raised to {1}.", "同类调用刚刚失败，风险因此升为 {1}。"},
+	"why.raised":      {"A like call failed a short while ago, so the risk is raised to {1}.", "同类调用刚刚失败，风险因此升为{1:risk}。"},
 	"why.paused":      {"{1} has paused this agent's work.", "{1} 已暂停该智能体的工作。"},
 	"why.grant":       {"{1} approved calls like this one.", "{1} 已批准此类调用。"},
 	"why.trust":       {"The last {1} calls like this one were approved and succeeded.", "最近 {1} 次同类调用均获批准且执行成功。"},
 	"why.sampling":    {"The rule {1} asks about a sample, and this call is not in it.", "规则 {1} 仅抽样审批，此调用未被抽中。"},
-	"why.observed":    {"OBSERVE ONLY: the verdict was {1}, and it was not enforced.", "仅观察模式：判定为 {1}，但未执行该判定。"},
+	"why.observed":    {"OBSERVE ONLY: the verdict was {1}, and it was not enforced.", "仅观察模式：判定为“{1:state}”，但未执行该判定。"},
 	"why.offline":     {"It ran while the gate could not be reached.", "此调用在网关不可达期间执行。"},
 	"why.reopened":    {"A person reopened request {1}.", "请求 {1} 已被重新打开。"},
 

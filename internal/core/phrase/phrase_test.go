@@ -9,7 +9,7 @@ import (
 )
 
 func TestBothLanguagesTakeTheSameArguments(t *testing.T) {
-	placeholder := regexp.MustCompile(`\{[1-9]\}`)
+	placeholder := regexp.MustCompile(`\{[1-9]`)
 	used := func(s string) []string {
 		return slices.Compact(slices.Sorted(slices.Values(placeholder.FindAllString(s, -1))))
 	}

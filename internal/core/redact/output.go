@@ -11,9 +11,11 @@ import (
 // SecretOutput reports whether the whole output of r's call counts as a secret.
 // That is so when the call reads credentials: what `printenv DB_PASSWORD`
 // prints has no name or shape by which a mask could find it. It is also so when
-// r's effects have been removed, and nobody can tell.
+// r's effects have been removed, and nobody can tell, and when a person has
+// changed a command around a secret that they could not see.
 func SecretOutput(r *approval.Request) bool {
 	return r.ActionType == approval.Credentials || r.Abridged && len(r.Effects) == 0 ||
+		slices.ContainsFunc(r.Edits, func(e approval.Edit) bool { return e.AroundSecret }) ||
 		slices.ContainsFunc(r.Effects, func(e approval.Effect) bool { return e.Action == approval.Credentials })
 }
 

@@ -124,7 +124,7 @@ func sanitise(agent string, r approval.AutoReview) (approval.AutoReview, error) 
 	if err := cmp.Or(lifecycle.CheckIdentifier("session_id", r.Session), lifecycle.CheckIdentifier("match", r.Match)); err != nil {
 		return r, err
 	}
-	r.AutoReviewLink, r.RequestState = approval.AutoReviewLink{}, ""
+	r.AutoReviewLink, r.RequestState, r.Outdated = approval.AutoReviewLink{}, "", false
 	r, err := opinion.Clean(r)
 	r.ID, r.Agent = wire.Digest("auto-review", agent, r.ID)[:store.IDLength], agent
 	return r, err
@@ -286,6 +286,7 @@ func addState(ctx context.Context, v *gate.View, r *approval.AutoReview) error {
 	}
 	request, err := v.DB.Request(ctx, r.RequestID)
 	r.RequestState = request.State
+	r.Outdated = slices.ContainsFunc(request.Edits, func(e approval.Edit) bool { return e.Revision > r.Revision })
 	_, err = store.Found(err)
 	return err
 }

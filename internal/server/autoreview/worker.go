@@ -119,7 +119,7 @@ func (s *Service) askAbout(ctx context.Context, id string) error {
 		return err
 	}
 	record.ID, record.Agent = store.NewID(), asked.Agent
-	record.AutoReviewLink = approval.AutoReviewLink{RequestID: id, ExecutionID: asked.ExecutionID, CallID: asked.CallID, Downstream: approval.Ask}
+	record.AutoReviewLink = approval.AutoReviewLink{RequestID: id, ExecutionID: asked.ExecutionID, CallID: asked.CallID, Revision: asked.Revision, Downstream: approval.Ask}
 	// The record goes first, so that whoever sees the opinion can look into it.
 	lost := s.writeRecords(ctx, func(ctx context.Context, tx recordWriter) error { return tx.AddAutoReview(ctx, record, "") })
 	return errors.Join(lost, s.gate.Write(ctx, gate.System, gate.Admins, func(ctx context.Context, t *gate.Txn) error {

@@ -111,7 +111,7 @@ func TestAFormIsSentOnce(t *testing.T) {
 	tab := browsertest.SignIn(t, g.Gate, "ana")
 	tab.Open("/people/ana")
 	// The first answer never comes, as on a slow line.
-	browsertest.Eval[bool](tab, `window.sent = 0; addEventListener("submit", (e) => { sent++; e.preventDefault() }); performance.now = (now => () => now)(performance.now()); true`)
+	browsertest.Eval[bool](tab, `window.sent = 0; window.fetch = (_, {method}) => new Promise(() => (sent += method === "POST")); true`)
 	tab.Click("[action$=link] button")
 	tab.Click("[action$=link] button")
 	if n := browsertest.Eval[int](tab, "sent"); n != 1 {
@@ -232,7 +232,7 @@ func TestABatchGrantsNothingUnlessItsButtonSaysSo(t *testing.T) {
 	tab.Click("#pick-" + remembered.ID)
 	tab.Screenshot("accident-batch")
 	tab.Follow("#remember")
-	tab.WaitText("#notice", "for 30 days")
+	tab.WaitText("#notice", "for up to 30 days")
 	g.wantGrants(1)
 	tab.Open("/grants")
 	tab.Follow(".row button")

@@ -75,6 +75,16 @@ type editView struct {
 	Overtaken []string
 }
 
+// HasSecret reports whether any box holds a mask.
+func (e editView) HasSecret() bool { return bytes.Contains(e.Parameters, []byte(redact.Mask)) }
+
+func (v *visit) renderEditor(page editView) error {
+	if v.url = requestPage(page.ID) + "/edit"; page.Whole {
+		v.url += "?as=json"
+	}
+	return v.render("edit", "edit.title", page, page.ShortID())
+}
+
 func (c *console) editView(v *visit) (editView, error) {
 	r, err := v.aboutRequest()
 	page := editView{Request: &r, Draft: v.field("reason")}
@@ -90,11 +100,12 @@ func (c *console) editor(v *visit) error {
 	if page.State != approval.Pending {
 		return v.redirect(requestPage(page.ID))
 	}
-	return v.render("edit", "edit.title", page, page.ShortID())
+	return v.renderEditor(page)
 }
 
 // edit makes a new revision and casts no vote: the person first sees what
-// changed, and what the gate makes of it.
+// changed, and what the gate makes of it. The button "reshape" saves nothing,
+// and shows what was typed as one JSON text.
 func (c *console) edit(v *visit) error {
 	page, err := c.editView(v)
 	if err != nil {
@@ -104,12 +115,16 @@ func (c *console) edit(v *visit) error {
 	if d.Revision, err = v.shownRevision(); err != nil {
 		return err
 	}
+	reshape := v.field("reshape") != ""
+	if reshape && page.State != approval.Pending {
+		return v.redirect(requestPage(page.ID))
+	}
 	if d.Revision != page.Revision { // the boxes were another revision's
 		for i := 0; v.r.PostForm.Has(fmt.Sprint("p", i)); i++ {
 			page.Overtaken = append(page.Overtaken, v.field(fmt.Sprint("p", i)))
 		}
 		v.explain(approval.ErrStaleRevision.Errorf("request %s is now at revision %d", page.ShortID(), page.Revision))
-		return v.render("edit", "edit.title", page, page.ShortID())
+		return v.renderEditor(page)
 	}
 	for i := range page.Inputs {
 		page.Inputs[i].Text = v.field(fmt.Sprint("p", i))
@@ -118,13 +133,16 @@ func (c *console) edit(v *visit) error {
 	if d.Parameters, err = parametersOf(page.Inputs, page.Whole); len(d.Parameters) > wire.MaxBody {
 		err = approval.ErrTooLarge.Errorf("the parameters are larger than %d MiB", wire.MaxBody>>20)
 	}
-	if err == nil {
+	if err == nil && reshape {
+		page.Inputs, page.Whole = inputsOf(d.Parameters, true)
+		return v.renderEditor(page)
+	} else if err == nil {
 		r, err = c.gate.Decide(v.ctx, v.caller, page.ID, d)
 	}
 	switch {
 	case err != nil:
 		v.explain(err)
-		return v.render("edit", "edit.title", page, page.ShortID())
+		return v.renderEditor(page)
 	case r.Revision == d.Revision:
 		return v.finish(requestPage(r.ID), nil, "done.unchanged")
 	}

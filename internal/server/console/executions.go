@@ -54,8 +54,8 @@ func (c *console) executions(v *visit) error {
 func (c *console) pause(paused bool) handler {
 	return func(v *visit) error {
 		v.subject = v.query("agent") + " · " + v.query("id")
-		_, err := c.gate.PauseExecution(v.ctx, v.caller, v.query("id"), v.query("agent"), paused)
-		return v.finishPause(err, paused)
+		e, err := c.gate.PauseExecution(v.ctx, v.caller, v.query("id"), v.query("agent"), paused)
+		return v.finishPause(e, err, paused)
 	}
 }
 
@@ -63,13 +63,13 @@ func (c *console) pauseAll(paused bool) handler {
 	return func(v *visit) error {
 		v.subject = v.locale.Label("executions.all")
 		_, err := c.gate.PauseAll(v.ctx, v.caller, paused)
-		return v.finishPause(err, paused)
+		return v.finishPause(approval.Execution{}, err, paused)
 	}
 }
 
-func (v *visit) finishPause(err error, paused bool) error {
+func (v *visit) finishPause(e approval.Execution, err error, paused bool) error {
 	if paused {
 		return v.finish("/executions", err, "executions.paused")
 	}
-	return v.finish("/executions", err, "executions.resumed")
+	return v.tellResumed("/executions", e, err, "executions.resumed")
 }

@@ -3,7 +3,6 @@ package console
 import (
 	"cmp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/fermata-gate/fermata/approval"
@@ -107,16 +106,36 @@ func (c *console) inbox(v *visit) error {
 	}{f, groupsOf(v.rows(page.Items)), v.pager(page.Next)})
 }
 
-// next leads to the first request that waits for the reader.
+// next leads to the request that follows "after" among those that wait for the
+// reader, whether or not that one is decided. After the last comes the first.
 func (c *console) next(v *visit) error {
-	page, err := c.dashboard.Inbox(v.ctx, v.caller, store.Query{}, true, gate.Paging{Limit: 1})
-	if err != nil {
-		return err
+	var current approval.Request
+	if id := v.query("after"); id != "" {
+		var err error
+		if current, err = c.gate.Request(v.ctx, v.caller, id); err != nil {
+			return err
+		}
 	}
-	if len(page.Items) == 0 {
-		return v.redirect("/")
+	first, passed := "", false
+	for p := (gate.Paging{Limit: pageSize}); ; {
+		page, err := c.dashboard.Inbox(v.ctx, v.caller, store.Query{}, true, p)
+		if err != nil {
+			return err
+		}
+		for _, r := range page.Items {
+			switch {
+			case r.ID == current.ID:
+				passed = true
+			case passed || cmp.Or(cmp.Compare(current.RiskLevel, r.RiskLevel), r.CreatedAt.Compare(current.CreatedAt)) > 0:
+				return v.redirect(requestPage(r.ID))
+			default:
+				first = cmp.Or(first, requestPage(r.ID))
+			}
+		}
+		if p.Cursor = page.Next; page.Next == "" {
+			return v.redirect(cmp.Or(first, "/"))
+		}
 	}
-	return v.redirect(requestPage(page.Items[0].ID))
 }
 
 // decideBatch needs no revision: the gate refuses a batch for any request that was edited.
@@ -129,38 +148,8 @@ func (c *console) decideBatch(v *visit) error {
 		return err
 	}
 	results, err := c.gate.DecideBatch(v.ctx, v.caller, b)
-	v.subject = v.nameDecided(results)
-	var problems []string
-	for _, r := range results {
-		if !r.OK {
-			problems = append(problems, r.Error.Detail)
-		}
+	if err != nil {
+		return v.finish(back, err, "")
 	}
-	done := strconv.Itoa(len(results) - len(problems))
-	switch {
-	case len(problems) == 0 && b.Scope == approval.Remember:
-		return v.finish(back, err, "batch.remembered", done)
-	case len(problems) == 0:
-		return v.finish(back, err, "batch."+string(b.Decision), done)
-	}
-	v.notice = &notice{Bad: true, Text: v.locale.Label("batch.partly", done, strconv.Itoa(len(results))), Subject: v.subject, Detail: strings.Join(problems, "; ")}
-	return v.carry(back)
-}
-
-// nameDecided names the first few requests that a batch decided, a line each.
-func (v *visit) nameDecided(results []approval.BatchResult) string {
-	const most = 4
-	decided := slices.DeleteFunc(slices.Clone(results), func(r approval.BatchResult) bool { return !r.OK })
-	var lines []string
-	for _, result := range decided[:min(len(decided), most)] {
-		name := result.RequestID
-		if r, err := v.c.gate.Request(v.ctx, v.caller, result.RequestID); err == nil {
-			name = requestName(&r)
-		}
-		lines = append(lines, name)
-	}
-	if len(decided) > most {
-		lines = append(lines, v.locale.Label("view.more", strconv.Itoa(len(decided)-most)))
-	}
-	return strings.Join(lines, "\n")
+	return v.tellBatch(back, b, results)
 }

@@ -17,6 +17,8 @@ type notice struct {
 	Text string
 	// Subject names what was acted on, so that a person notices if it was the wrong thing.
 	Subject string
+	// More are further sentences about the result, such as that a grant was made.
+	More []string
 	// Detail is the gate's own explanation.
 	Detail string
 }
@@ -46,13 +48,17 @@ func (v *visit) explain(err error) {
 	case approval.ErrStaleRevision, approval.ErrAlreadyDecided, approval.ErrExpired, approval.ErrNotFound, approval.ErrUnavailable:
 		key = "error." + string(p.Code)
 	}
-	v.status, v.notice = p.Status, &notice{Bad: true, Text: v.locale.Label(key), Subject: v.subject, Detail: p.Detail}
+	v.status, v.notice = p.Status, &notice{Bad: true, Text: v.locale.Label(key), Subject: v.subject, Detail: v.locale.Retell(p.Detail)}
 }
 
 // fail shows err as a page of its own.
 func (v *visit) fail(err error) {
 	v.explain(err)
-	if v.render("error", "error.title", nil) != nil {
+	page := "error"
+	if v.scripted() {
+		page = "nothing" // the form's page stays, and shows the notice
+	}
+	if v.render(page, "error.title", nil) != nil {
 		http.Error(v.w, v.notice.Text, v.status)
 	}
 }
@@ -61,16 +67,36 @@ const noticeCookie = "notice"
 
 // finish ends a form: it leads to a page, which shows err or else the phrase key.
 func (v *visit) finish(to string, err error, key string, args ...string) error {
-	if err != nil {
-		v.explain(err)
-	} else {
-		v.notice = &notice{Text: v.locale.Label(key, args...), Subject: v.subject}
+	if err == nil {
+		return v.tell(to, v.locale.Label(key, args...))
 	}
+	v.explain(err)
 	return v.carry(to)
 }
 
-// carry leads to a page that shows the visit's notice.
+// tell ends a form that went through with some sentences, the main one first.
+func (v *visit) tell(to string, sentences ...string) error {
+	v.notice = &notice{Text: sentences[0], More: sentences[1:], Subject: v.subject}
+	return v.carry(to)
+}
+
+// confirm ends a form with a question. If the person says yes, the form is sent again with the field "confirmed".
+func (v *visit) confirm(question string) error {
+	v.status, v.notice = http.StatusPreconditionRequired, &notice{Bad: true, Text: question}
+	return v.render("nothing", "error.title", nil)
+}
+
+// carry leads to a page that shows the visit's notice. After a refusal, a page
+// that is still open stays instead, with all that was typed in it.
 func (v *visit) carry(to string) error {
+	if v.notice.Bad && v.scripted() {
+		return v.render("nothing", "error.title", nil)
+	}
+	return v.lead(to)
+}
+
+// lead always leads to the page, even if the notice is bad.
+func (v *visit) lead(to string) error {
 	// A cookie holds 4 KiB.
 	v.notice.Subject, v.notice.Detail = redact.Clip(v.notice.Subject, 700), redact.Clip(v.notice.Detail, 700)
 	data, err := wire.Marshal(v.notice)

@@ -3,6 +3,7 @@ package console
 import (
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -57,6 +58,8 @@ type memberForm struct {
 	approval.Member
 	// Others are the people who could own this agent, or succeed this person.
 	Others []string
+	// Grants counts the grants in force that this person gave.
+	Grants int
 }
 
 func (c *console) people(v *visit) (err error) {
@@ -100,6 +103,12 @@ func (c *console) member(v *visit) (err error) {
 	if page.Owner != "" && !slices.Contains(page.Others, page.Owner) {
 		page.Others = append(page.Others, page.Owner) // or saving would drop an owner who has left
 	}
+	if v.me().Role == approval.RoleAdmin && page.Person() {
+		// All of a person's grants end if they stop deciding.
+		if page.Grants, err = c.identity.GrantsEndedBy(v.ctx, v.caller, approval.Principal{Name: page.Name, Role: approval.RoleAuditor}); err != nil {
+			return err
+		}
+	}
 	return v.render("member", "nav.people", page)
 }
 
@@ -130,7 +139,7 @@ func (c *console) addMember(v *visit) error {
 	case m.Person():
 		return c.invite(v, m.Name)
 	}
-	return v.render("secret", "people.token_title", secretView{Name: m.Name, Secret: m.Token}, m.Name)
+	return v.showSecret(secretView{Name: m.Name, Secret: m.Token})
 }
 
 func (c *console) updateMember(v *visit) error {
@@ -139,8 +148,18 @@ func (c *console) updateMember(v *visit) error {
 		return err
 	}
 	v.subject = m.Name
+	var ending int
 	if err = v.describe(&m.Principal); err == nil {
+		ending, err = c.identity.GrantsEndedBy(v.ctx, v.caller, m.Principal)
+	}
+	if ending > 0 && v.field("confirmed") == "" {
+		return v.confirm(v.locale.Label("people.change_sure", m.Name, strconv.Itoa(ending)))
+	}
+	if err == nil {
 		_, err = c.identity.UpdatePrincipal(v.ctx, v.caller, m.Name, m.Principal)
+	}
+	if err == nil && ending > 0 {
+		return v.finish(memberPage(m.Name), nil, "people.saved_ended", strconv.Itoa(ending))
 	}
 	return v.finish(memberPage(m.Name), err, "people.saved")
 }
@@ -151,13 +170,33 @@ type secretView struct {
 	Expires      time.Time
 }
 
+// showSecret gives the page an address, so that loading it again never makes another secret.
+func (v *visit) showSecret(page secretView) error {
+	title := "people.token_title"
+	if v.url = memberPage(page.Name) + "/secret"; !page.Expires.IsZero() {
+		title, v.url = "people.link_title", v.url+"?expires="+strconv.FormatInt(page.Expires.Unix(), 10)
+	}
+	return v.render("secret", title, page, page.Name)
+}
+
+// blankSecret is the secret's page without the secret, which only the tab that
+// was given it can put back. It needs no session, because replacing one's own token ends that.
+func (c *console) blankSecret(v *visit) error {
+	_ = v.identify() // a session only adds the menu
+	page := secretView{Name: v.id()}
+	if expires, err := strconv.ParseInt(v.query("expires"), 10, 64); err == nil {
+		page.Expires = time.Unix(expires, 0)
+	}
+	return v.showSecret(page)
+}
+
 func (c *console) invite(v *visit, name string) error {
 	v.subject = name
 	link, err := c.identity.SignInLink(v.ctx, v.caller, approval.LinkOrder{Name: name})
 	if err != nil {
 		return err
 	}
-	return v.render("secret", "people.link_title", secretView{link.Name, link.URL, link.ExpiresAt}, link.Name)
+	return v.showSecret(secretView{link.Name, link.URL, link.ExpiresAt})
 }
 
 func (c *console) rotate(v *visit) error {
@@ -166,7 +205,7 @@ func (c *console) rotate(v *visit) error {
 	if err != nil {
 		return err
 	}
-	return v.render("secret", "people.token_title", secretView{Name: m.Name, Secret: m.Token}, m.Name)
+	return v.showSecret(secretView{Name: m.Name, Secret: m.Token})
 }
 
 func (c *console) dismiss(v *visit) (err error) {

@@ -44,8 +44,13 @@ func functions(l phrase.Locale) template.FuncMap {
 			return l.Label(key, texts...)
 		},
 		// word names a value of an enumeration: word "risk" .RiskLevel.
-		"word":    func(kind string, value any) string { return l.Label(kind + "." + fmt.Sprint(value)) },
-		"say":     func(m approval.Message) string { return l.Say(m) },
+		"word":   func(kind string, value any) string { return l.Label(kind + "." + fmt.Sprint(value)) },
+		"say":    func(m approval.Message) string { return l.Say(m) },
+		"retell": l.Retell,
+		// unanswered is for a form that the gate did not answer, so every page has it ready.
+		"unanswered": func() *notice {
+			return &notice{Bad: true, Text: l.Label("error.unanswered"), More: []string{l.Label("error.unanswered_more")}}
+		},
 		"names":   func(names []string) string { return strings.Join(names, l.Label("list.comma")) },
 		"asset":   assetURL,
 		"icon":    icon,

@@ -39,6 +39,8 @@ type requestView struct {
 	Mine, Voted bool
 	// AgentWaits is true if the agent is waiting for the answer now.
 	AgentWaits bool
+	// PausedBy names who keeps an open request from running, if anyone does.
+	PausedBy   string
 	Colleagues []string
 	// Withdrawable is true if the reader may take back a call that they, or others, have approved.
 	Withdrawable bool
@@ -69,7 +71,7 @@ func (r requestView) Editable() bool { return r.ModificationAllowed == nil || *r
 
 // Reopenable reports whether the request can be put to people again.
 func (r requestView) Reopenable() bool {
-	return r.State == approval.TimedOut || r.State == approval.Rejected || r.State == approval.Unknown
+	return !r.Abridged && (r.State == approval.TimedOut || r.State == approval.Rejected || r.State == approval.Unknown)
 }
 
 // Awaited lists who can still decide.
@@ -98,6 +100,13 @@ func (c *console) request(v *visit) error {
 		return err
 	} else if page.Colleagues, err = v.colleagues(me); err != nil {
 		return err
+	}
+	if r.State.Open() {
+		now, err := c.gate.Circumstances(v.ctx, v.caller, r.ID)
+		if err != nil {
+			return err
+		}
+		page.PausedBy = now.PausedBy
 	}
 	if len(r.Scopes) > 0 {
 		// A scope that is no longer offered must not fall back to the default, which may be a grant.
@@ -133,23 +142,22 @@ func (v *visit) shownRevision() (int, error) {
 }
 
 func (c *console) decide(v *visit) error {
-	r, err := c.vote(v)
+	var d approval.Decision
+	r, err := c.vote(v, &d)
 	if err != nil {
 		v.explain(err)
 		return c.request(v) // as it is now, with what they typed
 	}
-	if r.State == approval.Pending {
-		return v.finish(requestPage(r.ID), nil, "done.voted", strconv.Itoa(len(r.Approvals)), strconv.Itoa(r.Quorum))
-	}
-	return v.finish(requestPage(r.ID), nil, "done."+string(r.State.Outcome()))
+	return v.tellDecision(d, &r)
 }
 
-func (c *console) vote(v *visit) (approval.Request, error) {
+// vote reads the form into d, and puts that to the gate.
+func (c *console) vote(v *visit, d *approval.Decision) (approval.Request, error) {
 	r, err := v.aboutRequest()
 	if err != nil {
 		return r, err
 	}
-	d := approval.Decision{Reason: v.field("reason")}
+	d.Reason = v.field("reason")
 	d.Revision, err = v.shownRevision()
 	if err = cmp.Or(err, choose(&d.Decision, v.field("decision"))); err != nil {
 		return r, err
@@ -163,7 +171,7 @@ func (c *console) vote(v *visit) (approval.Request, error) {
 			return r, refusal{http.StatusBadRequest, "error.unconfirmed"}
 		}
 	}
-	return c.gate.Decide(v.ctx, v.caller, v.id(), d)
+	return c.gate.Decide(v.ctx, v.caller, v.id(), *d)
 }
 
 func (c *console) handOver(v *visit) error {
@@ -187,5 +195,8 @@ func (c *console) reopen(v *visit) error {
 		return err
 	}
 	r, err := c.gate.Reopen(v.ctx, v.caller, v.id())
-	return v.finish(requestPage(cmp.Or(r.ID, v.id())), err, "done.reopened")
+	if err != nil {
+		return v.finish(requestPage(v.id()), err, "")
+	}
+	return v.tellReopened(&r)
 }

@@ -233,8 +233,8 @@ func (c *console) releaseReview(v *visit) error {
 		return err
 	}
 	v.subject = r.Agent + " · " + r.ExecutionID
-	_, err = c.gate.PauseExecution(v.ctx, v.caller, r.ExecutionID, r.Agent, false)
-	return v.finish(reviewPage(r.ID), err, "review.released")
+	e, err := c.gate.PauseExecution(v.ctx, v.caller, r.ExecutionID, r.Agent, false)
+	return v.tellResumed(reviewPage(r.ID), e, err, "review.released")
 }
 
 // previewReview shows a file as it is with the items accepted so far.

@@ -17,6 +17,7 @@ import (
 
 func (c *console) signInRoutes() routes {
 	return routes{
+		"GET /people/{id}/secret":    c.blankSecret,
 		"GET /sign-in":               c.signInPage,
 		"POST /sign-in":              c.limited(c.redeem),
 		"GET /sign-in/oidc":          c.withProvider(c.startSSO),

@@ -131,9 +131,16 @@ func (v *visit) Write(p []byte) (int, error) {
 	return v.w.Write(p)
 }
 
+// scripted reports whether a form was sent by static/forms.js, whose page is still open.
+func (v *visit) scripted() bool { return v.r.Header.Get("X-Form") != "" }
+
 func (v *visit) redirect(to string) error {
 	v.w.Header().Set("Location", to)
-	v.w.WriteHeader(http.StatusSeeOther)
+	if v.scripted() {
+		v.w.WriteHeader(http.StatusNoContent) // a script cannot read a redirect without following it
+	} else {
+		v.w.WriteHeader(http.StatusSeeOther)
+	}
 	return nil
 }
 

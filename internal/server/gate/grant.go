@@ -71,10 +71,12 @@ func (g *Gate) Grants(ctx context.Context, c Caller, p Paging) (page approval.Pa
 		return page, err
 	}
 	grants, next, err := v.DB.Grants(ctx, v.Now, span)
-	return PageOf(grants, next, func(g *store.Grant) approval.Grant {
-		g.ExecutionID, g.Tool = redact.Name(g.ExecutionID), redact.Name(g.Tool)
-		return g.Grant
-	}), err
+	return PageOf(grants, next, func(g *store.Grant) approval.Grant { return shownGrant(g.Grant) }), err
+}
+
+func shownGrant(g approval.Grant) approval.Grant {
+	g.ExecutionID, g.Tool = redact.Name(g.ExecutionID), redact.Name(g.Tool)
+	return g
 }
 
 // RevokeGrant ends a grant, and every other that would still let its calls

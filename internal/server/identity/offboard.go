@@ -149,14 +149,29 @@ func endLapsedAuthority(ctx context.Context, t *gate.Txn, old store.Principal, p
 		_, err := endAuthority(ctx, t, old, "")
 		return err
 	}
+	return t.RevokeGrants(ctx, p.Name, lapses(t.View, old.Principal, p))
+}
+
+// GrantsEndedBy counts the grants that would end if a principal were changed to p.
+func (s *Service) GrantsEndedBy(ctx context.Context, c gate.Caller, p approval.Principal) (int, error) {
+	v, err := s.gate.Read(ctx, c, gate.Admins)
+	if err != nil {
+		return 0, err
+	}
+	grants, err := v.DB.GrantsOf(ctx, p.Name, v.Now)
+	return len(grants) - len(slices.DeleteFunc(grants, lapses(v, v.Principal(p.Name).Principal, p))), err
+}
+
+// lapses tells which of a principal's grants end when it changes from old to p.
+func lapses(v *gate.View, old, p approval.Principal) func(store.Grant) bool {
 	lost := func(before, after []string) bool {
 		return slices.ContainsFunc(before, func(name string) bool { return !slices.Contains(after, name) })
 	}
-	return t.RevokeGrants(ctx, p.Name, func(g store.Grant) bool {
-		giver, agent := t.Principal(g.GrantedBy).Principal, t.Principal(g.Agent).Principal
+	return func(g store.Grant) bool {
+		giver, agent := v.Principal(g.GrantedBy).Principal, v.Principal(g.Agent).Principal
 		if !p.Person() {
 			return giver.Sees(agent) && !giver.Sees(p)
 		}
-		return lost(old.Groups, p.Groups) || lost(old.Teams, p.Teams) || giver.Sees(agent) && !p.Sees(agent)
-	})
+		return !p.Decides() || lost(old.Groups, p.Groups) || lost(old.Teams, p.Teams) || giver.Sees(agent) && !p.Sees(agent)
+	}
 }

@@ -1,18 +1,12 @@
 package browsertest
 
 import (
-	"context"
+	"encoding/json"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/chromedp/cdproto/emulation"
-	"github.com/chromedp/cdproto/input"
-	"github.com/chromedp/chromedp"
-	"github.com/chromedp/chromedp/kb"
 
 	"github.com/fermata-gate/fermata/internal/core/wire"
 	"github.com/fermata-gate/fermata/internal/testing/testenv"
@@ -24,9 +18,9 @@ const patience = 30 * time.Second
 // A Tab is one person's browser. Its methods take CSS selectors, wait for what
 // they need, and end the test if it does not come.
 type Tab struct {
-	t    testing.TB
-	ctx  context.Context
-	base string
+	t      testing.TB
+	driver driver
+	base   string
 
 	// The console ignores presses that come too soon after a change, and goes by
 	// the time that an event carries. So a tab stamps each press with the time at
@@ -40,13 +34,13 @@ type Tab struct {
 }
 
 // stamp returns the time for the next press.
-func (tab *Tab) stamp() input.TimeSinceEpoch {
+func (tab *Tab) stamp() time.Time {
 	at := tab.lastPress
 	if !tab.hasty {
 		tab.lastPress, tab.lead = time.Now(), tab.lead+10*time.Second
 		at = tab.lastPress.Add(tab.lead)
 	}
-	return input.TimeSinceEpoch(float64(at.UnixMicro()) / 1e6)
+	return at
 }
 
 // Hastily makes the presses in act follow the last press, or the last [Tab.Aim],
@@ -57,15 +51,11 @@ func (tab *Tab) Hastily(act func()) {
 	act()
 }
 
-func run[T any](tab *Tab, what string, action chromedp.Action[T]) T {
+func (tab *Tab) check(what string, err error) {
 	tab.t.Helper()
-	ctx, cancel := context.WithTimeout(tab.ctx, patience)
-	defer cancel()
-	result, err := chromedp.Run(ctx, action)
 	if err != nil {
 		tab.t.Fatalf("%s: %v", what, err)
 	}
-	return result
 }
 
 func quote(s string) string {
@@ -74,9 +64,14 @@ func quote(s string) string {
 }
 
 // Eval returns the value of a JavaScript expression, or of the promise that it gives.
-func Eval[T any](tab *Tab, expression string) T {
+func Eval[T any](tab *Tab, expression string) (value T) {
 	tab.t.Helper()
-	return run(tab, fmt.Sprintf("evaluating %.200s", expression), chromedp.Evaluate[T](expression, chromedp.EvalAwaitPromise))
+	data, err := tab.driver.evaluate(expression)
+	if err == nil {
+		err = json.Unmarshal(data, &value)
+	}
+	tab.check(fmt.Sprintf("evaluating %.200s", expression), err)
+	return value
 }
 
 // Open loads a URL, or a path of the console.
@@ -85,17 +80,15 @@ func (tab *Tab) Open(url string) {
 	if strings.HasPrefix(url, "/") {
 		url = tab.base + url
 	}
-	run(tab, "opening "+url, chromedp.Navigate(url))
+	tab.check("opening "+url, tab.driver.open(url))
 }
 
 // Wait returns once a JavaScript expression is true, on this page or a later one.
 func (tab *Tab) Wait(expression string) {
 	tab.t.Helper()
-	ctx, cancel := context.WithTimeout(tab.ctx, patience)
-	defer cancel()
-	for ctx.Err() == nil {
+	for start := time.Now(); time.Since(start) < patience; {
 		// An error means that the page is just being replaced.
-		if ok, err := chromedp.Run(ctx, chromedp.Evaluate[bool]("!!("+expression+")")); ok && err == nil {
+		if value, err := tab.driver.evaluate("!!(" + expression + ")"); string(value) == "true" && err == nil {
 			return
 		}
 		time.Sleep(15 * time.Millisecond)
@@ -139,14 +132,13 @@ func (tab *Tab) Aim(selector string) Point {
 // Hover moves the mouse to a point.
 func (tab *Tab) Hover(p Point) {
 	tab.t.Helper()
-	run(tab, "moving the mouse", chromedp.MouseEvent(chromedp.MouseMoved, p.X, p.Y))
+	tab.check("moving the mouse", tab.driver.hover(p))
 }
 
 // ClickAt clicks whatever is at a point. The second click of a double click has the count 2.
 func (tab *Tab) ClickAt(p Point, count int64) {
 	tab.t.Helper()
-	at := tab.stamp()
-	run(tab, "clicking", chromedp.MouseClickXY(p.X, p.Y, func(e *input.DispatchMouseEventParams) { e.Timestamp, e.ClickCount = at, count }))
+	tab.check("clicking", tab.driver.click(p, count, tab.stamp()))
 }
 
 // Click clicks an element with the mouse.
@@ -161,10 +153,11 @@ func (tab *Tab) Follow(selector string) {
 	tab.Leave(func() { tab.t.Helper(); tab.Click(selector) })
 }
 
-// Leave does something that leads to another page, and returns once that has loaded.
+// Leave does something that leads to another page, and returns once that has
+// loaded. If it sends a form whose page stays, it returns once the answer is shown.
 func (tab *Tab) Leave(act func()) {
 	tab.t.Helper()
-	Eval[bool](tab, "window.leaving = true")
+	Eval[bool](tab, `document.addEventListener("answered", () => (leaving = false), {once: true}); window.leaving = true`)
 	act()
 	tab.Wait(`!window.leaving && document.readyState === "complete"`)
 }
@@ -178,50 +171,13 @@ func (tab *Tab) Fill(selector, value string) {
 // Press presses keys, one for each character, with no pause between them. Enter is "\r".
 func (tab *Tab) Press(keys string) {
 	tab.t.Helper()
-	at := tab.stamp()
-	for _, r := range keys {
-		// chromedp.KeyEvent sends a key's character as an event of its own, which
-		// a page cannot cancel. From a keyboard it comes with the key going down.
-		events := kb.Encode(r)
-		down, up := events[0], events[len(events)-1]
-		if len(events) == 3 {
-			down.Text = events[1].Text
-		}
-		for _, e := range []*input.DispatchKeyEventParams{down, up} {
-			e.Timestamp = at
-			if _, err := chromedp.Call(tab.ctx, input.DispatchKeyEvent, *e); err != nil {
-				tab.t.Fatalf("pressing %q: %v", r, err)
-			}
-		}
-	}
+	tab.check("pressing "+keys, tab.driver.press(keys, tab.stamp()))
 }
 
 // Resize sets the size of the window.
 func (tab *Tab) Resize(width, height int64) {
 	tab.t.Helper()
-	run(tab, "resizing", chromedp.EmulateViewport(width, height))
-}
-
-// Theme makes the system prefer "light" or "dark".
-func (tab *Tab) Theme(name string) {
-	tab.t.Helper()
-	_, err := chromedp.Call(tab.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
-		Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: name}},
-	})
-	if err != nil {
-		tab.t.Fatal(err)
-	}
-}
-
-// Screenshot saves the window as NAME.png in the folder that FERMATA_SCREENSHOTS
-// names, for a person to look at. Without that variable it does nothing.
-func (tab *Tab) Screenshot(name string) {
-	tab.t.Helper()
-	if dir := os.Getenv("FERMATA_SCREENSHOTS"); dir != "" {
-		if err := os.WriteFile(filepath.Join(dir, name+".png"), run(tab, "taking a screenshot", chromedp.CaptureScreenshot()), 0o644); err != nil {
-			tab.t.Fatal(err)
-		}
-	}
+	tab.check("resizing", tab.driver.resize(width, height))
 }
 
 // CheckAccessible fails the test if axe-core finds anything serious on the

@@ -23,13 +23,28 @@ function isTextField(element) {
   return element.matches("textarea, select, input:not([type=checkbox], [type=radio])");
 }
 
+// nameOf tells a link or a control by what it does, because an update replaces the element.
+function nameOf(e) {
+  return [e.form?.getAttribute("action"), e.getAttribute("href"), e.id, e.name, isTextField(e) ? "" : e.value].join("\n");
+}
+
+function parsePage(html) {
+  return new DOMParser().parseFromString(html, "text/html");
+}
+
+// reload loads the page anew, and lets drafts.js keep what is in its fields.
+function reload() {
+  document.dispatchEvent(new Event("reloading"));
+  location.reload();
+}
+
 function prefer(name, value) {
   document.cookie = `fermata_${name}=${value}; path=/; max-age=31536000; samesite=lax`;
 }
 
 on("click", "[data-language]", (button) => {
   prefer("language", button.dataset.language);
-  location.reload();
+  reload();
 });
 
 on("click", "[data-switch-theme]", () => {

@@ -1,34 +1,35 @@
-// Every form leads to a new page, which must not cost what was chosen and typed.
-if (app.now) {
+// Keeps what was chosen and typed, in this tab's storage, while a page is loaded anew.
+{
   const tickable = (field) => field.matches("[type=checkbox], [type=radio]");
   const read = (field) => (tickable(field) ? field.checked : field.value);
   const write = (field, value) => (field[tickable(field) ? "checked" : "value"] = value);
-  const pathOf = (form) => new URL(form.action).pathname;
-  const keyOf = (field) => `${pathOf(field.form)} ${field.form.id} ${field.id || field.name}`;
+  const keyOf = (field) => [field.form && new URL(field.form.action).pathname, field.form?.id, field.id || field.name].join(" ");
+
+  // A field marked data-draft is kept for as long as the tab is open, or until it is sent.
   const save = (field) => sessionStorage.setItem(keyOf(field), JSON.stringify(read(field)));
-
-  // A field marked data-draft is kept for as long as the tab is open.
   on("input", "[data-draft]", (field) => $$("[data-draft]", field.form).filter((f) => f.name === field.name).forEach(save));
+  for (const field of $$("[data-draft]")) if (keyOf(field) in sessionStorage) write(field, JSON.parse(sessionStorage[keyOf(field)]));
 
-  // Any other comes back if its form is refused. A confirmation must be given
-  // anew, and code, which may hold a secret, is not stored: the gate sends it back.
-  const fieldsOf = (root) => $$(":is(input, select, textarea):not([type=hidden], #confirm, .code)", root).filter((f) => f.form?.method === "post");
-  on("submit", "form[method=post]", (form) => {
-    sessionStorage.sent = JSON.stringify(fieldsOf(form).map((field) => [keyOf(field), read(field)]));
-  });
-  const sent = new Map(JSON.parse(sessionStorage.sent ?? "[]"));
-  sessionStorage.removeItem("sent");
-  const refused = $("#notice.bad");
-
-  for (const field of fieldsOf(document)) {
-    const key = keyOf(field);
-    if (refused && sent.has(key)) {
-      write(field, sent.get(key));
-      if (field.form.popover) field.form.togglePopover(true);
-    } else if (field.dataset.draft === "until-sent" && sent.has(key)) {
-      sessionStorage.removeItem(key);
-    } else if (key in sessionStorage) {
-      write(field, JSON.parse(sessionStorage[key]));
-    }
+  // All others, and a token that is shown only once, are kept just while the same
+  // page comes back: in another language, after signing in, or after a refusal
+  // that calls for a reload. A confirmation must be given anew.
+  const fields = () => $$("form[method=post] :is(input, select, textarea):not([type=hidden], #confirm), #secret");
+  const here = () => [location.pathname, location.search, $("[data-stamp]")?.dataset.stamp].join(" ");
+  const inUse = app.now || $("#secret"); // the sign-in page lies between, and leaves them alone
+  const keep = () => {
+    if (inUse) sessionStorage.kept = JSON.stringify({ page: here(), values: fields().map((field) => [keyOf(field), read(field)]) });
+  };
+  document.addEventListener("reloading", keep);
+  document.addEventListener("answered", () => $("#notice.bad") && keep());
+  if (inUse) {
+    const { page, values } = JSON.parse(sessionStorage.kept ?? "{}");
+    sessionStorage.removeItem("kept");
+    const kept = new Map(page === here() ? values : []);
+    for (const field of fields()) if (kept.has(keyOf(field))) write(field, kept.get(keyOf(field)));
   }
+
+  on("accepted", "form", (form) => {
+    if (form.matches("[action='/sign-out']")) sessionStorage.clear();
+    for (const key of ["kept", ...$$("[data-draft=until-sent]", form).map(keyOf)]) sessionStorage.removeItem(key);
+  });
 }

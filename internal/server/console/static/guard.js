@@ -2,12 +2,10 @@
 if (app.now) {
   // About as long as a double click, and as it takes to notice a change.
   const settleMillis = 500;
-  const controls = "form[method=post] :is(button, [type=checkbox], [type=radio])";
+  const controls = "form[method=post] :is(button, [type=checkbox], [type=radio]), a[data-final]";
 
-  // Where each control is, and since when. A live update replaces elements, so
-  // a control is known by what it does.
+  // Where each control is, and since when.
   let places = new Map();
-  const nameOf = (control) => [control.form.getAttribute("action"), control.id, control.name, control.value].join("\n");
   const measure = (scrolled) => {
     const now = performance.now();
     const shown = $$(controls).filter((control) => control.checkVisibility());
@@ -23,31 +21,26 @@ if (app.now) {
   new ResizeObserver(() => measure()).observe($(".page"));
   addEventListener("scroll", () => measure(true)); // the reader moved the page, and expects that
 
-  // A page is sent once: a second press would arrive while the first is being answered.
-  let sentAt = -Infinity;
-  const answerMillis = 5000;
-  on("submit", "form[method=post]", () => (sentAt = performance.now()));
-
-  // On a page that has just come into view, everything has just appeared.
+  // On a page that has just come into view, or been answered, everything has just appeared.
   const appear = () => {
-    sentAt = -Infinity;
     places.clear();
     measure();
   };
   addEventListener("pageshow", (event) => event.persisted && appear());
-  document.addEventListener("visibilitychange", appear);
+  for (const type of ["visibilitychange", "answered"]) document.addEventListener(type, appear);
 
   // A press begins when the pointer or the key goes down.
+  const longestPressMillis = 5000;
   let pressedAt = -Infinity;
   for (const type of ["pointerdown", "keydown"]) addEventListener(type, (event) => (pressedAt = event.timeStamp), true);
 
   const guard = (event) => {
-    const control = event.target.closest("label")?.control ?? event.target.closest("button, input");
+    const control = event.target.closest("label")?.control ?? event.target.closest("button, input, a");
     if (!control?.matches(controls)) return;
     // A screen reader clicks with no pointer or key, so the last press may be long past.
-    const began = event.timeStamp - pressedAt < answerMillis ? pressedAt : event.timeStamp;
+    const began = event.timeStamp - pressedAt < longestPressMillis ? pressedAt : event.timeStamp;
     const settled = began - places.get(nameOf(control))?.since >= settleMillis;
-    const repeated = (event.detail > 1 && control.matches("button")) || performance.now() - sentAt < answerMillis;
+    const repeated = (event.detail > 1 && !control.matches("input")) || "sending" in app;
     if (settled && !repeated) {
       if (!control.dataset.confirm || confirm(control.dataset.confirm)) return;
     } else {

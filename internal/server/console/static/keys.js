@@ -51,7 +51,7 @@
     if (key === "j" || key === "k") return move(key === "j" ? 1 : -1);
 
     const typing = now - typedAt < pauseMillis;
-    const onAimedButton = focused === aimed && focused.matches("button");
+    const onAimedButton = nameOf(focused) === aimed && focused.matches("button");
     if (key === " " && !typing && !onAimedButton) return; // it scrolls, ticks or presses, as on any page
     const target = typing || (onAimedButton && now - aimedAt < pauseMillis) ? null : targetOf(key);
     if (!target) {
@@ -63,7 +63,7 @@
     event.preventDefault();
     if (key === "x" || target.matches("a, [type=button]")) return target.click();
     target.focus({ focusVisible: true });
-    [aimed, aimedAt] = [target, now];
+    [aimed, aimedAt] = [nameOf(target), now];
   });
 
   const picks = (root) => $$("[name=id]", root);

@@ -4,11 +4,27 @@ if (app.now) {
   const stampOf = (page) => $("[data-stamp]", page)?.dataset.stamp;
   // A region's markup, without what changes as its times tick.
   const markup = (region) => region.outerHTML.replace(/<time\b[^>]*?(datetime="[^"]*")[^>]*>[^<]*/g, "$1");
-  const sent = new Map($$("[data-live]").map((region) => [region.id, markup(region)]));
+  const markups = () => new Map($$("[data-live]").map((region) => [region.id, markup(region)]));
+  let sent = markups();
+
+  // placeIn notes where the keyboard is in a region, and returns a function that finds
+  // that place in its successor. If a row has gone, the place is the next row that has not.
+  const placeIn = (old) => {
+    const focused = document.activeElement;
+    if (!old.contains(focused)) return () => null;
+    const rows = $$("[data-row]", old);
+    const row = rows.findIndex((link) => link.closest(".row")?.contains(focused));
+    const nearest = row < 0 ? [] : [...rows.slice(row), ...rows.slice(0, row).reverse()];
+    const names = [focused, ...nearest].map(nameOf);
+    return (fresh) => {
+      const places = new Map($$("a, button, input, select, textarea, summary, [tabindex]", fresh).reverse().map((e) => [nameOf(e), e]));
+      return places.get(names.find((name) => places.has(name))) ?? fresh.closest(".item");
+    };
+  };
 
   // swap replaces a region, keeping what was typed, ticked, opened and focused in it.
   const swap = (old, fresh) => {
-    const focused = old.contains(document.activeElement) && document.activeElement.id;
+    const place = placeIn(old);
     for (const field of $$(":is(input, textarea, select, details)[id]", old)) {
       const twin = $("#" + CSS.escape(field.id), fresh);
       if (!twin) continue;
@@ -17,7 +33,7 @@ if (app.now) {
       else twin.value = field.value;
     }
     old.replaceWith(fresh);
-    if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
+    place(fresh)?.focus({ preventScroll: true });
   };
 
   // A list is in use while a row is ticked, while the pointer rests on one of its
@@ -31,7 +47,7 @@ if (app.now) {
   const listInUse = () =>
     $(".list :is(input, button)") &&
     ($(".list :checked") || performance.now() - lastUse < restMillis || (matchMedia("(hover)").matches && $(".list :is(label, button):hover")));
-  const typingIn = (region) => region.contains(document.activeElement) && isTextField(document.activeElement);
+  const typingIn = (region) => $(":popover-open", region) || (region.contains(document.activeElement) && isTextField(document.activeElement));
 
   // The regions that have changed and are not shown yet, by id.
   const waiting = new Map();
@@ -51,23 +67,35 @@ if (app.now) {
   $("#held").onclick = () => showWaiting(true);
   setInterval(() => waiting.size && showWaiting(), 250);
 
+  // After a form's answer, the reader expects the page to change, so nothing is held back.
+  let answered = false;
   const update = async () => {
     const whole = app.url && !$("[data-still]");
-    const response = await fetch(whole ? app.url : "/live/frame", { headers: { "X-Live": "1" } });
-    // The session has ended. A form's answer stays, since it may show a new token.
-    if (response.redirected) return app.url && location.assign(app.url);
+    const [shown, asked] = [$("#content"), answered];
+    const response = await fetch(whole ? app.url : "/live/frame", { headers: { "X-Live": "1" }, signal: AbortSignal.timeout(30_000) });
     if (!response.ok) throw new Error(response.statusText);
-    const page = new DOMParser().parseFromString(await response.text(), "text/html");
-    // What is being decided never changes under the reader's hand. The form
-    // keeps naming the revision that they saw, which the gate will refuse.
-    const stale = whole && stampOf(page) !== stampOf(document);
+    const page = parsePage(await response.text());
+    if (!shown.isConnected || "sending" in app) return;
+    // The session has ended. A new token stays, since it may be the reader's own.
+    if (!page.body.dataset.now) return $("#secret") || reload();
+    // What is being decided never changes under the reader's hand. The form keeps
+    // naming the revision that they saw, which the gate will refuse. With nothing
+    // left to decide, on either side, the whole page moves on.
+    const stamps = [stampOf(page), stampOf(document)];
+    const stale = response.redirected || (stamps.every(Boolean) && stamps[0] !== stamps[1]);
     $("#stale").hidden = !stale;
     waiting.clear();
-    for (const fresh of $$(stale ? "#alarms" : "[data-live]", page)) {
+    for (const fresh of $$(stale ? "[data-live=always]" : "[data-live]", page)) {
       if (document.getElementById(fresh.id) && sent.get(fresh.id) !== markup(fresh)) waiting.set(fresh.id, fresh);
     }
-    showWaiting();
+    answered &&= !asked;
+    showWaiting(asked);
   };
+
+  // A gate that stalls gives no error, so silence counts as being out of reach.
+  const silenceMillis = 5000;
+  let askedAt = Infinity;
+  setInterval(() => performance.now() - askedAt > silenceMillis && ($("#offline").hidden = false), 250);
 
   let busy = false;
   let again = false;
@@ -75,11 +103,22 @@ if (app.now) {
     again = busy;
     if (busy || document.hidden) return;
     busy = true;
-    const started = Date.now();
+    askedAt = performance.now();
     $("#offline").hidden = await update().then(() => true, () => false);
-    // A page that is slow to make is asked for less often.
-    setTimeout(() => ((busy = false), again && refresh()), Math.max(300, 3 * (Date.now() - started)));
+    const took = performance.now() - askedAt;
+    askedAt = Infinity;
+    // A page that is slow to make is asked for less often. After a stall, it catches up at once.
+    setTimeout(() => ((busy = false), again && refresh()), took > silenceMillis ? 0 : Math.min(Math.max(300, 3 * took), silenceMillis));
   };
+  let content = $("#content");
+  document.addEventListener("answered", () => {
+    if (!content.isConnected) {
+      [content, sent, $("#stale").hidden] = [$("#content"), markups(), true];
+      waiting.clear();
+    }
+    answered = true;
+    refresh();
+  });
   document.addEventListener("visibilitychange", refresh);
   setInterval(refresh, 5000); // an agent's coming and going is no event
 
