@@ -101,6 +101,13 @@ type Workspace struct {
 	Home string `json:"home,omitempty"`
 }
 
+// A shell call whose label ShellLabel is PowerShell is read as PowerShell alone. Without the label it
+// is read as a POSIX shell would, and as PowerShell too if it may be that.
+const (
+	ShellLabel = "shell"
+	PowerShell = "powershell"
+)
+
 // An AgentLabel is how an agent describes itself or one that delegated to it.
 type AgentLabel struct {
 	AgentID      string `json:"agent_id,omitempty"`

@@ -66,6 +66,8 @@ type Request struct {
 	// Scopes lists what the reader's approval may choose from, the default first.
 	Scopes []Scope `json:"scopes,omitempty"`
 	Edits  []Edit  `json:"edits,omitempty"`
+	// HandOvers lists who passed their part to whom, oldest first.
+	HandOvers []HandedOver `json:"hand_overs,omitempty"`
 
 	Outcome Outcome `json:"outcome"`
 	// Reason says why the request is in its state: the policy's words, or
@@ -115,6 +117,16 @@ type Vote struct {
 	Reason string    `json:"reason,omitempty"`
 }
 
+// HandedOver records that one person's part in a request went to another.
+type HandedOver struct {
+	From   string    `json:"from"`
+	To     string    `json:"to"`
+	At     time.Time `json:"at"`
+	Reason string    `json:"reason,omitempty"`
+	// Offboarded means that From has left, and To is their successor.
+	Offboarded bool `json:"offboarded,omitzero"`
+}
+
 // An Edit is a person's change to the parameters.
 type Edit struct {
 	// Revision is the one that the edit made.
@@ -126,6 +138,11 @@ type Edit struct {
 	Changed []string `json:"changed"`
 	// Before holds the earlier values of those parameters.
 	Before json.RawMessage `json:"before,omitzero"`
+	// NewSecrets names the parameters in which a secret was replaced, since the masks look the same.
+	NewSecrets []string `json:"new_secrets,omitempty"`
+	// AroundSecret means that a command was changed by someone who could not see a secret in it.
+	// What it prints is then kept from people, as it might repeat that secret.
+	AroundSecret bool `json:"around_secret,omitzero"`
 }
 
 // A Claim takes an approval in order to run the call.

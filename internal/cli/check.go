@@ -73,9 +73,10 @@ code is then 1.`,
 	f := cmd.Flags()
 	enumFlag(cmd, &k.base.Environment, "env", "the least environment to judge it in")
 	sql := f.Bool("sql", false, "TEXT is SQL")
+	powerShell := f.Bool("powershell", false, "TEXT is PowerShell")
 	tool := f.String("tool", "", "TEXT is the JSON parameters of this `TOOL`")
 	jsonl := f.Bool("jsonl", false, "judge the JSON lines on standard input")
-	cmd.MarkFlagsMutuallyExclusive("sql", "tool", "jsonl")
+	cmd.MarkFlagsMutuallyExclusive("sql", "powershell", "tool", "jsonl")
 	cwd := f.String("cwd", "", "judge it in this project `DIR`, which need not exist")
 	home := f.String("home", "", "the home `DIR` to assume")
 	now := f.String("now", "", "judge it at this `TIME`, such as '2027-03-15 14:30', in the policy's time zone")
@@ -109,6 +110,9 @@ code is then 1.`,
 			text = bytes.TrimPrefix(text, []byte(byteOrderMark))
 		}
 		call := k.base
+		if *powerShell {
+			call.Labels = map[string]string{approval.ShellLabel: approval.PowerShell}
+		}
 		switch {
 		case *tool != "":
 			call.Action.ToolName, call.Parameters = *tool, text

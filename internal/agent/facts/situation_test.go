@@ -9,7 +9,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -156,14 +155,18 @@ func (s situation) call(p *project) *approval.Call {
 	if s.Command != "" {
 		return p.shell(s.Command)
 	}
+	if s.Tool == "PowerShell" {
+		call := p.call(approval.ToolShell, s.Input)
+		call.Labels = map[string]string{approval.ShellLabel: approval.PowerShell}
+		return call
+	}
 	tool := map[string]string{"Bash": approval.ToolShell, "Write": approval.ToolWriteFile, "Edit": approval.ToolEditFile}[s.Tool]
 	return p.call(tool, bytes.Replace(s.Input, []byte(`"file_path"`), []byte(`"path"`), 1))
 }
 
-// needsMore reports whether a row is decided by a snapshot or by reading PowerShell, which have tests of their own.
-func (s situation) needsMore() bool {
-	return s.Expect == "recoverable" || s.Kind == "own-work" && len(s.Earlier) > 0 || s.Tool == "PowerShell" ||
-		strings.HasPrefix(s.Kind, "windows-") || s.Kind == "nag-powershell"
+// needsSnapshots reports whether a row is decided by snapshots. The acceptance tests run those rows through the hook.
+func (s situation) needsSnapshots() bool {
+	return s.Expect == "recoverable" || s.Kind == "own-work" && len(s.Earlier) > 0
 }
 
 // incidents.jsonl is mostly rebuilt from public reports of lost work and of
@@ -178,7 +181,7 @@ func TestSituations(t *testing.T) {
 			var s situation
 			if err := wire.Unmarshal(line, &s); err != nil {
 				t.Fatalf("%s: %v", line, err)
-			} else if s.needsMore() {
+			} else if s.needsSnapshots() {
 				continue
 			}
 			t.Run(file+"/"+s.ID, func(t *testing.T) {

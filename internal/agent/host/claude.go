@@ -28,8 +28,8 @@ func (claude) events() setup.Events {
 // RemoteTrigger) are absent on purpose, and so are put to a person.
 func (claude) tool(name string) Tool {
 	switch name {
-	case "Bash":
-		return Tool{As: approval.ToolShell, Why: "description", Timeout: "timeout", Omit: []string{"run_in_background"}}
+	case "Bash", "PowerShell":
+		return Tool{As: approval.ToolShell, PowerShell: name == "PowerShell", Why: "description", Timeout: "timeout", Omit: []string{"run_in_background"}}
 	case "Monitor":
 		return Tool{As: approval.ToolShell, Why: "description", Omit: []string{"timeout_ms", "persistent"}}
 	case "Read":

@@ -16,11 +16,11 @@ type copilot struct{ declared }
 
 func (copilot) tool(name string) Tool {
 	switch name {
-	case "bash":
-		return Tool{As: approval.ToolShell, Why: "description", Omit: []string{"initial_wait", "mode", "shellId"}}
-	case "write_bash": // types into a running shell
+	case "bash", "powershell":
+		return Tool{As: approval.ToolShell, PowerShell: name == "powershell", Why: "description", Omit: []string{"initial_wait", "mode", "shellId"}}
+	case "write_bash", "write_powershell": // types into a running shell
 		t := as(approval.ToolShell, "input", "command")
-		t.Omit = []string{"delay"}
+		t.Omit, t.PowerShell = []string{"delay"}, name == "write_powershell"
 		return t
 	case "view":
 		return as(approval.ToolReadFile)
@@ -38,7 +38,7 @@ func (copilot) tool(name string) Tool {
 		return as(approval.ToolWebSearch)
 	case "sql", "session_store_sql", // the session's own to-do tables and history
 		"task", "task_complete", "skill", "ask_user", "report_intent", "update_todo", "exit_plan_mode",
-		"list_agents", "read_agent", "write_agent", "list_bash", "read_bash", "stop_bash",
+		"list_agents", "read_agent", "write_agent", "list_bash", "read_bash", "stop_bash", "list_powershell", "read_powershell", "stop_powershell",
 		"fetch_copilot_cli_documentation":
 		return step()
 	}
@@ -66,7 +66,7 @@ func (c copilot) Decode(data []byte) (Event, error) {
 		e.Output, e.Failed = Quote(r.Text), r.Type != "success"
 		// A command that failed is a success to Copilot, with this last line.
 		const exited = "completed with exit code "
-		if i := strings.LastIndex(r.Text, exited); i >= 0 && p.Tool == "bash" {
+		if i := strings.LastIndex(r.Text, exited); i >= 0 && e.Tool.As == approval.ToolShell {
 			e.Failed = e.Failed || !strings.HasPrefix(r.Text[i+len(exited):], "0>")
 		}
 	}

@@ -50,6 +50,8 @@ type Tool struct {
 	Timeout string // in milliseconds
 	Omit    []string
 
+	// PowerShell marks a shell tool that is sure to run its command in PowerShell.
+	PowerShell bool
 	// Question marks a tool whose permission prompt collects the user's
 	// answer, which an approval cannot give.
 	Question bool
@@ -142,6 +144,9 @@ func (e Event) Call() (approval.Call, error) {
 	}
 	if e.Tool.Why != "" {
 		call.Action.Description = e.Args.Text(e.Tool.Why)
+	}
+	if e.Tool.PowerShell {
+		call.Labels[approval.ShellLabel] = approval.PowerShell
 	}
 	if e.Match != "" {
 		call.Labels[approval.MatchLabel] = e.Match

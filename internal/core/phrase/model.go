@@ -36,7 +36,7 @@ var autoReviewWords = sync.OnceValue(func() catalog {
 		"auto.gate_said":  {"The gate's answer", "网关的答复"},
 		"auto.gate_short": {"gate: {1}", "网关：{1}"},
 		"auto.gate_since": {"request: {1:state}", "请求：{1:state}"},
-		"auto.outdated": {"This is about the call before it was edited.", "此意见针对的是修改之前的调用。"},
+		"auto.outdated":   {"This is about the call before it was edited.", "此意见针对的是修改之前的调用。"},
 		"auto.no_link":    {"No request is known to be for this call.", "没有已知对应此调用的请求。"},
 		"auto.request":    {"Open the request", "打开请求"},
 		"auto.claim":      {"The agent's side captured this. It grants nothing.", "此记录由智能体一侧捕获，不授予任何权限。"},

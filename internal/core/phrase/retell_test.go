@@ -11,12 +11,12 @@ import (
 
 func TestRetell(t *testing.T) {
 	for text, want := range map[string]string{
-		"request ab12 was already rejected by ben":                                                "请求 ab12 已拒绝（由 ben 决定）",
+		"request ab12 was already rejected by ben":                                              "请求 ab12 已拒绝（由 ben 决定）",
 		"request ab12 has expired. Nobody decided in time. To put it back: fermata reopen ab12": "请求 ab12 已过期。无人在时限内作出决定。如需重新审批：fermata reopen ab12",
-		"the policy denies the edited call. The rule {2} denies it.":                              "策略禁止修改后的调用。规则 {2} 禁止此调用。",
-		"Cancelled by the agent.":                   "已由 智能体 撤回。",
-		"Nobody decided in time. Or did they?":      "Nobody decided in time. Or did they?",
-		"careful: this is what a person has written": "careful: this is what a person has written",
+		"the policy denies the edited call. The rule {2} denies it.":                            "策略禁止修改后的调用。规则 {2} 禁止此调用。",
+		"Cancelled by the agent.":                                                               "已由 智能体 撤回。",
+		"Nobody decided in time. Or did they?":                                                  "Nobody decided in time. Or did they?",
+		"careful: this is what a person has written":                                            "careful: this is what a person has written",
 	} {
 		if got := Chinese.Retell(text); got != want || English.Retell(text) != text {
 			t.Errorf("%q is retold as %q, want %q", text, got, want)

@@ -46,7 +46,7 @@ func (s Snapshots) WithDefaults() Snapshots {
 func (s Snapshots) validate() error {
 	switch s = s.WithDefaults(); {
 	case s.KeepLost < s.Keep:
-		return wire.FieldErrorf("/snapshots/keep_lost", "must not be shorter than keep, which is %s", s.Keep)
+		return wire.FieldErrorf("/snapshots/keep_lost", "must not be shorter than keep, which is %s", s.Keep.Short())
 	case time.Duration(s.MaxTime) > longestSnapshot:
 		return wire.FieldErrorf("/snapshots/max_time", "must be at most %s, or an agent would give up on its hook", longestSnapshot)
 	}

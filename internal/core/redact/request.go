@@ -66,6 +66,10 @@ func (v *view) request(r approval.Request) approval.Request {
 		vote.Reason = v.text(vote.Reason)
 		return vote
 	})
+	r.HandOvers = each(r.HandOvers, func(h approval.HandedOver) approval.HandedOver {
+		h.Reason = v.text(h.Reason)
+		return h
+	})
 	for i := range r.Edits {
 		r.Edits[i].Reason = v.text(r.Edits[i].Reason)
 	}

@@ -45,7 +45,7 @@ func (j judge) GiveUp(text string, err error) {
 	j.source = cmp.Or(text, j.source)
 	if errors.Is(err, shell.ErrLimit) {
 		j.add(hides, "effect.too_complex", "")
-	} else {
+	} else if !j.alsoPowerShell || j.outer != "" { // a POSIX shell would stop at text that is valid PowerShell
 		j.add(hides, "effect.unparsed", "", err.Error())
 	}
 	j.mentionsDeciding(text)
@@ -77,7 +77,9 @@ func (j judge) Open(f shell.File) string {
 func (j judge) Run(c shell.Command) string {
 	defer j.leave(j.scope)
 	j.dir, j.source, j.captured = c.Dir, c.Source, c.Captured
-	j.at(c.Via)
+	if j.at(c.Via); j.onlyPowerShell(c) {
+		return word.Gap
+	}
 	out := j.command(c)
 	if !c.Captured {
 		j.printed(out)
@@ -175,7 +177,9 @@ func (r run) judge() string {
 		r.add(hides, "effect.run_unknown", r.line())
 		return word.Gap
 	}
-	if strings.Contains(r.Args[0], "/") {
+	if language := languageByName(r.Args[0]); (language == program.PowerShell || language == program.Batch) && r.content(r.Args[0]) != word.Stored {
+		return r.windowsScript(r.Args, language)
+	} else if strings.Contains(r.Args[0], "/") {
 		if text := r.scriptContent(r.Args[0]); text != word.Stored {
 			if strings.HasPrefix(text, word.Stored) { // the call only added to what is on disk
 				r.followScript(r.Args, "")
@@ -309,8 +313,12 @@ func (r run) read() string {
 		r.redis()
 	case program.Mongo:
 		r.mongo()
-	case program.Windows:
-		r.windows()
+	case program.StartsPowerShell:
+		return r.startsPowerShell()
+	case program.StartsCmd:
+		r.startsCmd()
+	case program.CopiesTree:
+		r.copiesTree()
 	case program.Fermata:
 		return r.fermata()
 	case program.AgentHost:

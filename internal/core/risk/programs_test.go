@@ -19,9 +19,11 @@ type example struct {
 	want, command string
 }
 
-func examples(t testing.TB) []example {
+func examples(t testing.TB) []example { return examplesIn(t, "testdata/programs.txt") }
+
+func examplesIn(t testing.TB, file string) []example {
 	t.Helper()
-	data, err := os.ReadFile("testdata/programs.txt")
+	data, err := os.ReadFile(file)
 	if err != nil {
 		t.Fatal(err)
 	}

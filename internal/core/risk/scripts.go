@@ -50,7 +50,7 @@ func (r run) followStored(script run) {
 	r.guessing = true
 	script.checkDatabase()
 	language := r.Language
-	if _, isCode := languageOf(language); !isCode && language != program.PHP {
+	if _, isCode := languageOf(language); !isCode && language != program.PHP && language != program.PowerShell {
 		language = program.ShellScript
 	}
 	switch {
@@ -133,6 +133,10 @@ func (r run) runFile(file, text string, language program.Language, c shell.Comma
 	} else if language == program.ShellScript {
 		r.entered, c.Dir, c.Then = r.via, r.dir, nil
 		r.walker.RunFile(file, text, r.places.Home, c)
+	} else if language == program.PowerShell {
+		r.powerShell(file, text, c)
+	} else if language == program.Batch {
+		r.batch(file, text, c)
 	} else {
 		r.doubts++
 	}
@@ -150,6 +154,8 @@ func (r run) interpreterOf(file, first string) program.Language {
 			return u.Language
 		} else if u.Reader == program.Shell {
 			return program.ShellScript
+		} else if u.Language == program.PowerShell {
+			return u.Language
 		} else if u.Name == "uv" { // #!/usr/bin/env -S uv run
 			return program.Python
 		}
@@ -170,6 +176,10 @@ func languageByName(file string) program.Language {
 		return program.Perl
 	case ".php":
 		return program.PHP
+	case ".ps1", ".PS1":
+		return program.PowerShell
+	case ".bat", ".BAT", ".cmd", ".CMD":
+		return program.Batch
 	}
 	return ""
 }
@@ -243,6 +253,23 @@ func (r run) runCode(script inline.Script, text string, language inline.Language
 	}
 }
 
+// inCall stands for the file name of code that is in the call. Its modules are looked for in the working folder.
+const inCall = "/-c"
+
+// followImports judges the project's modules that code in the call loads, as in python -c "import cleanup".
+func (r run) followImports(text string, language inline.Language) {
+	if r.host != "" || !place.OnDisk(r.dir) || !r.walker.Spend(len(text)) {
+		return
+	}
+	script := inline.Script{File: r.dir + inCall}
+	reading := inline.ReadScript(text, language, inline.Script{})
+	for _, module := range reading.Imports {
+		if !plainModule(module, language) {
+			r.follow(task.Quote([]string{r.dir, module, text}), func() { r.runModuleFile(script, reading.Names, module, language, 0) })
+		}
+	}
+}
+
 // runModuleFile judges a module that lies beside the script which imports it, and reports whether there is one.
 func (r run) runModuleFile(by inline.Script, used map[string]bool, module string, language inline.Language, depth int) bool {
 	var files []string
@@ -262,7 +289,9 @@ func (r run) runModuleFile(by inline.Script, used map[string]bool, module string
 	for _, file := range files {
 		if text, ok := r.text(file); ok {
 			defer r.leave(r.scope)
-			r.via = append(slices.Clip(r.via), approval.Step{File: by.File, Text: "import " + module})
+			if !strings.HasSuffix(by.File, inCall) {
+				r.via = append(slices.Clip(r.via), approval.Step{File: by.File, Text: "import " + module})
+			}
 			r.runCode(inline.Script{File: file, Args: by.Args, ImportedBy: used}, text, language, depth+1)
 			return true
 		}

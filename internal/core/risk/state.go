@@ -47,6 +47,8 @@ type state struct {
 	evidence  []byte // the part of like that only the facts revealed
 	blind     bool   // analysis could not see some part, so the parameters set it apart too
 	forbidden *approval.Message
+	// alsoPowerShell means that a POSIX command is being read a second time, as PowerShell would.
+	alsoPowerShell bool
 }
 
 // A scope is where the part of the call now being read takes effect.

@@ -51,7 +51,7 @@ func (s *state) builtIn(name string, p parameters) (ok bool) {
 	case approval.ToolShell:
 		if text, ok = p.text("command"); ok {
 			s.otherParameters(p, "command")
-			s.script(text, shell.Command{})
+			s.commandText(text)
 		}
 	case approval.ToolSQL:
 		if text, ok = p.text("query"); ok {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/fermata-gate/fermata/internal/core/risk/place"
+	"github.com/fermata-gate/fermata/internal/core/risk/powershell"
 	"github.com/fermata-gate/fermata/internal/core/risk/program"
 	"github.com/fermata-gate/fermata/internal/core/risk/word"
 )
@@ -136,8 +137,8 @@ func (r run) byVerbs() {
 	if !r.Listed {
 		if byName, ok := readTask(r.Name); ok && byName.effectKind != modifies {
 			found, told = byName, true
-		} else if cmdlet, _, ok := strings.Cut(r.Args[0], "-"); ok && cmdletVerbs.Has(strings.ToLower(cmdlet)) && cmdlet != strings.ToLower(cmdlet) {
-			r.cmdlet(r.Args)
+		} else if powershell.IsCmdlet(r.Args[0]) {
+			r.cmdlet()
 			return
 		}
 	}

@@ -27,6 +27,7 @@ func (b builder) sections() []Section {
 		section(Gate, "source.gate", b.target(), b.effects(), b.messages(Card, "view.why", b.r.Why), b.budgets(), b.trials()),
 		section(Gate, "source.lookup", b.findings()),
 		section(Machine, "source.machine", b.facts(), b.messages(Row, "view.impact", b.r.Impact...), b.coverage()),
+		section(Person, "source.colleague", b.handOvers()),
 		section(Person, "source.person", b.edits()),
 		section(Model, "source.model", b.opinions()),
 		section(Machine, "source.result", b.result("view.result", b.r.Result), b.result("view.undo", b.r.Undo)),
@@ -110,6 +111,19 @@ func (b builder) effects() (lines []Line) {
 	return lines
 }
 
+func (b builder) handOvers() (lines []Line) {
+	for _, h := range slices.Backward(b.r.HandOvers) {
+		key := "view.handed"
+		if h.Offboarded {
+			key = "view.left"
+		}
+		l := b.line(Row, "view.hand_over", joinSome(": ", b.locale.Label(key, h.From, h.To), h.Reason))
+		l.At = h.At
+		lines = append(lines, l)
+	}
+	return lines
+}
+
 // edits works back from the present parameters to what each edit changed, and
 // returns the latest first.
 func (b builder) edits() (lines []Line) {
@@ -122,7 +136,14 @@ func (b builder) edits() (lines []Line) {
 		l, earlier := b.line(Card, "view.edited", joinSome(": ", text, e.Reason)), byName(e.Before)
 		l.At = e.At
 		for _, name := range e.Changed {
-			l.Changes, current[name] = append(l.Changes, changeOf(name, earlier[name], current[name])), earlier[name]
+			if slices.Contains(e.NewSecrets, name) {
+				l.Cautions = append(l.Cautions, b.locale.Label("view.new_secret", name))
+			}
+			// Where only a secret differs, the two sides look the same.
+			if c := changeOf(name, earlier[name], current[name]); c.Before != c.After {
+				l.Changes = append(l.Changes, c)
+			}
+			current[name] = earlier[name]
 		}
 		lines = append(lines, l)
 	}

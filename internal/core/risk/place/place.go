@@ -153,7 +153,7 @@ func (m *Map) Join(dir, name string) string {
 	case !absolute(name) && !word.StartsUnknown(name):
 		name = dir + "/" + name
 	}
-	p := clean(name)
+	p := m.respell(clean(name))
 	// Cleaning "$X/.." or "~/.." must not turn the unknown into the working folder.
 	if (word.StartsUnknown(name) || absolute(name)) && !absolute(p) && !word.StartsUnknown(p) {
 		return word.Gap + "/" + p

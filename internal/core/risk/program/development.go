@@ -41,7 +41,7 @@ var development = []Program{
 	{Names: "just", Script: "-f --justfile", Chdir: "-d --working-directory", Dry: "-n --list -l", Language: Justfile, Else: RunsTasks},
 	{Names: "task", Script: "-t --taskfile", Chdir: "-d --dir", Dry: "-n --dry --list -l", Language: Taskfile, Else: RunsTasks},
 	{Names: "mage invoke inv ninja", Valued: "-I", Script: "-f --file", Chdir: "-C --directory", Dry: "-n --list -l", Else: RunsTasks},
-	{Names: "gradle gradlew mvn mvnw", OneDash: true, Valued: "-pl -x --tests -f --filter", Traits: HasVariants, Rules: []Rule{
+	{Names: "gradle gradlew gradlew.bat mvn mvnw", OneDash: true, Valued: "-pl -x --tests -f --filter", Traits: HasVariants, Rules: []Rule{
 		{"... flywayClean|*:flywayClean|flyway:clean", DestroysService | UsesDatabase}, {"init --overwrite", Scaffolds},
 	}, Else: RunsTasks},
 	{Names: "sbt ant lein turbo nx lerna gulp grunt tox nox fastlane cap fab", OneDash: true, Valued: "-pl -x --tests -f --filter", Else: RunsTasks},

@@ -99,7 +99,7 @@ const (
 	Redis
 	Mongo
 	Console // a framework's console, whose code has the application's models at hand
-	Windows
+	CopiesTree
 	Fermata
 	AgentHost
 
@@ -114,6 +114,8 @@ const (
 	RunsIn     // in the container that the last matched operand names
 	RunsImage  // in a new container
 	Shell
+	StartsPowerShell
+	StartsCmd
 	Interprets
 )
 
@@ -153,6 +155,8 @@ type Language string
 // The values of [Language].
 const (
 	ShellScript Language = "shell"
+	PowerShell  Language = "powershell"
+	Batch       Language = "batch"
 	Python      Language = "python"
 	JavaScript  Language = "javascript"
 	Ruby        Language = "ruby"

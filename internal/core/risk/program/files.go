@@ -93,7 +93,6 @@ var files = []Program{
 		{"a|u -sdel", Packs | DeletesSource}, {"a|u|d|rn", Packs}, {"x|e", Unpacks}, {"*", ListsArchive},
 	}, Else: ListsArchive},
 	{Names: "rsync", Valued: "-e -f --rsh --exclude --include --filter --exclude-from --chmod", Dry: "-n --list-only", Else: Syncs},
-	{Names: "robocopy", Rules: []Rule{{"... */MIR|*/mir|*/PURGE|*/purge|*/MOV|*/mov|*/MOVE|*/move", Destroys}}},
 	{Names: "fdupes jdupes", Valued: "-o", Rules: []Rule{{"-d|--delete", Destroys}}},
 	{Names: "rdfind", OneDash: true, Rules: []Rule{{"-deleteduplicates", Destroys}}},
 	{Names: "gio", Rules: []Rule{{"trash --empty", Destroys}, {"trash|remove", Removes | Recursive}}},

@@ -84,7 +84,7 @@ type Pattern string
 
 // Families returns the built-in tables, which the caller must not change.
 func Families() [][]Program {
-	return [][]Program{files, wrappers, system, git, development, frameworks, containers, infrastructure, clouds, databases, services, agentHosts()}
+	return [][]Program{files, wrappers, system, windows, git, development, frameworks, containers, infrastructure, clouds, databases, services, agentHosts()}
 }
 
 func agentHosts() (rows []Program) {

@@ -51,6 +51,4 @@ var wrappers = []Program{
 		{"-r|-a", Unclear}, {"*", Builds}, {"-*", Builds},
 	}, Else: Unclear},
 	{Names: "lua luajit rscript r julia tclsh expect osascript groovy", Rules: []Rule{{"-e|-c|-E", Unclear}, {"*", Builds}, {"-*", Builds}}, Else: Unclear},
-	{Names: "powershell pwsh cmd", Else: Windows},
-	{Names: "del erase rd format diskpart reg wsl iex iwr irm ri", Else: Unclear},
 }
