@@ -19,7 +19,8 @@ type Request struct {
 
 	// Revision counts from 1 and rises with each edit.
 	Revision int `json:"revision"`
-	// Digest covers the tool, parameters, environment, workspace and target.
+	// Digest covers the tool, parameters, environment, workspace and target. Unless the
+	// call has an idempotency key, it also covers the effects that its facts revealed.
 	Digest string `json:"digest"`
 	// Like is equal for the calls that one grant would cover.
 	Like    string   `json:"like"`
@@ -158,6 +159,15 @@ type Claim struct {
 	// Release gives back the claim on an allowed call, so that a later attempt
 	// can run it. It is for a function that was suspended and will be called again.
 	Release bool `json:"release,omitzero"`
+	// Now is sent if the agent's side sees other facts than those of the request.
+	// If they are worse than what was approved, the request goes back to people.
+	Now *FreshFacts `json:"now,omitzero"`
+}
+
+// FreshFacts are a held call's facts and coverage as they are just before it runs.
+type FreshFacts struct {
+	Facts    []Fact    `json:"facts,omitempty"`
+	Coverage *Coverage `json:"coverage,omitzero"`
 }
 
 // A Report tells the gate how a call, or an attempt to undo it, went.

@@ -138,6 +138,9 @@ type Effect struct {
 	Lost Loss `json:"lost,omitzero"`
 }
 
+// Destroys reports whether the effect deletes or replaces its target.
+func (e Effect) Destroys() bool { return e.Action == Delete || e.Replaces || !e.Lost.IsZero() }
+
 // A Message is a sentence for people. Text is its English form; Key and Args
 // let it be shown in another language.
 type Message struct {

@@ -68,7 +68,11 @@ func (c *Client) Acquire(ctx context.Context, call approval.Call, r *approval.Re
 			next, err = c.poll(ctx, r)
 
 		case r.State == approval.Approved:
-			next, err = c.claim(ctx, r, claim)
+			withFacts := claim
+			if o.facts != nil {
+				withFacts.Now = o.facts(r)
+			}
+			next, err = c.claim(ctx, r, withFacts)
 			if err == nil && next.State == approval.Executing {
 				return Permit{Request: next, Parameters: next.Parameters, Claim: claim}, nil
 			}

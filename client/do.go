@@ -21,6 +21,7 @@ type doOptions struct {
 	undo    func(context.Context) error
 	lease   time.Duration
 	changes func() *approval.Changes
+	facts   func(*approval.Request) *approval.FreshFacts
 }
 
 func newDoOptions(opts []DoOption) doOptions {
@@ -48,6 +49,12 @@ func WithUndo(f func(context.Context) error) DoOption {
 // that it returns along with the result. They show in the execution's report.
 func WithChanges(f func() *approval.Changes) DoOption {
 	return func(o *doOptions) { o.changes = f }
+}
+
+// WithFreshFacts calls f just before an approval is claimed. If f returns facts
+// that are worse than those approved, the call goes back to people and waits again.
+func WithFreshFacts(f func(*approval.Request) *approval.FreshFacts) DoOption {
+	return func(o *doOptions) { o.facts = f }
 }
 
 // WithLease sets how long the gate waits without hearing from a running

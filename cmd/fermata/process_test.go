@@ -179,7 +179,7 @@ func TestAHeldCommandSurvivesACrashAndRunsOnce(t *testing.T) {
 
 	agent := u.start("exec", "--", "rm", "-rf", filepath.Join(u.home, "photos"))
 	id := agent.says(heldID)
-	agent.says(`1 file\(s\) with no other copy, 4 B`)
+	agent.says(`1 file with no other copy, 4 B`)
 	server.says("fermata approve " + id)
 	server.signal(syscall.SIGKILL).exits(-1)
 	agent.says("still waiting")

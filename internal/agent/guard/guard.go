@@ -15,6 +15,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"reflect"
 	"time"
 
 	"github.com/fermata-gate/fermata/approval"
@@ -141,20 +142,23 @@ func (g *Guard) Gate(ctx context.Context, call approval.Call, o Options) (Outcom
 	waiting, stop := context.WithTimeout(ctx, o.Wait)
 	defer stop()
 	for {
-		judged := call
-		local := g.judge(ctx, &judged, o)
-		local.proposalID = rand.Text()
-		if local.keeper != nil && (local.Verdict == approval.Ask || local.paused || !local.cached) {
-			judged.Coverage = local.keeper.coverage(ctx, &local.Assessment)
+		judged, local := g.look(ctx, call, o)
+		proposalID := rand.Text()
+		local.proposalID = proposalID
+		// The disk may change while people decide, and they may edit the call, so look again before the claim.
+		lookAgain := func(r *approval.Request) *approval.FreshFacts {
+			fresh := call
+			fresh.Parameters = r.Parameters
+			if fresh, local = g.look(ctx, fresh, o); o.Remote || reflect.DeepEqual(fresh.Facts, r.Facts) {
+				return nil
+			}
+			return &approval.FreshFacts{Facts: fresh.Facts, Coverage: fresh.Coverage}
 		}
-		out, err := g.acquire(ctx, waiting, judged, local, o)
+		out, err := g.acquire(ctx, waiting, judged, local, o, client.WithFreshFacts(lookAgain))
 		if !out.Runs() || local.keeper == nil {
 			return out, err
 		}
-		if out.proposalID = local.proposalID; out.Edited { // it may now touch other files
-			judged.Parameters = out.Parameters
-			local = g.judge(ctx, &judged, o)
-		} else if out.Request != nil && (!local.cached || local.version != out.Request.PolicyVersion) {
+		if out.proposalID = proposalID; out.Request != nil && (!local.cached || local.version != out.Request.PolicyVersion) {
 			local.keeper = g.renewKeeper(local.keeper, o)
 		}
 		unkept := local.keeper.take(ctx, &local.Assessment, o, &out)
@@ -171,8 +175,17 @@ func (g *Guard) Gate(ctx context.Context, call approval.Call, o Options) (Outcom
 	}
 }
 
+// look returns the call with its facts and, if people may see it, with what a snapshot would cover.
+func (g *Guard) look(ctx context.Context, call approval.Call, o Options) (approval.Call, judgement) {
+	local := g.judge(ctx, &call, o)
+	if local.keeper != nil && (local.Verdict == approval.Ask || local.paused || !local.cached) {
+		call.Coverage = local.keeper.coverage(ctx, &local.Assessment)
+	}
+	return call, local
+}
+
 // acquire gets the gate's answer to a call, waiting for people until waiting ends.
-func (g *Guard) acquire(ctx, waiting context.Context, call approval.Call, local judgement, o Options) (Outcome, error) {
+func (g *Guard) acquire(ctx, waiting context.Context, call approval.Call, local judgement, o Options, opts ...client.DoOption) (Outcome, error) {
 	r, err := g.propose(ctx, call, local)
 	if errors.Is(err, client.ErrUnreachable) && !errors.Is(ctx.Err(), context.Canceled) {
 		return g.withoutGate(call, local, err), nil
@@ -181,14 +194,15 @@ func (g *Guard) acquire(ctx, waiting context.Context, call approval.Call, local 
 	}
 	g.catchUp(ctx, r, local)
 
-	c, opts := g.client, []client.DoOption{client.OnHeld(func(held *approval.Request) {
+	c := g.client
+	opts = append(opts, client.OnHeld(func(held *approval.Request) {
 		if held.State == approval.Approved {
 			g.Refresh(ctx) // a pause has begun since the proposal
 		}
 		if o.Held != nil {
 			o.Held(held)
 		}
-	})}
+	}))
 	if o.Retrying != nil {
 		c = c.With(client.WithRetryNotice(o.Retrying))
 	}

@@ -80,12 +80,17 @@ func checkReason(reason string) error {
 	return nil
 }
 
-// Digest identifies what a call would do, given the environment that applies.
-func Digest(c *approval.Call, env approval.Environment) string {
+// Digest identifies what a call would do, given the environment that applies and
+// the evidence of its facts. A key's repeats are one call whatever the disk holds
+// by then, so a keyed call's facts are left for its claim to check.
+func Digest(c *approval.Call, env approval.Environment, evidence string) string {
 	w := c.Workspace
 	parts := []string{c.Action.ToolName, canonical(c.Parameters), env.String(), w.Cwd, w.Root, w.Home}
 	if c.Target != "" {
 		parts = append(parts, c.Target)
+	}
+	if evidence != "" && c.IdempotencyKey == "" {
+		parts = append(parts, "facts", evidence)
 	}
 	return wire.Digest(parts...)
 }

@@ -48,6 +48,9 @@ func (r Request) Claim(claim approval.Claim, w World) (Change, error) {
 	if c.State == approval.Approved && c.Epoch != w.Epoch {
 		c.recheck()
 	}
+	if c.State == approval.Approved && claim.Now != nil {
+		c.checkFacts(*claim.Now)
+	}
 	switch {
 	case c.ClaimDigest != "":
 		return c, approval.ErrAlreadyClaimed.Errorf("request %s was already claimed, and is %s", c.ShortID(), c.State)

@@ -170,7 +170,7 @@ func (c *Change) vote(by string, d approval.Decision) *approval.Problem {
 	case len(scopes) > 1:
 		return approval.ErrInvalid.Errorf("the scope session needs a request with an execution_id")
 	default:
-		return approval.ErrInvalid.Errorf("this call can only be approved once: no grant covers one that is critical, needs several people, is past a budget or is held by a pause")
+		return approval.ErrInvalid.Errorf("this call can only be approved once: no grant covers one that is critical, needs several people, is past a budget, was refused before or is held by a pause")
 	}
 	c.Approvals = plus(c.Approvals, approval.Vote{By: by, At: c.world.Now, Reason: d.Reason})
 	if !c.hasQuorum() {

@@ -33,7 +33,7 @@ type Proposal struct {
 // them before it takes the lock.
 func (p Proposal) Prepared() Proposal {
 	if p.Digest == "" {
-		p.Digest, p.summary = Digest(&p.Call, p.Judgement.Environment), summarise(&p.Call)
+		p.Digest, p.summary = Digest(&p.Call, p.Judgement.Environment, p.Judgement.Evidence), summarise(&p.Call)
 	}
 	return p
 }
@@ -148,7 +148,7 @@ func (c *Change) setPrepared(p Proposal) {
 	c.RiskLevel, c.Environment, c.Effects, c.Like = j.Risk, j.Environment, j.Effects, j.Like
 	c.Why, c.Rule, c.ApproversKey, c.Grantable = j.Why, j.Rule, j.Terms.ApproversKey(), j.Grantable()
 	c.PolicyVersion, c.Epoch = c.world.PolicyVersion, c.world.Epoch
-	c.Digest, c.Summary = p.Digest, p.summary
+	c.Digest, c.Summary, c.Evidence = p.Digest, p.summary, j.Evidence
 	c.Budgets, c.Trials = j.Budgets, j.Trials
 }
 

@@ -31,6 +31,8 @@ type Request struct {
 	Declared Declared `json:"declared,omitzero"`
 	// Origin is the digest before any edit. A repeat of the original call finds the request by it.
 	Origin string `json:"origin"`
+	// Evidence is a digest of the effects that only the facts revealed.
+	Evidence string `json:"evidence,omitempty"`
 	// Summary is one masked line about the call, for events.
 	Summary string `json:"summary"`
 

@@ -46,7 +46,7 @@ func (r Request) Advance(w World) Change {
 			// Nobody was asked, so the owner is told. If a secret was masked in the
 			// stored call, that call is not whole, and must not be reopened and run.
 			c.Asked = w.Roster.Members(w.Owner)
-			c.Abridged = c.Abridged || Digest(&c.Call, c.Environment) != c.Digest
+			c.Abridged = c.Abridged || Digest(&c.Call, c.Environment, c.Evidence) != c.Digest
 		}
 		c.emit(approval.EventUnknown, "asked", strings.Join(c.Asked, ","))
 	case c.State == approval.Approved:

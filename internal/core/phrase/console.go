@@ -4,27 +4,16 @@ import "sync"
 
 // Label returns one of the console's words in the locale, or else what [Locale.Text] does.
 func (l Locale) Label(key string, args ...string) string {
-	if s, ok := consoleWords()[key]; ok {
-		return l.fill(s, args)
-	}
-	if s, ok := autoReviewWords()[key]; ok {
-		return l.fill(s, args)
-	}
-	if s, ok := viewWords()[key]; ok {
-		return l.fill(s, args)
-	}
-	if s, ok := reportWords()[key]; ok {
-		return l.fill(s, args)
+	for _, words := range labels {
+		if s, ok := words()[key]; ok {
+			return l.fill(s, args)
+		}
 	}
 	return l.Text(key, args...)
 }
 
-func (l Locale) fill(s sentence, args []string) string {
-	if l == Chinese {
-		return fill(s.zh, args)
-	}
-	return fill(s.en, args)
-}
+// labels has one entry for each catalog whose keys are never stored.
+var labels = []func() catalog{consoleWords, outcomeWords, autoReviewWords, viewWords, reportWords}
 
 // consoleWords are never stored, so they may change freely. They are many, so
 // they are built only once a page is shown.
@@ -100,6 +89,11 @@ var consoleWords = sync.OnceValue(func() catalog {
 		"signin.sso_failed": {"Single sign-on did not complete. Try again; the server's log has the cause.", "单点登录未完成，请重试；原因见服务器日志。"},
 		"signin.sso_lost":   {"This sign-in was started too long ago, or in another browser. Try again.", "此次登录已超时，或是在其他浏览器中发起的，请重试。"},
 
+		"environment.dev":          {"dev", "开发"},
+		"environment.staging":      {"staging", "预发布"},
+		"environment.prod":         {"prod", "生产"},
+		"who.the agent":            {"the agent", "智能体"},
+		"who.nobody":               {"nobody", "无人"},
 		"risk.auto":                {"Harmless", "无害"},
 		"risk.low":                 {"Low", "低"},
 		"risk.medium":              {"Medium", "中"},
@@ -252,6 +246,7 @@ var consoleWords = sync.OnceValue(func() catalog {
 		"batch.partly":       {"Only {1} of {2} could be decided.", "{2} 个中只有 {1} 个处理成功。"},
 
 		"request.title":            {"Request {1}", "请求 {1}"},
+		"request.later":            {"Decide later", "稍后处理"},
 		"request.revision":         {"revision {1}", "第 {1} 版"},
 		"request.proposed_by":      {"Proposed by {1}", "由 {1} 提出"},
 		"request.call":             {"The call", "调用内容"},

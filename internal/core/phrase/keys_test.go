@@ -54,5 +54,9 @@ func TestEveryKeyInTheSourceExists(t *testing.T) {
 var notKeys = []string{".css", ".html", ".js", ".json", ".jsonl", ".key", ".yaml", "card.action.trigger", "chat.update"}
 
 func everyCatalog() []catalog {
-	return append(slices.Clone(catalogs), consoleWords(), autoReviewWords(), viewWords(), reportWords())
+	all := slices.Clone(catalogs)
+	for _, words := range labels {
+		all = append(all, words())
+	}
+	return all
 }

@@ -21,7 +21,9 @@ const (
 	Chinese Locale = "zh"
 )
 
-// A catalog maps keys to sentences, in which {1} to {9} stand for arguments.
+// A catalog maps keys to sentences, in which {1} to {9} stand for arguments. An argument that is
+// one of Fermata's own words names its kind, as in {1:risk}, and is translated by the console's
+// word "risk.VALUE". One that is a whole sentence of Fermata's is {1:text}.
 type catalog map[string]sentence
 
 type sentence struct{ en, zh string }
@@ -64,9 +66,13 @@ func (l Locale) Text(key string, args ...string) string {
 	return l.Say(approval.Message{Key: key, Args: args, Text: key})
 }
 
-// fill replaces the placeholders of a template. Arguments are never expanded.
+// fill replaces the placeholders of a sentence. Arguments are never expanded.
 // A plural such as "file(s)" follows the argument before it.
-func fill(template string, args []string) string {
+func (l Locale) fill(s sentence, args []string) string {
+	template := s.en
+	if l == Chinese {
+		template = s.zh
+	}
 	var b strings.Builder
 	ending := "s"
 	for {
@@ -75,17 +81,33 @@ func fill(template string, args []string) string {
 		if !found {
 			return b.String()
 		}
-		if len(after) < 2 || after[1] != '}' || after[0] < '1' || after[0] > '9' {
+		placeholder, rest, closed := strings.Cut(after, "}")
+		number, kind, _ := strings.Cut(placeholder, ":")
+		if !closed || len(number) != 1 || number < "1" || number > "9" {
 			b.WriteByte('{')
 			template = after
 			continue
 		}
-		if i := int(after[0] - '1'); i < len(args) {
-			b.WriteString(args[i])
+		if i := int(number[0] - '1'); i < len(args) {
+			b.WriteString(l.value(kind, args[i]))
 			if ending = "s"; args[i] == "1" {
 				ending = ""
 			}
 		}
-		template = after[2:]
+		template = rest
 	}
+}
+
+// value says an argument in the locale. Arguments are stored in English, so English needs nothing.
+func (l Locale) value(kind, arg string) string {
+	switch {
+	case kind == "" || l != Chinese:
+		return arg
+	case kind == "text":
+		return l.Retell(arg)
+	}
+	if s, ok := consoleWords()[kind+"."+arg]; ok {
+		return s.zh
+	}
+	return arg
 }

@@ -25,6 +25,8 @@ type History struct {
 	Draw float64
 	// Windows has an entry for each of [Judgement.Accounts].
 	Windows map[Account]Window
+	// Refusals are those of the call's execution.
+	Refusals []Refusal
 	// Counted is what an earlier answer to this same call took from its budgets.
 	Counted []approval.BudgetUse
 }
@@ -38,16 +40,16 @@ func (p *Policy) NeedsHistory(j Judgement) bool {
 }
 
 // Grantable reports whether anything but a fresh decision may let such a call
-// through: not if it is critical, needs several people, broke a rule, or may be past a budget.
+// through: not if it is critical, needs several people, broke a rule, may be past a budget, or was refused in other words.
 func (j Judgement) Grantable() bool {
-	return j.Risk < approval.Critical && j.Terms.Quorum == 1 && j.broken == nil && j.overBudget == nil
+	return j.Risk < approval.Critical && j.Terms.Quorum == 1 && j.broken == nil && j.overBudget == nil && j.refused == nil
 }
 
 // ApplyHistory adjusts a judgement for earlier calls. A budget that has room lets its rule allow. A recent
 // failure raises the risk. A grant, trust or sampling may then turn an ask into an allow.
 func (p *Policy) ApplyHistory(j Judgement, history History, now time.Time) Judgement {
 	return j.adjusted(history, now, func(j Judgement) Judgement {
-		return p.applyOutcomes(p.applyBudgets(j, history, now), history, now)
+		return p.applyOutcomes(p.applyRefusals(p.applyBudgets(j, history, now), history.Refusals), history, now)
 	}).AsEnforced()
 }
 

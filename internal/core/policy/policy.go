@@ -85,8 +85,9 @@ type Judgement struct {
 	matched    []*rule // the rules that this judgement follows
 	broken     *rule   // the first rule that failed to evaluate
 	overBudget *budgetHold
-	requested  bool // the agent itself asked for a person
-	observing  bool // the agent's verdicts are only recorded
+	refused    *approval.Message // why a person's earlier no applies
+	requested  bool              // the agent itself asked for a person
+	observing  bool              // the agent's verdicts are only recorded
 }
 
 // Judge answers from the call and the time alone: built-in denials, then rules, then the
@@ -141,7 +142,7 @@ func (p *Policy) setVerdict(j *Judgement) {
 	if len(j.matched) > 0 {
 		j.Rule = j.matched[0].Name
 	}
-	if j.broken != nil || j.requested || slices.ContainsFunc(j.matched, func(r *rule) bool { return r.Budget != nil }) {
+	if j.broken != nil || j.requested || j.refused != nil || slices.ContainsFunc(j.matched, func(r *rule) bool { return r.Budget != nil }) {
 		j.Terms = j.Terms.WithoutTimeoutApproval()
 	}
 	level, env, askAt := j.Risk.String(), j.Environment.String(), p.AskAt(j.Environment)
@@ -151,6 +152,8 @@ func (p *Policy) setVerdict(j *Judgement) {
 	case j.applyRule(approval.Deny):
 	case j.broken != nil:
 		j.Verdict, j.Why, j.Rule = approval.Ask, phrase.New("why.rule_failed", j.broken.Name), j.broken.Name
+	case j.refused != nil:
+		j.Verdict, j.Why = approval.Ask, *j.refused
 	case j.applyRule(approval.Ask):
 	case j.requested:
 		j.Verdict, j.Why = approval.Ask, phrase.New("why.requested")

@@ -10,7 +10,10 @@ import (
 	"github.com/fermata-gate/fermata/internal/server/store"
 )
 
-// applyHistory adjusts a judgement for budgets, grants and the outcomes of like calls. Counted is what the
+// maxRefusals is how many of an execution's latest rejections a call is compared with.
+const maxRefusals = 50
+
+// applyHistory adjusts a judgement for budgets, refusals, grants and the outcomes of like calls. Counted is what the
 // call has taken from budgets already. If the last like call never reported a result, it also returns that request's id.
 func (v *View) applyHistory(ctx context.Context, p lifecycle.Proposal, related store.Related, counted []approval.BudgetUse) (_ policy.Judgement, unknown string, err error) {
 	j := p.Judgement
@@ -18,6 +21,15 @@ func (v *View) applyHistory(ctx context.Context, p lifecycle.Proposal, related s
 	if v.Rules.NeedsHistory(j) && (related.Precedents || related.Grants || v.Rules.HistoryDepth() > 0) {
 		if history, err = v.history(ctx, p); err != nil {
 			return j, "", err
+		}
+	}
+	if related.Rejections && p.Call.ExecutionID != "" && j.Destroys() {
+		rejected, err := v.DB.Rejections(ctx, p.Agent.Name, p.Call.ExecutionID, maxRefusals)
+		if err != nil {
+			return j, "", err
+		}
+		for _, r := range rejected {
+			history.Refusals = append(history.Refusals, r.Refusal())
 		}
 	}
 	history.Counted = counted

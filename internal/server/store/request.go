@@ -160,6 +160,12 @@ func (r Reader) Executing(ctx context.Context, agent, like string) ([]Request, e
 	return all(ctx, r, requestColumns, selectRequest+`WHERE state = 'executing' AND agent || '' = $1 AND like_key = $2`, agent, like)
 }
 
+// Rejections returns an execution's latest rejected requests, but for those that were reopened.
+func (r Reader) Rejections(ctx context.Context, agent, execution string, limit int) ([]Request, error) {
+	return all(ctx, r, requestColumns, selectRequest+`WHERE state = 'rejected' AND agent = $1 AND execution_id = $2
+		AND NOT EXISTS (SELECT 1 FROM requests s WHERE s.reopened_from = requests.id) ORDER BY last_seq DESC LIMIT $3`, agent, execution, limit)
+}
+
 // A Precedent is what became of an earlier call.
 type Precedent struct {
 	RequestID string
@@ -195,18 +201,19 @@ func (tx *Tx) AddKey(ctx context.Context, agent, name string, k Key) error {
 // Related says which kinds of record exist for a proposed call. Most calls have none, so this one query
 // usually saves four.
 type Related struct {
-	// Earlier, Precedents and Grants are for the methods of those names.
-	Earlier, Precedents, Grants bool
+	// Earlier, Precedents, Grants and Rejections are for the methods of those names.
+	Earlier, Precedents, Grants, Rejections bool
 	// Pending counts the agent's pending requests.
 	Pending int
 }
 
 // Related checks for records about a call, given its digest and the key that it shares with like calls.
 func (r Reader) Related(ctx context.Context, agent, execution, digest, like string) (Related, error) {
-	return row(ctx, r, func(p *Related) []any { return []any{&p.Earlier, &p.Precedents, &p.Grants, &p.Pending} }, `SELECT
+	return row(ctx, r, func(p *Related) []any { return []any{&p.Earlier, &p.Precedents, &p.Grants, &p.Rejections, &p.Pending} }, `SELECT
 		EXISTS (SELECT 1 FROM requests WHERE join_key = $1),
 		EXISTS (SELECT 1 FROM requests WHERE like_key = $2 AND agent = $3 AND fate IS NOT NULL),
 		EXISTS (SELECT 1 FROM grants WHERE like_key = $2 AND agent = $3 AND revoked = 0),
+		EXISTS (SELECT 1 FROM requests WHERE state = 'rejected' AND agent = $3 AND execution_id = $4),
 		(SELECT count(*) FROM requests WHERE state = 'pending' AND agent = $3)`,
-		joinKey(agent, execution, digest), like, agent)
+		joinKey(agent, execution, digest), like, agent, execution)
 }

@@ -119,6 +119,25 @@ func Within(p, dir string) bool {
 	return ok
 }
 
+// Overlap reports whether two paths, which may hold wildcards, name the same file, or one may lie inside the other.
+func Overlap(a, b string) bool {
+	if a == "" || b == "" {
+		return false
+	}
+	if drive(a) {
+		a, b = strings.ToLower(a), strings.ToLower(b)
+	}
+	for a != "" && b != "" {
+		var x, y string
+		x, a, _ = strings.Cut(a, "/")
+		y, b, _ = strings.Cut(b, "/")
+		if !fits(x, y) && !fits(y, x) {
+			return false
+		}
+	}
+	return true
+}
+
 // Fixed splits a path into the folder before its first wildcard or gap, and the rest.
 func Fixed(p string) (dir, rest string) {
 	i := strings.IndexAny(p, "*?["+word.Gap)
