@@ -87,7 +87,7 @@ func (p *process) builtin(c invocation, args []string) string {
 		// Given a folder, del deletes the files in it. With /s it looks in every folder below.
 		for _, file := range files {
 			if file = strings.ReplaceAll(file, `\`, "/"); strings.Contains(switches, "/s/") {
-				run("rm", path.Dir(file)+"/**/"+path.Base(file))
+				run("rm -r", path.Dir(file)+"/**/"+path.Base(file))
 			}
 			run("rm -r", file)
 		}

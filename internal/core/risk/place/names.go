@@ -12,7 +12,7 @@ const (
 	streams word.List = "/dev/null /dev/zero /dev/full /dev/std* /dev/tty /dev/fd/* /dev/pts/* /dev/*random /proc/self/fd/*"
 
 	homeCaches word.List = ".cache/* .npm/* .pnpm-store/* .yarn/cache/* .gradle/caches/* .m2/repository/* .cargo/registry/* " +
-		"go/pkg/* .bun/install/cache/* Library/Caches/* Library/Developer/Xcode/DerivedData/* AppData/Local/Temp/?*"
+		"go/pkg/* .bun/install/cache/* Library/Caches/* Library/Developer/Xcode/DerivedData/* AppData/Local/Temp/*/"
 
 	// toolFolders are made by tools wherever they stand.
 	toolFolders word.List = "node_modules bower_components __pycache__ __snapshots__ .pytest_cache .mypy_cache .ruff_cache " +
