@@ -231,14 +231,14 @@ func (a *app) examineSnapshots(ctx context.Context) (findings []setup.Finding) {
 		return []setup.Finding{setup.Passed("they are kept in " + store.Dir() + "; run doctor in a project to see what they cover there")}
 	}
 	project := store.Project(w.Root)
-	survey := project.Survey(ctx, snapshot.Scope{Whole: true}, time.Duration(store.Limits().MaxTime)/2)
-	findings = append(findings, setup.Passed(fmt.Sprintf("they cover %s here (%s), and are kept in %s", count(survey.Files, "file"), sizeOf(survey.Bytes), store.Dir())))
+	preview := project.Preview(ctx, snapshot.Scope{Whole: true}, time.Duration(store.Limits().MaxTime)/2)
+	findings = append(findings, setup.Passed(fmt.Sprintf("they cover %s here (%s), and are kept in %s", count(preview.Files, "file"), sizeOf(preview.Bytes), store.Dir())))
 	never := "never covered: Git's own records, what a program does outside the project, and generated files"
-	if len(survey.Generated) > 0 {
-		never += " (" + snapshot.Examples(survey.Generated) + ")"
+	if len(preview.Generated) > 0 {
+		never += " (" + snapshot.Examples(preview.Generated) + ")"
 	}
 	findings = append(findings, setup.Passed(never))
-	for _, gap := range survey.NotCovered {
+	for _, gap := range preview.NotCovered {
 		findings = append(findings, setup.Warning("not covered: "+gap.Text, "keep another copy, or see the snapshots settings in docs/undo.md"))
 	}
 	if err := project.Check(ctx); err != nil {

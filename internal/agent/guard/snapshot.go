@@ -131,8 +131,8 @@ func (k *keeper) scope(f risk.Footprint, held bool) (s snapshot.Scope, notCovere
 	return s, notCovered
 }
 
-// surveyTime bounds how long a request waits for the list of what is not covered.
-const surveyTime = time.Second
+// previewTime bounds how long a request waits for the list of what is not covered.
+const previewTime = time.Second
 
 // coverage says how much of the call could be undone, for the people who are
 // asked about it. It returns nil if the call changes nothing.
@@ -148,10 +148,10 @@ func (k *keeper) coverage(ctx context.Context, a *risk.Assessment) *approval.Cov
 		return &approval.Coverage{NotCovered: append(f.Beyond, phrase.New("undo.off"))}
 	}
 	scope, notCovered := k.scope(f, true)
-	survey := k.project.Survey(ctx, scope, surveyTime)
-	notCovered = append(notCovered, survey.NotCovered...)
-	if len(survey.Generated) > 0 {
-		notCovered = append(notCovered, phrase.New("undo.gap_generated", snapshot.Examples(survey.Generated)))
+	preview := k.project.Preview(ctx, scope, previewTime)
+	notCovered = append(notCovered, preview.NotCovered...)
+	if len(preview.Generated) > 0 {
+		notCovered = append(notCovered, phrase.New("undo.gap_generated", snapshot.Examples(preview.Generated)))
 	}
 	if scope.Whole {
 		notCovered = append(notCovered, phrase.New("undo.beyond_project"))

@@ -68,8 +68,8 @@ func Examples(paths []string) string {
 	return strings.Join(shown, ", ")
 }
 
-// A Survey says what a snapshot would keep.
-type Survey struct {
+// A Preview says what a snapshot would keep.
+type Preview struct {
 	Files int
 	Bytes int64
 	// Generated lists the folders, and the named files, that would be left out as generated.
@@ -78,9 +78,9 @@ type Survey struct {
 	NotCovered []approval.Message
 }
 
-// Survey finds out what a snapshot of the scope would keep, without taking one.
+// Preview finds out what a snapshot of the scope would keep, without taking one.
 // It reads no file's content, and stops listing folders after limit.
-func (p *Project) Survey(ctx context.Context, scope Scope, limit time.Duration) Survey {
+func (p *Project) Preview(ctx context.Context, scope Scope, limit time.Duration) Preview {
 	ctx, stop := context.WithTimeout(ctx, limit)
 	defer stop()
 	s := p.newScan(ctx)
@@ -102,13 +102,13 @@ func (p *Project) Survey(ctx context.Context, scope Scope, limit time.Duration) 
 		}
 	}
 	l := s.finish()
-	survey := Survey{NotCovered: p.describeGaps(l)}
+	preview := Preview{NotCovered: p.describeGaps(l)}
 	generated := map[string]bool{}
 	var repositories []string
 	for folder, e := range l.all() {
 		switch key := p.keyOf(folder, e.name); {
 		case e.version().Kept():
-			survey.Files, survey.Bytes = survey.Files+1, survey.Bytes+e.Size
+			preview.Files, preview.Bytes = preview.Files+1, preview.Bytes+e.Size
 		case e.gap == GapGenerated && (e.Mode.IsDir() || folder == top):
 			generated[key] = true
 		case e.gap == GapRepository && folder != top && !scope.Whole:
@@ -117,11 +117,11 @@ func (p *Project) Survey(ctx context.Context, scope Scope, limit time.Duration) 
 	}
 	for key := range generated {
 		if !generated[key[:max(strings.LastIndexByte(key, '/'), 0)]] {
-			survey.Generated = append(survey.Generated, key)
+			preview.Generated = append(preview.Generated, key)
 		}
 	}
 	if len(repositories) > 0 {
-		survey.NotCovered = append(survey.NotCovered, p.describeGap(GapRepository, repositories))
+		preview.NotCovered = append(preview.NotCovered, p.describeGap(GapRepository, repositories))
 	}
-	return survey
+	return preview
 }

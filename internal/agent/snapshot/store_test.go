@@ -140,8 +140,8 @@ func TestWhatIsPastALimitIsNamed(t *testing.T) {
 	w := newWorld(t, policy.Snapshots{MaxFileSize: 100 << 10, MaxSize: 100 << 10}, files{
 		"small": "mine", "huge": noise(1, 200<<10), "fits": noise(2, 60<<10), "one-too-many": noise(3, 70<<10),
 	})
-	if survey := w.Survey(t.Context(), Scope{Whole: true}, time.Minute); survey.Files != 2 || len(survey.NotCovered) != 2 {
-		t.Errorf("the survey is %+v", survey)
+	if preview := w.Preview(t.Context(), Scope{Whole: true}, time.Minute); preview.Files != 2 || len(preview.NotCovered) != 2 {
+		t.Errorf("the preview is %+v", preview)
 	}
 	s := w.begin("run")
 	if !s.Keeps(w.path("small")) || s.Keeps(w.path("huge")) || s.Keeps(w.path("one-too-many")) {
