@@ -1,5 +1,5 @@
-// Bench measures Fermata beside DBOS, cc-safety-net and Git, in one run on one
-// Linux machine. docs/benchmarks.md has the method and the figures.
+// Bench measures Fermata beside DBOS, cc-safety-net, Git and PgBouncer, in one run
+// on one Linux machine. docs/benchmarks.md has the method and the figures.
 //
 //	pg_virtualenv -o fsync=on go run .
 //
@@ -36,7 +36,7 @@ func main() {
 	flag.IntVar(&r.rounds, "rounds", 3, "how many times to measure each rate; the median counts")
 	flag.IntVar(&r.history, "history", 1_000_000, "past requests to compare with a tenth as many")
 	flag.IntVar(&r.files, "files", 100_000, "files in the project for snapshots, to compare with a tenth as many")
-	parts := flag.String("parts", "cycle,hook,snapshot,pending,history", "what to measure")
+	parts := flag.String("parts", "cycle,hook,snapshot,door,pending,history", "what to measure")
 	flag.Parse()
 	if err := r.measure(context.Background(), strings.Split(*parts, ",")); err != nil {
 		log.Fatal(err)
@@ -52,7 +52,9 @@ func (r *run) measure(ctx context.Context, parts []string) (err error) {
 	if _, err := output("..", []string{"CGO_ENABLED=0"}, "go", "build", "-o", r.binary, "./cmd/fermata"); err != nil {
 		return err
 	}
-	known := map[string]func(context.Context) error{"cycle": r.cycle, "hook": r.hook, "snapshot": r.snapshot, "pending": r.pending, "history": r.past}
+	known := map[string]func(context.Context) error{
+		"cycle": r.cycle, "hook": r.hook, "snapshot": r.snapshot, "door": r.door, "pending": r.pending, "history": r.past,
+	}
 	for _, name := range parts {
 		part, ok := known[name]
 		if !ok {

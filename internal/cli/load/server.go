@@ -20,9 +20,11 @@ import (
 type Server struct {
 	URL        string
 	AdminToken string
-	Admin      *client.Client
-	Process    *os.Process
-	cmd        *exec.Cmd
+	// Door is the address of the PostgreSQL door.
+	Door    string
+	Admin   *client.Client
+	Process *os.Process
+	cmd     *exec.Cmd
 }
 
 // Serve starts the binary on the folder dir, and on PostgreSQL if db is set.
@@ -35,7 +37,7 @@ func Serve(binary, dir, db string) (*Server, error) {
 	}
 	file.Close()
 	s := &Server{AdminToken: rand.Text()}
-	s.cmd = exec.Command(binary, "serve", "--quiet", "--listen", "127.0.0.1:0", "--data", dir, "--config", settings)
+	s.cmd = exec.Command(binary, "serve", "--quiet", "--listen", "127.0.0.1:0", "--listen-postgres", "127.0.0.1:0", "--data", dir, "--config", settings)
 	s.cmd.Env = append(os.Environ(), "FERMATA_ADMIN_TOKEN="+s.AdminToken, "FERMATA_DB="+db, "FERMATA_SIGNING_KEY_FILE=")
 	var complaints strings.Builder
 	s.cmd.Stderr = &complaints
@@ -51,6 +53,8 @@ func Serve(binary, dir, db string) (*Server, error) {
 		if _, rest, ok := strings.Cut(lines.Text(), "listening on "); ok {
 			s.URL, _, _ = strings.Cut(rest, ",")
 			s.Admin = client.New(s.URL, s.AdminToken)
+		} else if _, rest, ok := strings.Cut(lines.Text(), "postgres://AGENT:TOKEN@"); ok {
+			s.Door, _, _ = strings.Cut(rest, "/")
 			go func() { _, _ = io.Copy(io.Discard, stdout) }()
 			return s, nil
 		}

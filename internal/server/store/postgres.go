@@ -23,11 +23,9 @@ func openPostgres(ctx context.Context, o Options) (*engine, error) {
 		config.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsReadWrite
 	}
 	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, 5*time.Second)
-	// A replica that freezes while it holds the log's lock must not stop the others.
-	config.RuntimeParams["idle_in_transaction_session_timeout"] = "10s"
 	config.RuntimeParams["application_name"] = cmp.Or(config.RuntimeParams["application_name"], "fermata")
 
-	writes, reads := stdlib.OpenDB(*config, stdlib.OptionAfterConnect(commitDurably)), stdlib.OpenDB(*config)
+	writes, reads := stdlib.OpenDB(*config, stdlib.OptionAfterConnect(prepareWriter)), stdlib.OpenDB(*config)
 	reads.SetMaxOpenConns(8)
 	reads.SetMaxIdleConns(8)
 	if err := writes.PingContext(ctx); err != nil {
@@ -81,9 +79,12 @@ func awaitNotification(ctx context.Context, conn *pgx.Conn) (from string, err er
 	return "", conn.Ping(pinging)
 }
 
-// commitDurably overrides a server that would acknowledge commits before they reach its disk.
-func commitDurably(ctx context.Context, conn *pgx.Conn) error {
-	_, err := conn.Exec(ctx, `SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`)
+// prepareWriter ends the session of a replica that freezes while it holds the log's lock, and
+// overrides a server that would acknowledge commits before they reach its disk. These are
+// statements, because a pooler such as PgBouncer refuses them as parameters of the connection.
+func prepareWriter(ctx context.Context, conn *pgx.Conn) error {
+	_, err := conn.Exec(ctx, `SET idle_in_transaction_session_timeout = '10s';
+		SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`)
 	return err
 }
 

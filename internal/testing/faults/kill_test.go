@@ -103,10 +103,10 @@ func (c *crowd) act(ctx context.Context, random *rand.Rand) {
 }
 
 // await returns after n more answers, so that a slow machine does as much between kills.
-func (c *crowd) await(t *testing.T, n int) {
+func await(t *testing.T, answered <-chan struct{}, n int) {
 	for patience := time.After(time.Minute); n > 0; n-- {
 		select {
-		case <-c.answered:
+		case <-answered:
 		case <-patience:
 			t.Fatal("the gate has stopped answering")
 		}
@@ -160,7 +160,7 @@ func TestKillsLoseNothingAndRunNothingTwice(t *testing.T) {
 		random := rand.New(rand.NewPCG(*seed, clients))
 		for range *kills {
 			victim := &c.replicas[random.IntN(len(c.replicas))]
-			c.await(t, random.IntN(600))
+			await(t, c.answered, random.IntN(600))
 			checkpoints = append(checkpoints, victim.cast.Load().checkpoint(ctx))
 			// Without this, each kill would come just after an answer.
 			time.Sleep(time.Duration(random.Int64N(int64(5 * time.Millisecond))))
@@ -168,7 +168,7 @@ func TestKillsLoseNothingAndRunNothingTwice(t *testing.T) {
 			victim.process.Kill()
 			start(victim)
 		}
-		c.await(t, 100)
+		await(t, c.answered, 100)
 		stop()
 		acting.Wait()
 

@@ -72,6 +72,13 @@ var programs = sync.OnceValue(func() string {
 	return filepath.Dir(path)
 })
 
+// Program returns the path of one of PostgreSQL's programs, such as psql.
+func Program(t testing.TB, name string) string {
+	t.Helper()
+	require(t)
+	return filepath.Join(programs(), name)
+}
+
 func require(t testing.TB) {
 	t.Helper()
 	if programs() == "" || runtime.GOOS == "windows" {
@@ -116,13 +123,18 @@ func start(create func(*Cluster) error) (*Cluster, error) {
 	return c, nil
 }
 
-func (c *Cluster) serve() error {
+func freePort() (int, error) {
 	free, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
+		return 0, err
+	}
+	return free.Addr().(*net.TCPAddr).Port, free.Close()
+}
+
+func (c *Cluster) serve() (err error) {
+	if c.port, err = freePort(); err != nil {
 		return err
 	}
-	c.port = free.Addr().(*net.TCPAddr).Port
-	free.Close()
 	// Tests crash processes and never the machine, so nothing needs to reach the disk.
 	return c.run("pg_ctl", "start", "-D", "data", "-l", "log", "-t", "120", "-o", fmt.Sprintf(
 		"-p %d -h 127.0.0.1 -k '' -c fsync=off -c full_page_writes=off -c max_connections=300 -c shared_buffers=32MB", c.port))
