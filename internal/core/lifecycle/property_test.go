@@ -199,7 +199,7 @@ func (h *history) claim(t *rapid.T) {
 		t.Fatal("claimed though the policy denies it")
 	case h.w.PausedBy != "":
 		t.Fatal("claimed during a pause")
-	case j.Verdict == approval.Ask && !bySilence && (len(approvers) < j.Terms.Quorum || h.digests[c.Revision] != Digest(&call, j.Environment)):
+	case j.Verdict == approval.Ask && !bySilence && (len(approvers) < j.Terms.Quorum || h.digests[c.Revision] != Digest(&call, j.Environment, j.Evidence)):
 		t.Fatalf("claimed with the approval of %v, where the policy wants %d", approvers, j.Terms.Quorum)
 	}
 }
