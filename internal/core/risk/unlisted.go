@@ -29,7 +29,7 @@ const (
 func readTask(name string) (r reading, told bool) {
 	words := word.Split(name)
 	// A release build and release notes are things, and neither releases anything.
-	if i := slices.Index(words, "release"); i >= 0 && word.List("build notes for").HasAny(words[max(0, i-1):min(i+2, len(words))]) {
+	if i := slices.Index(words, "release"); i >= 0 && word.List("build compile lib static shared notes for").HasAny(words[max(0, i-1):min(i+2, len(words))]) {
 		words[i] = "build"
 	}
 	switch {
