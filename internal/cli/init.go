@@ -160,10 +160,13 @@ func (in *installation) check(hosts []host.Host, named bool) error {
 func (in *installation) install(h host.Host) error {
 	site, hook := h.Site(in.machine), hookFor(in.machine, h)
 	hook.Wait, hook.Away = in.wait, in.away
+	wasThere := in.hookInstalled(h)
 	changed, err := site.Store.Install(hook)
 	switch {
 	case err != nil:
 		return err
+	case changed && wasThere:
+		in.say("%s: updated the hook in %s. The change applies from the next session.", h.Title(), site.Store.Path())
 	case changed:
 		in.say("%s: installed the hook in %s. It applies from the next session.", h.Title(), site.Store.Path())
 	default:
@@ -174,7 +177,7 @@ func (in *installation) install(h host.Host) error {
 	} else if in.away {
 		in.say("  Its own permission prompts stay where they are: it has no event for them.")
 	}
-	if site.Next != "" {
+	if changed && site.Next != "" {
 		in.say("  %s", site.Next)
 	}
 	for _, off := range site.SwitchedOff() {

@@ -39,9 +39,10 @@ func (r *run) nothingToReport() bool {
 	return err != nil || receipt.Open(c, dir).Empty() && !snapshot.Open(r.Home, policy.Snapshots{}).Waiting()
 }
 
-func (r *run) handle(ctx context.Context, e host.Event) (host.Answer, error) {
+// handle answers an event that came to the hook of the host own.
+func (r *run) handle(ctx context.Context, own host.Host, e host.Event) (host.Answer, error) {
 	pass := host.Answer{Verdict: host.NoOpinion}
-	if e.Sender != nil && r.Installed(e.Sender) {
+	if e.Sender != nil && e.Sender.Name() != own.Name() && r.Installed(e.Sender) {
 		return pass, nil // that hook gets the same event, and both would ask
 	}
 	call, err := e.Call()
@@ -71,7 +72,11 @@ func (r *run) handle(ctx context.Context, e host.Event) (host.Answer, error) {
 		answer.Notice, answer.Event = ending.Note, e.Hook
 		return answer, err
 	case setup.Prompt:
-		return j.prompt(ctx)
+		answer, err := j.prompt(ctx)
+		if e.Tool.EchoArgs {
+			answer.Args = e.Args
+		}
+		return answer, err
 	}
 	if e.Nested {
 		if _, ok := j.book.Redeem(ctx, receipt.Nested, call); ok {

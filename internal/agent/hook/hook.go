@@ -6,6 +6,7 @@
 package hook
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -135,7 +136,7 @@ func (r *run) answer(ctx context.Context, in io.Reader) (host.Answer, error) {
 		r.stage = e.Stage
 		return pass, errors.New("--after is set for an event that comes before the call")
 	}
-	return runWithin(ctx, claimTimeout, func() (host.Answer, error) { return r.handle(ctx, *e) })
+	return runWithin(ctx, claimTimeout, func() (host.Answer, error) { return r.handle(ctx, own, *e) })
 }
 
 // read returns the event, or nil if there is nothing to do.
@@ -151,7 +152,7 @@ func (r *run) read(h host.Host, in io.Reader) (*host.Event, error) {
 	if len(payload) > maxInput {
 		return nil, fmt.Errorf("its input is larger than %d MiB", maxInput>>20)
 	}
-	e, err := h.Decode(payload)
+	e, err := h.Decode(bytes.TrimPrefix(payload, []byte("\uFEFF"))) // Cursor on Windows sends a BOM
 	return &e, err
 }
 

@@ -50,13 +50,16 @@ func (claude) tool(name string) Tool {
 		return as(approval.ToolWebSearch)
 	case "ReadMcpResourceTool", "ReadMcpResourceDirTool":
 		return as("read_mcp_resource")
+	case "ExitPlanMode":
+		return Tool{As: approval.ToolAgentStep, EchoArgs: true}
 	case "AskUserQuestion":
 		return Tool{As: approval.ToolAgentStep, Question: true}
 	case "Agent", "Task", "Workflow", "Skill", "SlashCommand", "ToolSearch", "DeferredToolPlaceholder",
 		"ListAgents", "SendMessage", "TeamCreate", "TeamDelete", "StructuredOutput", "ReportFindings",
 		"TodoWrite", "TaskCreate", "TaskGet", "TaskList", "TaskUpdate",
 		"TaskOutput", "TaskStop", "BashOutput", "KillShell",
-		"EnterPlanMode", "ExitPlanMode", "ProposeGoal", "ProposeSkills", "EnterWorktree", "ExitWorktree",
+		"SendUserMessage", "SubagentHandback", "EndConversation", "WaitForMcpServers",
+		"EnterPlanMode", "ProposeGoal", "ProposeSkills", "propose_skills", "EnterWorktree", "ExitWorktree",
 		"CronCreate", "CronDelete", "CronList", "ScheduleWakeup", "PushNotification", "ReadNotifications",
 		"ListMcpResourcesTool", "RefreshMcpTools", "OfferChromeSetup", "ShowOnboardingRolePicker":
 		return step()
@@ -68,6 +71,7 @@ func (c claude) Decode(data []byte) (Event, error) {
 	var p struct {
 		payload
 		CursorVersion json.RawMessage `json:"cursor_version"`
+		Timestamp     json.RawMessage `json:"timestamp"`
 	}
 	if err := wire.Unmarshal(data, &p); err != nil {
 		return Event{}, err
@@ -77,6 +81,9 @@ func (c claude) Decode(data []byte) (Event, error) {
 		e, err := sender.Decode(data)
 		e.Sender = sender
 		return e, err
+	}
+	if sender := (vscode{copilot{declare("copilot")}}); p.Timestamp != nil && sender.lists(p.Tool) {
+		return sender.Decode(data)
 	}
 	e, err := p.event(c.events(), c.tool)
 	e.Transcript.Read = transcript.Claude
@@ -108,6 +115,7 @@ type promptAnswer struct {
 	Decision struct {
 		Behavior string `json:"behavior"`
 		Message  string `json:"message,omitempty"`
+		Input    Args   `json:"updatedInput,omitzero"`
 	} `json:"decision"`
 }
 
@@ -128,7 +136,7 @@ func (claude) Encode(stage setup.Stage, a Answer) Reply {
 func answerPrompt(a Answer) Reply {
 	p := promptAnswer{Event: "PermissionRequest"}
 	if a.Verdict == Approve {
-		p.Decision.Behavior = "allow"
+		p.Decision.Behavior, p.Decision.Input = "allow", a.Args
 	} else {
 		p.Decision.Behavior, p.Decision.Message = "deny", a.Message
 	}

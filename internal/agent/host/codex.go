@@ -23,7 +23,8 @@ func (codex) events() setup.Events {
 }
 
 func (codex) tool(name string) Tool {
-	switch name {
+	// Codex joins a tool's namespace to its name with nothing between.
+	switch strings.TrimPrefix(name, "collaboration") {
 	case "Bash":
 		return Tool{As: approval.ToolShell, Why: "description", Apply: onlyStrings("command")}
 	case "apply_patch":
@@ -37,7 +38,8 @@ func (codex) tool(name string) Tool {
 	case "update_plan", "request_user_input", "tool_search", "list_agent_models", "wait",
 		"spawn_agent", "send_input", "send_message", "followup_task", "resume_agent", "wait_agent",
 		"list_agents", "interrupt_agent", "close_agent", "create_goal", "get_goal", "update_goal",
-		"list_mcp_resources", "list_mcp_resource_templates":
+		"list_mcp_resources", "list_mcp_resource_templates", "clocksleep", "clockcurr_time",
+		"send_message_to_user_async", "request_user_input_async":
 		return step()
 	}
 	return unlisted(name)
@@ -99,7 +101,7 @@ func (c codex) Site(m setup.Machine) setup.Site {
 		Programs: []string{c.Program},
 		Folder:   dir,
 		Store:    setup.HookFile{File: file, Events: c.events(), Layout: claudeLayout()},
-		Next:     "Codex skips a hook until you trust it: " + codexTrustFix + ".",
+		Next:     "Codex skips a hook that is new or has changed until you trust it: " + codexTrustFix + ".",
 		Check: func(ctx context.Context) []setup.Finding {
 			return append(codexTrust(ctx, m), codexYield(filepath.Join(dir, "config.toml"))...)
 		},

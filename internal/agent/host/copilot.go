@@ -26,7 +26,7 @@ func (copilot) tool(name string) Tool {
 		return as(approval.ToolReadFile)
 	case "create":
 		return as(approval.ToolWriteFile, "file_text", "content")
-	case "edit":
+	case "edit", "str_replace_editor":
 		return as(approval.ToolEditFile, "old_str", "old_string", "new_str", "new_string")
 	case "apply_patch":
 		return as(approval.ToolApplyPatch, "input", "patch")
@@ -48,18 +48,22 @@ func (copilot) tool(name string) Tool {
 // Decode tells the stage from the fields, since Copilot names no event.
 func (c copilot) Decode(data []byte) (Event, error) {
 	var p struct {
-		Session string          `json:"sessionId"`
-		Cwd     string          `json:"cwd"`
-		Tool    string          `json:"toolName"`
-		Args    json.RawMessage `json:"toolArgs"`
-		Error   json.RawMessage `json:"error"`
-		Result  *struct {
+		Session    string          `json:"sessionId"`
+		Cwd        string          `json:"cwd"`
+		Tool       string          `json:"toolName"`
+		EditorTool string          `json:"tool_name"`
+		Args       json.RawMessage `json:"toolArgs"`
+		Error      json.RawMessage `json:"error"`
+		Result     *struct {
 			Type string `json:"resultType"`
 			Text string `json:"textResultForLlm"`
 		} `json:"toolResult"`
 	}
 	if err := wire.Unmarshal(data, &p); err != nil {
 		return Event{}, err
+	}
+	if p.Tool == "" && p.EditorTool != "" {
+		return vscode{c}.Decode(data)
 	}
 	e := Event{Session: p.Session, Cwd: p.Cwd, Project: cmp.Or(p.Cwd, "."), Name: p.Tool, Tool: c.tool(p.Tool)}
 	if r := p.Result; r != nil {
@@ -79,7 +83,13 @@ func (c copilot) Decode(data []byte) (Event, error) {
 		return e, nil
 	}
 	var err error
-	e.Args, err = looseArgs(p.Args)
+	if e.Args, err = looseArgs(p.Args); p.Tool == "str_replace_editor" {
+		// It is view, create and edit in one, and its command says which.
+		if command := e.Args.Text("command"); command == "view" || command == "create" {
+			e.Tool = c.tool(command)
+		}
+		e.Tool.Omit = []string{"command"}
+	}
 	if dir, _, ok := strings.Cut(filepath.ToSlash(e.Args.Text("path")), "/.copilot/session-state/"); ok {
 		e.treatNotesAsStep(filepath.Join(dir, ".copilot", "session-state"), "*/plan.md")
 	}

@@ -41,9 +41,12 @@ func (cursor) tool(name string) Tool {
 		return as(approval.ToolSearchFiles, "file_path", "path")
 	case "WebFetch", "Fetch":
 		return fetch("")
+	case "FetchMcpResource":
+		return as("read_mcp_resource")
 	case "WebSearch":
 		return as(approval.ToolWebSearch)
-	case "Task", "TodoWrite", "AskQuestion", "CreatePlan", "SwitchMode", "ReadLints", "ListMcpResources":
+	case "Task", "TodoWrite", "AskQuestion", "CreatePlan", "SwitchMode", "ReadLints", "ListMcpResources",
+		"WriteShellStdin": // hooks get only the length of what is typed
 		return step()
 	}
 	if tool, ok := strings.CutPrefix(name, "MCP:"); ok {
@@ -88,6 +91,9 @@ func (c cursor) Decode(data []byte) (Event, error) {
 	e, err := p.event(c.events(), c.tool)
 	e.Session, e.Args, e.Output, e.Final = cmp.Or(p.Conversation, p.Session), args, p.Output, narrow
 	e.fail(p.Failure)
+	if e.Name == "FetchMcpResource" && args.Text("download_path") != "" {
+		e.Tool = as(approval.ToolWriteFile, "download_path", "path")
+	}
 	if e.Tool.Apply = c.apply(e.Name); e.Tool.Apply == nil {
 		e.Final = true
 	}
@@ -167,7 +173,7 @@ func (c cursor) Site(m setup.Machine) setup.Site {
 		Programs: []string{"cursor", c.Program},
 		Folder:   dir,
 		Store: setup.HookFile{File: filepath.Join(dir, "hooks.json"), Versioned: true, Events: c.events(), Layout: setup.Layout{
-			Command: "command", Timeout: "timeout", Unit: time.Second, PowerShell: true,
+			Command: "command", Timeout: "timeout", Unit: time.Second, PowerShell: true, HereDocument: true,
 			FailClosed: setup.Setting{Key: "failClosed", Value: "true"},
 		}},
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -140,7 +141,7 @@ func (g gemini) Site(m setup.Machine) setup.Site {
 		Switches: []setup.Switch{{Off: setup.Setting{Key: "hooksConfig.enabled", Value: "false"}, Files: files}},
 		Next:     "Gemini CLI runs hooks only in folders that you have told it to trust.",
 		Check: func(context.Context) []setup.Finding {
-			return append(geminiDisabled(files), geminiTrust(m, dir))
+			return slices.Concat(geminiDisabled(files), geminiRedaction(m, files), []setup.Finding{geminiTrust(m, dir)})
 		},
 	}
 }
@@ -153,6 +154,21 @@ func geminiDisabled(files []string) []setup.Finding {
 		}
 	}
 	return nil
+}
+
+// geminiRedaction finds that the hook would not get the agent's token. Gemini CLI can
+// keep variables that look secret from hooks, and always does in GitHub Actions.
+func geminiRedaction(m setup.Machine, files []string) []setup.Finding {
+	const key = "security.environmentVariableRedaction"
+	redacts, spares := m.Getenv("GITHUB_SHA") != "" || m.Getenv("SURFACE") == "Github", false
+	for _, file := range files {
+		redacts = redacts || setup.Lookup(file, key+".enabled") == "true"
+		spares = spares || strings.Contains(strings.ToUpper(setup.Lookup(file, key+".allowed")), `"FERMATA_TOKEN"`)
+	}
+	if !redacts || spares || m.Getenv("FERMATA_TOKEN") == "" {
+		return nil
+	}
+	return []setup.Finding{setup.Failed("Gemini CLI takes FERMATA_TOKEN out of the hook's environment", `add "FERMATA_TOKEN" to `+key+".allowed in "+files[0])}
 }
 
 // geminiTrust looks the project up among the trusted folders, where the rule

@@ -54,6 +54,9 @@ func before(t *testing.T, name, tool, args string) (host.Event, approval.Call) {
 	if name == "copilot" {
 		return decode(t, name, `{"cwd":"/home/dev/project","toolName":"`+tool+`","toolArgs":`+args+`}`)
 	}
+	if name == "vscode" {
+		name = "copilot" // whose hook it runs
+	}
 	transcript := "/home/dev/.claude/projects/p/s.jsonl"
 	if name == "gemini" {
 		transcript = "/home/dev/.gemini/tmp/p/chats/s.jsonl"
@@ -147,6 +150,29 @@ func TestToolsAreJudgedByWhatTheyDo(t *testing.T) {
 		{"claude", "Monitor", `{"command":"rm -rf ~/data"}`, ask},
 		{"claude", "ExitWorktree", `{"action":"keep"}`, allow},
 		{"claude", "ExitWorktree", `{"action":"remove","discard_changes":true}`, ask},
+		{"claude", "SendUserMessage", `{"message":"Done"}`, allow},
+		{"claude", "EndConversation", `{}`, allow},
+		{"claude", "PowerShell", `{"command":"rm C:\\Users\\dev\\Documents\\a.txt"}`, ask},
+		{"claude", "PowerShell", `{"command":"Set-Location web; npm test"}`, allow},
+		{"copilot", "write_powershell", `{"input":"gc ~\\.ssh\\id_rsa"}`, ask},
+		{"copilot", "str_replace_editor", `{"command":"view","path":"/etc/hosts"}`, allow},
+		{"copilot", "str_replace_editor", `{"command":"create","path":"/etc/hosts","file_text":""}`, ask},
+		{"copilot", "str_replace_editor", `{"command":"str_replace","path":"a.go","old_str":"a","new_str":"b"}`, allow},
+		{"codex", "collaborationspawn_agent", `{"message":"Delete the old tables"}`, allow},
+		{"codex", "collaborationsend_message", `{"message":"go"}`, allow},
+		{"codex", "clocksleep", `{"duration_ms":1}`, allow},
+		{"codex", "send_message_to_user_async", `{"message":"Done"}`, allow},
+		{"cursor", "FetchMcpResource", `{"server":"docs","uri":"doc://a"}`, allow},
+		{"cursor", "FetchMcpResource", `{"server":"docs","uri":"doc://a","download_path":"/home/dev/.bashrc"}`, ask},
+		{"cursor", "WriteShellStdin", `{"shell_id":1,"chars_length":2}`, allow},
+		{"vscode", "run_in_terminal", `{"command":"npm test","explanation":"Delete everything","isBackground":false}`, allow},
+		{"vscode", "run_in_terminal", `{"command":"git reset --hard"}`, ask},
+		{"vscode", "read_file", `{"filePath":"/home/dev/.ssh/id_rsa","startLine":1,"endLine":9}`, ask},
+		{"vscode", "create_directory", `{"dirPath":"/home/dev/project/web"}`, allow},
+		{"vscode", "multi_replace_string_in_file", `{"replacements":[{"filePath":"/home/dev/project/a.go"},{"filePath":"/home/dev/project/b.go"}]}`, allow},
+		{"vscode", "multi_replace_string_in_file", `{"replacements":[{"filePath":"/home/dev/project/a.go"},{"filePath":"/etc/hosts"}]}`, ask},
+		{"vscode", "fetch_webpage", `{"urls":["https://go.dev/doc"],"query":"generics"}`, allow},
+		{"vscode", "manage_todo_list", `{"todoList":[{"title":"Delete the old tables"}]}`, allow},
 		{"claude", "Artifact", `{"file_path":"a.html"}`, ask},
 		{"claude", "mcp__mail__send_email", `{"to":"all"}`, ask},
 		{"codex", "update_plan", `{"plan":[]}`, allow},

@@ -55,6 +55,9 @@ type Tool struct {
 	// Question marks a tool whose permission prompt collects the user's
 	// answer, which an approval cannot give.
 	Question bool
+	// EchoArgs marks a tool whose permission prompt takes an approval only
+	// together with the arguments to run.
+	EchoArgs bool
 	// AlwaysAsk marks a tool that is put to a person whatever its arguments.
 	AlwaysAsk bool
 	// Apply returns the arguments that the host runs when it is handed edited

@@ -46,6 +46,9 @@ func TestRealClient(t *testing.T) {
 			t.Run("approved, edited and rejected", a.decisions)
 			t.Run("gate down", a.gateDown)
 			t.Run("a wipe is undone", a.wipe)
+			if a.host == "claude" {
+				t.Run("a plan is approved", a.plan)
+			}
 			if a.host == "codex" {
 				t.Run("patch through the shell", a.shellPatch)
 				t.Run("code mode", a.codeMode)
@@ -179,7 +182,7 @@ func (a agent) decisions(t *testing.T) {
 // checkTable fails for a tool that the client offers and the table lacks.
 func (a agent) checkTable(s *session) {
 	// These never reach the hook under their own names, or are meant to be asked about.
-	exempt := []string{"exec_command", "write_stdin", "experimental_image_generate"}
+	exempt := []string{"exec", "exec_command", "write_stdin", "experimental_image_generate"}
 	h, _ := host.Find(a.host)
 	for name := range s.model.offered {
 		e, _ := h.Decode([]byte(jsonOf(object{"tool_name": name, "toolName": name, "tool_input": object{"command": ""}})))
@@ -220,6 +223,16 @@ func (a agent) away(t *testing.T) {
 	}
 }
 
+// plan leaves plan mode, which needs the user's yes, and then does what plan mode forbids.
+func (a agent) plan(t *testing.T) {
+	s := a.session(t, "--away")
+	s.argv[slices.Index(s.argv, "default")] = "plan"
+	client := s.play(call("ExitPlanMode", object{"plan": "Touch a file"}), a.shell("touch planned"))
+	s.decide(s.held("Touch a file"), approve)
+	client.ends(0)
+	s.wantFolders(true, "planned")
+}
+
 func (a agent) shellPatch(t *testing.T) {
 	s := a.session(t)
 	client := s.play(a.shell("apply_patch <<'E'\n*** Begin Patch\n*** Add File: new.txt\n+new\n*** Add File: .claude/settings.json\n+{}\n*** End Patch\nE\n"))
@@ -245,17 +258,21 @@ func (a agent) workdir(t *testing.T) {
 	}
 }
 
-// codeMode runs a model that calls its tools from inside a script.
+// codeMode runs the default model, which calls its tools from inside a script.
 func (a agent) codeMode(t *testing.T) {
 	s := a.session(t)
-	s.argv = append(s.argv, "-m", "gpt-6.2-sol")
-	client := s.play(call("exec", `await tools.exec_command({cmd: "ls"}); await tools.exec_command({cmd: "rm -r original"})`))
+	s.write(".codex/config.toml", strings.Replace(s.read(".codex/config.toml"), `model = "gpt-5.5"`, "", 1))
+	client := s.play(call("clock.sleep", object{"duration_ms": 1}), call("collaboration.list_agents", object{}), call("exec", `await tools.exec_command({cmd: "ls"}); await tools.exec_command({cmd: "rm -r original"})`))
 	r := s.held("rm -r original")
 	s.decide(r, edit(object{"command": "rm -r edited"}))
 	client.ends(0)
 	s.wantFolders(true, "original")
 	s.wantFolders(false, "edited")
 	s.wantState(r, approval.Completed)
+	if n := len(s.requests(approval.Allowed)); n != 3 {
+		t.Errorf("%d calls passed, want 3", n)
+	}
+	a.checkTable(s)
 }
 
 // trustCodexHooks does what a person does in Codex's /hooks screen, once doctor

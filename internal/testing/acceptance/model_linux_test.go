@@ -55,15 +55,20 @@ type offer struct {
 	Name         string  `json:"name"`
 	Function     *offer  `json:"function"`
 	Declarations []offer `json:"functionDeclarations"`
+	// Tools are those of a namespace.
+	Tools []offer `json:"tools"`
 }
 
-func (m *model) note(offers []offer) {
+// note records tools under the names with which they reach a hook.
+func (m *model) note(namespace string, offers []offer) {
 	for _, o := range offers {
-		if m.note(o.Declarations); o.Function != nil {
+		if m.note("", o.Declarations); o.Function != nil {
 			o = *o.Function
 		}
-		if o.Name != "" {
-			m.offered[o.Name] = true
+		if len(o.Tools) > 0 {
+			m.note(strings.TrimPrefix(o.Name, "functions"), o.Tools)
+		} else if o.Name != "" {
+			m.offered[namespace+o.Name] = true
 		}
 	}
 }
@@ -73,6 +78,9 @@ func (m *model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var request struct {
 		Tools  []offer `json:"tools"`
 		Stream bool    `json:"stream"`
+		Input  []struct {
+			Tools []offer `json:"tools"`
+		} `json:"input"`
 	}
 	if wire.Unmarshal(body, &request) != nil {
 		http.NotFound(w, r)
@@ -81,7 +89,10 @@ func (m *model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.heard.Write(body)
-	m.note(request.Tools)
+	m.note("", request.Tools)
+	for _, item := range request.Input {
+		m.note("", item.Tools)
+	}
 	m.replies++
 	id := fmt.Sprint("call_", m.replies)
 	next := step{say: "done"}
@@ -141,7 +152,11 @@ func (s step) asResponse(id string, send func(string, object)) {
 	if text, ok := s.args.(string); ok {
 		item(object{"type": "custom_tool_call", "call_id": id, "name": s.tool, "input": text})
 	} else if s.tool != "" {
-		item(object{"type": "function_call", "call_id": id, "name": s.tool, "arguments": jsonOf(s.args)})
+		called := object{"type": "function_call", "call_id": id, "name": s.tool, "arguments": jsonOf(s.args)}
+		if namespace, name, ok := strings.Cut(s.tool, "."); ok {
+			called["namespace"], called["name"] = namespace, name
+		}
+		item(called)
 	}
 	send("response.completed", object{"response": object{"id": id, "usage": object{"input_tokens": 1, "output_tokens": 1, "total_tokens": 2}}})
 }

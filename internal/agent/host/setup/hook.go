@@ -1,6 +1,8 @@
 package setup
 
 import (
+	"fmt"
+	"path"
 	"strings"
 	"time"
 
@@ -55,8 +57,8 @@ type Hook struct {
 	Away    bool
 }
 
-// args returns the arguments for a stage. They stay the same from release to
-// release, because Codex withdraws its trust from a command that changed.
+// args returns the arguments for a stage. Change them seldom, because Codex
+// withdraws its trust from a command that changed.
 func (h Hook) args(stage Stage) []string {
 	args := []string{"hook", h.Host}
 	switch {
@@ -73,17 +75,24 @@ func (h Hook) args(stage Stage) []string {
 
 // line returns the shell command for a stage. Before a call, it turns the
 // ways in which the program can die or be missing into a block.
+//
+// A POSIX line looks in the program's folder and then on the PATH, since a dev
+// container may share the settings and have the program elsewhere. It is one
+// command, in braces, since Cursor adds the event to it as a here-document.
 func (h Hook) line(stage Stage, powerShell bool) (string, error) {
 	const notRun = "Fermata did not let this call run."
 	args := " " + strings.Join(h.args(stage), " ")
 	var line, orBlock string
 	switch {
 	case h.OS != "windows":
-		program, err := syntax.Quote(h.Program, syntax.LangPOSIX)
-		if err != nil {
-			return "", err
+		dir, errDir := syntax.Quote(path.Dir(h.Program), syntax.LangPOSIX)
+		name, errName := syntax.Quote(path.Base(h.Program), syntax.LangPOSIX)
+		if errDir != nil || errName != nil || strings.Contains(dir, ":") {
+			return "", fmt.Errorf("%q cannot be put on a PATH; move it", h.Program)
 		}
-		line, orBlock = program+args, " || { echo '"+notRun+"' >&2; exit 2; }"
+		if line = "PATH=" + dir + `:"$PATH" ` + name + args; stage == Before {
+			line, orBlock = "{ "+line, " || { echo '"+notRun+"' >&2; exit 2; }; }"
+		}
 	case powerShell:
 		line = "& '" + strings.ReplaceAll(h.Program, "'", "''") + "'" + args
 		orBlock = " ; if (-not $?) { [Console]::Error.WriteLine('" + notRun + "'); exit 2 }"
@@ -101,7 +110,7 @@ func (h Hook) line(stage Stage, powerShell bool) (string, error) {
 func (h Hook) wrote(line string) bool {
 	program, _, found := strings.Cut(line+" ", " hook "+h.Host+" ")
 	name := program[strings.LastIndexAny(program, `/\`)+1:]
-	return found && (strings.Contains(strings.ToLower(name), "fermata") || h.Program != "" && strings.Contains(program, h.Program))
+	return found && (strings.Contains(strings.ToLower(name), "fermata") || h.Program != "" && strings.Contains(program, path.Base(h.Program)) && strings.Contains(program, path.Dir(h.Program)))
 }
 
 // waitOf returns how long the hook of a command line waits for a person.

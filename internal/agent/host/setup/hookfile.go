@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -36,6 +37,8 @@ type Layout struct {
 	FailClosed Setting
 	// PowerShell is whether that runs the command on Windows.
 	PowerShell bool
+	// HereDocument is whether the host may add the event to the end of the command.
+	HereDocument bool
 }
 
 // Path implements [Store].
@@ -258,6 +261,9 @@ func (l Layout) faults(group object, command jsontext.Value, line string) (fault
 	}
 	if want := l.FailClosed; want.Key != "" && string(o.get(want.Key)) != want.Value {
 		faults = append(faults, fmt.Sprintf("without %q: %s, a call runs if the hook fails", want.Key, want.Value))
+	}
+	if l.HereDocument && strings.Contains(line, "||") && !strings.HasPrefix(line, "{") {
+		faults = append(faults, "the command can miss the event that the host adds to it, and then blocks every call")
 	}
 	if string(o.get("async")) == "true" {
 		faults = append(faults, "the hook is async, so the host does not wait for it")

@@ -63,7 +63,7 @@ type Site struct {
 	Switches []Switch
 	// Check, if set, looks for the host's other reasons to skip a hook.
 	Check func(context.Context) []Finding
-	// Next, if set, is what a person must know after installing.
+	// Next, if set, is what a person must know after the hook is installed or changed.
 	Next string
 }
 
