@@ -98,9 +98,11 @@ func (l Locale) fill(s sentence, args []string) string {
 	}
 }
 
-// value says an argument in the locale. Arguments are stored in English, so English needs nothing.
+// value says an argument in the locale. Arguments are stored in English, where only a state has a word of its own.
 func (l Locale) value(kind, arg string) string {
 	switch {
+	case kind == "state":
+		return l.Label("state." + arg)
 	case kind == "" || l != Chinese:
 		return arg
 	case kind == "text":

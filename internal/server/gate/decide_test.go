@@ -219,7 +219,7 @@ func TestSecretsReachOnlyTheAgent(t *testing.T) {
 
 		seen := s.is(r, approval.Pending)
 		edit := approval.Decision{Decision: approval.Modify, Parameters: []byte(strings.Replace(string(seen.Parameters), "db.example.com", "elsewhere.example.com", 1))}
-		s.refused(approval.ErrInvalid, "db")(s.decide("ana", r, edit))
+		s.refused(approval.ErrInvalid, "elsewhere.example.com")(s.decide("ana", r, edit))
 		edit = approval.Decision{Decision: approval.Approve, Reason: "fine, but rotate " + token, Parameters: []byte(strings.Replace(string(seen.Parameters), `"one"`, `"two"`, 1))}
 		s.must(s.decide("ana", r, edit))
 

@@ -19,6 +19,7 @@ func together(s *Store, changes ...change) (errs []error) {
 	for _, fn := range changes {
 		jobs = append(jobs, &job{fn: fn, done: make(chan struct{})})
 	}
+	_ = s.Sync(context.Background()) // the store's own writer has then finished starting, and is idle
 	w := &writer{Store: s}
 	defer w.disconnect()
 	w.runBatch(slices.Clone(jobs))

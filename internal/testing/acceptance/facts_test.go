@@ -66,7 +66,7 @@ func TestAnApprovalOrAGrantEndsWhenTheScriptDoesSomethingElse(t *testing.T) {
 	t.Parallel()
 	const first, second = "git push --force origin main\n", "git push --force origin main\nrm -rf ../photos\n"
 	for _, scope := range []approval.Scope{approval.Once, approval.Remember} {
-		t.Run(scope.String(), func(t *testing.T) {
+		t.Run(string(scope), func(t *testing.T) {
 			t.Parallel()
 			w := newRepository(t, "", map[string]string{"ship.sh": first})
 			w.write("photos/a.jpg", work)

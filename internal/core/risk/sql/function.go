@@ -87,6 +87,9 @@ func (r *reader) noteCall(ts tokens, open int) {
 	if ts.at(open-2) == "." && ts.isName(open-3) {
 		schema = ts[open-3].text
 	}
+	if inside := ts.group(open); strings.EqualFold(name, "operator") && inside.is(0, "pg_catalog") && inside.at(1) == "." {
+		return // OPERATOR(pg_catalog.~) is how psql spells a built-in operator
+	}
 	// A few names are enough to tell an approver, and keep the work linear.
 	const most = 8
 	if len(r.unknown) == most || builtIn(schema, name) {

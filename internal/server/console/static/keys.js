@@ -13,10 +13,10 @@
   let aimedAt = -Infinity;
   const stopTyping = () => (typedAt = aimedAt = -Infinity);
 
-  // The reader's place in a review: the change that last had the focus, or else the first in view.
+  // The reader's place in a review: the change that last had the focus, the one that the address names, or else the first in view.
   let lastItem = null;
   on("focusin", ".item", (item) => (lastItem = item));
-  const currentItem = () => lastItem ?? $$(".item").find((item) => item.getBoundingClientRect().bottom > 100);
+  const currentItem = () => lastItem ?? $(".item:target") ?? $$(".item").find((item) => item.getBoundingClientRect().bottom > 100);
   on("click", "[data-diff]", (link) => (link.hash = currentItem()?.id ?? ""));
 
   const move = (step) => {

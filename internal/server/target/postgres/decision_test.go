@@ -169,7 +169,7 @@ func TestAWaitInsideATransactionEndsAndFreesItsLocks(t *testing.T) {
 
 func TestAWriteWhoseAnswerIsLostIsUnknown(t *testing.T) {
 	w := newWorld(t, threeRows, "")
-	const text = "DELETE FROM t WHERE pg_terminate_backend(pg_backend_pid()) AND pg_sleep(60) IS NULL"
+	const text = "DELETE FROM t WHERE CASE WHEN pg_terminate_backend(pg_backend_pid()) THEN pg_sleep(60) IS NULL END"
 	h := w.hold(w.connect("orders"), text)
 	h.decide(approval.Decision{Decision: approval.Approve})
 	wantError(t, <-h.ended, "57P01")

@@ -111,7 +111,7 @@ func TestWhatNamesMeanIsJudgedAndShown(t *testing.T) {
 		conn = dial(t, w.url("orders")+"&options=-c%20search_path%3Dbilling", w.notices)
 		return nil
 	}).approve().wantState(approval.Completed)
-	w.hold(conn, "DELETE FROM t").wantParameters(`{"query": "DELETE FROM t", "search_path": "billing"}`).approve()
+	w.hold(conn, "DELETE FROM t").wantParameters(`{"query": "DELETE FROM t", "search_path": "billing", "role": "fermata"}`).approve()
 	w.wantRows("billing.t", 0)
 	w.wantRows("t", 3)
 }

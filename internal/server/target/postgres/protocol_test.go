@@ -43,6 +43,7 @@ var syncs = script{&wire.Sync{}}
 func play(t *testing.T, conn *pgconn.PgConn, s script) (lines []string) {
 	t.Helper()
 	front := conn.Frontend()
+	var settings []string
 	await := func(start string) {
 		must(t, front.Flush())
 		for {
@@ -50,7 +51,9 @@ func play(t *testing.T, conn *pgconn.PgConn, s script) (lines []string) {
 			if err != nil {
 				t.Fatalf("%v after %q", err, lines)
 			}
-			if l := line(m); l != "" {
+			if status, ok := m.(*wire.ParameterStatus); ok {
+				settings = append(settings, status.Name+" = "+status.Value) // the protocol lets these come at any time
+			} else if l := line(m); l != "" {
 				if lines = append(lines, l); strings.HasPrefix(l, start) {
 					return
 				}
@@ -68,7 +71,7 @@ func play(t *testing.T, conn *pgconn.PgConn, s script) (lines []string) {
 	front.Send(&wire.Query{String: "ROLLBACK; SELECT 'the end', count(*), sum(id) FROM t"})
 	await("row the end")
 	await("ready")
-	return lines
+	return append(lines, settings...)
 }
 
 func line(m wire.BackendMessage) string {

@@ -106,7 +106,7 @@ type held struct {
 	ended chan error
 }
 
-var requestID = regexp.MustCompile(`request ([0-9a-z]{20,})`)
+var requestID = regexp.MustCompile(`request ([0-9a-z]{16,})`)
 
 // hold starts a statement, and returns once the client has been told that it is held.
 func (w *world) hold(conn *pgx.Conn, text string, values ...any) held {
