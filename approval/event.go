@@ -22,15 +22,16 @@ type Event struct {
 
 // Subject is what an event is about.
 type Subject struct {
-	RequestID   string `json:"request_id,omitempty"`
-	ReviewID    string `json:"review_id,omitempty"`
-	ExecutionID string `json:"execution_id,omitempty"`
-	Agent       string `json:"agent,omitempty"`
-	Tool        string `json:"tool,omitempty"`
-	Target      string `json:"target,omitempty"`
-	RiskLevel   Risk   `json:"risk_level,omitzero"`
-	Digest      string `json:"digest,omitempty"`
-	Revision    int    `json:"revision,omitzero"`
+	RequestID   string      `json:"request_id,omitempty"`
+	ReviewID    string      `json:"review_id,omitempty"`
+	ExecutionID string      `json:"execution_id,omitempty"`
+	Agent       string      `json:"agent,omitempty"`
+	Tool        string      `json:"tool,omitempty"`
+	Target      string      `json:"target,omitempty"`
+	Environment Environment `json:"environment,omitzero"`
+	RiskLevel   Risk        `json:"risk_level,omitzero"`
+	Digest      string      `json:"digest,omitempty"`
+	Revision    int         `json:"revision,omitzero"`
 	// State is the request's, after the event.
 	State   State  `json:"state,omitzero"`
 	Summary string `json:"summary,omitempty"`

@@ -2,6 +2,7 @@ package approval
 
 import (
 	"encoding/json"
+	"slices"
 	"time"
 )
 
@@ -110,6 +111,17 @@ const (
 
 // ShortID is the start of the id: enough to name the request to a person.
 func (r *Request) ShortID() string { return r.ID[:min(len(r.ID), 8)] }
+
+// Deciders names those who approved the current revision, and whoever else settled the request.
+func (r *Request) Deciders() (names []string) {
+	for _, vote := range r.Approvals {
+		names = append(names, vote.By)
+	}
+	if r.DecidedBy != "" && !slices.Contains(names, r.DecidedBy) {
+		names = append(names, r.DecidedBy)
+	}
+	return names
+}
 
 // A Vote is one person's approval of the current revision.
 type Vote struct {

@@ -132,6 +132,9 @@ type Tally struct {
 	Accepted int `json:"accepted"`
 	Rejected int `json:"rejected"`
 	Pending  int `json:"pending"`
+	// Unwritten counts the accepted items that wait to be written after a conflict, or
+	// since the agent went on without them. It is 0 until the agent has written or been released.
+	Unwritten int `json:"unwritten,omitzero"`
 }
 
 // A ReviewFile is a [FileChange] as the review stores it. It never changes.
@@ -171,6 +174,8 @@ type ReviewItem struct {
 	// Applied and Conflict are what the agent reported of an accepted item.
 	Applied  bool   `json:"applied,omitzero"`
 	Conflict string `json:"conflict,omitempty"`
+	// Overwrite is true once a person has chosen this item over the changes that it clashes with.
+	Overwrite bool `json:"overwrite,omitzero"`
 }
 
 // A Hunk replaces lines of the base by lines of the proposal. Lines count from
@@ -193,7 +198,7 @@ const (
 	ItemRename  ItemKind = "rename"
 	ItemMode    ItemKind = "mode"    // sets or clears the executable bit
 	ItemSymlink ItemKind = "symlink" // any change to, from or of a symbolic link
-	ItemBinary  ItemKind = "binary"  // replaces content that is not UTF-8 text
+	ItemBinary  ItemKind = "binary"  // replaces content that has no lines
 )
 
 // Names lists the values as they are written.
@@ -233,7 +238,7 @@ type ReviewDecision struct {
 	Comment string     `json:"comment,omitempty"`
 }
 
-// An ItemDecision is a person's answer to one item. It is final.
+// An ItemDecision is a person's answer to one item. It is final, unless the item then has a conflict.
 type ItemDecision struct {
 	ID       string     `json:"id"`
 	Decision ItemChoice `json:"decision"`
@@ -247,10 +252,14 @@ type ItemChoice string
 const (
 	AcceptItem ItemChoice = "accept"
 	RejectItem ItemChoice = "reject"
+	// KeepMine and TakeTheirs are for an accepted item that has a conflict. The first rejects
+	// it after all. The second has it written over what the files' owner changed.
+	KeepMine   ItemChoice = "keep_mine"
+	TakeTheirs ItemChoice = "take_theirs"
 )
 
 // Names lists the values as they are written.
-func (ItemChoice) Names() []string { return []string{"accept", "reject"} }
+func (ItemChoice) Names() []string { return []string{"accept", "reject", "keep_mine", "take_theirs"} }
 
 // UnmarshalText implements [encoding.TextUnmarshaler].
 func (c *ItemChoice) UnmarshalText(text []byte) error {

@@ -94,9 +94,18 @@ func (c *Client) follow(ctx context.Context, position *int64, yield func(approva
 // ExportAudit writes the audit log to w: an event a line, oldest first. After
 // an error, what was written is incomplete.
 func (c *Client) ExportAudit(ctx context.Context, w io.Writer) error {
+	return c.download(ctx, "/v1/audit/export", w)
+}
+
+// ExportAuditBundle writes a zip file to w, with the audit log, a checkpoint of it and the key.
+func (c *Client) ExportAuditBundle(ctx context.Context, w io.Writer) error {
+	return c.download(ctx, "/v1/audit/bundle", w)
+}
+
+func (c *Client) download(ctx context.Context, path string, w io.Writer) error {
 	var body io.ReadCloser
 	err := c.call(ctx, func() (err error) {
-		body, err = c.open(ctx, c.timeout, http.MethodGet, "/v1/audit/export", nil, nil)
+		body, err = c.open(ctx, c.timeout, http.MethodGet, path, nil, nil)
 		return err
 	})
 	if err != nil {

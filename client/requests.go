@@ -64,13 +64,27 @@ type Filter struct {
 	State       approval.State
 	Agent       string
 	ExecutionID string
+	// Since and Until bound when the call was proposed. Until itself is left out.
+	Since, Until time.Time
+	Environment  approval.Environment
+	Tool         string
+	// Approver is a person who approved the request, or else decided it.
+	Approver string
 	// PageSize is how many requests are fetched at a time, 1,000 at most.
 	PageSize int
 }
 
 // List yields the requests that match, newest first. An agent sees only its own.
 func (c *Client) List(ctx context.Context, f Filter) iter.Seq2[*approval.Request, error] {
-	query := url.Values{"state": {string(f.State)}, "agent": {f.Agent}, "execution_id": {f.ExecutionID}}
+	query := url.Values{"state": {string(f.State)}, "agent": {f.Agent}, "execution_id": {f.ExecutionID}, "tool": {f.Tool}, "approver": {f.Approver}}
+	if f.Environment != 0 {
+		query.Set("environment", f.Environment.String())
+	}
+	for name, t := range map[string]time.Time{"since": f.Since, "until": f.Until} {
+		if !t.IsZero() {
+			query.Set(name, t.Format(time.RFC3339Nano))
+		}
+	}
 	if f.PageSize != 0 {
 		query.Set("limit", strconv.Itoa(f.PageSize))
 	}

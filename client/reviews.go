@@ -72,6 +72,12 @@ func (c *Client) Reviews(ctx context.Context, onlyOpen bool) iter.Seq2[*approval
 	return pages[*approval.Review](ctx, c, "/v1/reviews", url.Values{"open": {strconv.FormatBool(onlyOpen)}})
 }
 
+// UnfinishedReviews yields the reviews that need a person: those that are open,
+// and those with accepted items that were not written.
+func (c *Client) UnfinishedReviews(ctx context.Context) iter.Seq2[*approval.Review, error] {
+	return pages[*approval.Review](ctx, c, "/v1/reviews", url.Values{"unfinished": {"true"}})
+}
+
 // DecideReview accepts or rejects items of a review.
 func (c *Client) DecideReview(ctx context.Context, id string, d approval.ReviewDecision) (*approval.Review, error) {
 	return send[approval.Review](ctx, c, http.MethodPost, reviewPath(id)+"/decisions", d)

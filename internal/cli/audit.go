@@ -1,10 +1,13 @@
 package cli
 
 import (
+	"archive/zip"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -20,6 +23,17 @@ func (a *app) auditCommand() *cobra.Command {
 			Args:  cobra.NoArgs,
 			RunE: a.asPerson(func(ctx context.Context, c *client.Client, _ []string) error {
 				return c.ExportAudit(ctx, a.stdout)
+			}),
+		},
+		&cobra.Command{
+			Use:   "bundle",
+			Short: "Print the log, its checkpoint and the key, as one zip file",
+			Args:  cobra.NoArgs,
+			RunE: a.asPerson(func(ctx context.Context, c *client.Client, _ []string) error {
+				if isTerminal(a.stdout) {
+					return usageErrorf("send it to a file: fermata audit bundle > audit.zip")
+				}
+				return c.ExportAuditBundle(ctx, a.stdout)
 			}),
 		},
 		&cobra.Command{
@@ -48,32 +62,50 @@ func (a *app) auditCommand() *cobra.Command {
 		},
 		a.auditVerifyCommand(),
 	)
-	cmd.Example = `  fermata audit key > audit.key
-  fermata audit checkpoint > audit.checkpoint
-  fermata audit export > audit.jsonl
-  fermata audit verify audit.jsonl --key audit.key --checkpoint audit.checkpoint`
+	cmd.Example = `  fermata audit bundle > audit.zip
+  fermata audit verify audit.zip
+  fermata audit verify audit.zip --key audit.key --checkpoint last-month.checkpoint`
 	return cmd
 }
 
 func (a *app) auditVerifyCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "verify FILE --key FILE --checkpoint FILE",
-		Short: "Check an exported log against a saved checkpoint, without the gate",
-		Long: `Check an exported log against a saved checkpoint, without the gate.
+		Use:   "verify FILE [--key FILE] [--checkpoint FILE]",
+		Short: "Check an exported log against a checkpoint, without the gate",
+		Long: `Check an exported log against a checkpoint, without the gate.
+
+FILE is a bundle, or else an export, which needs both flags. With - for FILE, an
+export is read from standard input. A bundle brings its own key and checkpoint;
+only ones that you saved earlier show that the whole log was not rewritten.
 
 The exit code is 0 if the log is intact. Otherwise it is 1, and the message
-names the place. With - for FILE, the log is read from standard input.`,
+names the place.`,
 		Args: cobra.ExactArgs(1),
 	}
 	keyFile := cmd.Flags().String("key", "", "the `FILE` that \"audit key\" wrote")
 	noteFile := cmd.Flags().String("checkpoint", "", "a `FILE` that \"audit checkpoint\" wrote")
-	_, _ = cmd.MarkFlagRequired("key"), cmd.MarkFlagRequired("checkpoint") // the flags exist
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		key, err := readSmallFile(*keyFile)
+		bundle, notBundle := zip.OpenReader(args[0])
+		if notBundle == nil {
+			defer bundle.Close()
+		}
+		// open prefers a file that the person named to the bundle's own.
+		open := func(named, inBundle string) (io.ReadCloser, error) {
+			switch {
+			case named == "-":
+				return io.NopCloser(a.stdin), nil
+			case named != "":
+				return os.Open(named)
+			case notBundle != nil:
+				return nil, usageErrorf("%s cannot be read as a bundle (%v), and an export needs --key and --checkpoint", args[0], notBundle)
+			}
+			return bundle.Open(inBundle)
+		}
+		key, err := readSmallFile(open(*keyFile, audit.KeyFile))
 		if err != nil {
 			return err
 		}
-		note, err := readSmallFile(*noteFile)
+		note, err := readSmallFile(open(*noteFile, audit.CheckpointFile))
 		if err != nil {
 			return err
 		}
@@ -81,35 +113,38 @@ names the place. With - for FILE, the log is read from standard input.`,
 		if err != nil {
 			return err
 		}
-		log := a.stdin
-		if args[0] != "-" {
-			f, err := os.Open(args[0])
-			if err != nil {
-				return err
-			}
-			defer f.Close()
-			log = f
+		export := args[0]
+		if notBundle == nil {
+			export = ""
 		}
+		log, err := open(export, audit.LogFile)
+		if err != nil {
+			return err
+		}
+		defer log.Close()
 		head, err := audit.Verify(log, checkpoint)
 		if err != nil {
 			return fmt.Errorf("%s does not verify: %w", args[0], err)
 		}
 		fmt.Fprintf(a.stdout, "The log is intact: %s, of which the checkpoint signs the first %d.\n", count(head.Position, "event"), checkpoint.Position)
+		if *keyFile == "" {
+			fmt.Fprintf(a.stdout, "That is by the bundle's own key. Compare it with one that you trust, or give --key:\n  %s\n", oneLine(strings.TrimSpace(string(key))))
+		}
 		return nil
 	}
 	return cmd
 }
 
-func readSmallFile(path string) ([]byte, error) {
+// readSmallFile reads a file that has just been opened, and closes it.
+func readSmallFile(f io.ReadCloser, err error) ([]byte, error) {
 	const limit = 64 << 10
-	f, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer f.Close()
 	data, err := io.ReadAll(io.LimitReader(f, limit+1))
 	if len(data) > limit {
-		return nil, fmt.Errorf("%s is too large to be a key or a checkpoint", path)
+		return nil, errors.New("that file is too large to be a key or a checkpoint")
 	}
 	return data, err
 }

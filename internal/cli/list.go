@@ -13,6 +13,7 @@ import (
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/client"
 	"github.com/fermata-gate/fermata/internal/core/view"
+	"github.com/fermata-gate/fermata/internal/core/wire"
 )
 
 // A personFunc is the body of a command that acts as the person at the keyboard.
@@ -34,24 +35,41 @@ func (a *app) listCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "list",
 		Short: "List the requests that wait for a person",
-		Args:  cobra.NoArgs,
+		Example: `  fermata list
+  fermata list --agent cleanup-bot --env prod --since 7d`,
+		Args: cobra.NoArgs,
 	}
 	enumFlag(cmd, &filter.State, "state", "list those in this state")
 	all := cmd.Flags().BoolP("all", "a", false, "list those in any state")
 	cmd.MarkFlagsMutuallyExclusive("state", "all")
 	cmd.Flags().StringVar(&filter.Agent, "agent", "", "only this agent's")
 	cmd.Flags().StringVar(&filter.ExecutionID, "execution", "", "only this execution's")
+	enumFlag(cmd, &filter.Environment, "env", "only those in this environment")
+	cmd.Flags().StringVar(&filter.Tool, "tool", "", "only calls of this tool")
+	cmd.Flags().StringVar(&filter.Approver, "approver", "", "only those that this person approved or decided, in any state")
+	since := cmd.Flags().String("since", "", "only those from this `DATE` or time on, or of the last 7d or 12h, in any state")
+	until := cmd.Flags().String("until", "", "only those up to the end of this `DATE`, or before this time, in any state")
 	limit, asJSON := limitFlag(cmd, 100), jsonFlag(cmd)
-	cmd.RunE = a.asPerson(func(ctx context.Context, c *client.Client, _ []string) error {
-		empty := fmt.Sprintf("No request is %s.", filter.State)
-		if *all {
-			filter.State, empty = "", "There are no requests."
+	cmd.RunE = a.asPerson(func(ctx context.Context, c *client.Client, _ []string) (err error) {
+		if ago := wire.Duration(0); ago.UnmarshalText([]byte(*since)) == nil {
+			*since = time.Now().Add(-time.Duration(ago)).Format(time.RFC3339)
+		}
+		if filter.Since, filter.Until, err = wire.ParsePeriod(*since, *until, time.Local); err != nil {
+			return &exitError{exitUsage, err}
+		}
+		empty, header, row := fmt.Sprintf("No request is %s.", filter.State), requestHeader, requestRow
+		aboutThePast := *since+*until+filter.Approver != ""
+		if *all || aboutThePast && !cmd.Flags().Changed("state") {
+			filter.State, empty = "", "There are no such requests."
+		}
+		if aboutThePast {
+			header, row = historyHeader, historyRow
 		}
 		requests, err := a.newest(c.List(ctx, filter), *limit)
 		if err != nil {
 			return err
 		}
-		return listing[*approval.Request]{requestHeader, requestRow, empty}.print(a, requests, *asJSON)
+		return listing[*approval.Request]{header, row, empty}.print(a, requests, *asJSON)
 	})
 	return cmd
 }
@@ -67,6 +85,14 @@ func requestRow(r *approval.Request) []string {
 		}
 	}
 	return []string{r.ShortID(), state, r.RiskLevel.String(), r.Environment.String(), r.Agent, span(time.Since(r.CreatedAt)), left, view.Title(&r.Call)}
+}
+
+const historyHeader = "ID\tSTATE\tRISK\tENV\tAGENT\tPROPOSED\tDECIDED BY\tCALL"
+
+func historyRow(r *approval.Request) []string {
+	row := requestRow(r)
+	row[5], row[6] = r.CreatedAt.Local().Format("2006-01-02 15:04"), strings.Join(r.Deciders(), ", ")
+	return row
 }
 
 func (a *app) deadLettersCommand() *cobra.Command {

@@ -202,7 +202,7 @@ func (a *app) policySuggestCommand() *cobra.Command {
 		Short: "Print rules for what people always approve; nothing is applied",
 		Args:  cobra.NoArgs,
 	}
-	least := cmd.Flags().Uint16("min", 3, "suggest a rule after `N` approvals")
+	least := cmd.Flags().Uint16("min", replay.UsualApprovals, "suggest a rule after `N` approvals")
 	limit, asJSON := limitFlag(cmd, historyLimit), jsonFlag(cmd)
 	cmd.RunE = a.asPerson(func(ctx context.Context, c *client.Client, _ []string) error {
 		history, err := rehearsal.ReadHistory(ctx, c, *limit)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -40,20 +41,26 @@ func (a *app) reviewCommand() *cobra.Command {
 		r, err := c.Review(ctx, args[0])
 		return a.showReview(r, err, *showJSON)
 	})
-	cmd.AddCommand(show, a.decideItemsCommand(approval.AcceptItem, "Accept"), a.decideItemsCommand(approval.RejectItem, "Reject"))
+	cmd.AddCommand(show, a.decideItemsCommand(approval.AcceptItem, "Accept"), a.decideItemsCommand(approval.RejectItem, "Reject"),
+		a.resolveCommand(approval.KeepMine, "Settle conflicts by keeping your own changes"),
+		a.resolveCommand(approval.TakeTheirs, "Settle conflicts by writing the agent's changes; your file is saved as NAME.fermata-mine"))
 	return cmd
 }
 
 func (a *app) listReviews(ctx context.Context, c *client.Client, all, asJSON bool) error {
 	var reviews []*approval.Review
-	for r, err := range c.Reviews(ctx, !all) {
+	list := c.UnfinishedReviews(ctx)
+	if all {
+		list = c.Reviews(ctx, false)
+	}
+	for r, err := range list {
 		if err != nil {
 			return err
 		}
 		reviews = append(reviews, r)
 	}
 	return listing[*approval.Review]{"ID\tSTATE\tAGENT\tAGE\tUNDECIDED\tTITLE", func(r *approval.Review) []string {
-		return []string{r.ShortID(), string(r.State), r.Agent, span(time.Since(r.CreatedAt)), fmt.Sprintf("%d of %d", r.Tally.Pending, r.Tally.Items), r.Title}
+		return []string{r.ShortID(), review.Status(r), r.Agent, span(time.Since(r.CreatedAt)), fmt.Sprintf("%d of %d", r.Tally.Pending, r.Tally.Items), r.Title}
 	}, "No review is open."}.print(a, reviews, asJSON)
 }
 
@@ -80,6 +87,26 @@ func (a *app) decideItemsCommand(choice approval.ItemChoice, verb string) *cobra
 		return nil
 	})
 	return cmd
+}
+
+func (a *app) resolveCommand(choice approval.ItemChoice, short string) *cobra.Command {
+	return &cobra.Command{
+		Use: strings.ReplaceAll(string(choice), "_", "-") + " ID ITEM...", Short: short, Args: cobra.MinimumNArgs(2),
+		RunE: a.asPerson(func(ctx context.Context, c *client.Client, args []string) error {
+			r, err := c.DecideReview(ctx, args[0], decideItems(args[1:], choice, ""))
+			if err != nil {
+				return err
+			}
+			// If the working copy is on this machine, there is no need for a second command.
+			if store, err := a.shadows(); err == nil && choice == approval.TakeTheirs {
+				if s, err := store.Open(r.ID); err == nil {
+					return a.applyShadow(ctx, s, false)
+				}
+			}
+			a.printTally(r)
+			return nil
+		}),
+	}
 }
 
 func decideItems(ids []string, choice approval.ItemChoice, feedback string) (d approval.ReviewDecision) {
@@ -125,7 +152,14 @@ func (a *app) printReviewHead(r *approval.Review) {
 
 func (a *app) printTally(r *approval.Review) {
 	t := r.Tally
-	fmt.Fprintf(a.stdout, "Review %s is %s: %d accepted, %d rejected, %d undecided.\n", r.ShortID(), r.State, t.Accepted, t.Rejected, t.Items-t.Accepted-t.Rejected)
+	fmt.Fprintf(a.stdout, "Review %s is %s: %d accepted, %d rejected, %d undecided.\n", r.ShortID(), review.Status(r), t.Accepted, t.Rejected, t.Items-t.Accepted-t.Rejected)
+	unwritten := review.Unwritten(r)
+	if lines := conflictLines(r); lines != nil {
+		fmt.Fprintln(a.stdout, redact.Visible(strings.Join(lines, "\n")))
+	}
+	if slices.ContainsFunc(unwritten, func(it approval.ReviewItem) bool { return it.Conflict == "" }) {
+		fmt.Fprintf(a.stdout, "Accepted changes are not written yet. Where the working copy is, run: fermata shadow apply %s\n", r.ShortID())
+	}
 }
 
 // printItem shows an item's diff, with the changed words in reverse video.

@@ -189,9 +189,11 @@ func (a *app) printShadow(s *shadow.Shadow, changes *shadow.Changes, r *approval
 	out.field("Not copied", noteLines(s.NotCopied)...)
 	out.field("Left out", noteLines(changes.LeftOut)...)
 	if r != nil {
-		out.field("Review", r.ShortID()+" is "+string(r.State), r.URL, redact.String(r.Feedback))
+		out.field("Review", r.ShortID()+" is "+review.Status(r), r.URL, redact.String(r.Feedback))
 	}
 	switch {
+	case r != nil && conflictLines(r) != nil:
+		out.field("Next", conflictLines(r)...)
 	case r != nil && r.State != approval.ReviewApplied && r.State != approval.ReviewDiscarded:
 		out.field("Next", "fermata shadow apply "+s.ID+" --wait")
 	case len(changes.Files) > 0:
@@ -300,32 +302,57 @@ func invitation(r *approval.Review) string {
 func (a *app) shadowApplyCommand() *cobra.Command {
 	var wait, asJSON *bool
 	cmd := a.shadowSubcommand("apply", "Write what has been accepted so far; exit 1 on a conflict", func(ctx context.Context, s *shadow.Shadow) error {
-		c, err := a.agentClient()
-		if err == nil && *wait && s.ReviewID != "" {
-			_, err = c.WaitReview(ctx, s.ReviewID)
+		if *wait && s.ReviewID != "" {
+			if err := a.awaitReview(ctx, s.ReviewID); err != nil {
+				return err
+			}
 		}
-		if err != nil {
-			return err
-		}
-		r, err := s.Apply(ctx, c)
-		if err != nil {
-			return err
-		}
-		if *asJSON {
-			err = a.printJSON(r)
-		} else {
-			printOutcome(a.stdout, r)
-		}
-		return cmp.Or(err, applyError(r))
+		return a.applyShadow(ctx, s, *asJSON)
 	})
 	wait, asJSON = cmd.Flags().Bool("wait", false, "first wait until the review is decided"), jsonFlag(cmd)
 	return cmd
+}
+
+// awaitReview waits until a review is decided, or its agent is released. If that has
+// happened already, the person is waiting for the rest.
+func (a *app) awaitReview(ctx context.Context, id string) error {
+	c, err := a.agentClient()
+	if err != nil {
+		return err
+	}
+	r, err := c.Review(ctx, id)
+	if err == nil && r.Released && len(review.Unwritten(r)) == 0 {
+		_, err = c.WaitReviewClosed(ctx, id)
+	} else if err == nil {
+		_, err = c.WaitReview(ctx, id)
+	}
+	return err
+}
+
+func (a *app) applyShadow(ctx context.Context, s *shadow.Shadow, asJSON bool) error {
+	c, err := a.agentClient()
+	if err != nil {
+		return err
+	}
+	r, err := s.Apply(ctx, c)
+	if err != nil {
+		return err
+	}
+	if asJSON {
+		err = a.printJSON(r)
+	} else {
+		printOutcome(a.stdout, r)
+	}
+	return cmp.Or(err, applyError(r))
 }
 
 func printOutcome(w io.Writer, r *approval.Review) {
 	fmt.Fprintf(w, "Written: %d of %s.\n", len(review.Applied(r.Items)), count(r.Tally.Items, "change"))
 	if r.Feedback != "" {
 		fmt.Fprintln(w, redact.Visible(redact.String(r.Feedback)))
+	}
+	if r.State.Open() {
+		fmt.Fprintf(w, "What is accepted later is written only by: fermata shadow apply %s --wait\n", r.ShortID())
 	}
 }
 
@@ -334,16 +361,24 @@ func applyError(r *approval.Review) error {
 	if r.State == approval.ReviewDiscarded {
 		return &exitError{exitRefused, fmt.Errorf("review %s was discarded or has expired, so nothing more is applied", r.ShortID())}
 	}
-	var lines []string
-	for _, it := range r.Items {
+	if lines := conflictLines(r); lines != nil {
+		return errors.New(strings.Join(lines, "\nfermata: "))
+	}
+	return nil
+}
+
+// conflictLines names a review's conflicts, and then the commands that settle them.
+func conflictLines(r *approval.Review) (lines []string) {
+	ids := ""
+	for _, it := range review.Unwritten(r) {
 		if it.Conflict != "" {
-			lines = append(lines, fmt.Sprintf("conflict in %s: %s; your version was kept", review.Label(it), it.Conflict))
+			lines, ids = append(lines, fmt.Sprintf("conflict in %s, item %s: %s; your version was kept", it.Path, it.ID, it.Conflict)), ids+" "+it.ID
 		}
 	}
 	if lines == nil {
 		return nil
 	}
-	return errors.New(strings.Join(lines, "\nfermata: "))
+	return append(lines, "to keep yours:        fermata review keep-mine "+r.ShortID()+ids, "to take the agent's:  fermata review take-theirs "+r.ShortID()+ids)
 }
 
 func (a *app) shadowDiscardCommand() *cobra.Command {

@@ -3,7 +3,9 @@ package shadow
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"net/http"
 	"os"
 	"path"
@@ -27,6 +29,22 @@ type step struct {
 	Items  []string             `json:"items"`
 	// Base is After without the owner's own edits, which the working copy never had.
 	Base approval.FileVersion `json:"base,omitzero"`
+	// Copy is where Before is saved first, if the step overwrites some of the owner's edits.
+	Copy string `json:"copy,omitempty"`
+}
+
+// copySuffix ends the name of the owner's version of a file, after the agent's was taken.
+const copySuffix = ".fermata-mine"
+
+// planCopy returns a free name beside a file.
+func (s *Shadow) planCopy(file string) (string, error) {
+	for n, name := 2, file+copySuffix; ; n, name = n+1, fmt.Sprintf("%s%s-%d", file, copySuffix, n) {
+		if _, err := os.Lstat(filepath.Join(s.Root, name)); errors.Is(err, fs.ErrNotExist) {
+			return name, nil
+		} else if err != nil {
+			return "", err
+		}
+	}
 }
 
 // Apply writes the items accepted so far into the root, and returns the review
@@ -92,6 +110,9 @@ func (s *Shadow) plan(r *approval.Review, protected protectedPaths) (conflicts [
 			return nil, err
 		}
 		st, clashes, err := s.planFile(t, f, items, protected)
+		if err == nil && len(st.Items) > 0 && st.Before.Mode != "" && slices.ContainsFunc(items, review.Overwrites) {
+			st.Copy, err = s.planCopy(st.From)
+		}
 		switch conflicts = append(conflicts, clashes...); {
 		case err != nil:
 			return nil, err
@@ -187,6 +208,10 @@ func (s *Shadow) runStep(t tree, st step) error {
 	source := target
 	if err == nil && st.From != st.To {
 		source, old, err = t.read(st.From)
+	}
+	if err == nil && st.Copy != "" && source.Version() == st.Before {
+		t.RemoveLeftover(st.Copy)
+		err = t.write(st.Copy, source, old)
 	}
 	switch {
 	case after.Absent() && filetree.IsObstacle(err):

@@ -136,7 +136,14 @@ func (st *Store) Open(prefix string) (*Shadow, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case len(ids) == 0 || prefix == "":
+	case len(ids) == 0 && prefix != "":
+		// The console knows only the review's id.
+		all, _ := st.List() // those that can be read are enough
+		if i := slices.IndexFunc(all, func(s Info) bool { return strings.HasPrefix(s.ReviewID, prefix) && len(prefix) >= 8 }); i >= 0 {
+			return st.Open(all[i].ID)
+		}
+		fallthrough
+	case prefix == "":
 		return nil, fmt.Errorf("there is no shadow %q; `fermata shadow list` shows those there are", prefix)
 	case len(ids) > 1:
 		return nil, fmt.Errorf("more than one shadow starts with %q; give more of the id", prefix)

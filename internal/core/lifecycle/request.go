@@ -140,7 +140,7 @@ func (c *Change) emit(eventType string, detail ...string) *approval.Event {
 func (r *Request) Subject() approval.Subject {
 	return approval.Subject{
 		RequestID: r.ID, ExecutionID: r.ExecutionID, Agent: r.Agent, Tool: r.Action.ToolName, Target: r.Target,
-		RiskLevel: r.RiskLevel, Digest: r.Digest, Revision: r.Revision, State: r.State, Summary: r.Summary,
+		Environment: r.Environment, RiskLevel: r.RiskLevel, Digest: r.Digest, Revision: r.Revision, State: r.State, Summary: r.Summary,
 	}
 }
 

@@ -53,8 +53,7 @@ func (t Terms) WithoutTimeoutApproval() Terms {
 
 // terms returns the defaults for a risk, overridden by its level in the settings and then by the matching rules.
 func (p *Policy) terms(r approval.Risk, rules []*rule) Terms {
-	level, t := p.settings.Levels.of(r)
-	t = t.with(level)
+	t := p.settings.Levels.Terms(r)
 	var ruled Level
 	for _, rule := range rules {
 		ruled = stricter(ruled, rule.Level)
@@ -65,6 +64,12 @@ func (p *Policy) terms(r approval.Risk, rules []*rule) Terms {
 		t = t.WithoutTimeoutApproval()
 	}
 	return t
+}
+
+// Terms returns those of a risk, before any rule.
+func (l *Levels) Terms(r approval.Risk) Terms {
+	level, t := l.of(r)
+	return t.with(level)
 }
 
 func (t Terms) with(l Level) Terms {

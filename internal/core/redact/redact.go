@@ -8,6 +8,7 @@
 package redact
 
 import (
+	"path"
 	"strings"
 
 	"github.com/fermata-gate/fermata/internal/core/wire"
@@ -20,6 +21,14 @@ const Mask = "[REDACTED]"
 // and allocates nothing if there are none.
 func String(s string) string {
 	return cover(s, find(s, ""))
+}
+
+// File masks the secrets in a file's text. In a program's source a secret needs
+// quotes, so a name such as hashed_default in "password = hashed_default" stays readable.
+func File(name, text string) string {
+	const sources = " .c .cc .cpp .cs .dart .ex .exs .go .h .hpp .java .js .jsx .kt .lua .mjs .php .py .rb .rs .scala .swift .ts .tsx "
+	s := scanner{text: text, source: path.Ext(name) != "" && strings.Contains(sources, " "+strings.ToLower(path.Ext(name))+" ")}
+	return cover(text, s.scan())
 }
 
 // Name masks an identifier, such as an execution's or a tool's. People and

@@ -11,6 +11,8 @@ type scanner struct {
 	spans []span
 	// shapesOnly is true if no word makes a secret of the value after it.
 	shapesOnly bool
+	// source is true in the text of a program.
+	source bool
 	// Values and tokens are looked for only past what earlier tries have read,
 	// which keeps the pass linear.
 	valuesFrom, tokensFrom int

@@ -146,6 +146,9 @@ func (s *scanner) plausible(i, end int, sl slot) bool {
 		return !isBlank(next) // several words may be a command
 	case len(v) < 3, !has(v, isAlnum):
 		return false
+	case s.source && (sl.loose || next == ',' || next == ')') && !has(v, func(c byte) bool { return !isAlnum(c) && c != '_' && c != '.' }) &&
+		(!has(v, isDigit) || strings.ContainsAny(v, "_.")):
+		return false // a variable
 	case has(v, isDigit):
 		return true
 	case strings.Contains(v, "."): // self.token, process.env.TOKEN

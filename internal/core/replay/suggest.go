@@ -19,6 +19,9 @@ import (
 // maxCondition keeps a suggestion short enough to be read before it is adopted.
 const maxCondition = 1000
 
+// UsualApprovals is after how many approvals a rule is suggested, unless a person says otherwise.
+const UsualApprovals = 3
+
 // A Suggestion is a rule that would spare people a question they always answer alike.
 type Suggestion struct {
 	Rule      policy.Rule   `json:"rule"`

@@ -32,7 +32,7 @@ func (f File) cut(items []approval.ReviewItem) []approval.ReviewItem {
 		add(approval.ItemCreate, whole)
 	case f.Proposed.Absent():
 		add(approval.ItemDelete, whole)
-	case f.Base.text() && f.Proposed.text():
+	case !f.Base.Binary() && !f.Proposed.Binary():
 		for _, h := range hunks(splitLines(f.Base.Data), splitLines(f.Proposed.Data)) {
 			add(approval.ItemHunk, h)
 		}
@@ -60,7 +60,10 @@ func hunks(base, proposed []string) []approval.Hunk {
 	return joined
 }
 
-func inWord(r rune) bool { return r == '_' || unicode.IsLetter(r) || unicode.IsDigit(r) }
+// inWord takes a byte that is not UTF-8 for a letter of another encoding.
+func inWord(r rune) bool {
+	return r == '_' || r == unicode.ReplacementChar || unicode.IsLetter(r) || unicode.IsDigit(r)
+}
 
 // ByPath groups items under their files' paths. The groups share the memory of items.
 func ByPath(items []approval.ReviewItem) map[string][]approval.ReviewItem {

@@ -13,8 +13,8 @@ import (
 // Current is what they have now, where [File.With] of the Applied items puts it.
 //
 // It returns what to write, and which items that adds. An item that clashes
-// with the owner's changes is left out: their text always stays, and nothing is
-// ever marked up. An item that they have made themselves counts as added.
+// with the owner's changes is left out: their text stays, unless a person chose to
+// Overwrite it, and nothing is ever marked up. An item that they have made themselves counts as added.
 // Whether a rename's target is free is for the caller to check.
 func (f File) Merge(accepted []approval.ReviewItem, current Content) (Content, approval.Application) {
 	var report approval.Application
@@ -26,6 +26,9 @@ func (f File) Merge(accepted []approval.ReviewItem, current Content) (Content, a
 		}
 	}
 	_, known := f.With(Applied(accepted))
+	if current.Absent() && slices.ContainsFunc(accepted, Overwrites) && f.Proposed.regular() && known.regular() {
+		current = known // it was deleted meanwhile, and comes back
+	}
 	merged, m := current, (*lineMerge)(nil)
 	shift := 0 // by how many lines the applied hunks so far have moved the base
 	for _, it := range accepted {
@@ -41,9 +44,9 @@ func (f File) Merge(accepted []approval.ReviewItem, current Content) (Content, a
 			if m == nil {
 				m = newLineMerge(known.Data, current.Data, f.Proposed.Data)
 			}
-			settle(it, m.add(it.Hunk, shift))
+			settle(it, m.add(it.Hunk, shift, it.Overwrite))
 		case it.Kind == approval.ItemRename, it.Kind == approval.ItemMode, it.Kind == approval.ItemHunk,
-			!sameBytes(current, known) && !sameBytes(current, f.Proposed):
+			!sameBytes(current, known) && !sameBytes(current, f.Proposed) && !it.Overwrite:
 			settle(it, howChanged(known, current))
 		case it.Kind == approval.ItemBinary:
 			merged.Data = f.Proposed.Data
@@ -58,6 +61,9 @@ func (f File) Merge(accepted []approval.ReviewItem, current Content) (Content, a
 	}
 	return merged, report
 }
+
+// Overwrites reports whether an item is still to be written over the owner's changes.
+func Overwrites(it approval.ReviewItem) bool { return it.Overwrite && !it.Applied }
 
 // Applied returns those of items that have been written.
 func Applied(items []approval.ReviewItem) []approval.ReviewItem {
@@ -85,6 +91,8 @@ type lineMerge struct {
 	theirs, ours    []edit
 	// next is the first of theirs that a later hunk can still touch.
 	next int
+	// grown is how many lines the owner's edits before next have added.
+	grown int
 }
 
 func newLineMerge(known, current, proposed string) *lineMerge {
@@ -98,42 +106,45 @@ func newLineMerge(known, current, proposed string) *lineMerge {
 	return m
 }
 
-// add takes a hunk, or says why not.
-func (m *lineMerge) add(h approval.Hunk, shift int) (clash string) {
+// add takes a hunk, or says why not. With overwrite, the owner's edits that clash with it give way.
+func (m *lineMerge) add(h approval.Hunk, shift int, overwrite bool) (clash string) {
 	e := editOf(h, m.proposed, shift)
-	for m.next < len(m.theirs) && m.theirs[m.next].end < e.start {
-		m.next++
+	for ; m.next < len(m.theirs) && m.theirs[m.next].end < e.start; m.next++ {
+		m.grown += m.theirs[m.next].growth()
 	}
 	var within []edit
-	clashes := false
+	// The lines from first up to last, in the file as it is now, are those that clash.
+	first, last, grown, straddles := -1, 0, m.grown, false
 	for _, t := range m.theirs[m.next:] {
 		if t.start > e.end {
 			break
 		}
-		clashes = clashes || t.clashes(e)
-		if t.start >= e.start && t.end <= e.end {
+		inside := t.start >= e.start && t.end <= e.end
+		if inside {
 			within = append(within, edit{t.start - e.start, t.end - e.start, t.lines})
-		} else if t.clashes(e) {
-			return e.clash()
 		}
+		if t.clashes(e) {
+			if last, straddles = t.start+grown+len(t.lines), straddles || !inside; first < 0 {
+				first = t.start + grown
+			}
+		}
+		grown += t.growth()
 	}
 	switch {
-	case len(within) > 0 && splice(m.known[e.start:e.end], within) == strings.Join(e.lines, ""):
-		// The owner has made this very change.
-	case clashes:
-		return e.clash()
-	default:
-		m.ours = append(m.ours, e)
+	case !straddles && len(within) > 0 && splice(m.known[e.start:e.end], within) == strings.Join(e.lines, ""):
+		return "" // the owner has made this very change
+	case first >= 0 && !overwrite && last-first > 1:
+		return fmt.Sprintf("lines %d to %d were changed meanwhile", first+1, last)
+	case first >= 0 && !overwrite:
+		return fmt.Sprintf("line %d was changed meanwhile", first+1)
+	case first >= 0:
+		m.theirs = slices.DeleteFunc(m.theirs, e.clashes)
 	}
+	m.ours = append(m.ours, e)
 	return ""
 }
 
-func (e edit) clash() string {
-	if e.end-e.start > 1 {
-		return fmt.Sprintf("lines %d to %d were changed meanwhile", e.start+1, e.end)
-	}
-	return fmt.Sprintf("line %d was changed meanwhile", e.start+1)
-}
+func (e edit) growth() int { return len(e.lines) - (e.end - e.start) }
 
 // clashes reports whether two edits touch the same lines, insert at the same
 // place, or would leave one's unfinished last line running into the other.

@@ -20,7 +20,7 @@ const noNewline = `\ No newline at end of file`
 func (f File) Render(items []approval.ReviewItem, masked bool) {
 	shown := func(c Content) Content {
 		if masked && !c.Binary() {
-			c.Data = redact.String(c.Data) // keeps every line break
+			c.Data = redact.File(f.Path, c.Data) // keeps every line break
 		}
 		return c
 	}

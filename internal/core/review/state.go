@@ -106,6 +106,7 @@ func tally(r *approval.Review) approval.Tally {
 	return approval.Tally{
 		Files: len(r.Files), Items: len(r.Items),
 		Accepted: count[approval.ItemAccepted], Rejected: count[approval.ItemRejected], Pending: count[approval.ItemPending],
+		Unwritten: len(Unwritten(r)),
 	}
 }
 
@@ -118,7 +119,7 @@ func (c *Change) item(id string) (*approval.ReviewItem, error) {
 }
 
 func fateOf(choice approval.ItemChoice) approval.ItemState {
-	if choice == approval.AcceptItem {
+	if choice == approval.AcceptItem || choice == approval.TakeTheirs {
 		return approval.ItemAccepted
 	}
 	return approval.ItemRejected
@@ -147,8 +148,11 @@ func (c *Change) Decide(by string, assignees []string, d approval.ReviewDecision
 		}
 	}
 	for _, one := range d.Items {
-		it, _ := c.item(one.ID) // checked above
-		decide(it, one.Decision, one.Feedback)
+		if it, _ := c.item(one.ID); resolves(one.Decision) { // it was checked above
+			c.resolve(it, by, one.Decision)
+		} else {
+			decide(it, one.Decision, one.Feedback)
+		}
 	}
 	for i := 0; d.Rest != "" && i < len(c.Items); i++ {
 		decide(&c.Items[i], d.Rest, "")
@@ -178,6 +182,8 @@ func (c *Change) checkDecision(d approval.ReviewDecision) error {
 	switch {
 	case len(d.Items) == 0 && d.Rest == "" && d.Comment == "":
 		return approval.ErrInvalid.Errorf("items is required")
+	case resolves(d.Rest):
+		return approval.ErrInvalid.Errorf("rest must be accept or reject")
 	case len(d.Comment) > maxRemark || d.Comment != "" && len(c.Comments) >= maxComments:
 		return approval.ErrInvalid.Errorf("a review may have %d comments, of at most %d bytes", maxComments, maxRemark)
 	}
@@ -208,6 +214,10 @@ func (c *Change) refusal(by string, assignees []string, d approval.ReviewDecisio
 		d.Rest != "" && !slices.ContainsFunc(c.Items, func(it approval.ReviewItem) bool { return it.State == fateOf(d.Rest) })
 	for _, one := range d.Items {
 		switch it, _ := c.item(one.ID); {
+		case resolves(one.Decision):
+			if refusal := c.unresolvable(it, one.Decision); refusal != nil {
+				return refusal
+			}
 		case it.DecidedBy == "":
 			news = true
 		case it.State != fateOf(one.Decision):
@@ -270,15 +280,20 @@ func (c *Change) Apply(a approval.Application) error {
 	}
 	for _, conflict := range a.Conflicts {
 		if it, _ := c.item(conflict.ID); !it.Applied && it.Conflict != conflict.Reason {
-			it.Conflict, conflicts = conflict.Reason, append(conflicts, it.ID)
+			it.Conflict, it.Overwrite, conflicts = conflict.Reason, false, append(conflicts, it.ID)
 		}
 	}
-	finished := c.State == approval.ReviewDecided && len(Applied(c.Items)) == c.Tally.Accepted
-	if finished {
-		c.State = approval.ReviewApplied
-	}
-	if finished || len(applied)+len(conflicts) > 0 {
+	if c.finish() || len(applied)+len(conflicts) > 0 {
 		c.emit(approval.EventReviewApplied, "applied", strings.Join(applied, ","), "conflicts", strings.Join(conflicts, ","))
 	}
 	return nil
+}
+
+// finish makes a decided review applied if all that it accepted is written, and reports whether it did.
+func (c *Change) finish() bool {
+	finished := c.State == approval.ReviewDecided && len(Applied(c.Items)) == len(Accepted(c.Items))
+	if finished {
+		c.State = approval.ReviewApplied
+	}
+	return finished
 }

@@ -60,7 +60,7 @@ func Expand(r *approval.Review, read func(approval.FileVersion) (string, error),
 			continue
 		}
 		if how.Masked {
-			c.Data = redact.String(c.Data)
+			c.Data = redact.File(path, c.Data)
 		}
 		shown.ResultText, shown.ResultB64 = c.encode()
 	}
@@ -75,8 +75,12 @@ func Label(it approval.ReviewItem) string {
 	return fmt.Sprintf("%s (%s)", it.Path, it.Kind)
 }
 
-// maxListed keeps feedback within what a model can be given.
-const maxListed = 100
+// These keep feedback within what a model can be given: so many items, and more
+// only while what people wrote on them has no more than so many bytes.
+const (
+	maxListed  = 100
+	maxWritten = 64 << 10
+)
 
 // Feedback tells the agent's model what became of its edits. It is empty while
 // nothing has.
@@ -98,7 +102,15 @@ func Feedback(r *approval.Review) string {
 	notable := slices.DeleteFunc(slices.Clone(r.Items), func(it approval.ReviewItem) bool {
 		return it.State == approval.ItemAccepted && it.Feedback == "" && it.Conflict == ""
 	})
-	for _, it := range notable[:min(len(notable), maxListed)] {
+	// What people wrote comes first, and is left out only if there is very much of it.
+	written := func(it approval.ReviewItem) bool { return it.Feedback != "" }
+	notable = slices.Concat(slices.DeleteFunc(slices.Clone(notable), func(it approval.ReviewItem) bool { return !written(it) }), slices.DeleteFunc(notable, written))
+	listed, size := 0, 0
+	for _, it := range notable {
+		if size += len(it.Feedback); listed >= maxListed && (!written(it) || size > maxWritten) {
+			break
+		}
+		listed++
 		line := fmt.Sprintf("- %s: %s", Label(it), it.State)
 		if it.DecidedBy != "" {
 			line += " by " + it.DecidedBy
@@ -111,7 +123,7 @@ func Feedback(r *approval.Review) string {
 		}
 		lines = append(lines, line)
 	}
-	if more := len(notable) - maxListed; more > 0 {
+	if more := len(notable) - listed; more > 0 {
 		lines = append(lines, fmt.Sprintf("- and %d more, among the review's items", more))
 	}
 	if t.Accepted > 0 && t.Accepted < t.Items {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/wire"
+	"github.com/fermata-gate/fermata/internal/server/gate"
 	"github.com/fermata-gate/fermata/internal/server/store"
 )
 
@@ -23,6 +24,8 @@ func (a *api) logRoutes() []*route {
 	return []*route{
 		stream("GET /v1/events", anyone, "Stream events, from now or from Last-Event-ID", eventStream, a.events),
 		stream("GET /v1/audit/export", overseer, "Export the log, an event a line", "application/x-ndjson", a.export),
+		stream("GET /v1/audit/bundle", overseer, "Export the log with its checkpoint and key, as a zip file", "application/zip", a.bundle),
+		list("GET /v1/audit/events", overseer, "Search the log, newest first", a.searchLog).takes("agent").takes(store.CriteriaNames...),
 		stream("GET /v1/audit/checkpoint", overseer, "Get a signed note of where the log ends", plainText, a.checkpoint),
 		stream("GET /v1/audit/key", overseer, "Get the key that verifies checkpoints", plainText, a.verifierKey),
 	}
@@ -77,6 +80,16 @@ func (a *api) export(x *exchange) error {
 		return err
 	}
 	return w.Flush()
+}
+
+func (a *api) bundle(x *exchange) error { return a.Gate.ExportBundle(x.ctx, x.caller, x) }
+
+func (a *api) searchLog(x *exchange, p gate.Paging) (page approval.Page[approval.Event], err error) {
+	criteria, err := store.ParseCriteria(x.query.Get, time.UTC)
+	if err != nil {
+		return page, err
+	}
+	return a.Dashboard.Events(x.ctx, x.caller, x.query.Get("agent"), criteria, p)
 }
 
 func (a *api) checkpoint(x *exchange) error {

@@ -2,6 +2,7 @@ package api
 
 import (
 	"net/http"
+	"time"
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/server/gate"
@@ -12,7 +13,7 @@ func (a *api) requestRoutes() []*route {
 	g := a.Gate
 	return []*route{
 		op("POST /v1/requests", agent, "Propose a call", a.propose).answers(http.StatusCreated, http.StatusOK),
-		list("GET /v1/requests", anyone, "List requests, newest first", a.requests).takes("state", "agent", "execution_id"),
+		list("GET /v1/requests", anyone, "List requests, newest first", a.requests).takes("state", "agent", "execution_id").takes(store.CriteriaNames...),
 		op("GET /v1/requests/{id}", anyone, "Get a request, or wait until it is not pending", a.request).takes("wait"),
 		op("POST /v1/requests/{id}/decision", person, "Decide a request", byIDWithBody(g.Decide)),
 		op("POST /v1/requests/{id}/hand-over", person, "Hand a request to another person", byIDWithBody(g.HandOver)),
@@ -51,6 +52,9 @@ func (a *api) requests(x *exchange, p gate.Paging) (page approval.Page[approval.
 	f := store.Filter{Agent: x.query.Get("agent"), ExecutionID: x.query.Get("execution_id")}
 	if err := f.State.UnmarshalText([]byte(x.query.Get("state"))); err != nil && x.query.Get("state") != "" {
 		return page, approval.ErrInvalid.Errorf("%v", err)
+	}
+	if f.Criteria, err = store.ParseCriteria(x.query.Get, time.UTC); err != nil {
+		return page, err
 	}
 	return a.Gate.Requests(x.ctx, x.caller, f, p)
 }

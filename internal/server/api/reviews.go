@@ -14,7 +14,7 @@ import (
 func (a *api) reviewRoutes() []*route {
 	return []*route{
 		op("POST /v1/reviews", agent, "Submit edits for review", a.submitReview).answers(http.StatusCreated, http.StatusOK).carriesFiles(),
-		list("GET /v1/reviews", anyone, "List reviews, newest first", a.listReviews).takes("state", "open", "agent", "execution_id"),
+		list("GET /v1/reviews", anyone, "List reviews, newest first", a.listReviews).takes("state", "open", "unfinished", "agent", "execution_id"),
 		op("GET /v1/reviews/{id}", anyone, "Get a review, or wait until it is decided or its agent released", a.review).takes("wait", "past_release", "contents"),
 		op("POST /v1/reviews/{id}/decisions", person, "Accept or reject items of a review", byIDWithBody(a.Reviews.DecideReview)),
 		stream("GET /v1/reviews/{id}/result", anyone, "Get a file: its base plus the accepted items", "application/octet-stream", a.reviewResult).takes("path"),
@@ -40,6 +40,9 @@ func (a *api) submitReview(x *exchange, s approval.Submission) (approval.Review,
 func (a *api) listReviews(x *exchange, p gate.Paging) (page approval.Page[approval.Review], err error) {
 	f := store.ReviewFilter{Agent: x.query.Get("agent"), ExecutionID: x.query.Get("execution_id")}
 	if f.Open, err = x.flag("open"); err != nil {
+		return page, err
+	}
+	if f.Unfinished, err = x.flag("unfinished"); err != nil {
 		return page, err
 	}
 	if err := f.State.UnmarshalText([]byte(x.query.Get("state"))); err != nil && x.query.Get("state") != "" {

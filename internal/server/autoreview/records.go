@@ -247,7 +247,7 @@ func (s *Service) whyEmpty(ctx context.Context, v *gate.View, execution string, 
 	case execution == "":
 		return approval.EmptyNothing, nil
 	}
-	calls, _, err := v.DB.Requests(ctx, store.Filter{ExecutionID: execution}, store.Range{Limit: 1})
+	calls, _, err := v.DB.Search(ctx, store.Query{Filter: store.Filter{ExecutionID: execution}}, store.Range{Limit: 1})
 	if len(calls) == 0 {
 		return approval.EmptyNothing, err
 	}

@@ -1,13 +1,15 @@
 package console
 
 import (
-	"bufio"
+	"cmp"
 	"io"
 	"math"
-	"net/http"
+	"strconv"
+	"time"
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/server/dashboard"
+	"github.com/fermata-gate/fermata/internal/server/gate"
 )
 
 // quickVerify is the longest log that is verified without being asked.
@@ -15,24 +17,19 @@ const quickVerify = 20_000
 
 func (c *console) auditSection() section {
 	return section{name: "audit", home: "/audit", routes: routes{
-		"GET /audit": c.audit,
-		"GET /audit/export": download("audit.jsonl", func(v *visit, w io.Writer) error {
-			return c.gate.Export(v.ctx, v.caller, w)
-		}),
-		"GET /audit/checkpoint": download("audit.checkpoint", func(v *visit, w io.Writer) error {
-			note, err := c.gate.Checkpoint(v.ctx, v.caller)
-			_, _ = w.Write(note) // an error shows when it is flushed
-			return err
-		}),
-		"GET /audit/key": download("audit.key", func(v *visit, w io.Writer) error {
-			key, err := c.gate.VerifierKey(v.ctx, v.caller)
-			_, _ = io.WriteString(w, key+"\n")
-			return err
-		}),
+		"GET /audit":     c.audit,
+		"GET /audit/csv": c.auditCSV,
+		"GET /audit/bundle": func(v *visit) error {
+			return v.download("audit.zip", func(w io.Writer) error { return c.gate.ExportBundle(v.ctx, v.caller, w) })
+		},
 	}}
 }
 
 func (c *console) audit(v *visit) error {
+	f, err := v.filter()
+	if err != nil {
+		return err
+	}
 	limit := int64(quickVerify)
 	if v.query("verify") != "" {
 		limit = math.MaxInt64
@@ -41,26 +38,31 @@ func (c *console) audit(v *visit) error {
 	if err != nil {
 		return err
 	}
-	page, err := c.dashboard.Events(v.ctx, v.caller, v.paging())
+	page, err := c.dashboard.Events(v.ctx, v.caller, f.Agent, f.Criteria, v.paging())
 	if err != nil {
 		return err
 	}
 	return v.render("audit", "nav.audit", struct {
 		paged[approval.Event]
+		Filter       filter
 		Verification dashboard.Verification
-	}{paged[approval.Event]{page.Items, v.pager(page.Next, "verify")}, verification})
+	}{paged[approval.Event]{page.Items, v.pager(page.Next, "verify")}, f, verification})
 }
 
-// download serves a file that the browser saves.
-func download(name string, write func(*visit, io.Writer) error) handler {
-	return func(v *visit) error {
-		v.w.Header().Set("Content-Type", "text/plain; charset=utf-8")
-		v.w.Header().Set("Content-Disposition", `attachment; filename="`+name+`"`)
-		w := bufio.NewWriterSize(v, 64<<10)
-		if err := write(v, w); err != nil || w.Flush() != nil {
-			v.c.log.Warn("a download was cut short", "file", name, "error", err)
-			panic(http.ErrAbortHandler) // or part of the file would pass for all of it
-		}
-		return nil
+func (c *console) auditCSV(v *visit) error {
+	f, err := v.filter()
+	if err != nil {
+		return err
 	}
+	list := func(p gate.Paging) (approval.Page[approval.Event], error) {
+		return c.dashboard.Events(v.ctx, v.caller, f.Agent, f.Criteria, p)
+	}
+	const header = "position,time,type,actor,request,agent,execution,environment,tool,call,outcome,reason"
+	return downloadCSV(v, "audit.csv", header, list, func(e *approval.Event) []string {
+		s, d := e.Subject, cmp.Or(e.Decision, &approval.EventDecision{})
+		return []string{
+			strconv.FormatInt(e.ID, 10), e.Time.In(f.Zone).Format(time.RFC3339), e.Type, e.Actor.Name,
+			s.RequestID, s.Agent, s.ExecutionID, s.Environment.String(), s.Tool, s.Summary, string(d.Outcome), d.Reason,
+		}
+	})
 }

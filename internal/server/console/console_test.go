@@ -230,8 +230,7 @@ func TestTheAuditPageVerifiesAndExports(t *testing.T) {
 		g.propose(shell(fmt.Sprint("touch file-", i), approval.High))
 	}
 	u := g.signIn("ana")
-	head := must(audit.OpenCheckpoint([]byte(u.get("/audit/checkpoint").body), u.get("/audit/key").body))(t)
-	must(audit.Verify(strings.NewReader(u.get("/audit/export").body), head))(t)
+	head := must(audit.OpenCheckpoint(must(g.ana.AuditCheckpoint(t.Context()))(t), must(g.ana.AuditKey(t.Context()))(t)))(t)
 	first := u.get("/audit").want(t, http.StatusOK, fmt.Sprintf("all %d events", head.Position))
 	second := u.get(first.matches(`rel="next" href="([^"]+)"`)[0])
 	if n := len(first.matches(`<span>#(\d+)`)) + len(second.matches(`<span>#(\d+)`)); int64(n) != head.Position {

@@ -1,7 +1,16 @@
 package console
 
+import (
+	"strings"
+	"time"
+
+	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/core/view"
+	"github.com/fermata-gate/fermata/internal/server/gate"
+)
+
 func (c *console) historySection() section {
-	return section{name: "history", home: "/history", routes: routes{"GET /history": c.history}}
+	return section{name: "history", home: "/history", routes: routes{"GET /history": c.history, "GET /history/csv": c.historyCSV}}
 }
 
 func (c *console) deadLetterSection() section {
@@ -16,9 +25,6 @@ type listView struct {
 
 func (c *console) history(v *visit) error {
 	f, err := v.filter()
-	if f.Held = v.query("state") == "held"; err == nil && !f.Held {
-		err = choose(&f.State, v.query("state"))
-	}
 	if err != nil {
 		return err
 	}
@@ -27,6 +33,24 @@ func (c *console) history(v *visit) error {
 		return err
 	}
 	return v.render("history", "nav.history", listView{f, v.rows(page.Items), v.pager(page.Next)})
+}
+
+func (c *console) historyCSV(v *visit) error {
+	f, err := v.filter()
+	if err != nil {
+		return err
+	}
+	list := func(p gate.Paging) (approval.Page[approval.Request], error) {
+		return c.dashboard.Search(v.ctx, v.caller, f.Query, p)
+	}
+	const header = "request,proposed,agent,execution,environment,tool,call,risk,state,decided_by,reason"
+	return downloadCSV(v, "history.csv", header, list, func(r *approval.Request) []string {
+		line, _ := view.Summary(r.Action.ToolName, r.Parameters)
+		return []string{
+			r.ID, r.CreatedAt.In(f.Zone).Format(time.RFC3339), r.Agent, r.ExecutionID, r.Environment.String(), r.Action.ToolName, line,
+			r.RiskLevel.String(), string(r.State), strings.Join(r.Deciders(), ", "), r.Reason,
+		}
+	})
 }
 
 func (c *console) deadLetters(v *visit) error {

@@ -70,26 +70,6 @@ func groupsOf(rows []row) []group {
 	return groups
 }
 
-// A filter is what a list was narrowed to, with the choices that its form offers.
-type filter struct {
-	store.Query
-	Text   string
-	Mine   bool
-	Agents []string
-}
-
-// Active reports whether anything may have been left out.
-func (f filter) Active() bool {
-	return f.Text != "" || f.Mine || f.Risk != 0 || f.Like != "" || f.Held || f.Filter != store.Filter{}
-}
-
-func (v *visit) filter() (f filter, err error) {
-	f.Text, f.Mine = v.query("q"), v.query("mine") != ""
-	f.Words, f.Like, f.Agent, f.ExecutionID = strings.Fields(f.Text), v.query("like"), v.query("agent"), v.query("execution")
-	f.Agents, err = v.agents()
-	return f, cmp.Or(err, choose(&f.Risk, v.query("risk")))
-}
-
 func (c *console) inbox(v *visit) error {
 	f, err := v.filter()
 	if err != nil {

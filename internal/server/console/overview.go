@@ -22,8 +22,8 @@ type overviewView struct {
 
 	Columns []column
 	// Peak is the number of calls at the top of the chart.
-	Peak                int
-	WaitBars, CauseBars []bar
+	Peak     int
+	WaitBars []bar
 }
 
 // A column is a day in the chart. Its heights are percentages, stacked from the bottom.
@@ -37,8 +37,6 @@ type bar struct {
 	Label     string
 	Count, Of int
 }
-
-const maxCauses = 6
 
 func (c *console) overview(v *visit) error {
 	o, err := c.dashboard.Overview(v.ctx, v.caller)
@@ -57,13 +55,6 @@ func (c *console) overview(v *visit) error {
 	height := func(n int) float64 { return math.Ceil(1000*float64(n)/float64(max(page.Peak, 1))) / 10 }
 	for _, d := range o.Days {
 		page.Columns = append(page.Columns, column{d, height(d.Denied), height(d.Denied + d.Held), height(d.Denied + d.Held + d.Allowed)})
-	}
-	for _, t := range o.Causes[:min(len(o.Causes), maxCauses)] {
-		label := v.locale.Label("overview.rule", t.Rule)
-		if t.Rule == "" {
-			label = v.locale.Label("overview.by_risk", t.Tool, v.locale.Label("risk."+t.Risk.String()), t.Environment.String())
-		}
-		page.CauseBars = append(page.CauseBars, bar{label, t.Count, o.Causes[0].Count})
 	}
 	return v.render("overview", "nav.overview", page)
 }

@@ -114,9 +114,11 @@ func (c *console) member(v *visit) (err error) {
 
 // describe reads the form into p. What the form has no field for stays.
 func (v *visit) describe(p *approval.Principal) error {
-	p.Groups = strings.FieldsFunc(v.field("groups"), func(r rune) bool { return strings.ContainsRune(", ，、", r) })
-	if len(p.Groups) == 0 {
-		p.Groups = nil
+	list := func(field string) []string {
+		return slices.Collect(strings.FieldsFuncSeq(v.field(field), func(r rune) bool { return strings.ContainsRune(", ，、", r) }))
+	}
+	if p.Groups = list("groups"); v.r.PostForm.Has("teams") {
+		p.Teams = list("teams")
 	}
 	if err := choose(&p.Role, v.field("role")); err != nil || p.Person() {
 		p.Email = strings.TrimSpace(v.field("email"))

@@ -2,12 +2,16 @@ package console
 
 import (
 	"cmp"
+	"net/http"
+	"strings"
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/policy"
 	"github.com/fermata-gate/fermata/internal/core/redact"
+	"github.com/fermata-gate/fermata/internal/core/risk/place"
 	"github.com/fermata-gate/fermata/internal/core/view"
 	"github.com/fermata-gate/fermata/internal/core/wire"
+	"github.com/fermata-gate/fermata/internal/server/dashboard"
 )
 
 func (c *console) policySection() section {
@@ -15,18 +19,18 @@ func (c *console) policySection() section {
 	return section{name: "policy", home: "/policy", routes: routes{"GET /policy": c.policy, "POST /policy": c.policy}}
 }
 
-// trialProject is where a tried command is taken to run.
+// trialProject is where a tried command is taken to run, unless the person names a folder.
 const trialProject = "/home/you/project"
 
 type policyView struct {
 	policy.Snapshot
 	Warnings []approval.Message
 	Agents   []string
-	Project  string
+	Outline  dashboard.Outline
 
 	// What was asked.
-	Text, Tool, As string
-	Environment    approval.Environment
+	Text, Tool, As, Project string
+	Environment             approval.Environment
 	// The answer, if anything was.
 	Judgement *policy.Judgement
 	View      view.View
@@ -34,11 +38,14 @@ type policyView struct {
 }
 
 func (c *console) policy(v *visit) (err error) {
-	page := policyView{Project: trialProject, Text: v.field("text"), Tool: v.field("tool"), As: v.field("agent")}
+	page := policyView{Project: cmp.Or(strings.TrimSpace(v.field("folder")), trialProject), Text: v.field("text"), Tool: v.field("tool"), As: v.field("agent")}
 	if page.Snapshot, err = c.gate.Policy(v.ctx, v.caller); err != nil {
 		return err
 	}
 	if page.Warnings, err = c.dashboard.CheckPolicy(v.ctx, v.caller); err != nil {
+		return err
+	}
+	if page.Outline, err = c.dashboard.Outline(v.ctx, v.caller); err != nil {
 		return err
 	}
 	if page.Agents, err = v.agents(); err != nil {
@@ -64,9 +71,12 @@ func (c *console) try(v *visit, page *policyView) error {
 	if err = cmp.Or(err, choose(&page.Environment, v.field("environment"))); err != nil {
 		return err
 	}
+	if !place.OnDisk(page.Project) {
+		return refusal{http.StatusBadRequest, "error.folder"}
+	}
 	call := approval.Call{
 		Action: approval.Action{ToolName: tool}, Parameters: parameters, Environment: page.Environment,
-		Workspace: approval.Workspace{Cwd: trialProject, Root: trialProject, Home: "/home/you"},
+		Workspace: approval.Workspace{Cwd: page.Project, Root: page.Project, Home: place.UsualHome(page.Project)},
 	}
 	j, err := c.dashboard.DryRun(v.ctx, v.caller, page.As, call)
 	if err != nil {

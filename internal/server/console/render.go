@@ -14,6 +14,8 @@ import (
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/phrase"
 	"github.com/fermata-gate/fermata/internal/core/redact"
+	"github.com/fermata-gate/fermata/internal/core/review"
+	"github.com/fermata-gate/fermata/internal/core/view"
 	"github.com/fermata-gate/fermata/internal/server/dashboard"
 )
 
@@ -56,6 +58,10 @@ func functions(l phrase.Locale) template.FuncMap {
 		"icon":    icon,
 		"path":    url.PathEscape,
 		"changes": changeBlocks,
+		"status":  func(r approval.Review) string { return review.Status(&r) },
+		"number":  func(n *int) int { return *n },
+		"title":   func(c approval.Call) string { return view.Title(&c) },
+		"used":    func(use approval.BudgetUse) string { return view.Used(use, l) },
 		"pieces":  func(text string) []piece { return piecesOf(text, nil) },
 		"when":    func(t time.Time) template.HTML { return timeTag("when", t) },
 		"ago":     func(t time.Time) template.HTML { return timeTag("ago", t) },

@@ -20,11 +20,12 @@ func (c *console) reviewSection() section {
 		"GET /reviews/{id}/preview":    c.previewReview,
 		"POST /reviews/{id}/decisions": c.decideReview,
 		"POST /reviews/{id}/release":   c.releaseReview,
+		"POST /reviews/{id}/discard":   c.discardReview,
 	}}
 }
 
 // A page of a review ends after this many items or lines. One item with more
-// lines than that is cut, and cannot be accepted by itself here.
+// lines than that is cut, and accepting it asks first.
 const (
 	maxPageItems = 200
 	maxPageLines = 10_000
@@ -34,7 +35,7 @@ func reviewPage(id string) string { return "/reviews/" + id }
 
 func (c *console) listReviews(v *visit) error {
 	all := v.query("all") != ""
-	page, err := c.reviews.Reviews(v.ctx, v.caller, store.ReviewFilter{Open: !all}, v.paging())
+	page, err := c.reviews.Reviews(v.ctx, v.caller, store.ReviewFilter{Unfinished: !all}, v.paging())
 	if err != nil {
 		return err
 	}
@@ -56,6 +57,12 @@ type reviewView struct {
 	// From and To are the numbers of the page's first and last item.
 	From, To int
 	Pager    pager
+	// Previous is the address of the page before, and Focus the id of the item to start at.
+	Previous, Focus string
+	// Unwritten are the accepted items that need someone to act.
+	Unwritten []approval.ReviewItem
+	// Live is true for an update of an open page, which needs no diffs, since those never change.
+	Live bool
 }
 
 // A treeEntry is a file in the list beside the diffs.
@@ -94,34 +101,55 @@ func (c *console) review(v *visit) error {
 	if err != nil {
 		return err
 	}
-	from, _ := strconv.Atoi(v.query("from")) // anything else is the start
+	from, _ := strconv.Atoi(v.query("from")) // anything else is wherever there is most to do
 	p := &reviewView{
 		Review: &r, Mine: slices.Contains(r.Assignees, v.me().Name), From: min(max(from, 1), len(r.Items)),
-		Split: cmp.Or(v.query("view"), preference(v.r, "diff")) == "split",
+		Split: cmp.Or(v.query("view"), preference(v.r, "diff")) == "split", Unwritten: review.Unwritten(&r), Live: v.r.Header.Get("X-Live") != "",
 	}
+	if first := slices.IndexFunc(r.Items, pending) + 1; from < 1 && first > 1 && len(p.Unwritten) == 0 {
+		for p.Focus = r.Items[first-1].ID; p.pageEnd(p.From) < first; {
+			p.From = p.pageEnd(p.From) + 1
+		}
+	}
+	v.url = p.pageFrom(p.From)
 	p.layOut()
 	p.plantTree()
 	return v.render("review", "review.title", p, r.ShortID())
 }
 
+func pending(it approval.ReviewItem) bool { return it.State == approval.ItemPending }
+
+// pageEnd returns the number of the last item on a page that starts with the item from.
+func (p *reviewView) pageEnd(from int) int {
+	lines := 0
+	for i, it := range p.Items[from-1:] {
+		if lines += strings.Count(it.Diff, "\n"); i == maxPageItems || i > 0 && lines > maxPageLines {
+			return from + i - 1
+		}
+	}
+	return len(p.Items)
+}
+
 // layOut fills the page with items.
 func (p *reviewView) layOut() {
-	lines := 0
-	for i, it := range p.Items[p.From-1:] {
-		if lines += strings.Count(it.Diff, "\n"); i == maxPageItems || i > 0 && lines > maxPageLines {
-			p.Pager.Next = p.pageFrom(p.From + i)
-			break
-		}
+	p.To = p.pageEnd(p.From)
+	for i, it := range p.Items[p.From-1 : p.To] {
 		if i == 0 || p.Shown[len(p.Shown)-1].Path != it.Path {
 			file := slices.IndexFunc(p.Files, func(f approval.ReviewFile) bool { return f.Path == it.Path })
 			p.Shown = append(p.Shown, fileView{ReviewFile: p.Files[file]})
 		}
 		shown, cut := firstLines(it.Diff)
+		if p.Live {
+			shown = ""
+		}
 		f := &p.Shown[len(p.Shown)-1]
-		f.Items, p.To = append(f.Items, itemView{it, review.Rows(shown), cut}), p.From+i
+		f.Items = append(f.Items, itemView{it, review.Rows(shown), cut})
 	}
-	if p.From > 1 {
-		p.Pager.First = reviewPage(p.ID)
+	if p.To < len(p.Items) {
+		p.Pager.Next = p.pageFrom(p.To+1) + "#item-" + p.Items[p.To].ID
+	}
+	for start := 1; start < p.From; start = p.pageEnd(start) + 1 {
+		p.Pager.First, p.Previous = p.pageFrom(1), p.pageFrom(start)+"#item-"+p.Items[p.From-2].ID
 	}
 }
 
@@ -184,9 +212,14 @@ func (c *console) decideReview(v *visit) error {
 	feedback := func(id string) string { return strings.TrimSpace(v.field("feedback-" + id)) }
 	if which == "rest" {
 		d.Rest, ids = choice, nil
-		for _, id := range v.r.PostForm["pending"] {
-			if feedback(id) != "" {
-				ids = append(ids, id)
+		// The form has the feedback that was typed on any page, for items that may be decided by now.
+		r, err := c.reviews.Review(v.ctx, v.caller, v.id())
+		if err != nil {
+			return err
+		}
+		for _, it := range r.Items {
+			if pending(it) && feedback(it.ID) != "" {
+				ids = append(ids, it.ID)
 			}
 		}
 	}
@@ -202,17 +235,23 @@ func (c *console) decideReview(v *visit) error {
 	}
 	v.subject = changeNames(&r, strings.Fields(which))
 	done := "review.done_" + cmp.Or(string(choice), "comment")
-	if !r.State.Open() {
+	if choice == approval.KeepMine || choice == approval.TakeTheirs {
+		return v.finish(here, nil, done)
+	} else if !r.State.Open() {
 		return v.finish(here, nil, "review.finished", v.locale.Label(done))
 	}
 	last, _ := strconv.Atoi(append([]string{"0"}, ids...)[len(ids)])
-	pending := func(it approval.ReviewItem) bool { return it.State == approval.ItemPending }
 	next := slices.IndexFunc(r.Items, pending) + 1
 	if i := slices.IndexFunc(r.Items[last:], pending); i >= 0 {
 		next = last + i + 1
 	}
 	if next < from || next > to {
 		from = next
+	} else if v.scripted() && len(ids) > 0 {
+		// The page stays as it is, and then fetches what has changed.
+		v.w.Header().Set("X-Focus", "item-"+strconv.Itoa(next))
+		v.notice = &notice{Text: v.locale.Label(done), Subject: v.subject}
+		return v.render("nothing", "review.title", nil)
 	}
 	return v.finish(here+"?from="+strconv.Itoa(from)+"#item-"+strconv.Itoa(next), nil, done)
 }
@@ -235,6 +274,12 @@ func (c *console) releaseReview(v *visit) error {
 	v.subject = r.Agent + " · " + r.ExecutionID
 	e, err := c.gate.PauseExecution(v.ctx, v.caller, r.ExecutionID, r.Agent, false)
 	return v.tellResumed(reviewPage(r.ID), e, err, "review.released")
+}
+
+func (c *console) discardReview(v *visit) error {
+	r, err := c.reviews.DiscardReview(v.ctx, v.caller, v.id())
+	v.subject = r.Title
+	return v.finish(reviewPage(url.PathEscape(v.id())), err, "review.done_discard")
 }
 
 // previewReview shows a file as it is with the items accepted so far.

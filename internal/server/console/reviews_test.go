@@ -2,6 +2,7 @@ package console_test
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -104,7 +105,82 @@ func TestOfFiveHunksThreeAreAcceptedInTheBrowserWhileTheOwnerEdits(t *testing.T)
 	if must(s.Apply(t.Context(), g.bot))(t); string(must(os.ReadFile(filepath.Join(root, "upload.go")))(t)) != owners {
 		t.Error("the owner's text did not stay")
 	}
-	tab.WaitText("#verdict-5", "Not written: line 21 was changed meanwhile")
+	tab.WaitText("#unwritten", "Not written: line 21 was changed meanwhile")
+	tab.Screenshot("review-conflict")
+	tab.CheckAccessible()
+	tab.Open("/reviews")
+	tab.WaitText("#results", "Accepted, but not written: 1")
+	tab.Follow("[data-row]")
+	tab.Follow("#take-5")
+	tab.WaitText("#unwritten", "fermata shadow apply "+r.ShortID())
+	r = must(s.Apply(t.Context(), g.bot))(t)
+	taken := strings.Replace(owners, "keep(path)", "os.RemoveAll(path)", 1)
+	for name, want := range map[string]string{"upload.go": taken, "upload.go.fermata-mine": owners} {
+		if got := string(must(os.ReadFile(filepath.Join(root, name)))(t)); got != want || r.State != approval.ReviewApplied {
+			t.Errorf("the review is %s, and %s is\n%s", r.State, name, got)
+		}
+	}
+}
+
+func TestAConflictEndsWhenMineIsKept(t *testing.T) {
+	g := newTeam(t, "")
+	r, ana := g.submit(approval.FileChange{Path: "a", Proposed: new("a\n")}), g.signIn("ana")
+	page := "/reviews/" + r.ID
+	ana.post(page+"/decisions", "decide", "keep_mine 1").want(t, http.StatusOK, "item 1 has no conflict")
+	ana.post(page+"/decisions", "decide", "accept 1").want(t, http.StatusOK, "!Not written")
+	must(g.bot.ReportApplied(t.Context(), r.ID, approval.Application{Conflicts: []approval.ItemConflict{{ID: "1", Reason: "it is taken"}}}))(t)
+	for range 2 {
+		ana.post(page+"/decisions", "decide", "keep_mine 1").want(t, http.StatusOK, "Your version stays", "All rejected", "!Not written", "!>Applied<")
+	}
+	ana.get("/reviews").want(t, http.StatusOK, "Nothing to review")
+}
+
+func TestALongReviewIsDecidedInPlaceAndAcrossItsPages(t *testing.T) {
+	g := newTeam(t, "")
+	var files []approval.FileChange
+	for i := range 202 {
+		files = append(files, approval.FileChange{Path: fmt.Sprintf("f%03d", i), Proposed: new("x\n")})
+	}
+	r, first := g.submit(files...), approval.ReviewDecision{}
+	for i := range 198 {
+		first.Items = append(first.Items, approval.ItemDecision{ID: fmt.Sprint(i + 1), Decision: approval.RejectItem})
+	}
+	must(g.ben.DecideReview(t.Context(), r.ID, first))(t)
+	tab := browsertest.SignIn(t, g.Gate, "ana")
+	at := func(item string) { t.Helper(); tab.Wait(`document.activeElement.id === "item-` + item + `"`) }
+	tab.Open("/reviews/" + r.ID)
+	at("199")
+	browsertest.Eval[bool](tab, "window.samePage = true")
+	tab.Leave(func() { tab.Press("a\r") })
+	tab.WaitText("#verdict-199", "Accepted")
+	tab.Wait("window.samePage")
+	at("200")
+	tab.Press("f")
+	tab.Press("from the first page\r")
+	tab.Leave(func() { tab.Press("j") })
+	at("201")
+	tab.Leave(func() { tab.Press("k") })
+	at("200")
+	tab.Leave(func() { tab.Press("j") })
+	answerQuestions(tab, true)
+	tab.Follow("#reject-rest")
+	if told := strings.Split(must(g.bot.Review(t.Context(), r.ID))(t).Feedback, "\n"); told[1] != "- f199 (create): rejected by ana: from the first page" {
+		t.Errorf("the agent is told %q", told[:3])
+	}
+}
+
+func TestCodeAndOtherEncodingsCanBeJudgedByHunk(t *testing.T) {
+	g := newTeam(t, "")
+	const gbk = "\xd6\xd0\xce\xc4\n"
+	r := g.submit(
+		approval.FileChange{Path: "notes.txt", BaseB64: []byte("a\n" + gbk + "b\n"), ProposedB64: []byte("A\n" + gbk + "B\n")},
+		approval.FileChange{Path: "auth.py", Proposed: new("password = hashed_default\nopen(password=db_secret)\npassword = 'hunter_two'\n# password: hunter3\n")},
+		approval.FileChange{Path: "app.ini", Proposed: new("password = hunter_four\n")})
+	ana := g.signIn("ana")
+	ana.post("/reviews/"+r.ID+"/decisions", "decide", "accept 2").want(t, http.StatusOK, "hashed_default", "db_secret", "!hunter")
+	if got := string(must(g.bot.ReviewResult(t.Context(), r.ID, "notes.txt"))(t)); got != "a\n"+gbk+"B\n" {
+		t.Errorf("the result is %q", got)
+	}
 }
 
 func (g *team) submit(files ...approval.FileChange) *approval.Review {
@@ -155,17 +231,17 @@ func TestAReviewIsDecidedByFileAndAtOnceWithoutScripts(t *testing.T) {
 	ben.post(page+"/decisions", "decide", "accept rest").want(t, http.StatusOK, "ben is not among")
 	ana.post(page+"/decisions", "decide", "accept 1 2 3").want(t, http.StatusOK, "3 accepted, 0 rejected")
 	ana.post(page+"/decisions", "decide", "reject 3").want(t, http.StatusOK, "already accepted item 3")
-	ana.post(page+"/decisions", "decide", "reject rest", "pending", "4", "pending", "5", "feedback-5", "no art", "comment", "Thanks").
+	ana.post(page+"/decisions", "decide", "reject rest", "feedback-5", "no art", "comment", "Thanks").
 		want(t, http.StatusOK, "The review is decided.", "3 accepted, 2 rejected", "no art", "Thanks", `!name="decide"`)
 	if _, err := g.bot.ReviewResult(t.Context(), r.ID, "scripts/<i>.sh"); !errors.Is(err, approval.ErrNotFound) {
 		t.Errorf("a rejected file exists: %v", err)
 	}
 }
 
-func TestALongReviewIsPagedAndWhatIsCutCannotBeAcceptedAlone(t *testing.T) {
+func TestALongReviewIsPagedAndAcceptingWhatIsCutAsksFirst(t *testing.T) {
 	g := newTeam(t, "")
 	r := g.submit(approval.FileChange{Path: "long", Proposed: new(strings.Repeat("x\n", 10_001))}, approval.FileChange{Path: "short", Proposed: new("y\n")})
 	ana, page := g.signIn("ana"), "/reviews/"+r.ID
-	ana.get(page).want(t, http.StatusOK, "too long to show", `!id="accept-1"`, `!id="item-2"`, page+"?from=2")
+	ana.get(page).want(t, http.StatusOK, "too long to show", `data-confirm="Only the start`, `!id="item-2"`, page+"?from=2")
 	ana.post(page+"/decisions", "decide", "reject 1", "from", "1", "to", "1").want(t, http.StatusOK, `id="accept-2"`, `!id="item-1"`)
 }

@@ -31,7 +31,7 @@ func TestNoPageShowsAnotherTeam(t *testing.T) {
 
 	member, outsider := g.signIn("ana"), g.signIn("ben")
 	for _, path := range []string{
-		"/", "/history", "/history?q=rm", "/executions", "/grants", "/reviews", "/overview",
+		"/", "/history", "/history?q=rm", "/history/csv", "/executions", "/grants", "/reviews", "/overview",
 		"/requests/" + held.ID, "/requests/" + held.ID + "/edit", "/reviews/" + review.ID,
 	} {
 		member.get(path).want(t, http.StatusOK, mark)
@@ -41,7 +41,7 @@ func TestNoPageShowsAnotherTeam(t *testing.T) {
 	}
 	outsider.get("/requests/"+held.ID).want(t, http.StatusNotFound)
 	outsider.get("/executions/report?id="+mark+"-run").want(t, http.StatusNotFound)
-	for _, path := range []string{"/audit", "/audit/export"} {
+	for _, path := range []string{"/audit", "/audit/csv", "/audit/bundle"} {
 		outsider.get(path).want(t, http.StatusForbidden)
 	}
 }

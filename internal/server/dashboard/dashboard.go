@@ -5,11 +5,14 @@ package dashboard
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"time"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/lifecycle"
@@ -28,11 +31,23 @@ type Service struct {
 // New returns the dashboard of a gate.
 func New(g *gate.Gate) *Service { return &Service{gate: g} }
 
-const (
-	maxWords = 8
-	// inboxReach is how many requests one page looks through for a person's own.
-	inboxReach = 2000
-)
+// inboxReach is how many requests one page looks through for a person's own.
+const inboxReach = 2000
+
+// Words returns the first few words of what was typed or pasted, to search by. Only
+// the start of a call is searched, so the rest of a long paste would find nothing.
+func Words(text string) (words []string) {
+	const most, mostRunes = 8, 80
+	left := mostRunes
+	for word := range strings.FieldsFuncSeq(strings.ToValidUTF8(text, " "), func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }) {
+		if len(words) == most || left <= 0 {
+			break
+		}
+		words = append(words, fmt.Sprintf("%.*s", left, word))
+		left -= utf8.RuneCountInString(word) + 1
+	}
+	return words
+}
 
 // Search lists the requests that q selects, newest first. A page may be short,
 // or empty, and still have a next.
@@ -71,11 +86,7 @@ func (s *Service) Inbox(ctx context.Context, c gate.Caller, q store.Query, mine 
 
 func (s *Service) startSearch(ctx context.Context, c gate.Caller, q store.Query, p gate.Paging) (*gate.View, store.Range, error) {
 	v, span, err := s.gate.ReadPage(ctx, c, gate.People, p)
-	err = cmp.Or(err, lifecycle.CheckIdentifier("agent", q.Agent), lifecycle.CheckIdentifier("execution_id", q.ExecutionID),
-		lifecycle.CheckIdentifier("like", q.Like), lifecycle.CheckIdentifier("a search", strings.Join(q.Words, " ")))
-	if err == nil && len(q.Words) > maxWords {
-		err = approval.ErrInvalid.Errorf("a search may have at most %d words", maxWords)
-	}
+	err = cmp.Or(err, lifecycle.CheckIdentifier("agent", q.Agent), lifecycle.CheckIdentifier("execution_id", q.ExecutionID), lifecycle.CheckIdentifier("like", q.Like))
 	if err == nil {
 		_ = s.gate.Sweep(ctx, gate.System) // as for a list of requests
 	}

@@ -4,30 +4,24 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/audit"
+	"github.com/fermata-gate/fermata/internal/core/lifecycle"
 	"github.com/fermata-gate/fermata/internal/core/wire"
 	"github.com/fermata-gate/fermata/internal/server/gate"
 	"github.com/fermata-gate/fermata/internal/server/store"
 )
 
-// Events lists the log, newest first. An event that cannot be read has only its position.
-func (s *Service) Events(ctx context.Context, c gate.Caller, p gate.Paging) (page approval.Page[approval.Event], err error) {
+// Events lists the log, newest first, or the part of it that is about an agent and meets some criteria.
+// An event that cannot be read has only its position.
+func (s *Service) Events(ctx context.Context, c gate.Caller, agent string, criteria store.Criteria, p gate.Paging) (page approval.Page[approval.Event], err error) {
 	v, span, err := s.gate.ReadPage(ctx, c, gate.Overseers, p)
-	if err != nil {
+	if err = cmp.Or(err, lifecycle.CheckIdentifier("agent", agent)); err != nil {
 		return page, err
 	}
-	head, err := v.DB.Head(ctx)
-	if err != nil {
-		return page, err
-	}
-	last := cmp.Or(span.Before, head.Position)
-	after := max(last-int64(span.Limit), 0) // positions have no gaps
-	entries, err := v.DB.Entries(ctx, after, int(last-after))
-	slices.Reverse(entries)
-	return gate.PageOf(entries, after, func(entry *store.Entry) (e approval.Event) {
+	entries, next, err := v.DB.SearchLog(ctx, agent, criteria, span)
+	return gate.PageOf(entries, next, func(entry *store.Entry) (e approval.Event) {
 		_ = wire.Unmarshal(entry.Line, &e) // a damaged log is when people most need to look at it
 		e.ID = entry.Position
 		return e

@@ -1,7 +1,6 @@
 package dashboard
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -30,7 +29,7 @@ type Overview struct {
 	// Waits are the times that people took to decide, the shortest first.
 	Waits []time.Duration
 	// Causes has the most frequent first.
-	Causes []Tally
+	Causes []Cause
 }
 
 // A Day counts one day's calls.
@@ -40,19 +39,6 @@ type Day struct {
 	// The positions [from, to) of the log have been counted. Once over is true, that is the whole day.
 	from, to int64
 	over     bool
-}
-
-// A Cause is why calls were held: a rule, or else a tool's risk in an environment.
-type Cause struct {
-	Rule, Tool  string
-	Risk        approval.Risk
-	Environment approval.Environment
-}
-
-// A Tally is how many calls a cause held.
-type Tally struct {
-	Cause
-	Count int
 }
 
 // Overview sums up the last days. Its cost does not grow with older history.
@@ -71,7 +57,6 @@ func (s *Service) Overview(ctx context.Context, c gate.Caller) (o Overview, err 
 		o.OldestPending = oldest
 	}
 	held, err := v.DB.LatestHeld(ctx, o.Days[0].from, overviewSample)
-	causes := map[Cause]int{}
 	for i := range held {
 		r := &held[i]
 		if r.EscalationLevel > 0 {
@@ -83,18 +68,10 @@ func (s *Service) Overview(ctx context.Context, c gate.Caller) (o Overview, err 
 		if r.DecidedBy != "" {
 			o.Waits = append(o.Waits, r.DecidedAt.Sub(r.CreatedAt))
 		}
-		if r.Rule != "" {
-			causes[Cause{Rule: r.Rule}]++
-		} else {
-			causes[Cause{Tool: r.Action.ToolName, Risk: r.RiskLevel, Environment: r.Environment}]++
-		}
 	}
-	for cause, n := range causes {
-		o.Causes = append(o.Causes, Tally{cause, n})
+	if err == nil {
+		o.Causes, err = causes(v, held)
 	}
-	slices.SortFunc(o.Causes, func(a, b Tally) int {
-		return cmp.Or(b.Count-a.Count, cmp.Compare(b.Rule, a.Rule), cmp.Compare(b.Risk, a.Risk), cmp.Compare(a.Tool, b.Tool), cmp.Compare(b.Environment, a.Environment))
-	})
 	slices.Sort(o.Waits)
 	o.Sample = len(held)
 	return o, err

@@ -6,6 +6,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/fermata-gate/fermata/internal/core/audit"
 	"github.com/fermata-gate/fermata/internal/server/store"
 )
 
@@ -72,6 +73,15 @@ func (g *Gate) Export(ctx context.Context, c Caller, w io.Writer) error {
 		_, err := w.Write(append(e.Line, '\n'))
 		return err
 	})
+}
+
+// ExportBundle writes the log, a checkpoint that it reaches and the key, as one zip file.
+func (g *Gate) ExportBundle(ctx context.Context, c Caller, w io.Writer) error {
+	checkpoint, err := g.Checkpoint(ctx, c)
+	if err != nil {
+		return err
+	}
+	return audit.WriteBundle(w, g.store.Now(), g.opts.Signer.VerifierKey(), checkpoint, func(w io.Writer) error { return g.Export(ctx, c, w) })
 }
 
 // Checkpoint returns a signed note of where the log ends.

@@ -169,7 +169,7 @@ func (g *Gate) ExecutionReport(ctx context.Context, c Caller, id, agent string) 
 	err = cmp.Or(err, v.DB.EachNotable(ctx, agent, id, func(r *lifecycle.Request) {
 		b.AddRequest(new(redact.Request(r.Request)), r.Summary, r.Origin)
 	}), v.DB.EachOutcome(ctx, agent, id, b.AddOutcome))
-	latest, _, latestErr := v.DB.Requests(ctx, store.Filter{Agent: agent, ExecutionID: id}, store.Range{Limit: 1})
+	latest, _, latestErr := v.DB.Search(ctx, store.Query{Filter: store.Filter{Agent: agent, ExecutionID: id}}, store.Range{Limit: 1})
 	whole := b.Report(calls)
 	if len(latest) > 0 {
 		whole.Resume = report.Resume(&latest[0].Call)

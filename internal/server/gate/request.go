@@ -116,7 +116,7 @@ func (g *Gate) list(ctx context.Context, c Caller, who Audience, f store.Filter,
 	// Sweep first, or a request past its deadline would be listed as pending. If the sweep fails, as on a
 	// full disk, a slightly old list is better than none.
 	_ = g.Sweep(ctx, System)
-	requests, next, err := v.DB.Requests(ctx, f, span)
+	requests, next, err := v.DB.Search(ctx, store.Query{Filter: f}, span)
 	return v.ShowPage(requests, next), err
 }
 

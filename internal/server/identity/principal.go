@@ -201,11 +201,6 @@ func putPrincipal(ctx context.Context, t *gate.Txn, eventType string, p store.Pr
 	if err := t.Log(ctx, e); err != nil {
 		return err
 	}
-	if !p.Person() && len(p.Teams) > 0 {
-		if err := t.Tx.FillPutTo(ctx, p.Name); err != nil {
-			return err
-		}
-	}
 	return t.Tx.PutPrincipal(ctx, p)
 }
 

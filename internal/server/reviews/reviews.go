@@ -116,7 +116,7 @@ func (s *Service) ReviewResult(ctx context.Context, c gate.Caller, id, path stri
 		return review.Content{}, approval.ErrNotFound.Errorf("with the items accepted so far, there is no file at %q", path)
 	}
 	if v.Me.Name != r.Agent {
-		content.Data = redact.String(content.Data)
+		content.Data = redact.File(path, content.Data)
 	}
 	return content, nil
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
@@ -217,7 +218,7 @@ func (s *Snapshot) fill(ctx context.Context, e *engine, ready func() error) erro
 	if err != nil {
 		return err
 	}
-	if err := migrate(ctx, e, s.format); err != nil {
+	if err := migrate(ctx, e, s.format, slog.Default()); err != nil {
 		return err
 	}
 	tx, db, err := e.longTransaction(ctx, e.writes, nil)

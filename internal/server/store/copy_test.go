@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -138,7 +139,7 @@ func TestACopyOfAnOlderFormatIsMigratedWhenOpened(t *testing.T) {
 		from, ctx := sqliteFile(t), t.Context()
 		old, err := sqliteEngine(from.Path)
 		must(t, err)
-		must(t, migrate(ctx, old, 1))
+		must(t, migrate(ctx, old, 1, slog.Default()))
 		_, err = old.writes.ExecContext(ctx, `INSERT INTO idempotency_keys VALUES ('bot', 'key', 'digest', 'id')`)
 		must(t, errors.Join(err, old.close()))
 

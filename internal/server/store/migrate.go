@@ -5,10 +5,15 @@ import (
 	"database/sql"
 	"embed"
 	"fmt"
+	"log/slog"
 	"math"
 	"strings"
+	"time"
 
 	"github.com/pressly/goose/v3"
+
+	"github.com/fermata-gate/fermata/internal/core/lifecycle"
+	"github.com/fermata-gate/fermata/internal/core/redact"
 )
 
 // Migrations are written for PostgreSQL, in SQL that SQLite shares. Once
@@ -21,7 +26,7 @@ var migrationFiles embed.FS
 const newest = math.MaxInt64
 
 // migrate brings a database up to a format, which is a migration's number.
-func migrate(ctx context.Context, e *engine, to int64) error {
+func migrate(ctx context.Context, e *engine, to int64, log *slog.Logger) error {
 	dialect := goose.DialectSQLite3
 	// INTEGER PRIMARY KEY, spelt just so, saves SQLite an index.
 	types := strings.NewReplacer("BIGINT", "INTEGER", "BYTEA", "BLOB")
@@ -33,7 +38,7 @@ func migrate(ctx context.Context, e *engine, to int64) error {
 		}
 		defer unlock()
 	}
-	migrations, err := readMigrations(types)
+	migrations, err := readMigrations(types, log)
 	if err != nil {
 		return err
 	}
@@ -68,7 +73,7 @@ func (e *engine) format(ctx context.Context, r Reader) (int64, error) {
 	return one(ctx, r, plain[int64], `SELECT coalesce(max(version_id), 0) FROM `+goose.DefaultTablename)
 }
 
-func readMigrations(types *strings.Replacer) ([]*goose.Migration, error) {
+func readMigrations(types *strings.Replacer, log *slog.Logger) ([]*goose.Migration, error) {
 	files, err := migrationFiles.ReadDir("migrations")
 	if err != nil {
 		return nil, err
@@ -86,9 +91,39 @@ func readMigrations(types *strings.Replacer) ([]*goose.Migration, error) {
 		migrations = append(migrations, goose.NewGoMigration(version, &goose.GoFunc{
 			RunTx: func(ctx context.Context, tx *sql.Tx) error {
 				_, err := tx.ExecContext(ctx, types.Replace(string(text)))
+				if err == nil && version == searchFormat {
+					err = fillColumns(ctx, tx, log)
+				}
 				return err
 			},
 		}, nil))
 	}
 	return migrations, nil
+}
+
+// searchFormat added the columns that [fillColumns] fills.
+const searchFormat = 12
+
+// fillColumns works out new columns from each request's doc. It is not done in SQL,
+// because PostgreSQL cannot read all the JSON that agents send.
+func fillColumns(ctx context.Context, tx *sql.Tx, log *slog.Logger) error {
+	db := &statements{on: tx}
+	defer db.close()
+	reader, done := Reader{db: db}, 0
+	total, err := reader.CountRequests(ctx, Filter{})
+	for after, shown := int64(0), time.Now(); err == nil && done < total; {
+		var rows [][]any
+		_, err = eachDoc(ctx, reader, 1000, func(seq int64, r *lifecycle.Request) bool {
+			rows, after = append(rows, []any{seq, redact.Name(r.Action.ToolName), int64(r.Environment), deciders(r), putTo(r)}), seq
+			return true
+		}, `SELECT seq, doc FROM requests WHERE seq > $1 ORDER BY seq LIMIT 1000`, after)
+		for i := 0; err == nil && i < len(rows); i++ {
+			_, err = db.exec(ctx, `UPDATE requests SET tool = $2, environment = $3, deciders = $4, put_to = $5 WHERE seq = $1`, rows[i]...)
+		}
+		if done += len(rows); time.Since(shown) > 2*time.Second {
+			log.Info("upgrading the database", "requests", done, "of", total)
+			shown = time.Now()
+		}
+	}
+	return err
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/lifecycle"
+	"github.com/fermata-gate/fermata/internal/core/redact"
 	"github.com/fermata-gate/fermata/internal/core/wire"
 )
 
@@ -84,14 +85,17 @@ func (tx *Tx) SaveRequest(ctx context.Context, r Request, position int64) error 
 	args := []any{
 		position, r.ID, string(r.State), int64(r.RiskLevel), r.Like,
 		null(join), null(string(r.Fate())), null(micros(r.Due())), string(text), r.Summary, null(micros(eraseAt)), putTo(&r.Request),
+		int64(r.Environment), deciders(&r.Request),
 	}
 	if r.Version != 0 {
 		return tx.swap(ctx, `UPDATE requests SET last_seq = $1, state = $3, risk = $4, like_key = $5,
-			join_key = $6, fate = $7, due = $8, doc = $9, summary = $10, erase_at = $11, put_to = $12, pruned = 0 WHERE id = $2 AND last_seq = $13`, append(args, r.Version)...)
+			join_key = $6, fate = $7, due = $8, doc = $9, summary = $10, erase_at = $11, put_to = $12, environment = $13, deciders = $14, pruned = 0
+			WHERE id = $2 AND last_seq = $15`, append(args, r.Version)...)
 	}
 	if err := tx.exec(ctx, `INSERT INTO requests (seq, last_seq, id, state, risk, like_key, join_key, fate, due, doc, summary, erase_at, put_to,
-		agent, execution_id, reopened_from, created_at) VALUES ($1, $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)`,
-		append(args, r.Agent, r.ExecutionID, null(r.ReopenedFrom), micros(r.CreatedAt))...); err != nil {
+		environment, deciders, agent, execution_id, reopened_from, created_at, tool)
+		VALUES ($1, $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19)`,
+		append(args, r.Agent, r.ExecutionID, null(r.ReopenedFrom), micros(r.CreatedAt), redact.Name(r.Action.ToolName))...); err != nil {
 		return err
 	}
 	return tx.noteExecution(ctx, &r.Request, position)
@@ -112,6 +116,7 @@ type Filter struct {
 	ExecutionID string
 	// NotReopened leaves out those that have a successor.
 	NotReopened bool
+	Criteria
 }
 
 func (f Filter) where() where {
@@ -123,18 +128,11 @@ func (f Filter) where() where {
 	}
 	addIf(&w, "agent = ?", f.Agent)
 	addIf(&w, "execution_id = ?", f.ExecutionID)
+	f.Criteria.add(&w)
 	if f.NotReopened {
 		w.add("NOT EXISTS (SELECT 1 FROM requests s WHERE s.reopened_from = requests.id)")
 	}
 	return w
-}
-
-// Requests returns a page of requests, and where the next one starts.
-func (r Reader) Requests(ctx context.Context, f Filter, span Range) (_ []lifecycle.Request, next int64, err error) {
-	if f.ExecutionID, err = r.ExecutionID(ctx, f.ExecutionID); err != nil {
-		return nil, 0, err
-	}
-	return r.requestPage(ctx, f.where(), span)
 }
 
 // RequestIDs returns the ids of all the selected requests, oldest first.

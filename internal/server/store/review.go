@@ -57,7 +57,9 @@ func (r Reader) UnprunedReviews(ctx context.Context, before time.Time, limit int
 type ReviewFilter struct {
 	State approval.ReviewState
 	// Open selects those with items still to decide.
-	Open        bool
+	Open bool
+	// Unfinished selects those too that have accepted items which nobody is writing.
+	Unfinished  bool
 	Agent       string
 	ExecutionID string
 }
@@ -66,6 +68,9 @@ func (f ReviewFilter) where() where {
 	var w where
 	if f.Open {
 		w.add("due IS NOT NULL")
+	}
+	if f.Unfinished {
+		w.add("(due IS NOT NULL OR unwritten = 1)")
 	}
 	addIf(&w, "state = ?", string(f.State))
 	addIf(&w, "agent = ?", f.Agent)
@@ -102,10 +107,10 @@ func (tx *Tx) SaveReview(ctx context.Context, r *approval.Review, position int64
 			return err
 		}
 	}
-	return tx.exec(ctx, `INSERT INTO reviews VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, 1)
-		ON CONFLICT (id) DO UPDATE SET state = $7, due = $8, holds = $9, updated_at = $10, pruned = $11, doc = $12`,
+	return tx.exec(ctx, `INSERT INTO reviews VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, 1, $13)
+		ON CONFLICT (id) DO UPDATE SET state = $7, due = $8, holds = $9, updated_at = $10, pruned = $11, doc = $12, unwritten = $13`,
 		position, r.ID, r.Agent, r.ExecutionID, null(r.IdempotencyKey), r.Digest,
-		string(r.State), null(due), holds, micros(r.UpdatedAt), pruned, doc{r})
+		string(r.State), null(due), holds, micros(r.UpdatedAt), pruned, doc{r}, int64(min(r.Tally.Unwritten, 1)))
 }
 
 // AddReviewContents stores the bytes of a new review's files, by their hashes.

@@ -135,20 +135,12 @@ func (n narrowing) condition(t table, parameter string) string {
 }
 
 // putTo returns a request's column put_to.
-func putTo(r *lifecycle.Request) string {
-	selectors := r.PutTo()
-	if len(selectors) == 0 {
+func putTo(r *lifecycle.Request) string { return nameList(r.PutTo()) }
+
+// nameList joins names for a column in which SQL can find each, as in |ana|group:ops|.
+func nameList(names []string) string {
+	if len(names) == 0 {
 		return ""
 	}
-	return "|" + strings.ToLower(strings.Join(selectors, "|")) + "|"
-}
-
-// FillPutTo fills in the column put_to for an agent's pending requests from before it existed. Until
-// the agent is in a team, everyone sees those anyway.
-func (tx *Tx) FillPutTo(ctx context.Context, agent string) error {
-	requests, err := all(ctx, tx.Reader, document[lifecycle.Request], `SELECT doc FROM requests WHERE state = 'pending' AND agent = $1 AND put_to IS NULL`, agent)
-	for i := 0; err == nil && i < len(requests); i++ {
-		err = tx.exec(ctx, `UPDATE requests SET put_to = $1 WHERE id = $2`, putTo(&requests[i]), requests[i].ID)
-	}
-	return err
+	return "|" + strings.ToLower(strings.Join(names, "|")) + "|"
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -101,7 +102,7 @@ func TestThePruneOfAFileThatWasNotScrubbedLeavesNothing(t *testing.T) {
 	o := sqliteFile(t)
 	e, err := sqliteEngine(o.Path, "journal_mode(WAL)", "secure_delete(ON)")
 	must(t, err)
-	must(t, migrate(t.Context(), e, newest))
+	must(t, migrate(t.Context(), e, newest, slog.Default()))
 	churn(t, func(write func(func(string, ...any))) {
 		tx, err := e.writes.Begin()
 		must(t, err)

@@ -14,7 +14,7 @@ import (
 // A Query is a [Filter] with what people search by.
 type Query struct {
 	Filter
-	// Words must each occur in the summary, the agent, the execution or the id.
+	// Words must each occur in the summary, the tool, the agent, the execution or the id.
 	Words []string
 	Risk  approval.Risk
 	Like  string
@@ -33,7 +33,7 @@ func (q Query) where() where {
 	}
 	literal := strings.NewReplacer(`\`, `\\`, `%`, `\%`, `_`, `\_`)
 	for _, word := range q.Words {
-		w.add(`lower(summary || ' ' || agent || ' ' || execution_id || ' ' || id) LIKE lower(?) ESCAPE '\'`, "%"+literal.Replace(word)+"%")
+		w.add(`lower(summary || ' ' || tool || ' ' || agent || ' ' || execution_id || ' ' || id) LIKE lower(?) ESCAPE '\'`, "%"+literal.Replace(word)+"%")
 	}
 	return w
 }
@@ -43,13 +43,9 @@ func (q Query) where() where {
 func (q Query) FoundBySecret(r *lifecycle.Request) bool {
 	shown := redact.Name(r.ExecutionID)
 	return shown != r.ExecutionID && slices.ContainsFunc(q.Words, func(word string) bool {
-		return !strings.Contains(strings.ToLower(r.Summary+" "+r.Agent+" "+shown+" "+r.ID), strings.ToLower(word))
+		return !strings.Contains(strings.ToLower(r.Summary+" "+redact.Name(r.Action.ToolName)+" "+r.Agent+" "+shown+" "+r.ID), strings.ToLower(word))
 	})
 }
-
-// searchReach is how many positions of the log one page of a search looks
-// through, where no index can help it.
-const searchReach = 100_000
 
 // Search returns a page of requests, newest first, and where the next one
 // starts. A page may be short, or empty, and still have a next.
@@ -58,17 +54,12 @@ func (r Reader) Search(ctx context.Context, q Query, span Range) (_ []lifecycle.
 		return nil, 0, err
 	}
 	w := q.where()
-	var floor int64
-	if len(q.Words) > 0 || q.Risk != 0 || q.Like != "" || q.Held {
-		head, err := r.Head(ctx)
-		if err != nil {
-			return nil, 0, err
-		}
-		floor = max(cmp.Or(span.Before, head.Position)-searchReach, 0)
-		w.add("seq >= ?", floor)
+	rest, err := r.window(ctx, q.Criteria, len(q.Words) > 0 || q.Risk != 0 || q.Like != "" || q.Held || q.unindexed(), &w, &span)
+	if err != nil {
+		return nil, 0, err
 	}
 	items, next, err := r.requestPage(ctx, w, span)
-	return slices.DeleteFunc(items, func(r lifecycle.Request) bool { return q.FoundBySecret(&r) }), cmp.Or(next, floor), err
+	return slices.DeleteFunc(items, func(r lifecycle.Request) bool { return q.FoundBySecret(&r) }), cmp.Or(next, rest), err
 }
 
 // VisitPending visits up to limit pending requests, the riskiest and then the oldest

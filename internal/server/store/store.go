@@ -125,7 +125,7 @@ func (s *Store) prepare(ctx context.Context) error {
 			return err
 		}
 	}
-	return migrate(ctx, s.engine, newest)
+	return migrate(ctx, s.engine, newest, s.log)
 }
 
 // Close finishes the transaction under way and refuses further ones.

@@ -134,7 +134,7 @@ func TestPagesMissAndRepeatNothingWhileRequestsArrive(t *testing.T) {
 		}
 		pages := 0
 		for span := (Range{Limit: 2}); pages == 0 || span.Before != 0; pages++ {
-			requests, next, err := s.Requests(ctx, Filter{Agent: "bot", State: approval.Pending}, span)
+			requests, next, err := s.Search(ctx, Query{Filter: Filter{Agent: "bot", State: approval.Pending}}, span)
 			must(t, err)
 			for _, r := range requests {
 				got = append(got, r.ID)

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"database/sql"
+	"log/slog"
 	"strings"
 
 	"github.com/pressly/goose/v3"
@@ -24,7 +25,7 @@ func tablesOf(ctx context.Context, format int64) ([]table, error) {
 	}
 	defer e.close()
 	e.writes.SetMaxOpenConns(1) // another connection would be another database
-	if err := migrate(ctx, e, format); err != nil {
+	if err := migrate(ctx, e, format, slog.Default()); err != nil {
 		return nil, err
 	}
 	var columns string

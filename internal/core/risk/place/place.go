@@ -158,6 +158,16 @@ func (m *Map) AtOrAboveHome(p string) bool {
 
 const homes word.List = "/home /Users C:/Users"
 
+// UsualHome returns the home folder that a path lies in, going by where systems keep those, or else "".
+func UsualHome(p string) string {
+	for p = clean(p); absolute(p) && p != path.Dir(p); p = path.Dir(p) {
+		if p == "/root" || homes.Has(path.Dir(p)) {
+			return p
+		}
+	}
+	return ""
+}
+
 // Join returns name as seen from the folder dir.
 func (m *Map) Join(dir, name string) string {
 	if len(name) > maxPath || len(dir) > maxPath {

@@ -2,6 +2,7 @@
 {
   const language = document.documentElement.lang;
   const skew = Number(app.now ?? Date.now()) - Date.now();
+  prefer("zone", Intl.DateTimeFormat().resolvedOptions().timeZone); // for the days that a filter names
   const units = [["day", 86400], ["hour", 3600], ["minute", 60], ["second", 1]];
   const dates = new Intl.DateTimeFormat(language, { dateStyle: "medium", timeStyle: "short" });
   const relative = new Intl.RelativeTimeFormat(language);

@@ -45,6 +45,9 @@ if (app.now) {
     if (page && $("#content > *", page)) showPage(page);
     else if (answer) showNotice(form, (page && $("#notice", page)) ?? $("#unanswered").content.cloneNode(true));
     delete app.sending;
+    // The gate has taken the form, and the page stays: it names where the reader goes on.
+    const focus = document.getElementById(response?.headers.get("X-Focus"));
+    focus?.focus();
     for (const type of ["answered", "rendered"]) document.dispatchEvent(new Event(type));
   };
 

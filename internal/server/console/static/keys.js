@@ -16,12 +16,15 @@
   // The reader's place in a review: the change that last had the focus, the one that the address names, or else the first in view.
   let lastItem = null;
   on("focusin", ".item", (item) => (lastItem = item));
-  const currentItem = () => lastItem ?? $(".item:target") ?? $$(".item").find((item) => item.getBoundingClientRect().bottom > 100);
+  const currentItem = () => document.activeElement.closest(".item") ?? lastItem ?? $(".item:target") ?? $$(".item").find((item) => item.getBoundingClientRect().bottom > 100);
   on("click", "[data-diff]", (link) => (link.hash = currentItem()?.id ?? ""));
 
   const move = (step) => {
     const places = $$("[data-row], .item");
-    const here = places.indexOf(lastItem ?? $("[data-row]", document.activeElement.closest(".row") ?? document.head));
+    const item = document.activeElement.closest(".item") ?? lastItem;
+    const here = places.indexOf(item ?? $("[data-row]", document.activeElement.closest(".row") ?? document.head));
+    const otherPage = item && !places[here + step] && $(step > 0 ? "a[rel=next]" : "a[rel=prev]");
+    if (otherPage) return otherPage.click();
     const next = places[Math.max(0, Math.min(here + step, places.length - 1))];
     next?.focus();
     if (next?.matches(".item")) next.scrollIntoView();
