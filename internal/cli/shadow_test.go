@@ -91,10 +91,14 @@ func TestAShadowIsReviewedInTheTerminalAndApplied(t *testing.T) {
 	s.listIs("A\nb\nc\nd\ne\n")
 
 	s.write(s.root, "A\nb\nc\nd\nmine\n")
-	s.run(s.ana, "", []string{"review", "accept", r.ID, "3"}, 0, "is decided")
-	s.agent("shadow apply --wait "+info.ID, 1, "conflict in list:5")
+	s.run(s.ana, "", []string{"review", "accept", r.ID, "3"}, 0, "is unwritten", "fermata shadow apply "+r.ShortID())
+	s.agent("shadow apply --wait "+info.ID, 1, "conflict in list, item 3: line 5", "fermata review take-theirs "+r.ShortID()+" 3")
 	s.listIs("A\nb\nc\nd\nmine\n")
 	s.run(s.ana, "", []string{"review", r.ID}, 0, "accepted by ana, but not written: line 5")
+	s.run(s.ana, "", []string{"review"}, 0, "unwritten")
+	s.run(s.ana, "", []string{"review", "keep-mine", r.ID, "3"}, 0, "is applied")
+	s.agent("shadow apply "+r.ShortID(), 0)
+	s.listIs("A\nb\nc\nd\nmine\n")
 	s.agent("shadow discard "+info.ID, 0)
 	s.agent("shadow list", 0, "no working copies")
 }

@@ -175,7 +175,7 @@ func TestEveryKindOfChangeLandsExactlyOrNotAtAll(t *testing.T) {
 		"LF for CRLF":         {files{"f": "a\r\nb\r\n"}, files{"f": "a\nb\n"}, "hunk"},
 		"no final newline":    {files{"f": "a\nb"}, files{"f": "a\nb\nc"}, "hunk"},
 		"BOM":                 {files{"f": "\ufeffa\nb\n"}, files{"f": "\ufeffa\nc\n"}, "hunk"},
-		"GBK":                 {files{"f": "\xd6\xd0\n"}, files{"f": "\xd6\xd0\xce\xc4\n"}, "binary"},
+		"GBK":                 {files{"f": "\xd6\xd0\n"}, files{"f": "\xd6\xd0\xce\xc4\n"}, "hunk"},
 		"UTF-16":              {files{"f": "\xff\xfea\x00"}, files{"f": "\xff\xfeb\x00"}, "binary"},
 		"a secret":            {files{"f": ""}, files{"f": "password=hunter2hunter2\n"}, "hunk"},
 		"empty and absent":    {files{"cut": "a", "was": ""}, files{"cut": "", "new": "", "was": gone}, "hunk create delete"},

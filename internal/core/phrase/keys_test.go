@@ -51,7 +51,7 @@ func TestEveryKeyInTheSourceExists(t *testing.T) {
 }
 
 // notKeys are the endings of names that only begin like a key: files, and the chat services' methods.
-var notKeys = []string{".css", ".html", ".js", ".json", ".jsonl", ".key", ".yaml", "card.action.trigger", "chat.update"}
+var notKeys = []string{".checkpoint", ".css", ".csv", ".html", ".js", ".json", ".jsonl", ".key", ".yaml", ".zip", "card.action.trigger", "chat.update"}
 
 func everyCatalog() []catalog {
 	all := slices.Clone(catalogs)

@@ -191,7 +191,7 @@ func TestMerging(t *testing.T) {
 		"the same line":        {edited(base, "a\nb\nC\nd\n"), text("a\nb\nmine\nd\n"), text("a\nb\nmine\nd\n"), "line 3 was changed meanwhile"},
 		"the same change":      {edited(base, "a\nb\nC\nd\n"), text("A\nb\nC\nd\n"), text("A\nb\nC\nd\n"), ""},
 		"both append":          {edited(base, base+"x\n"), text(base + "y\n"), text(base + "y\n"), "line 5 was changed meanwhile"},
-		"an unfinished line":   {edited(base, base+"x\n"), text("a\nb\nc\nD"), text("a\nb\nc\nD"), "line 5 was changed meanwhile"},
+		"an unfinished line":   {edited(base, base+"x\n"), text("a\nb\nc\nD"), text("a\nb\nc\nD"), "line 4 was changed meanwhile"},
 		"deleted":              {edited(base, "x\n"), Content{}, Content{}, "the file was deleted meanwhile"},
 		"made executable":      {edited(base, "x\n"), Content{approval.ModeExecutable, base}, Content{approval.ModeExecutable, "x\n"}, ""},
 		"no longer absent":     {File{"f", "f", Content{}, text("x")}, text(""), text(""), "another file was made there meanwhile"},
@@ -246,8 +246,7 @@ func TestWhatAReviewerSees(t *testing.T) {
 		"a blank between":  {edited("a\n\nc\n", "A\n\nC\n"), "hunk:|@@ -1,3 +1,3 @@|-a|-|-c|+A|+|+C"},
 		"within a key":     {edited(key, key+"MIIEowIBAAKCAQEA7bq3x9Zk2LmN4pQ8rS4t\n"), "hunk:|@@ -2,3 +2,4 @@| [REDACTED]| [REDACTED]| [REDACTED]|+[REDACTED]"},
 		"binary":           {File{"f", "f", Content{}, text("\x00")}, "create:|new file, binary, 1 bytes, sha256 " + text("\x00").Version().SHA256},
-		"GBK": {edited("a\n", "a\n\xd6\xd0\xce\xc4\n"), "binary:|new file, not UTF-8, 7 bytes, sha256 " +
-			text("a\n\xd6\xd0\xce\xc4\n").Version().SHA256 + `|@@ -1,1 +1,2 @@| a|+\xd6\xd0\xce\xc4`},
+		"GBK": {edited("a\n", "a\n\xd6\xd0\xce\xc4\n"), `hunk:|@@ -1,1 +1,2 @@| a|+\xd6\xd0\xce\xc4`},
 	} {
 		if diff := cmp.Diff(tc.want, screen(itemsOf(t, tc.file))); diff != "" {
 			t.Errorf("%s: %s", name, diff)

@@ -265,7 +265,11 @@ func TestTypingNeverDecidesOrSends(t *testing.T) {
 
 	tab.Follow("#accept-1")
 	answerQuestions(tab, false)
-	wantNothingSent(t, tab, "ending the review with a comment unsent", func() { tab.Click("#accept-3") })
+	tab.Follow("#accept-3")
+	tab.Wait(`asked.includes("comment has not been sent")`)
+	if got := must(g.bot.Review(t.Context(), review.ID))(t); got.Tally.Pending != 1 {
+		t.Errorf("with a comment unsent, the review ended: %+v", got.Tally)
+	}
 }
 
 func TestARowThatCanBeBatchedShowsItsFolderAndWhatWouldBeLost(t *testing.T) {

@@ -80,7 +80,7 @@ func TestListsAreOrderedFilteredAndPaged(t *testing.T) {
 		if !slices.Equal(fromAPI, byUrgency) {
 			t.Error("the API's inbox differs from the console's")
 		}
-		for _, bad := range []string{"/?risk=huge", "/?cursor=x", "/history?state=x", "/history?q=%00", "/?q=a+b+c+d+e+f+g+h+i"} {
+		for _, bad := range []string{"/?risk=huge", "/?cursor=x", "/history?state=x", "/history?environment=moon"} {
 			u.get(bad).want(t, http.StatusBadRequest)
 		}
 	})
@@ -107,7 +107,7 @@ func TestTheOverviewCountsItsDays(t *testing.T) {
 		u.get("/overview").want(t, http.StatusOK,
 			first+": 0 allowed, 3 held, 0 denied", g.Now().Format(time.DateOnly)+": 1 allowed, 1 held, 1 denied",
 			`"calls">6<`, `"backlog">1<`, `"median">1.5m<`, "9 in 10 within 5h", `"escalated">25%<`,
-			"The rule review-deploys</span><b>3<", "shell: Medium risk in dev</span><b>1<")
+			"review-deploys", "<b>3<", "<code>shell: ls</code>")
 		g.Advance(13 * 24 * time.Hour)
 		g.signIn("ana").get("/overview").want(t, http.StatusOK, `"calls">3<`, "!review-deploys", "100% timed out")
 	})

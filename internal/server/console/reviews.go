@@ -210,16 +210,20 @@ func (c *console) decideReview(v *visit) error {
 	}
 	d, ids := approval.ReviewDecision{Comment: strings.TrimSpace(v.field("comment"))}, strings.Fields(which)
 	feedback := func(id string) string { return strings.TrimSpace(v.field("feedback-" + id)) }
-	if which == "rest" {
-		d.Rest, ids = choice, nil
-		// The form has the feedback that was typed on any page, for items that may be decided by now.
+	if unsent := v.field("unsent") != "" && v.field("confirmed") == ""; unsent || which == "rest" {
 		r, err := c.reviews.Review(v.ctx, v.caller, v.id())
 		if err != nil {
 			return err
+		} else if unsent && (which == "rest" || len(ids) >= r.Tally.Pending) {
+			return v.confirm(v.locale.Label("review.unsent"))
 		}
-		for _, it := range r.Items {
-			if pending(it) && feedback(it.ID) != "" {
-				ids = append(ids, it.ID)
+		if which == "rest" {
+			// The form has the feedback that was typed on any page, for items that may be decided by now.
+			d.Rest, ids = choice, nil
+			for _, it := range r.Items {
+				if pending(it) && feedback(it.ID) != "" {
+					ids = append(ids, it.ID)
+				}
 			}
 		}
 	}

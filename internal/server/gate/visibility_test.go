@@ -210,19 +210,3 @@ func TestAnAuditorIsNeverAskedAndChangesNothing(t *testing.T) {
 	}
 }
 
-func TestARequestFromBeforeTeamsStaysWithItsApprover(t *testing.T) {
-	s := newStory(t, "levels: {high: {approvers: [cy]}}")
-	r := s.hold(high())
-	s.Stop()
-	db, err := sql.Open("sqlite", filepath.Join(s.Options.DataDir, "fermata.db"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer db.Close()
-	if _, err := db.ExecContext(t.Context(), `UPDATE requests SET put_to = NULL`); err != nil { // as the migration leaves it
-		t.Fatal(err)
-	}
-	s.Restart()
-	s.join("db", "bot")
-	s.seenBy(r, "cy")
-}

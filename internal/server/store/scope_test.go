@@ -64,7 +64,7 @@ func BenchmarkScopedPage(b *testing.B) {
 		} {
 			b.Run(name+"/"+who, func(b *testing.B) {
 				for b.Loop() {
-					if page, _, err := s.Within(scope).Requests(b.Context(), Filter{}, Range{Limit: 50}); err != nil || len(page) == 0 {
+					if page, _, err := s.Within(scope).Search(b.Context(), Query{}, Range{Limit: 50}); err != nil || len(page) == 0 {
 						b.Fatal(len(page), err)
 					}
 				}

@@ -3,7 +3,9 @@ if ($("#review")) {
   on("click", "[data-diff]", (link) => prefer("diff", link.dataset.diff));
 
   // Feedback that was typed on the review's other pages is kept by drafts.js, and goes along.
+  // So does word of an unsent comment, since a review takes none once its last change is decided.
   $("#review").addEventListener("formdata", ({ target: form, formData }) => {
+    if ($("#comment")?.value.trim()) formData.set("unsent", "yes");
     const prefix = `${form.getAttribute("action")} review `;
     for (const [key, value] of Object.entries(sessionStorage)) {
       const name = key.slice(prefix.length);
@@ -11,11 +13,4 @@ if ($("#review")) {
     }
   });
 
-  // A review takes no comment once its last change is decided.
-  on("click", "[name=decide]", (button, event) => {
-    const comment = $("#comment");
-    const [, ...items] = button.value.split(" ");
-    const ends = items[0] === "rest" || items.length >= comment.form.dataset.pending;
-    if (ends && comment.value.trim() && !confirm(comment.form.dataset.unsent)) event.preventDefault();
-  });
 }
