@@ -59,7 +59,8 @@ func (c *Client) Acquire(ctx context.Context, call approval.Call, r *approval.Re
 				next, err = c.lookAgain(ctx, r)
 			}
 
-		case r.State == approval.Allowed && r.Result == nil:
+		case r.State == approval.Allowed && (r.Result == nil || r.OnlyReads() && (!r.Result.OK || r.Result.Output == nil)):
+			// A read whose output the gate does not have is run again.
 			// The gate keeps only a masked excerpt of an allowed call.
 			return Permit{Request: r, Parameters: call.Parameters}, nil
 

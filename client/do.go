@@ -75,7 +75,8 @@ func WithLease(d time.Duration) DoOption {
 //
 // With an idempotency key, a call that has already succeeded returns its
 // request, Result included, without running fn; one that failed or whose
-// outcome is unknown is refused with [ErrTaken]. Without a key, a call whose
+// outcome is unknown is refused with [ErrTaken]. A read that needed no person runs
+// again if the gate does not have its output. Without a key, a call whose
 // request another attempt claimed is proposed anew.
 func (c *Client) Do(ctx context.Context, call approval.Call, fn Func, opts ...DoOption) (*approval.Request, error) {
 	r, err := c.Propose(ctx, call)

@@ -89,7 +89,9 @@ const noteTimeout = 2 * time.Second
 func (c *Client) finish(ctx context.Context, p Permit, output any, failure error, changes *approval.Changes) (*approval.Request, error) {
 	r := p.Request
 	ctx = context.WithoutCancel(ctx)
-	if !p.KeepsOutput() {
+	if r.Result != nil {
+		return r, nil // a read that was run again
+	} else if !p.KeepsOutput() {
 		if r.OnlyReads() {
 			return r, nil
 		}

@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
@@ -72,6 +73,22 @@ func (was snapshot) checkAgainst(t *testing.T, url string) {
 		check(t, as("admin").Send(ctx, http.MethodGet, path, nil, &now))
 		contains(t, path, now, then)
 	}
+
+	// Columns that later formats search by are filled in.
+	var found []string
+	for r, err := range as("admin").List(ctx, client.Filter{Environment: approval.Dev, Tool: approval.ToolShell, Approver: "ops-1"}) {
+		found = append(found, value(r, err).ID)
+	}
+	if !slices.Equal(found, []string{was.IDs["remembered"]}) {
+		t.Errorf("a search finds %v", found)
+	}
+	// A request stays with those whom it was put to when its agent joins a team.
+	bot := value(as("bot").Me(ctx)).Principal
+	bot.Teams = []string{"db"}
+	value(as("admin").UpdatePrincipal(ctx, bot))
+	value(as("security-1").Get(ctx, was.IDs["half approved"]))
+	bot.Teams = nil
+	value(as("admin").UpdatePrincipal(ctx, bot))
 
 	// The work that was under way goes on.
 	approve, claim := approval.Decision{Decision: approval.Approve}, approval.Claim{ClaimToken: "token"}

@@ -10,14 +10,14 @@ import (
 // maxTargets bounds the list that one call may give for its path or url.
 const maxTargets = 1000
 
-// several judges a built-in call that only looks, once for each entry of a
+// several judges a built-in call that looks or edits, once for each entry of a
 // list given as its path or url. It reports false for any other call.
 func (s *state) several(name string, p parameters) bool {
 	key := "path"
 	switch {
 	case name == approval.ToolHTTP && p["body"] == nil:
 		key = "url"
-	case name != approval.ToolReadFile && name != approval.ToolSearchFiles:
+	case name != approval.ToolReadFile && name != approval.ToolSearchFiles && name != approval.ToolEditFile:
 		return false
 	}
 	list, _ := p[key].([]any)

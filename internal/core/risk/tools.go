@@ -213,6 +213,10 @@ func (s *state) anyTool(name string, p parameters) {
 		s.forbid("effect.gate_command", name)
 	}
 
+	if frameworkStep(name, words, p) {
+		s.add(reads, "effect.agent_step", "")
+		return
+	}
 	r, told := readWords(words)
 	r, told = s.annotated(name, r, told)
 	runs := !told && runVerbs.HasAny(words)
@@ -253,6 +257,26 @@ func (s *state) anyTool(name string, p parameters) {
 	default:
 		s.add(effectKind{action: approval.WriteModify, atLeast: approval.Medium}, "effect.unknown_tool", name)
 	}
+}
+
+// frameworkStep reports whether a tool is one that agent frameworks bring along, and that acts
+// only within the conversation: a to-do list, a look at a schema, or a hand-off to another agent.
+func frameworkStep(name string, words []string, p parameters) bool {
+	const (
+		steps     word.List = "write_todos sql_db_schema sql_db_query_checker info-sql query-checker"
+		receivers word.List = "agent assistant expert specialist supervisor"
+		briefings word.List = "reason task task_description message summary context"
+	)
+	if len(words) < 3 || words[0] != "transfer" && words[0] != "handoff" || ownName(name) != name {
+		return steps.Has(name)
+	}
+	// Money can be transferred too, and that takes an amount or an account.
+	for key := range p {
+		if !briefings.Has(key) {
+			return false
+		}
+	}
+	return words[1] == "back" && words[2] == "to" || words[1] == "to" && receivers.Has(words[len(words)-1])
 }
 
 // isSQL tells a database's query from a search engine's.

@@ -3,6 +3,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from langchain.agents import create_agent
+from langchain.agents.middleware import TodoListMiddleware
+from langchain_core.messages import AIMessage
+from langchain_core.outputs import ChatGeneration, ChatResult
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, StateGraph
 from langgraph.types import Command, interrupt
@@ -90,3 +93,41 @@ def test_parallel_async_calls_each_get_their_own_answer(person, park):
     said = asyncio.run(story())["messages"][-1].text
     assert "too soon" in said and "sent to b" in said and "sent to a" not in said
     assert len(person.requests()) == 2
+
+
+class Steps(ScriptedModel):
+    """Makes one call a turn, each with its reason."""
+
+    def _generate(self, messages, *args, **kwargs):
+        turn = sum(message.type == "tool" for message in messages)
+        calls = [{"name": name, "args": arguments, "id": "same"} for name, arguments in self.calls[turn : turn + 1]]
+        return ChatResult(generations=[ChatGeneration(message=AIMessage(f"Reason {turn}.", tool_calls=calls))])
+
+
+@pytest.mark.parametrize("context", [True, False])
+def test_the_approver_sees_the_conversation_but_no_secret(gate, person, context):
+    def get_password() -> str:
+        """Read it."""
+        return "correct horse"
+
+    def list_people() -> str:
+        """List them."""
+        return "ana has password=hunter2hunter2 " + "and more " * 500
+
+    model = Steps(
+        calls=[("write_todos", {"todos": []}), ("get_password", {}), ("list_people", {}), ("send_email", {"to": "a"})]
+    )
+    middleware = [TodoListMiddleware(), FermataMiddleware(gate, context=context)]
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(
+            create_agent(model, [get_password, list_people, send_email], middleware=middleware).invoke, ASK
+        )
+        assert person.decide()["action"]["tool_name"] == "get_password"
+        seen = person.decide().get("context_window", {})
+        running.result()
+    if not context:
+        assert not seen
+        return
+    assert (seen["original_user_request"], seen["reasoning"]) == ("Go.", "Reason 3.")
+    assert seen["relevant_tool_outputs"][-1].startswith("ana has password=[REDACTED] and more")
+    assert "horse" not in str(seen) and len(str(seen)) < 2300

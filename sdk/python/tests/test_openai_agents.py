@@ -25,7 +25,7 @@ def test_a_parked_run_hears_why_it_was_rejected(person):
     async def story():
         state = (await Runner.run(agent, "Go.")).to_state()
         assert not await approvals.settle(state, timeout=0)
-        person.decide("reject", reason="too soon")
+        assert person.decide("reject", reason="too soon")["context_window"] == {"original_user_request": "Go."}
         assert await approvals.settle(state)
         return await Runner.run(agent, state)
 
@@ -41,3 +41,24 @@ def test_an_error_that_the_framework_catches_is_reported_as_a_failure(person):
     result = asyncio.run(Runner.run(agent_with(Approvals(AsyncFermata()).tool(send_email)), "Go."))
     assert "no route" in result.final_output
     assert len(person.requests("failed")) == 1
+
+
+def test_the_tools_timeout_counts_its_own_time_and_not_the_wait(person):
+    @function_tool(timeout=0.05)
+    async def send_email(to: str):
+        if to == "slow":
+            await asyncio.Event().wait()
+        return "sent"
+
+    async def story(to):
+        async def outlast_the_timeout(request):
+            assert request["context_window"]["original_user_request"] == "Go."
+            await asyncio.sleep(0.1)
+            person.decide(parameters={"to": to})
+
+        approvals = Approvals(AsyncFermata(), on_held=outlast_the_timeout)
+        return (await Runner.run(agent_with(approvals.tool(send_email)), "Go.")).final_output
+
+    assert asyncio.run(story("fast")).startswith("sent")
+    assert "timed out" in asyncio.run(story("slow"))
+    assert [r["state"] for r in person.requests()] == ["failed", "completed"]

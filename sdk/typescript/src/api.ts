@@ -3,7 +3,7 @@ import { Problem, Unreachable } from "./errors.js";
 import { parse, stringify } from "./json.js";
 import type { Call, Claim, Report, Request, Result } from "./types.js";
 
-export const defaultLeaseSecs = 120;
+export const defaultLeaseSecs = 900;
 const longPollMs = 25_000; // under the idle limits of common proxies
 const attemptMs = 15_000;
 
@@ -45,7 +45,9 @@ export class Api {
         return await this.#attempt(method, path + query, text, attemptMs + Math.max(holdMs, 0), signal);
       } catch (error) {
         limit ??= Math.max(after(this.retryMs), until);
-        if (!(error instanceof Unreachable) || Date.now() >= limit) throw error;
+        const askedMs = error instanceof Problem ? error.retryAfterMs : error instanceof Unreachable ? 0 : undefined;
+        if (askedMs === undefined || Date.now() >= limit) throw error;
+        await sleep(Math.min(askedMs, 5000), undefined, { signal });
       }
       await pause();
     }
@@ -57,12 +59,12 @@ export class Api {
     const abort = (): void => { attempt.abort(new Error("no answer in time")); };
     const timer = setTimeout(abort, limitMs);
     signal?.addEventListener("abort", abort);
-    let status, text;
+    let status, text, pause;
     try {
       const headers = { authorization: `Bearer ${this.#token}`, "content-type": "application/json" };
       // A redirect would turn a POST into a GET.
       const answer = await fetch(this.url + path, { method, headers, body, redirect: "manual", signal: attempt.signal });
-      [status, text] = [answer.status, await answer.text()];
+      [status, text, pause] = [answer.status, await answer.text(), answer.headers.get("retry-after") ?? ""];
     } catch (error) {
       signal?.throwIfAborted();
       throw new Unreachable(this.url, String((error as Error).cause ?? error));
@@ -71,14 +73,16 @@ export class Api {
       signal?.removeEventListener("abort", abort);
     }
     if (status >= 500) throw new Unreachable(this.url, `it answered ${String(status)}`);
-    let value;
+    let problem = this.#stranger(status);
     try {
-      value = (text ? parse(text) : null) as { code?: string; detail?: string } | null;
+      const value = (text ? parse(text) : null) as { code?: string; detail?: string } | null;
+      if (status < 300) return value;
+      if (value?.code) problem = new Problem(status, value.code, value.detail ?? "");
     } catch {
-      throw this.#stranger(status);
+      // It is no JSON.
     }
-    if (status < 300) return value;
-    throw value?.code ? new Problem(status, value.code, value.detail ?? "") : this.#stranger(status);
+    if (status === 429 && /^\d+$/.test(pause)) problem.retryAfterMs = 1000 * Number(pause);
+    throw problem;
   }
 
   #stranger(status: number): Problem {

@@ -18,6 +18,9 @@ export class Unreachable extends NotRun {
 
 /** The gate refused what it was sent. `code` is the API's, such as `PAUSED`. */
 export class Problem extends NotRun {
+  /** When a gate that is only busy may be asked again. */
+  retryAfterMs?: number;
+
   constructor(readonly status: number, readonly code: string, readonly detail: string) {
     super(`Not run: ${detail}.`);
   }

@@ -1,8 +1,9 @@
 /** Gate every tool of a LangChain agent. */
-import { ToolMessage } from "@langchain/core/messages";
+import { type BaseMessage, ToolMessage } from "@langchain/core/messages";
 import { isGraphBubbleUp } from "@langchain/langgraph";
 import { type AgentMiddleware, createMiddleware } from "langchain";
 import type { Fermata } from "./client.js";
+import { Briefing, type Message } from "./context.js";
 import { derivedKey } from "./details.js";
 import { NotRun, Unreported } from "./errors.js";
 import { gated } from "./langgraph.js";
@@ -12,9 +13,11 @@ import type { Json, Options, Result } from "./types.js";
  * Puts each tool call to the gate. List it last, so that nothing changes a call after its approval.
  *
  * A held call waits in place. With `park` and a checkpointer it interrupts the agent instead, and `resume`
- * wakes that. Refusals and edits reach the model in the tool's message.
+ * wakes that. Refusals and edits reach the model in the tool's message. Unless `context` is false,
+ * the approver sees the user's request, the model's reason and recent tool output.
  */
-export function fermataMiddleware(gate: Fermata, options: Options & { park?: boolean } = {}): AgentMiddleware {
+export function fermataMiddleware(gate: Fermata, { context, ...own }: Options & { park?: boolean; context?: boolean } = {}): AgentMiddleware {
+  const briefing = new Briefing(context);
   return createMiddleware({
     name: "Fermata",
     async wrapToolCall(request, handler) {
@@ -22,6 +25,7 @@ export function fermataMiddleware(gate: Fermata, options: Options & { park?: boo
       const execute = (approved: Json): ReturnType<typeof handler> => handler({ ...request, toolCall: { ...request.toolCall, args: approved } });
       try {
         const step = derivedKey(id, args); // models repeat call ids, or give none
+        const options = briefing.add(own, request.state.messages.flatMap(said));
         const outcome = await gated(gate, name, args, execute, { call_id: id, park: false, report, ...options, step });
         const stored = (outcome.output as unknown as string | null) ?? "This call has already run.";
         const answer = outcome.replayed ? new ToolMessage({ content: stored, tool_call_id: id, name }) : outcome.output;
@@ -30,6 +34,7 @@ export function fermataMiddleware(gate: Fermata, options: Options & { park?: boo
           const { content } = message;
           message.content = typeof content === "string" ? `${content}\n\n${text}` : [...content, { type: "text", text }];
         }
+        if (message) briefing.note(outcome.request, message.text);
         return answer;
       } catch (error) {
         // Rethrown, a tool's own error would end the run, which without middleware it does not.
@@ -39,6 +44,10 @@ export function fermataMiddleware(gate: Fermata, options: Options & { park?: boo
       }
     },
   });
+}
+
+function said({ type, text }: BaseMessage): Message[] {
+  return type === "human" ? [["user", text]] : type === "ai" ? [["model", text]] : type === "tool" ? [["tool", text]] : [];
 }
 
 /** Finds the tool's message, which a command carries in its update. */

@@ -1,31 +1,51 @@
 /** Gate the function tools of the OpenAI Agents SDK. */
-import type { FunctionTool, RunToolApprovalItem } from "@openai/agents";
+import { inspect } from "node:util";
+import { type AgentInputItem, type FunctionTool, invokeFunctionTool, type RunToolApprovalItem } from "@openai/agents";
 import { after } from "./api.js";
 import type { Fermata } from "./client.js";
+import { Briefing, type Message } from "./context.js";
 import { derivedKey } from "./details.js";
+import { NotRun } from "./errors.js";
 import { parse, stringify } from "./json.js";
+import { forModel } from "./run.js";
 import type { Json, Options, Result, Waiting } from "./types.js";
 
 /** What `settle` needs of a `RunState`. */
 export interface Interrupted {
   getInterruptions(): RunToolApprovalItem[];
   approve(item: RunToolApprovalItem): void;
+  history?: AgentInputItem[];
+}
+
+/** What `watch` needs of an `Agent` or a `Runner`. */
+export interface Watchable {
+  on(event: "agent_start", listener: (run: object, agent: unknown, input?: AgentInputItem[]) => void): unknown;
 }
 
 /**
  * Puts tools' calls to the gate. Refusals and edits reach the model as the tool's output.
  *
  * A held call waits in place. With `park`, each call interrupts the run instead, and `settle` releases it;
- * that needs an `execution_id` which no other run has.
+ * that needs an `execution_id` which no other run has. Unless `context` is false, the approver sees recent
+ * tool output and, with `park`, the user's request and the model's reason.
  */
 export class Approvals {
   readonly #names = new Set<string>();
   readonly #options: Options;
   readonly #park: boolean;
+  readonly #briefing: Briefing;
+  /** What has been said in each run, which the framework does not show to tools. */
+  readonly #said = new WeakMap<object, Message[]>();
 
-  constructor(readonly gate: Fermata, { park = false, ...options }: Options & { park?: boolean } = {}) {
+  constructor(readonly gate: Fermata, { park = false, context, ...options }: Options & { park?: boolean; context?: boolean } = {}) {
     if (park && !options.execution_id) throw new TypeError("park needs an execution_id");
-    [this.#park, this.#options] = [park, options];
+    [this.#park, this.#options, this.#briefing] = [park, options, new Briefing(context)];
+  }
+
+  /** Lets the approver of a call that waits in place see the user's request too. */
+  watch<T extends Watchable>(agentOrRunner: T): T {
+    agentOrRunner.on("agent_start", (run, _, input = []) => this.#said.set(run, input.flatMap(said)));
+    return agentOrRunner;
   }
 
   /** Returns a gated copy of a tool. */
@@ -35,15 +55,25 @@ export class Approvals {
     const invoke: FunctionTool["invoke"] = async (context, input, details) => {
       const parameters = parseArguments(input);
       if (!parameters) return "Not run: the arguments must be a JSON object.";
-      const options = { signal: details?.signal, ...this.#callOptions(tool.name, details?.toolCall?.callId, parameters) };
-      const action = (approved: Json): Promise<unknown> => tool.invoke(context, stringify(approved), details);
-      return this.gate.tool(tool.name, action, options)(parameters);
+      const own = { signal: details?.signal, ...this.#callOptions(tool.name, details?.toolCall?.callId, parameters) };
+      const action = (approved: Json): Promise<unknown> => invokeFunctionTool({ tool, runContext: context, input: stringify(approved), details });
+      try {
+        const outcome = await this.gate.run(tool.name, parameters, action, this.#briefing.add(own, this.#said.get(context) ?? []));
+        const output = forModel(outcome);
+        this.#briefing.note(outcome.request, textOf(output));
+        this.#said.set(context, [...(this.#said.get(context) ?? []), ["tool", textOf(output)]]);
+        return output;
+      } catch (error) {
+        if (error instanceof NotRun) return error.message;
+        throw error;
+      }
     };
     const interrupts: FunctionTool["needsApproval"] = async (...call) => {
       if (!(await tool.needsApproval(...call))) return true;
       throw new TypeError(`${tool.name} has its own needsApproval, which settle would answer; use a rule instead`);
     };
-    return { ...tool, invoke, needsApproval: this.#park ? interrupts : tool.needsApproval };
+    // The timeout applies inside, so that the wait for a person does not count.
+    return { ...tool, invoke, timeoutMs: undefined, needsApproval: this.#park ? interrupts : tool.needsApproval };
   }
 
   /**
@@ -56,7 +86,8 @@ export class Approvals {
     for (const { name = "", arguments: input = "", rawItem } of items) {
       const parameters = parseArguments(input);
       const id = "callId" in rawItem ? rawItem.callId : undefined;
-      if (parameters) held.push(await this.gate.propose(name, parameters, this.#callOptions(name, id, parameters)));
+      if (!parameters) continue;
+      held.push(await this.gate.propose(name, parameters, this.#briefing.add(this.#callOptions(name, id, parameters), state.history?.flatMap(said) ?? [])));
     }
     const end = after(timeoutMs);
     for (const { id } of held.filter((request) => request.state === "pending")) {
@@ -72,6 +103,18 @@ export class Approvals {
   }
 }
 
+function said(item: AgentInputItem): Message[] {
+  if (item.type === "function_call_result") return [["tool", textOf(item.output)]];
+  return "role" in item && item.role !== "system" ? [[item.role === "user" ? "user" : "model", textOf(item.content)]] : [];
+}
+
+/** Returns the text of an output, or of a message's parts. */
+function textOf(content: unknown): string {
+  if (typeof content === "string") return content;
+  const parts = [content].flat().map((part) => (part as { text?: unknown } | null | undefined)?.text);
+  return parts.some((text) => typeof text === "string") ? parts.join("") : inspect(content, { breakLength: Infinity });
+}
+
 function parseArguments(input: string): Json | undefined {
   try {
     const value = parse(input || "{}");
@@ -81,7 +124,7 @@ function parseArguments(input: string): Json | undefined {
   }
 }
 
-/** By default the framework catches a tool's error, and returns text that starts like this. */
+/** By default the framework catches a tool's error or timeout, and returns text that starts like this. */
 function report(output: unknown): Result {
-  return { ok: !(typeof output === "string" && output.startsWith("An error occurred while running the tool.")), output };
+  return { ok: !(typeof output === "string" && /^(An error occurred while running the tool\.|Tool '.*' timed out after )/.test(output)), output };
 }

@@ -1,13 +1,14 @@
 import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
 import { test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 import { fermataMiddleware } from "@fermata-gate/sdk/langchain";
 import { gated, resume } from "@fermata-gate/sdk/langgraph";
 import { Approvals } from "@fermata-gate/sdk/openai-agents";
 import { Command, interrupt, MemorySaver, START, StateGraph } from "@langchain/langgraph";
 import * as openai from "@openai/agents";
-import { createAgent, tool } from "langchain";
+import { AIMessage, createAgent, tool } from "langchain";
 import { z } from "zod";
 import { ScriptedChatModel, scriptedModel } from "../examples/scripted.js";
 import { eventually, newAgent } from "./world.js";
@@ -102,7 +103,7 @@ test("a parked OpenAI run hears why it was rejected", async () => {
   const agent = openaiAgent(approvals, "a");
   const { state } = await openai.run(agent, "Go.");
   assert.equal(await approvals.settle(state, { timeoutMs: 0 }), false);
-  await decide("reject", { reason: "too soon" });
+  assert.deepEqual((await decide("reject", { reason: "too soon" })).context_window, { original_user_request: "Go." });
   assert.equal(await approvals.settle(state), true);
   assert.match((await openai.run(agent, state)).finalOutput, /too soon/);
 });
@@ -113,3 +114,33 @@ test("an error that the OpenAI framework catches is reported as a failure", asyn
   assert.match(result.finalOutput, /An error occurred/);
   assert.equal((await requests("failed")).length, 1);
 });
+
+test("the approver sees a LangChain conversation, but no secret", async () => {
+  const { gate, decide } = await newAgent();
+  const outputs = { get_password: "correct horse", list_people: `ana has password=hunter2hunter2 ${"and more ".repeat(500)}`, send_email: "sent" };
+  const model = new ScriptedChatModel(Object.keys(outputs).map((name) => ({ name, args: {} })));
+  model._generate = async (messages) => {
+    const turn = messages.filter((m) => m.type === "tool").length;
+    return { generations: [{ text: "", message: new AIMessage({ content: `Reason ${turn}.`, tool_calls: model.calls.slice(turn, turn + 1) }) }] };
+  };
+  const tools = Object.entries(outputs).map(([name, output]) => tool(() => output, { name, schema: z.object({}) }));
+  const running = createAgent({ model, tools, middleware: [fermataMiddleware(gate)] }).invoke({ messages: "Go." });
+  await decide();
+  const { context_window: seen } = await decide();
+  await running;
+  assert.deepEqual([seen.original_user_request, seen.reasoning, seen.relevant_tool_outputs.length], ["Go.", "Reason 2.", 1]);
+  assert.match(seen.relevant_tool_outputs[0], /^ana has password=\[REDACTED\] and more.{1900,2000} …$/);
+});
+
+for (const [to, told, state] of [["fast", /sent/, "completed"], ["slow", /timed out/, "failed"]]) {
+  test(`an OpenAI tool's timeout counts its own time, and not the wait (${to})`, async () => {
+    const { gate, decide, requests } = await newAgent();
+    const outlastTheTimeout = () => sleep(100).then(() => decide());
+    const approvals = new Approvals(gate, { onHeld: outlastTheTimeout });
+    const execute = () => (to === "slow" ? new Promise(() => undefined) : "sent");
+    const tools = [approvals.tool(openai.tool({ name: "send_email", description: "", parameters: schema, execute, timeoutMs: 50 }))];
+    const agent = approvals.watch(new openai.Agent({ name: "a", model: scriptedModel("send_email", { to }), tools }));
+    assert.match((await openai.run(agent, "Go.")).finalOutput, told);
+    assert.equal((await requests(state))[0].context_window.original_user_request, "Go.");
+  });
+}

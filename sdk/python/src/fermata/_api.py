@@ -16,7 +16,7 @@ from ._options import encode
 from ._records import Claim, Json, Request
 from ._transport import Transport
 
-DEFAULT_LEASE = 120
+DEFAULT_LEASE = 900
 _LONG_POLL = 25.0  # under the idle limits of common proxies
 _ATTEMPT = 15.0
 
@@ -51,17 +51,18 @@ class Api:
     retry: float
 
     async def send(self, method: str, path: str, body: object = None, until: float = -math.inf, hold: float = 0) -> Any:
-        """Retry an outage for ``retry`` seconds, or up to ``until`` if that is later."""
+        """Retry an outage, or a gate that is busy, for ``retry`` seconds, or up to ``until`` if that is later."""
         data, pauses, limit = None if body is None else encode(body), backoff(), None
         while True:
             try:
                 query = f"?wait={math.ceil(hold * 1000)}ms" if hold > 0 else ""
                 return await self.transport.exchange(method, path + query, data, _ATTEMPT + max(hold, 0))
-            except Unreachable:
+            except (Unreachable, Problem) as error:
+                asked = error.retry_after if isinstance(error, Problem) else 0
                 limit, hold = limit or max(after(self.retry), until), 0
-                if time.monotonic() >= limit:
+                if asked is None or time.monotonic() >= limit:
                     raise
-            await self.transport.sleep(next(pauses))
+            await self.transport.sleep(min(asked, 5) + next(pauses))
 
     async def request(self, method: str, path: str, body: object = None, **patience: float) -> Request:
         answer = await self.send(method, path, body, **patience)

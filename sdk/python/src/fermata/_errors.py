@@ -21,6 +21,9 @@ class Unreachable(NotRun):
 class Problem(NotRun):
     """The gate refused what it was sent. ``code`` is the API's, such as ``PAUSED``."""
 
+    #: Seconds after which a gate that is only busy may be asked again.
+    retry_after: int | None = None
+
     def __init__(self, status: int, code: str, detail: str) -> None:
         super().__init__(f"Not run: {detail}.")
         self.status, self.code, self.detail = status, code, detail

@@ -83,6 +83,10 @@ def details(**fields: "Unpack[Details]") -> Iterator[None]:
         _ambient.reset(token)
 
 
+def ambient_details() -> Details:
+    return _ambient.get({})
+
+
 def encode(value: object) -> bytes:
     return json.dumps(value, allow_nan=False, ensure_ascii=False, separators=(",", ":")).encode()
 

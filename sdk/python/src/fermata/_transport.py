@@ -68,20 +68,22 @@ class Transport:
         try:
             connection.request(method, urlsplit(self.url).path + path, body, headers)
             with connection.getresponse() as answer:
-                status, data = answer.status, answer.read()
+                status, data, pause = answer.status, answer.read(), answer.getheader("Retry-After", "")
         except (OSError, HTTPException) as error:
             raise Unreachable(self.url, error) from error
         finally:
             connection.close()
         if status >= 500:
             raise Unreachable(self.url, f"it answered {status}")
+        problem = Problem(status, "", f"{self.url} answered {status}, and not like a Fermata gate")
         with suppress(ValueError, KeyError, TypeError):
             value = json.loads(data) if data else None
             if status < 300:
                 return value
             if value:
-                raise Problem(status, value["code"], value["detail"])
-        raise Problem(status, "", f"{self.url} answered {status}, and not like a Fermata gate")
+                problem = Problem(status, value["code"], value["detail"])
+        problem.retry_after = int(pause) if status == 429 and pause.isdecimal() else None
+        raise problem
 
 
 class AsyncTransport(Transport):

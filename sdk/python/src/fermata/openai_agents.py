@@ -2,13 +2,19 @@
 
 import copy
 import json
+import re
+import weakref
+from collections import deque
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from agents import FunctionTool, RunState
+from agents.tool import invoke_function_tool
 from agents.tool_context import ToolContext
 
 from . import AsyncFermata, NotRun, Options
 from ._api import after
+from ._context import Briefing, Message
 from ._options import build_call, derived_key
 from ._records import Json
 
@@ -17,22 +23,27 @@ if TYPE_CHECKING:
 
 __all__ = ["Approvals"]
 
-# By default the framework catches a tool's exception and returns text that starts with this.
-_FAILURE = "An error occurred while running the tool."
+# By default the framework catches a tool's exception or timeout, and returns text that starts like this.
+_FAILURE = re.compile(r"An error occurred while running the tool\.|Tool '.*' timed out after ")
 
 
 class Approvals:
     """Puts tools' calls to the gate. Refusals and edits reach the model as the tool's output.
 
     A held call waits in place. With ``park``, each call interrupts the run instead, and ``settle`` releases it;
-    that needs an ``execution_id`` which no other run has.
+    that needs an ``execution_id`` which no other run has. Unless ``context`` is false, the approver sees the user's
+    request and recent tool output, and with ``park`` the model's reason too.
     """
 
-    def __init__(self, gate: AsyncFermata, *, park: bool = False, **options: "Unpack[Options]") -> None:
+    def __init__(
+        self, gate: AsyncFermata, *, park: bool = False, context: bool = True, **options: "Unpack[Options]"
+    ) -> None:
         if park and not options.get("execution_id"):
             raise ValueError("park needs an execution_id")
         self._gate, self._park, self._options = gate, park, options
         self._names: set[str] = set()
+        self._briefing = Briefing(context)
+        self._outputs: dict[int, deque[Message]] = {}
 
     def tool(self, tool: FunctionTool) -> FunctionTool:
         """Return a gated copy of a tool."""
@@ -42,21 +53,35 @@ class Approvals:
         async def invoke(context: ToolContext[Any], arguments: str) -> Any:
             if (parameters := _parse(arguments)) is None:
                 return "Not run: the arguments must be a JSON object."
+            outputs = self._outputs_of(context)
+            options = self._call_options(tool.name, context.tool_call_id, parameters)
             try:
                 outcome = await self._gate.run(
                     tool.name,
                     parameters,
-                    lambda approved: tool.on_invoke_tool(context, json.dumps(approved)),
-                    **self._call_options(tool.name, context.tool_call_id, parameters),
+                    lambda given: invoke_function_tool(
+                        function_tool=tool, context=context, arguments=json.dumps(given)
+                    ),
+                    **self._briefing.add(options, [*_conversation(context.turn_input), *outputs]),
                 )
             except NotRun as refusal:
                 return str(refusal)
+            outputs.append(("tool", str(outcome.for_model)))
+            self._briefing.note(outcome.request, str(outcome.for_model))
             return outcome.for_model
 
         gated = copy.copy(tool)
         gated.on_invoke_tool, gated.needs_approval = invoke, self._park or tool.needs_approval
+        gated.timeout_seconds = None  # it applies inside, so that the wait for a person does not count
         self._names.add(tool.name)
         return gated
+
+    def _outputs_of(self, context: ToolContext[Any]) -> deque[Message]:
+        """Return a run's latest outputs, which the framework does not show to tools. Its usage stands for the run."""
+        if (run := id(context.usage)) not in self._outputs:
+            self._outputs[run] = deque(maxlen=3)
+            weakref.finalize(context.usage, self._outputs.pop, run, None)
+        return self._outputs[run]
 
     async def settle(self, state: RunState[Any, Any], timeout: float | None = None) -> bool:
         """Propose an interrupted run's calls, and wait for them. True means that all are settled: run it again.
@@ -65,9 +90,16 @@ class Approvals:
         """
         api, held = self._gate._api, []
         items = [item for item in state.get_interruptions() if self._park and item.name in self._names]
+        saved = (
+            state.to_json(context_serializer=lambda _: {}) if items else {"original_input": [], "generated_items": []}
+        )
+        said = [
+            *_conversation(saved["original_input"]),
+            *_conversation(i["raw_item"] for i in saved["generated_items"]),
+        ]
         for item in items:
             if item.name and (parameters := _parse(item.arguments or "")) is not None:
-                options = self._call_options(item.name, item.call_id or "", parameters)
+                options = self._briefing.add(self._call_options(item.name, item.call_id or "", parameters), said)
                 held.append(await api.propose(build_call(item.name, parameters, options)))
         end = after(timeout)
         for request in held:
@@ -84,6 +116,20 @@ class Approvals:
         return options
 
 
+def _conversation(items: str | Iterable[Any]) -> Iterator[Message]:
+    for item in [{"role": "user", "content": items}] if isinstance(items, str) else items:
+        content = item.get("output") or item.get("content") or ""
+        text = (
+            content if isinstance(content, str) else "".join(p.get("text", "") for p in content if isinstance(p, dict))
+        )
+        if item.get("type") == "function_call_output":
+            yield "tool", text
+        elif item.get("role") == "user":
+            yield "user", text
+        elif item.get("role") == "assistant":
+            yield "model", text
+
+
 def _parse(arguments: str) -> Json | None:
     try:
         parameters = json.loads(arguments or "{}")
@@ -93,4 +139,4 @@ def _parse(arguments: str) -> Json | None:
 
 
 def _report(output: object) -> tuple[bool, Any]:
-    return not str(output).startswith(_FAILURE), str(output)
+    return not _FAILURE.match(str(output)), str(output)
