@@ -82,13 +82,6 @@ func (was snapshot) checkAgainst(t *testing.T, url string) {
 	if !slices.Equal(found, []string{was.IDs["remembered"]}) {
 		t.Errorf("a search finds %v", found)
 	}
-	// A request stays with those whom it was put to when its agent joins a team.
-	bot := value(as("bot").Me(ctx)).Principal
-	bot.Teams = []string{"db"}
-	value(as("admin").UpdatePrincipal(ctx, bot))
-	value(as("security-1").Get(ctx, was.IDs["half approved"]))
-	bot.Teams = nil
-	value(as("admin").UpdatePrincipal(ctx, bot))
 
 	// The work that was under way goes on.
 	approve, claim := approval.Decision{Decision: approval.Approve}, approval.Claim{ClaimToken: "token"}
@@ -111,6 +104,12 @@ func (was snapshot) checkAgainst(t *testing.T, url string) {
 	if _, err := as("left").Me(ctx); err == nil {
 		t.Error("a revoked token works again")
 	}
+
+	// A request stays with those whom it was put to when its agent joins a team.
+	bot := value(as("bot").Me(ctx)).Principal
+	bot.Teams = []string{"db"}
+	value(as("admin").UpdatePrincipal(ctx, bot))
+	value(as("ops-1").Get(ctx, was.IDs["rejected"]))
 
 	var log bytes.Buffer
 	check(t, as("admin").ExportAudit(ctx, &log))

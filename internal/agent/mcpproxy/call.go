@@ -64,6 +64,9 @@ func (c *call) respond() []byte {
 	c.progress.token = c.params.child("_meta")["progressToken"]
 	r := c.resume(c.continuation(c.params))
 	if r == nil {
+		r = c.resume(c.repeat())
+	}
+	if r == nil {
 		t, err := c.describe()
 		if turned, ok := errors.AsType[*httpRefusal](err); ok {
 			return turned.relay()
@@ -129,7 +132,7 @@ func (c *call) awaitVerdict(proposal approval.Call) guard.Outcome {
 	return out
 }
 
-// carryOut forwards the call under r, which it then finishes or parks.
+// execute forwards the call under r, which it then finishes or parks.
 func (c *call) execute(r *run) []byte {
 	request := maps.Clone(c.fields)
 	if r.edited != nil {
@@ -138,9 +141,15 @@ func (c *call) execute(r *run) []byte {
 		request["params"] = encode(params)
 	}
 	data, err := c.link.forward(c.ctx, request, r.tool, c.progress.shift)
-	if err != nil {
-		r.finish(nil, err)
-		if turned, ok := errors.AsType[*httpRefusal](err); ok {
+	turned, refused := errors.AsType[*httpRefusal](err)
+	if refused && turned.passing() && r.approved {
+		// Nothing has run, so the approval waits for the client to come back.
+		if c.park(c.repeat(), r); turned.link.streaming {
+			return c.notRun(fmt.Sprintf("Not run yet: %v. The approval still holds, so make the same call again.", err))
+		}
+		return turned.relay()
+	} else if err != nil {
+		if r.finish(nil, err); refused {
 			return turned.relay()
 		} else if errors.Is(err, client.ErrOutcomeUnknown) {
 			return errorResponse(c.id(), codeInternal, fmt.Sprintf("Check what happened before you try again: %v.", err))
@@ -160,7 +169,7 @@ func (c *call) execute(r *run) []byte {
 	default:
 		r.finish(response["result"], nil)
 	}
-	return withNote(data, r.note)
+	return r.withNote(data)
 }
 
 var errToolFailed = errors.New("the tool failed")
@@ -170,4 +179,10 @@ var errToolFailed = errors.New("the tool failed")
 func (c *call) continuation(carrier object) string {
 	arguments, _ := wire.Canonical(c.arguments()) // parse has read them
 	return wire.Digest(c.session, c.params.text("name"), string(arguments), carrier.text("requestState"))
+}
+
+// repeat is the same for a call and for its repeat under a new token or in a new session.
+func (c *call) repeat() string {
+	arguments, _ := wire.Canonical(c.arguments())
+	return wire.Digest(c.params.text("name"), string(arguments), c.params.text("requestState"))
 }

@@ -23,6 +23,8 @@ type tool struct {
 	hint        string // a value of approval.LabelMCPHint, or empty
 	description string
 	schema      object
+	// closedOutput is true if the schema of its output may allow no further member.
+	closedOutput bool
 }
 
 // A catalog remembers each session's tools for a while. The proxy lists them
@@ -105,7 +107,11 @@ func (c *call) listTools() (map[string]tool, error) {
 			return nil, fmt.Errorf("it answered %s", redact.Excerpt(data, nil, 200))
 		}
 		for _, t := range page {
-			tools[t.text("name")] = tool{hintOf(t.child("annotations")), redact.Line(redact.String(t.text("description")), 300), t.child("inputSchema")}
+			output := t.child("outputSchema")
+			tools[t.text("name")] = tool{
+				hint: hintOf(t.child("annotations")), description: redact.Line(redact.String(t.text("description")), 300), schema: t.child("inputSchema"),
+				closedOutput: output != nil && (output["properties"] == nil || output["additionalProperties"] != nil && string(output["additionalProperties"]) != "true"),
+			}
 		}
 		if result.text("nextCursor") == "" {
 			return tools, nil

@@ -13,6 +13,7 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/fermata-gate/fermata/internal/core/wire"
@@ -28,7 +29,9 @@ type endpoint struct {
 	*Proxy
 	upstream  *url.URL
 	transport *http.Transport
-	others    *httputil.ReverseProxy // carries all but calls
+	others    httputil.ReverseProxy // carries all but calls
+	// metadataURL is where the server has said that its OAuth metadata is.
+	metadataURL atomic.Pointer[string]
 }
 
 // ListenHTTP relays between the clients that connect to l and the MCP endpoint
@@ -38,7 +41,7 @@ func (p *Proxy) ListenHTTP(ctx context.Context, l net.Listener, upstream *url.UR
 	e.transport.MaxIdleConnsPerHost = 64
 	defer e.transport.CloseIdleConnections()
 	log := slog.NewLogLogger(p.Log.Handler(), slog.LevelWarn)
-	e.others = &httputil.ReverseProxy{
+	e.others = httputil.ReverseProxy{
 		Rewrite:   func(r *httputil.ProxyRequest) { e.setUpstream(r.Out) },
 		Transport: e.transport, FlushInterval: -1, ErrorLog: log,
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
@@ -81,6 +84,14 @@ func (e *endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		writeJSON(w, http.StatusForbidden, refusal(nil, errors.New("its Host or Origin is another site's")))
 		return
 	}
+	if e.serveOAuth(w, r) {
+		return
+	}
+	others := e.others
+	others.ModifyResponse = func(answer *http.Response) error {
+		e.pointAtProxy(answer.Header, metadataAt(r))
+		return nil
+	}
 	if path := r.URL.Path; path != "/" && path != "/mcp" && path != e.upstream.Path {
 		writeJSON(w, http.StatusNotFound, refusal(nil, errors.New("the endpoint is /mcp")))
 		return
@@ -92,7 +103,7 @@ func (e *endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			e.cancelCalls(func(c *call) bool { return c.session == session && r.Header.Get("Mcp-Session-Id") != "" })
 		}
 		r.Body, r.ContentLength, r.TransferEncoding = http.NoBody, 0, nil
-		e.others.ServeHTTP(w, r)
+		others.ServeHTTP(w, r)
 		return
 	}
 
@@ -110,7 +121,7 @@ func (e *endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	e.observe(session, messages)
 	r.Body = io.NopCloser(bytes.NewReader(body))
-	e.others.ServeHTTP(w, r)
+	others.ServeHTTP(w, r)
 }
 
 // readPost returns a POST's messages, or the status with which to refuse it.

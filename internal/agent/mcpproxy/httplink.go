@@ -41,6 +41,13 @@ type httpRefusal struct {
 
 func (t *httpRefusal) Error() string { return "the server answered " + t.response.Status }
 
+// passing reports whether the client can mend the cause, by signing in or starting a session, and will then repeat its call.
+func (t *httpRefusal) passing() bool {
+	status := t.response.StatusCode
+	return status == http.StatusUnauthorized || status == http.StatusForbidden && t.response.Header.Get("WWW-Authenticate") != "" ||
+		status == http.StatusNotFound && t.link.r.Header.Get("Mcp-Session-Id") != ""
+}
+
 // relay returns the refusal as the call's response.
 func (t *httpRefusal) relay() []byte {
 	if t.link.streaming && !peek(t.body).answers(t.id) {
@@ -182,6 +189,7 @@ func (l *httpLink) reopen(ctx context.Context, at position) (io.ReadCloser, erro
 func (l *httpLink) adopt(answer *http.Response) {
 	if !l.streaming {
 		l.status = answer.StatusCode
+		l.pointAtProxy(answer.Header, metadataAt(l.r))
 		maps.Copy(l.w.Header(), answer.Header)
 		for _, name := range []string{"Content-Length", "Connection", "Keep-Alive"} {
 			l.w.Header().Del(name)
@@ -207,7 +215,13 @@ func (l *httpLink) write(e sse.Event) {
 	}
 }
 
-func (l *httpLink) holding() { l.write(sse.Event{Fields: []byte(": held\n")}) }
+// holding keeps the connection busy, unless the client has a token. That may expire during
+// the hold, and once the answer is a stream, it can no longer be the server's 401.
+func (l *httpLink) holding() {
+	if l.streaming || l.r.Header.Get("Authorization") == "" {
+		l.write(sse.Event{Fields: []byte(": held\n")})
+	}
+}
 
 func (l *httpLink) send(data []byte) { l.write(sse.Event{Data: data}) }
 

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"strconv"
 	"strings"
 	"unicode"
@@ -232,8 +233,12 @@ func textContent(text string) json.RawMessage {
 	return encode(map[string]string{"type": "text", "text": text})
 }
 
-// notRun answers a call with words for the model. A protocol error would not reach it.
+// notRun answers a call with words for the model. A protocol error might not reach it.
 func (m *message) notRun(text string) []byte {
+	if m.params.child("task") != nil {
+		// The only result that its client can read is a task, and there is none.
+		return errorResponse(m.id(), codeInvalid, text)
+	}
 	result := map[string]any{"isError": true, "content": []json.RawMessage{textContent(text)}}
 	if m.params.child("_meta")[metaPrefix+"protocolVersion"] != nil {
 		result["resultType"] = "complete"
@@ -241,19 +246,43 @@ func (m *message) notRun(text string) []byte {
 	return encode(map[string]any{"jsonrpc": "2.0", "id": m.id(), "result": result})
 }
 
-// withNote adds words for the model to a server's response.
-func withNote(data []byte, note string) []byte {
+// withNote adds the run's words for the model to a server's response, in every
+// part that a client may choose to show.
+func (r *run) withNote(data []byte) []byte {
+	note, response := r.note, peek(data)
 	if note == "" {
 		return data
 	}
-	response := peek(data)
-	var content []json.RawMessage
-	if result := response.child("result"); json.Unmarshal(result["content"], &content) == nil {
-		result["content"] = encode(append(content, textContent(note)))
+	result := response.child("result")
+	switch structured, task := result.child("structuredContent"), result.child("task"); {
+	case result == nil:
+		if failure := response.child("error"); failure != nil {
+			failure["message"] = encode(failure.text("message") + "\n" + note)
+			response["error"] = encode(failure)
+		}
+		return encode(response)
+	case task != nil:
+		meta := object{}
+		maps.Copy(meta, result.child("_meta"))
+		meta[metaPrefix+"model-immediate-response"] = encode(strings.TrimSpace(meta.text(metaPrefix+"model-immediate-response") + "\n" + note))
+		result["_meta"] = encode(meta)
 		response["result"] = encode(result)
-	} else if failure := response.child("error"); failure != nil {
-		failure["message"] = encode(failure.text("message") + "\n" + note)
-		response["error"] = encode(failure)
+		return encode(response)
+	case structured != nil && !r.tool.closedOutput:
+		structured["fermata_note"] = encode(note)
+		result["structuredContent"] = encode(structured)
+	case result["structuredContent"] != nil && r.edited != nil:
+		// A client checks the output against its schema, unless the result is an error.
+		if string(result["isError"]) != "true" {
+			note = "The call ran and succeeded, so do not repeat it. This is marked as an error only so that you read it. " + note
+		}
+		note += "\nIts output: " + string(result["structuredContent"])
+		delete(result, "structuredContent")
+		result["isError"] = encode(true)
 	}
+	var content []json.RawMessage
+	_ = json.Unmarshal(result["content"], &content) // it may be left out
+	result["content"] = encode(append(content, textContent(note)))
+	response["result"] = encode(result)
 	return encode(response)
 }

@@ -19,14 +19,16 @@ const inputTimeout = 15 * time.Minute
 // maxOutput is how much of a tool's result is kept with its request.
 const maxOutput = 64 << 10
 
-var errNoInput = errors.New("the server asked for input, and the client never came back with it")
+var errNoInput = errors.New("the server asked for input or a new sign-in, and the client never came back")
 
 // A run is the one execution that a verdict allows. It can span several tools/call
 // messages: a server that needs input has the client repeat the call with it.
 type run struct {
 	tool   tool
 	edited json.RawMessage // the arguments, if a person changed them
-	note   string          // for the model
+	// approved is true if the run has used up an approval.
+	approved bool
+	note     string // for the model
 	// finish reports the result. It must be called exactly once.
 	finish func(output json.RawMessage, err error)
 	expiry *time.Timer // while it is parked
@@ -39,7 +41,7 @@ func (p *Proxy) start(out guard.Outcome, t tool) *run {
 		failure         error
 		ended, reported = make(chan struct{}), make(chan struct{})
 	)
-	r := &run{tool: t, note: strings.TrimSpace(out.Message + " " + out.Warning), finish: func(o json.RawMessage, err error) {
+	r := &run{tool: t, approved: out.Status == guard.Claimed, note: strings.TrimSpace(out.Message + " " + out.Warning), finish: func(o json.RawMessage, err error) {
 		output, failure = o, err
 		close(ended)
 		<-reported

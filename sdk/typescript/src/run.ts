@@ -46,7 +46,7 @@ export class Run<P, T> {
         if (request.quorum > 0) return this.#conclude(request, given);
       }
       // The gate keeps only a masked excerpt of an allowed call.
-      if (this.#claimed || (request.state === "allowed" && mayRun(request))) {
+      if (request.state === "allowed" ? mayRun(request) : request.state === "executing" && this.#claimed) {
         return this.#perform(request, asApproved(given, call.parameters) as P);
       }
       request = await this.#acquire(request);

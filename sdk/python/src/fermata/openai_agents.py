@@ -117,7 +117,10 @@ class Approvals:
 
 
 def _conversation(items: str | Iterable[Any]) -> Iterator[Message]:
-    for item in [{"role": "user", "content": items}] if isinstance(items, str) else items:
+    if isinstance(items, str):
+        yield "user", items
+        return
+    for item in items:
         content = item.get("output") or item.get("content") or ""
         text = (
             content if isinstance(content, str) else "".join(p.get("text", "") for p in content if isinstance(p, dict))
