@@ -1,8 +1,6 @@
 package gate_test
 
 import (
-	"database/sql"
-	"path/filepath"
 	"slices"
 	"testing"
 	"time"
@@ -209,4 +207,3 @@ func TestAnAuditorIsNeverAskedAndChangesNothing(t *testing.T) {
 		t.Error(err)
 	}
 }
-
