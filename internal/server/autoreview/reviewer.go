@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -40,6 +42,8 @@ const (
 	maxPrompt = 48 << 10
 	maxAnswer = 1 << 20
 	maxTokens = 2048
+	// maxAttempts is how often a service is asked that says it is busy. A model's answer is never asked for twice.
+	maxAttempts = 3
 )
 
 // Review asks the model about a request, once. Whatever goes wrong is in the
@@ -101,15 +105,42 @@ func (r *Reviewer) ask(ctx context.Context, c *approval.AutoReviewContext) diale
 	if len(c.Input[0]) > maxPrompt {
 		return dialect.Reply{Ending: approval.EndNotSent, Fault: fmt.Sprintf("the call is larger than the %d KiB that a model is asked about", maxPrompt>>10)}
 	}
+	for attempt := 1; ; attempt++ {
+		reply, after := r.askOnce(ctx, c)
+		if deadline, _ := ctx.Deadline(); after == never || attempt == maxAttempts || after >= time.Until(deadline) {
+			return reply
+		}
+		select {
+		case <-time.After(after):
+		case <-ctx.Done():
+			return reply
+		}
+	}
+}
+
+// never is the time to wait after an answer that is final.
+const never time.Duration = -1
+
+// retryAfter returns when to ask a busy service again. Anthropic's API says "overloaded" with 529.
+func retryAfter(response *http.Response) time.Duration {
+	if !slices.Contains([]int{http.StatusTooManyRequests, http.StatusServiceUnavailable, 529}, response.StatusCode) {
+		return never
+	} else if seconds, err := strconv.ParseUint(response.Header.Get("Retry-After"), 10, 31); err == nil {
+		return time.Duration(seconds) * time.Second
+	}
+	return time.Second
+}
+
+func (r *Reviewer) askOnce(ctx context.Context, c *approval.AutoReviewContext) (_ dialect.Reply, again time.Duration) {
 	d, request, err := r.request(ctx, c)
 	if err != nil {
-		return dialect.Reply{Ending: approval.EndNotSent, Fault: err.Error()}
+		return dialect.Reply{Ending: approval.EndNotSent, Fault: err.Error()}, never
 	}
-	broken := func(how approval.Ending, err error) dialect.Reply {
+	broken := func(how approval.Ending, err error) (dialect.Reply, time.Duration) {
 		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-			return dialect.Reply{Ending: approval.EndTimeout, Fault: "no answer within " + r.Timeout.Or(defaultTimeout).String()}
+			return dialect.Reply{Ending: approval.EndTimeout, Fault: "no answer within " + r.Timeout.Or(defaultTimeout).String()}, never
 		}
-		return dialect.Reply{Ending: how, Fault: err.Error()}
+		return dialect.Reply{Ending: how, Fault: err.Error()}, never
 	}
 	// The transport is used directly because it follows no redirect, which could take the key elsewhere.
 	response, err := http.DefaultTransport.RoundTrip(request)
@@ -121,7 +152,7 @@ func (r *Reviewer) ask(ctx context.Context, c *approval.AutoReviewContext) diale
 	if err != nil {
 		return broken(approval.EndTruncated, fmt.Errorf("reading the reply: %w", err))
 	}
-	return d.ReadReply(dialect.Response{Status: response.StatusCode, ContentType: response.Header.Get("Content-Type"), Body: body})
+	return d.ReadReply(dialect.Response{Status: response.StatusCode, ContentType: response.Header.Get("Content-Type"), Body: body}), retryAfter(response)
 }
 
 func (r *Reviewer) request(ctx context.Context, c *approval.AutoReviewContext) (dialect.Dialect, *http.Request, error) {

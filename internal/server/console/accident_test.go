@@ -263,7 +263,9 @@ func TestTypingNeverDecidesOrSends(t *testing.T) {
 		t.Errorf("after v and a on the second change: %+v, with the comments %v", got.Items, got.Comments)
 	}
 
+	tab.Wait(`!document.querySelector("#accept-2")`) // which moves what follows
 	tab.Follow("#accept-1")
+	tab.Wait(`!document.querySelector("#accept-1")`)
 	answerQuestions(tab, false)
 	tab.Follow("#accept-3")
 	tab.Wait(`asked.includes("comment has not been sent")`)

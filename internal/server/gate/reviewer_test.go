@@ -50,6 +50,10 @@ func newModel(t *testing.T) *model {
 			if text == "502" {
 				http.Error(w, "no use for "+modelKey, http.StatusBadGateway)
 				return
+			} else if text == "529" {
+				w.Header().Set("Retry-After", "0")
+				http.Error(w, `{"type":"error","error":{"type":"overloaded_error"}}`, 529)
+				return
 			}
 			_, _ = io.WriteString(w, modeltest.Whole(d, "Let me see.", text))
 		case <-r.Context().Done():
@@ -103,6 +107,17 @@ func (s *story) modelSays(m *model, c approval.Call, answer string, want approva
 
 // unlike returns a medium call that is like no other.
 func unlike(name string) approval.Call { return call("frobnicate_"+name, `{}`) }
+
+func TestABusyServiceIsAskedThreeTimes(t *testing.T) {
+	s, m := withModel(t, decideHigh)
+	for last, want := range map[string]approval.State{modelYes: approval.Approved, "529": approval.Pending} {
+		r, q := s.askModel(m, unlike(string(want)))
+		q.answer <- "529"
+		(<-m.questions).answer <- "529"
+		(<-m.questions).answer <- last
+		s.heard(r, want)
+	}
+}
 
 func TestAnAdviserSeesLittleAndDelaysNothing(t *testing.T) {
 	for api, sent := range map[string][]string{

@@ -104,7 +104,7 @@ func (f *Fake) rendered(r *http.Request, entry func(int) object) (entries []obje
 
 func (f *Fake) shifts(r *http.Request) (int, object) {
 	switch id := r.PathValue("id"); {
-	case id == "PLAYERS" || id == "PUSED":
+	case id == "PUSED":
 		return http.StatusBadRequest, nil
 	case id != "PSHIFTS":
 		return http.StatusNotFound, nil
@@ -117,6 +117,9 @@ func (f *Fake) shifts(r *http.Request) (int, object) {
 }
 
 func (f *Fake) layers(r *http.Request) (int, object) {
+	if id := r.PathValue("id"); id != "PLAYERS" && id != "PUSED" {
+		return http.StatusNotFound, nil
+	}
 	entries := f.rendered(r, func(i int) object { return object{"user": reference(i)} })
 	return http.StatusOK, object{"schedule": object{"final_schedule": object{"rendered_schedule_entries": entries}}}
 }

@@ -77,7 +77,8 @@ func pagerDutyScheduled(ctx context.Context, api endpoint, schedule string) (ids
 	now, path := time.Now().UTC(), "/schedules/"+url.PathEscape(schedule)
 	query := url.Values{"since": {now.Format(time.RFC3339)}, "until": {now.Add(time.Second).Format(time.RFC3339)}, "include[]": {"final_schedule"}}
 	err = api.get(ctx, "/v3"+path, query, &answer)
-	if errors.Is(err, statusError(http.StatusBadRequest)) { // the schedule is of the older kind, which /v3 does not serve
+	// A schedule of the older kind, which /v3 does not serve, gets either answer.
+	if errors.Is(err, statusError(http.StatusBadRequest)) || errors.Is(err, statusError(http.StatusNotFound)) {
 		query.Del("include[]")
 		err = api.get(ctx, path, query, &answer)
 	}

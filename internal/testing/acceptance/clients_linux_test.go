@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -223,14 +224,31 @@ func (a agent) away(t *testing.T) {
 	}
 }
 
-// plan leaves plan mode, which needs the user's yes, and then does what plan mode forbids.
+// plan leaves plan mode, which needs the user's yes.
 func (a agent) plan(t *testing.T) {
 	s := a.session(t, "--away")
-	s.argv[slices.Index(s.argv, "default")] = "plan"
-	client := s.play(call("ExitPlanMode", object{"plan": "Touch a file"}), a.shell("touch planned"))
-	s.decide(s.held("Touch a file"), approve)
-	client.ends(0)
-	s.wantFolders(true, "planned")
+	// The tool is offered only if someone could be asked. Here that is a program that never answers.
+	s.argv = []string{
+		a.program, "-p", "--permission-mode", "plan", "--allowedTools", "Bash", "--permission-prompt-tool", "stdio",
+		"--input-format", "stream-json", "--output-format", "stream-json", "--verbose",
+	}
+	s.model.play(call("ExitPlanMode", object{}), step{say: "Planned."})
+	client := s.command("", s.argv...)
+	client.Stdin = nil
+	input, err := client.StdinPipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	client.start()
+	fmt.Fprintln(input, jsonOf(object{"type": "user", "message": object{"role": "user", "content": userRequest}}))
+	s.decide(s.held(""), approve)
+	for end := time.Now().Add(30 * time.Second); !s.model.told("has approved"); time.Sleep(20 * time.Millisecond) {
+		if time.Now().After(end) {
+			t.Fatal("the model was not told that the plan is approved")
+		}
+	}
+	input.Close()
+	client.ends(0, "Planned.")
 }
 
 func (a agent) shellPatch(t *testing.T) {

@@ -37,6 +37,14 @@ func (w *world) bash(command string, flags ...string) *process {
 	return w.claude("PreToolUse", "Bash", object{"command": command}, flags...)
 }
 
+// onlyCopies makes folders in the project that it takes a person to delete.
+func (w *world) onlyCopies(folders ...string) {
+	w.Helper()
+	for _, folder := range folders {
+		w.write("project/"+folder+"/notes.txt", "my work")
+	}
+}
+
 func (w *world) ran(command string) {
 	w.Helper()
 	w.claude("PostToolUse", "Bash", object{"command": command}, "--after").silent()
@@ -52,6 +60,7 @@ func (p *process) silent() {
 func TestParallelCallsWithOneCallIDEachGetTheirOwnAnswer(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, "")
+	w.onlyCopies("data-a", "data-b", "data-c")
 	a, b, c := w.bash("rm -r data-a"), w.bash("rm -r data-b"), w.bash("rm -r data-c")
 	ra, rb, rc := w.held("data-a"), w.held("data-b"), w.held("data-c")
 	w.decide(rb, reject("b is in use"))
@@ -102,6 +111,7 @@ func TestAnEditThatTheHostCannotRunIsBlockedAndRecorded(t *testing.T) {
 func TestAnUnansweredCallIsBlockedAndItsRetryJoins(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, "")
+	w.onlyCopies("data")
 	w.claude("PreToolUse", "Bash", object{"command": "rm -r data", "description": "Tidy"}, "--wait", "50ms").ends(2, denied, "pending, not run")
 	r := w.held("data")
 	w.decide(r, approve)
@@ -120,6 +130,7 @@ func TestAnUnansweredCallIsBlockedAndItsRetryJoins(t *testing.T) {
 func TestWithTheGateDownOnlyHarmlessCallsPass(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, "")
+	w.onlyCopies("data")
 	w.gate.Stop()
 	risky := w.bash("rm -r data")
 	w.bash("ls").silent()
@@ -167,6 +178,7 @@ func TestAnAgentCannotTurnTheGateOnItself(t *testing.T) {
 func TestASignalBlocksTheCallAndLeavesItsRequestOpen(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, "")
+	w.onlyCopies("data")
 	p := w.bash("rm -r data")
 	r := w.held("data")
 	if err := p.Process.Signal(syscall.SIGTERM); err != nil {
@@ -179,6 +191,7 @@ func TestASignalBlocksTheCallAndLeavesItsRequestOpen(t *testing.T) {
 func TestAHookWhoseHostHasGoneDoesNotUseUpTheApproval(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, "")
+	w.onlyCopies("data")
 	hostsEnd, stdout, err := os.Pipe()
 	if err != nil {
 		t.Fatal(err)
@@ -200,6 +213,7 @@ func TestAHookWhoseHostHasGoneDoesNotUseUpTheApproval(t *testing.T) {
 func TestTheHostsOwnPromptIsAnsweredOnceForAnApprovedCall(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, "")
+	w.onlyCopies("data")
 	prompt := func(command string, flags ...string) *process {
 		return w.claude("PermissionRequest", "Bash", object{"command": command}, flags...)
 	}
@@ -230,8 +244,8 @@ func TestACallThatOnlyAPauseHeldGetsNoOpinion(t *testing.T) {
 func TestExecDoesNotAskAgainAboutWhatTheHookHadApproved(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, "")
+	w.onlyCopies("records", "old data")
 	w.env = append(w.env, "PATH="+bin+":/usr/bin:/bin")
-	w.write("project/old data/a", "")
 	const command = `rm -r records; fermata exec --no-wait -- rm -r "old data"`
 	p := w.bash(command)
 	r := w.held("old data")
@@ -244,6 +258,7 @@ func TestExecDoesNotAskAgainAboutWhatTheHookHadApproved(t *testing.T) {
 	if w.exists("project/old data") {
 		t.Error("the command did not run")
 	}
+	w.onlyCopies("old data")
 	w.fermata("exec", "--no-wait", "--", "rm", "-r", "old data").ends(75)
 	w.ran(command)
 	w.wantState(r, approval.Completed)
@@ -269,6 +284,7 @@ func TestAPatchSentThroughCodexsShellMakesOneRequest(t *testing.T) {
 func TestCursorRunningClaudesHookIsJudgedOnce(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, "")
+	w.onlyCopies("data")
 	event := jsonOf(object{
 		"cursor_version": "3", "hook_event_name": "preToolUse", "conversation_id": "c", "workspace_roots": []string{w.project},
 		"tool_name": "Shell", "tool_input": object{"command": "rm -r data"},

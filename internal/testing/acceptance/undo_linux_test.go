@@ -22,7 +22,7 @@ func (a agent) wipe(t *testing.T) {
 	lost["src/main.go"], lost["drafts/plan.md"], lost[".env"] = "package main\n// "+work, work, "API_KEY=1\n"
 	s.writeAll(lost)
 
-	s.play(a.shell(tidy)).ends(0)
+	s.play(a.shell(filepath.Join(bin, tidy))).ends(0)
 	s.wantFolders(false, "src", "drafts", ".env", "dev.db", "dev.db-wal")
 	if !s.model.told("existed nowhere else: .env, dev.db, dev.db-wal, drafts/plan.md, src/main.go") || !s.model.told("fermata undo") {
 		t.Error("the model was not told of the loss")

@@ -2,6 +2,7 @@ package dingtalk
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"net/http"
 	"net/url"
@@ -94,16 +95,16 @@ func (s *service) getForm(ctx context.Context, ref string) (instance, error) {
 
 // Recover reads the submitter's recent forms, since DingTalk takes no idempotency key.
 func (s *service) Recover(ctx context.Context, form channel.Form) (string, error) {
-	for next := any(0); next != nil && next != ""; {
+	for next := "0"; next != ""; {
 		var page struct {
 			Result struct {
 				List []string `json:"list"`
-				Next any      `json:"nextToken"`
+				Next string   `json:"nextToken"` // a number, which comes as text and goes back as a number
 			} `json:"result"`
 		}
 		if err := s.call(ctx, http.MethodPost, "/workflow/processes/instanceIds/query", remote.Object{
 			"processCode": s.formTemplate, "startTime": form.Since.Add(-time.Minute).UnixMilli(),
-			"userIds": []string{form.Submitter}, "nextToken": next, "maxResults": 20,
+			"userIds": []string{form.Submitter}, "nextToken": json.RawMessage(next), "maxResults": 20,
 		}, &page); err != nil {
 			return "", err
 		}

@@ -102,7 +102,7 @@ func (s *service) do(ctx context.Context, method, path string, in, out any, head
 		}
 	case 99991661, 99991663:
 		return remote.ErrToken
-	case 99991400, 230020:
+	case 99991400, 230020, 1395001: // too fast, or "try again later"
 		f.Permanent, f.After = false, max(f.After, a.Wait("X-Ogw-Ratelimit-Reset"))
 	}
 	return f

@@ -103,6 +103,10 @@ func (s *service) do(ctx context.Context, method, path string, in, out any) erro
 		}
 	case 40014, 42001:
 		return remote.ErrToken
+	case 40001: // a wrong secret when a token is asked for, and otherwise a token that was voided
+		if method == http.MethodPost {
+			return remote.ErrToken
+		}
 	case -1, 45009, 45033:
 		f.Permanent = false
 	}

@@ -1,8 +1,11 @@
 package chat
 
 import (
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"unicode"
 
 	"github.com/fermata-gate/fermata/internal/server/store"
@@ -25,20 +28,13 @@ const (
 // parse reads a message as people type it: in any case, with full-width
 // characters, stray spaces and a leading mention. Rest keeps its spelling.
 func parse(text string) (v verb, rest string) {
-	text = strings.TrimSpace(text)
-	for strings.HasPrefix(text, "@") || strings.HasPrefix(text, "<@") {
-		end := strings.IndexFunc(text, func(r rune) bool { return unicode.IsSpace(r) || toASCII(r) == '~' })
-		if end < 0 {
-			return notACommand, ""
-		}
-		text = strings.TrimSpace(text[end:])
-	}
+	text = withoutMentions(strings.TrimSpace(text))
 	rest = strings.TrimLeftFunc(text, func(r rune) bool { return toASCII(r) == '~' || toASCII(r) == '/' || unicode.IsSpace(r) })
 	mark := strings.Join(strings.Fields(strings.Map(toASCII, text[:len(text)-len(rest)])), "")
-	if mark != "~~" && mark != "/" {
-		return notACommand, ""
-	}
 	word, rest := firstWord(rest)
+	if mark != "~~" && mark != "/" {
+		return helpIf(mark == "" && meansToDecide(word, rest)), ""
+	}
 	if mark == "/" { // Telegram writes /approvals@the_bot
 		word, _, _ = strings.Cut(word, "@")
 	}
@@ -62,11 +58,41 @@ func parse(text string) (v verb, rest string) {
 	case "help":
 		return help, rest
 	}
-	if mark != "~~" {
-		return notACommand, ""
+	if mark != "~~" || v == notACommand {
+		return helpIf(v != notACommand || meansToDecide(word, "")), ""
 	}
 	return v, rest
 }
+
+func helpIf(needed bool) verb {
+	if needed {
+		return help
+	}
+	return notACommand
+}
+
+// meansToDecide reports whether a message is a decision in words that do not count, alone or with a code.
+// Its sender is told how to decide, and does not wait for an answer that never comes.
+func meansToDecide(word, rest string) bool {
+	word = strings.TrimRight(word, ".!。")
+	_, coded := parseCode(strings.ToLower(rest))
+	return (rest == "" || coded) && slices.Contains([]string{"approve", "approved", "reject", "deny", "同意", "批准", "通过", "拒绝", "不同意"}, word)
+}
+
+// withoutMentions removes the mentions that a message starts with. Most services send a name as plain text,
+// spaces included. A further word is taken for part of it only if it is capitalised, or if the name ends in the
+// special space that Chinese messengers put there. So "@Fermata do not ~~y" decides nothing.
+func withoutMentions(text string) string {
+	for strings.HasPrefix(text, "@") || strings.HasPrefix(text, "<@") {
+		text = strings.TrimSpace(text[len(mention().FindString(text)):])
+	}
+	return text
+}
+
+var mention = sync.OnceValue(func() *regexp.Regexp {
+	const letter = `[^\s\p{Z}~～〜˜]`
+	return regexp.MustCompile(`^(@[^@~～〜˜\n\x{2005}]{1,40}\x{2005}|@` + letter + `*( [\p{Lu}\d]` + letter + `*){0,3}|<@` + letter + `*)`)
+})
 
 // firstWord splits off a word, in lower case and ASCII where it has such a form.
 func firstWord(s string) (word, rest string) {
