@@ -55,7 +55,7 @@ linters:
           deny:
             - {pkg: github.com/fermata-gate/fermata/internal, desc: "every wing imports this package, so it may import only core"}
         testing:
-          files: ["!**/internal/testing/**", "!$test"]
+          files: ["!**/internal/testing/**", "!**/bench/**", "!$test"]
           deny:
             - {pkg: github.com/fermata-gate/fermata/internal/testing, desc: only tests may import internal/testing}
     forbidigo:

@@ -45,7 +45,7 @@ func (r *run) door(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-			defer conn.Close(ctx) //nolint:gocritic // they take turns until the end
+			defer conn.Close(ctx)
 			conns = append(conns, conn)
 		}
 		return errors.Join(timeReads(ctx, conns), streamRows(ctx, conns[2], s))

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -46,9 +47,9 @@ func (r *run) snapshotOf(ctx context.Context, files int) error {
 		if err != nil {
 			return err
 		}
-		defer stop() //nolint:gocritic // both gates run until the end
+		defer stop()
 	}
-	shadow := append(p.env[:2:2], "GIT_DIR="+r.folder(), "GIT_WORK_TREE="+p.dir)
+	shadow := slices.Concat(p.env[:2], []string{"GIT_DIR=" + r.folder(), "GIT_WORK_TREE=" + p.dir})
 	checkpoint := func() (cost, error) { return p.measure(shadow, "", "sh", "-c", "git add -A && git write-tree >&2") }
 	if _, err := p.measure(shadow, "", "git", "init", "-q"); err != nil {
 		return err
@@ -74,7 +75,7 @@ func (r *run) snapshotOf(ctx context.Context, files int) error {
 		c, failure := checkpoint()
 		note("git", c, failure)
 		for _, call := range [][2]string{{"program", program}, {"named", named}, {"read", read}} {
-			for suffix, p := range map[string]*project{"": p, " off": &off} {
+			for p, suffix := range map[*project]string{p: "", &off: " off"} {
 				before, after, failure := p.call(call[1])
 				note(call[0]+suffix, before, failure)
 				note(call[0]+" after"+suffix, after, nil)

@@ -175,7 +175,7 @@ func (c *census) addHistory(root string) {
 	loss, ok := commits(c.ctx, root, "--all", "--not", "--remotes")
 	c.partial = c.partial || !ok
 	c.found.Lost.CommitCount += loss.CommitCount
-	all := append(c.found.Lost.Commits, loss.Commits...)
+	all := slices.Concat(c.found.Lost.Commits, loss.Commits)
 	c.found.Lost.Commits = all[:min(len(all), risk.MaxLostCommits)]
 }
 

@@ -184,8 +184,8 @@ func (l *looker) answer(ctx context.Context, q approval.Question) (f approval.Fa
 	case approval.FactEntry:
 		f.Type = entryType(q.Path)
 	case approval.FactLink:
-		if real := l.spelt(realPath(q.Path)); real != q.Path {
-			f.Values = []string{real}
+		if resolved := l.spelt(realPath(q.Path)); resolved != q.Path {
+			f.Values = []string{resolved}
 		}
 	case approval.FactText:
 		f.Type = entryType(q.Path)

@@ -34,14 +34,14 @@ const maxLinks = 40
 func realPath(name string) string {
 	rest := ""
 	for links := 0; links < maxLinks; {
-		if real, err := filepath.EvalSymlinks(name); err == nil {
-			return path.Join(filepath.ToSlash(real), rest)
+		if resolved, err := filepath.EvalSymlinks(name); err == nil {
+			return path.Join(filepath.ToSlash(resolved), rest)
 		}
 		dir := path.Dir(name)
 		if target, err := os.Readlink(name); err == nil {
 			if links++; !filepath.IsAbs(target) {
-				if real, err := filepath.EvalSymlinks(dir); err == nil {
-					dir = real
+				if resolved, err := filepath.EvalSymlinks(dir); err == nil {
+					dir = resolved
 				}
 				target = filepath.Join(dir, target)
 			}
@@ -55,11 +55,11 @@ func realPath(name string) string {
 	return path.Join(name, rest)
 }
 
-type alias struct{ real, spelt string }
+type alias struct{ resolved, spelt string }
 
 // spelt returns a real path by the name that the call would use. The project or
 // the home folder may itself lie behind a link, and what is in it is still in it.
-func (l *looker) spelt(real string) string {
+func (l *looker) spelt(resolved string) string {
 	if l.aliases == nil {
 		for _, dir := range []string{l.places.Root, l.places.Home} {
 			if place.OnDisk(dir) {
@@ -68,11 +68,11 @@ func (l *looker) spelt(real string) string {
 		}
 	}
 	for _, a := range l.aliases {
-		if place.Within(real, a.real) {
-			return a.spelt + real[len(a.real):]
+		if place.Within(resolved, a.resolved) {
+			return a.spelt + resolved[len(a.resolved):]
 		}
 	}
-	return real
+	return resolved
 }
 
 // A search finds the paths that fit a pattern, in which ** is any depth.

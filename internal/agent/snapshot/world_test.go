@@ -193,10 +193,9 @@ func (w *world) killedAfter(steps int, f func()) (killed bool) {
 	}
 	defer func() {
 		w.store.afterStep = nil
-		if p := recover(); p != nil && p != any(errKilled) {
+		p := recover()
+		if killed = p != nil; killed && p != any(errKilled) {
 			panic(p)
-		} else {
-			killed = p != nil
 		}
 	}()
 	f()

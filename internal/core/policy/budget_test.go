@@ -136,7 +136,7 @@ func TestFaultsInBudgetsTimesAndRollout(t *testing.T) {
 		`{"timezone":"Beijing"}`:                                    "not the name of a time zone",
 		`{"timezone":"Local"}`:                                      "not the name of a time zone",
 		`{"observe_agents":["oncall:sre"]}`:                         "not an agent's name",
-		when(`now.weekday == "satruday"`):                           "not a day of the week",
+		when(`now.weekday == "caturday"`):                           "not a day of the week",
 		when(`now.weekday in [0, 6]`):                               "not a number",
 		when(`now.weekday in 1..5`):                                 "not a number",
 		when(`now.weekday >= 6`):                                    "not a number",

@@ -246,7 +246,7 @@ func TestWhatAReviewerSees(t *testing.T) {
 		"a blank between":  {edited("a\n\nc\n", "A\n\nC\n"), "hunk:|@@ -1,3 +1,3 @@|-a|-|-c|+A|+|+C"},
 		"within a key":     {edited(key, key+"MIIEowIBAAKCAQEA7bq3x9Zk2LmN4pQ8rS4t\n"), "hunk:|@@ -2,3 +2,4 @@| [REDACTED]| [REDACTED]| [REDACTED]|+[REDACTED]"},
 		"binary":           {File{"f", "f", Content{}, text("\x00")}, "create:|new file, binary, 1 bytes, sha256 " + text("\x00").Version().SHA256},
-		"GBK": {edited("a\n", "a\n\xd6\xd0\xce\xc4\n"), `hunk:|@@ -1,1 +1,2 @@| a|+\xd6\xd0\xce\xc4`},
+		"GBK":              {edited("a\n", "a\n\xd6\xd0\xce\xc4\n"), `hunk:|@@ -1,1 +1,2 @@| a|+\xd6\xd0\xce\xc4`},
 	} {
 		if diff := cmp.Diff(tc.want, screen(itemsOf(t, tc.file))); diff != "" {
 			t.Errorf("%s: %s", name, diff)

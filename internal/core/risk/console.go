@@ -245,7 +245,7 @@ func (r run) mongoCode(text string, changes, unknown effectKind) {
 // key of its document, or its string. Failing that, it is the method's own name.
 func commandName(m method) string {
 	argument := strings.TrimLeft(m.after, " \t\r\n(")
-	if argument == "" || !strings.Contains(`{"'`, argument[:1]) {
+	if argument == "" || !strings.ContainsAny(argument[:1], `{"'`) {
 		return m.name
 	}
 	key := strings.TrimLeft(argument, " \t\r\n{\"'")

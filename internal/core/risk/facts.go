@@ -110,13 +110,13 @@ func (s *state) wherever(name string, through bool, judge func(place.Place)) {
 	defer s.leave(s.scope)
 	outer := s.scope
 	spelt := s.resolve(name)
-	real, linked := s.followLinks(name, through)
+	resolved, linked := s.followLinks(name, through)
 	if !linked || !s.mayLower() || watched(spelt) {
 		judge(s.inWorktree(spelt))
 	}
 	if linked {
 		s.scope, s.learned = outer, true
-		judge(s.inWorktree(real))
+		judge(s.inWorktree(resolved))
 	}
 }
 
@@ -125,10 +125,10 @@ func watched(p place.Place) bool {
 }
 
 // followLinks returns where name really is, if links lead somewhere that matters.
-func (s *state) followLinks(name string, through bool) (real place.Place, linked bool) {
+func (s *state) followLinks(name string, through bool) (resolved place.Place, linked bool) {
 	spelt := s.resolve(name)
 	if s.host != "" || spelt.Zone == place.Stream || spelt.Zone == place.Device {
-		return real, false
+		return resolved, false
 	}
 	dir, rest := place.Fixed(spelt.Path)
 	// The system takes ".." from where a link leads, and not from the link.
@@ -141,15 +141,15 @@ func (s *state) followLinks(name string, through bool) (real place.Place, linked
 		dir, rest = dir[:i], dir[i:]
 	}
 	if dir == s.places.Root {
-		return real, false
+		return resolved, false
 	}
 	fact, ok := s.look(approval.FactLink, dir)
 	if !ok || len(fact.Values) != 1 {
-		return real, false
+		return resolved, false
 	}
-	real = s.resolve(fact.Values[0] + rest)
+	resolved = s.resolve(fact.Values[0] + rest)
 	// Systems have links of their own, such as /tmp on macOS, which change nothing.
-	return real, spelt.InProject() || real.Zone != spelt.Zone || watched(real) && !watched(spelt) || real.Gate() || real.Whole()
+	return resolved, spelt.InProject() || resolved.Zone != spelt.Zone || watched(resolved) && !watched(spelt) || resolved.Gate() || resolved.Whole()
 }
 
 // inWorktree returns p as a part of the project, if it lies in another worktree
@@ -191,7 +191,7 @@ func (s *state) weighDeletion(byName effectKind, p place.Place, tree bool) effec
 	if p.InProject() || p.Zone == place.Outside { // temporary files and caches count only for what is moved there
 		found, known = s.contentsAt(p, tree)
 	}
-	trusted := p.InProject() && p.Zone != place.History && !p.IsRoot() && !p.Sensitive() && !(tree && p.HoldsGate())
+	trusted := p.InProject() && p.Zone != place.History && !p.IsRoot() && !p.Sensitive() && (!tree || !p.HoldsGate())
 	if p.Zone == place.History && byName == tidies {
 		return byName // a stale lock file
 	}

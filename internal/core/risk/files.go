@@ -46,10 +46,10 @@ func (s *state) readFile(name string) {
 		return
 	}
 	s.add(reads, "effect.read_file", s.label(p))
-	if real, linked := s.followLinks(name, true); linked {
+	if resolved, linked := s.followLinks(name, true); linked {
 		defer s.leave(s.scope)
 		s.learned = true
-		s.guardRead(real)
+		s.guardRead(resolved)
 	}
 }
 

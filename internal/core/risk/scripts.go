@@ -26,7 +26,7 @@ func (r run) lookBehind() (isScript bool) {
 	switch {
 	case r.Rehearses() && r.Listed && (!r.Is(program.KeepsOptions) || r.Dashes >= 0):
 	// A runner such as "uv run" also takes a script by its bare name.
-	case (strings.Contains(r.Args[0], "/") || languageByName(r.Args[0]) != "") && !(r.Listed && r.Reader == program.RunsTasks):
+	case (strings.Contains(r.Args[0], "/") || languageByName(r.Args[0]) != "") && (!r.Listed || r.Reader != program.RunsTasks):
 		// A wrapper such as ./gradlew is left to its row, since it only fetches and starts the real tool.
 		if understood := r.followScript(r.Args, ""); !r.Listed {
 			r.clear(understood)
@@ -127,17 +127,18 @@ func (r run) runFile(file, text string, language program.Language, c shell.Comma
 	if first, _, _ := strings.Cut(text, "\n"); language == "" {
 		language = r.interpreterOf(file, first)
 	}
-	if code, ok := languageOf(language); ok {
+	switch code, isCode := languageOf(language); {
+	case isCode:
 		r.Command = c
 		r.runCode(inline.Script{File: file, Args: c.Args[1:]}, text, code, 0)
-	} else if language == program.ShellScript {
+	case language == program.ShellScript:
 		r.entered, c.Dir, c.Then = r.via, r.dir, nil
 		r.walker.RunFile(file, text, r.places.Home, c)
-	} else if language == program.PowerShell {
+	case language == program.PowerShell:
 		r.powerShell(file, text, c)
-	} else if language == program.Batch {
+	case language == program.Batch:
 		r.batch(file, text, c)
-	} else {
+	default:
 		r.doubts++
 	}
 }
@@ -150,13 +151,12 @@ func (r run) interpreterOf(file, first string) program.Language {
 	}
 	for name := range strings.FieldsSeq(redact.Head(line, maxText)) {
 		u := r.programs.Read([]string{name})
-		if _, isCode := languageOf(u.Language); isCode {
+		switch _, isCode := languageOf(u.Language); {
+		case isCode, u.Language == program.PowerShell && u.Reader != program.Shell:
 			return u.Language
-		} else if u.Reader == program.Shell {
+		case u.Reader == program.Shell:
 			return program.ShellScript
-		} else if u.Language == program.PowerShell {
-			return u.Language
-		} else if u.Name == "uv" { // #!/usr/bin/env -S uv run
+		case u.Name == "uv": // #!/usr/bin/env -S uv run
 			return program.Python
 		}
 	}

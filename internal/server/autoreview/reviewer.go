@@ -136,21 +136,21 @@ func (r *Reviewer) askOnce(ctx context.Context, c *approval.AutoReviewContext) (
 	if err != nil {
 		return dialect.Reply{Ending: approval.EndNotSent, Fault: err.Error()}, never
 	}
-	broken := func(how approval.Ending, err error) (dialect.Reply, time.Duration) {
+	broken := func(how approval.Ending, err error) dialect.Reply {
 		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-			return dialect.Reply{Ending: approval.EndTimeout, Fault: "no answer within " + r.Timeout.Or(defaultTimeout).String()}, never
+			return dialect.Reply{Ending: approval.EndTimeout, Fault: "no answer within " + r.Timeout.Or(defaultTimeout).String()}
 		}
-		return dialect.Reply{Ending: how, Fault: err.Error()}, never
+		return dialect.Reply{Ending: how, Fault: err.Error()}
 	}
 	// The transport is used directly because it follows no redirect, which could take the key elsewhere.
 	response, err := http.DefaultTransport.RoundTrip(request)
 	if err != nil {
-		return broken(approval.EndUnreachable, err)
+		return broken(approval.EndUnreachable, err), never
 	}
 	defer response.Body.Close()
 	body, err := io.ReadAll(http.MaxBytesReader(nil, response.Body, maxAnswer))
 	if err != nil {
-		return broken(approval.EndTruncated, fmt.Errorf("reading the reply: %w", err))
+		return broken(approval.EndTruncated, fmt.Errorf("reading the reply: %w", err)), never
 	}
 	return d.ReadReply(dialect.Response{Status: response.StatusCode, ContentType: response.Header.Get("Content-Type"), Body: body}), retryAfter(response)
 }

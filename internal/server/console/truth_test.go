@@ -20,12 +20,11 @@ func (g *team) reject(id string) {
 }
 
 // run is the agent's part in an approved call.
-func (g *team) run(id, output string) *approval.Request {
+func (g *team) run(id, output string) {
 	g.t.Helper()
 	const token = "attempt-0123456789"
-	r := must(g.bot.Claim(g.t.Context(), id, approval.Claim{ClaimToken: token}))(g.t)
+	must(g.bot.Claim(g.t.Context(), id, approval.Claim{ClaimToken: token}))(g.t)
 	must(g.bot.Report(g.t.Context(), id, approval.Report{ClaimToken: token, OK: new(true), Output: json.RawMessage(output)}))(g.t)
-	return r
 }
 
 func (u *userAgent) approve(id string, fields ...string) answer {

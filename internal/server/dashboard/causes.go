@@ -42,7 +42,10 @@ func causes(v *gate.View, held []lifecycle.Request) (found []Cause, err error) {
 		history := replay.History{
 			Active: v.Rules, Agents: map[string]approval.Principal{cause.Latest.Agent: agent.Principal},
 			Requests: func(yield func(*approval.Request, error) bool) {
-				for i := 0; i < len(group) && yield(new(v.Show(group[i])), nil); i++ {
+				for _, r := range group {
+					if !yield(new(v.Show(r)), nil) {
+						return
+					}
 				}
 			},
 		}

@@ -47,15 +47,15 @@ func newModel(t *testing.T) *model {
 		m.questions <- question{fmt.Sprint(r.URL.Path, r.Header, string(body)), answer}
 		select {
 		case text := <-answer:
-			if text == "502" {
+			switch text {
+			case "502":
 				http.Error(w, "no use for "+modelKey, http.StatusBadGateway)
-				return
-			} else if text == "529" {
+			case "529":
 				w.Header().Set("Retry-After", "0")
 				http.Error(w, `{"type":"error","error":{"type":"overloaded_error"}}`, 529)
-				return
+			default:
+				_, _ = io.WriteString(w, modeltest.Whole(d, "Let me see.", text))
 			}
-			_, _ = io.WriteString(w, modeltest.Whole(d, "Let me see.", text))
 		case <-r.Context().Done():
 		}
 	}))

@@ -128,7 +128,7 @@ func (f Filter) where() where {
 	}
 	addIf(&w, "agent = ?", f.Agent)
 	addIf(&w, "execution_id = ?", f.ExecutionID)
-	f.Criteria.add(&w)
+	f.add(&w)
 	if f.NotReopened {
 		w.add("NOT EXISTS (SELECT 1 FROM requests s WHERE s.reopened_from = requests.id)")
 	}

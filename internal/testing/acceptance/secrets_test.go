@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -25,7 +26,7 @@ func TestASavedTokenGoesOnlyToItsOwnGate(t *testing.T) {
 	}))
 	defer other.Close()
 	own := w.env
-	w.env = append(own, "FERMATA_URL="+other.URL)
+	w.env = slices.Concat(own, []string{"FERMATA_URL=" + other.URL})
 	for _, args := range [][]string{{"list"}, {"exec", "--", "fermata", "version"}, {"ask", "deploy"}} {
 		p := w.fermata(args...)
 		if p.ends(69); !strings.Contains(p.errors.String(), "the saved token is for "+w.gate.URL) {
@@ -35,7 +36,7 @@ func TestASavedTokenGoesOnlyToItsOwnGate(t *testing.T) {
 	w.bash("rm -r data").ends(2, denied)
 	_ = w.fermata("doctor").Wait() // only what it sends matters here
 
-	w.env = append(own, "FERMATA_URL="+w.gate.URL+"/")
+	w.env = slices.Concat(own, []string{"FERMATA_URL=" + w.gate.URL + "/"})
 	w.fermata("list").ends(0)
 }
 

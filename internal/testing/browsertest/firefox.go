@@ -77,7 +77,7 @@ func startFirefox(path string) error {
 		_ = json.Unmarshal(data, &server)
 	}
 	address := "ws://" + net.JoinHostPort(server.Host, strconv.Itoa(server.Port)) + "/session"
-	if firefox.socket, _, err = websocket.Dial(ctx, address, nil); err != nil { //nolint:bodyclose // the socket owns the body
+	if firefox.socket, _, err = websocket.Dial(ctx, address, nil); err != nil {
 		return err
 	}
 	firefox.socket.SetReadLimit(-1)

@@ -22,7 +22,7 @@ func (r *reader) block(c *cursor) (head []token, end int) {
 	start := c.i + 1
 	if r.indented() {
 		indent, _ := lineStart(c)
-		for end = start; end < len(c.ts) && c.ts[end].kind != newline && !c.ts[end].is("then") && !(r.language == Python && c.ts[end].is(":")); {
+		for end = start; end < len(c.ts) && c.ts[end].kind != newline && !c.ts[end].is("then") && (r.language != Python || !c.ts[end].is(":")); {
 			end++
 		}
 		for head = c.ts[start:end]; end < len(c.ts) && (c.ts[end].kind != newline || c.ts[end].indent > indent); {

@@ -27,11 +27,12 @@ func (r *reader) files(function string, args value) bool {
 	case "os.open", "os.truncate", "fs.writeFile", "fs.appendFile", "fs.createWriteStream", "fs.truncate", "fs.outputFile",
 		"fs.writeJson", "File.write", "File.binwrite", "File.truncate", "IO.write", "FileUtils.touch", "Bun.write",
 		"Deno.writeTextFile", "perl truncate", "perl write_file":
-		if function == "os.open" && second.ref == "os.O_RDONLY" {
+		switch {
+		case function == "os.open" && second.ref == "os.O_RDONLY":
 			r.act(ReadFile, first)
-		} else if oneOf(function, "fs.appendFile", "FileUtils.touch", "os.open") {
+		case oneOf(function, "fs.appendFile", "FileUtils.touch", "os.open"):
 			r.change(first)
-		} else {
+		default:
 			r.act(WriteFile, first)
 		}
 	case "fs.readFile", "fs.createReadStream", "fs.readJson", "File.read", "File.binread", "File.readlines", "File.foreach",

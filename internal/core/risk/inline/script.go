@@ -258,13 +258,14 @@ func (r *reader) given(v value) truth {
 	// The switch is off only if it is declared as a plain one, and no argument could be it.
 	_, declaration, _ := strings.Cut(r.code, flag)
 	declaration, _, _ = strings.Cut(declaration, "add_argument")
-	if !strings.Contains(declaration, "store_true") || strings.Contains(declaration, "default=") {
+	switch {
+	case !strings.Contains(declaration, "store_true") || strings.Contains(declaration, "default="):
 		return maybe
-	} else if slices.Contains(r.route.Args, flag) {
+	case slices.Contains(r.route.Args, flag):
 		return yes
-	} else if slices.ContainsFunc(r.route.Args, func(arg string) bool {
+	case slices.ContainsFunc(r.route.Args, func(arg string) bool {
 		return strings.HasPrefix(flag, arg) || strings.HasPrefix(arg, "-") && !strings.HasPrefix(arg, "--")
-	}) {
+	}):
 		return maybe
 	}
 	return no

@@ -99,9 +99,10 @@ func (p *parser) typeName() *node {
 	p.expect("[")
 	open := 0
 	name := p.while(func(c rune) bool {
-		if c == '[' {
+		switch c {
+		case '[':
 			open++
-		} else if c == ']' {
+		case ']':
 			open--
 		}
 		return open >= 0 && (inName(c) || oneOf(c, ".+[], "))
@@ -208,9 +209,10 @@ func (p *parser) suffixes(n *node) *node {
 		case p.sees(".") && (inName(p.peek(1)) || oneOf(p.peek(1), "$(\"'")), p.sees("::"):
 			p.took(".", "::")
 			parts := []*node{n, p.name(p.primary)}
-			if p.sees("{") {
+			switch {
+			case p.sees("{"):
 				n = p.node(methodNode, start, "", append(parts, p.scriptBlock())...)
-			} else if p.took("(") {
+			case p.took("("):
 				for p.skipLines(); !p.sees(")") && p.err == nil; p.skipLines() {
 					if !p.took(",") {
 						parts = append(parts, p.expression(false))
@@ -218,7 +220,7 @@ func (p *parser) suffixes(n *node) *node {
 				}
 				p.expect(")")
 				n = p.node(methodNode, start, "", parts...)
-			} else {
+			default:
 				n = p.node(memberNode, start, "", parts...)
 			}
 		case p.took("["):

@@ -173,12 +173,15 @@ func (e *session) newItem(c invocation, names []string, run func(string, ...stri
 		names = []string{cmp.Or(strings.Join(names, " "), ".") + "/" + name}
 	}
 	// The type can be shortened too.
-	switch kind := strings.ToLower(cmp.Or(p["itemtype"].text(), "file")); {
-	case c.name == "mkdir", strings.HasPrefix("directory", kind):
+	isType := func(name string) bool {
+		return strings.HasPrefix(name, strings.ToLower(cmp.Or(p["itemtype"].text(), "file")))
+	}
+	switch {
+	case c.name == "mkdir", isType("directory"):
 		run("mkdir", names...)
-	case !strings.HasPrefix("file", kind) && p.on("force"):
+	case !isType("file") && p.on("force"):
 		run("ln -sf", append([]string{p["value"].text()}, names...)...)
-	case !strings.HasPrefix("file", kind):
+	case !isType("file"):
 		run("ln -s", append([]string{p["value"].text()}, names...)...)
 	case p.on("force"), p.on("value"), len(c.input.items) > 0: // -Force empties a file that is there
 		e.write(c.node, value{items: names}, value{}.then(p["value"]).then(c.input), shell.Write)

@@ -1,6 +1,7 @@
 package powershell
 
 import (
+	"slices"
 	"strings"
 	"unicode"
 )
@@ -66,7 +67,7 @@ func (p *parser) script(start int, parameters ...*node) *node {
 	}
 	if p.keyword("param") != "" {
 		p.skipLines()
-		parameters = append(attributes, p.parameters()...)
+		parameters = slices.Concat(attributes, p.parameters())
 	} else if len(attributes) > 0 {
 		p.fail("param")
 	}
@@ -309,13 +310,14 @@ func (p *parser) command() *node {
 	start := p.at
 	var parts []*node
 	operator := ""
-	if p.sees("&") || p.sees(".") && (endsWord(p.peek(1)) || oneOf(p.peek(1), "$\"'")) {
+	switch {
+	case p.sees("&") || p.sees(".") && (endsWord(p.peek(1)) || oneOf(p.peek(1), "$\"'")):
 		operator = p.next()
 		p.distinct = p.distinct || operator == "&"
 		parts = append(parts, p.operand())
-	} else if p.startsExpression() || oneOf(p.peek(0), ":<>]") || p.startsRedirection() {
+	case p.startsExpression() || oneOf(p.peek(0), ":<>]") || p.startsRedirection():
 		p.fail("a command")
-	} else {
+	default:
 		parts = append(parts, p.word())
 		if p.distinct = p.distinct || IsCmdlet(parts[0].text); parts[0].kind != literalNode {
 			p.fail("& before a name with a variable in it")

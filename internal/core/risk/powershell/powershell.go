@@ -138,7 +138,8 @@ func (e *session) evalKind(n *node) (v value) {
 	case pipelineNode:
 		return e.pipeline(n.children)
 	case assignNode:
-		return e.assign(n)
+		e.assign(n)
+		return value{}
 	case branchNode:
 		for _, part := range n.children {
 			e.branch(func() { v = v.then(e.eval(part)) })

@@ -170,7 +170,8 @@ func (p *parser) skipSpace() {
 
 // skipLines passes over the ends of lines too.
 func (p *parser) skipLines() {
-	for p.skipSpace(); p.took("\n"); p.skipSpace() {
+	for p.skipSpace(); p.took("\n"); {
+		p.skipSpace()
 	}
 }
 

@@ -112,12 +112,12 @@ func (e *session) value(n *node) value {
 	case n.kind == memberNode && len(operands[0].items) > 0:
 		return property(operands[0], operands[1].text())
 	case n.kind == typeNode && len(operands) > 0:
-		name := typeName(n.text)
-		if word.List("string string[] array object object[]").Has(name) {
+		switch name := typeName(n.text); {
+		case word.List("string string[] array object object[]").Has(name):
 			return value{items: operands[len(operands)-1].items, files: operands[len(operands)-1].files}
-		} else if name == "void" {
+		case name == "void":
 			return value{}
-		} else if !plainType(name) {
+		case !plainType(name):
 			return e.giveUp(n, "a conversion to this type can do anything")
 		}
 	}
@@ -247,7 +247,7 @@ func (e *session) location() value {
 	return value{items: e.dirs, files: true}
 }
 
-func (e *session) assign(n *node) value {
+func (e *session) assign(n *node) {
 	target, v := n.children[0], e.eval(n.children[1])
 	if n.text != "=" && target.kind == variableNode {
 		if old := e.eval(target); n.text == "+=" {
@@ -257,7 +257,6 @@ func (e *session) assign(n *node) value {
 		}
 	}
 	e.store(target, v)
-	return value{}
 }
 
 // store gives a value to what stands left of an equals sign.

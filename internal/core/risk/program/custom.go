@@ -142,7 +142,7 @@ func checkPattern(pattern Pattern) error {
 		}
 		for _, a := range alternatives {
 			if isOptionTerm(term) != (a[0] == '-') {
-				return fmt.Errorf("%.40q: a term is either options or operands, and only options can follow !", term)
+				return fmt.Errorf("%.40q: a term is either options or operands, and only options can follow a ! in it", term)
 			}
 		}
 	}

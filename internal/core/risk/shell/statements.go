@@ -31,7 +31,7 @@ func (p *process) strand(s *syntax.Stmt) {
 	_, simple := s.Cmd.(*syntax.CallExpr)
 	stops := p.vars[stopsOnError]
 	// Even set -e does not stop a script for a failure to the left of &&.
-	if len(p.stranded) > 0 && !(simple && len(stops) == 1 && stops[0][0] == "true") {
+	if onlyTrue := simple && len(stops) == 1 && stops[0][0] == "true"; len(p.stranded) > 0 && !onlyTrue {
 		p.store(workingFolder, p.union(p.vars[workingFolder], p.stranded))
 		if p.picks != nil {
 			p.picks.chosen = slices.DeleteFunc(p.picks.chosen, func(c pick) bool { return c.name == workingFolder && len(c.among) == 1 })

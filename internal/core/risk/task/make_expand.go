@@ -66,9 +66,10 @@ func closing(text string) int {
 		shut = '}'
 	}
 	for i := range len(text) {
-		if text[i] == open {
+		switch text[i] {
+		case open:
 			depth++
-		} else if text[i] == shut {
+		case shut:
 			if depth--; depth == 0 {
 				return i
 			}

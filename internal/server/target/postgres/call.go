@@ -117,7 +117,8 @@ func (s *session) judgeAndRun(ctx context.Context, text string, parts []sql.Part
 	request := c.run.Request
 	if c.run.Edited() {
 		s.client.notice(request.Feedback)
-		if text, steps, err = s.applyEdit(ctx, c, p, e); err != nil {
+		text = "" // positions in the edited text would mean nothing to the client
+		if steps, err = s.applyEdit(ctx, c, p, e); err != nil {
 			return err
 		}
 	}
@@ -282,15 +283,14 @@ func (s *session) stopWaiting(ctx context.Context, f *failure) error {
 }
 
 // applyEdit changes an execution to what a person made of it, and returns the steps to run instead.
-// The text is empty, since positions in it would mean nothing to the client.
-func (s *session) applyEdit(ctx context.Context, c *call, proposed parameters, e *execution) (text string, steps []step, err error) {
+func (s *session) applyEdit(ctx context.Context, c *call, proposed parameters, e *execution) ([]step, error) {
 	var edited parameters
 	if err := wire.Strict(c.run.Parameters, &edited); err != nil || edited.circumstances != proposed.circumstances {
-		return "", nil, sqlError(notPermitted, "Not run: an edit can change only `query` and `values`, and that of request %s changed more.", c.run.Request.ShortID())
+		return nil, sqlError(notPermitted, "Not run: an edit can change only `query` and `values`, and that of request %s changed more.", c.run.Request.ShortID())
 	}
 	parts := sql.Split(edited.Query)
 	if len(parts) == 0 || strings.ContainsRune(edited.Query, 0) {
-		return "", nil, sqlError(notPermitted, "Not run: the edit of request %s left no statement.", c.run.Request.ShortID())
+		return nil, sqlError(notPermitted, "Not run: the edit of request %s left no statement.", c.run.Request.ShortID())
 	}
 	steps, prepared, err := s.plan(ctx, parts)
 	if err == nil && slices.ContainsFunc(prepared, func(definition string) bool { return !strings.Contains(edited.Prepared, definition) }) {
@@ -298,7 +298,7 @@ func (s *session) applyEdit(ctx context.Context, c *call, proposed parameters, e
 	}
 	e.edited, e.last = true, e.last && len(parts) == 1
 	e.setValues(proposed.Values, edited.Values)
-	return "", steps, err
+	return steps, err
 }
 
 // fitFormats asks for text where an edit has changed the number of columns that the client chose formats for.

@@ -120,6 +120,7 @@ def _conversation(items: str | Iterable[Any]) -> Iterator[Message]:
     if isinstance(items, str):
         yield "user", items
         return
+    item: Any
     for item in items:
         content = item.get("output") or item.get("content") or ""
         text = (
