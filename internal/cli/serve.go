@@ -7,7 +7,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
-	"runtime/debug"
+	"runtime"
 	"slices"
 	"syscall"
 	"time"
@@ -61,9 +61,9 @@ func (a *app) serve(ctx context.Context, o server.Options, quiet bool) error {
 	}
 	o.Desktop = o.AdminToken == "" && o.DataDir == dirs.Data && wantsDesktop(o.DataDir)
 
-	if a.getenv("GOGC") == "" {
-		debug.SetGCPercent(300) // the live heap is a few megabytes, so by default the collector hardly rests
-	}
+	// The live heap is a few megabytes, so the collector would hardly rest. This counts as live and, being
+	// untouched, takes no memory. A higher GOGC would do the same, but multiply what large calls take.
+	defer runtime.KeepAlive(make([]byte, 24<<20))
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	signal.Ignore(syscall.SIGPIPE) // the gate outlives whoever was reading its output

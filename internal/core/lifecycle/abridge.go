@@ -29,9 +29,9 @@ func (r Request) Kept() Request {
 func (r Request) excerpt() Request {
 	r.Checkpoint, r.Declared.EscalationChain = nil, nil
 	if r.IdempotencyKey == "" {
-		r.Request = redact.EraseAll(r.Request)
+		r.Request = r.Mask(r.Request, redact.EraseAll)
 	} else {
-		r.Request = redact.EraseParameters(r.Request)
+		r.Request = r.Mask(r.Request, redact.EraseParameters)
 	}
 	if result := r.Result; result != nil && r.NeedsClaim {
 		// This call must not run twice, so a repeat needs the output, however large.

@@ -56,7 +56,7 @@ func (c *Change) edit(by string, d approval.Decision) *approval.Problem {
 	c.Parameters, c.Approvals, c.LastEdit, c.OnlyPaused = parameters, nil, editKey(by, d), false
 	c.Impact, c.Coverage, c.ParamSummary = nil, nil, "" // all were about the old parameters
 	c.forgetOpinion()
-	c.setJudgement(j)
+	c.setPrepared(Proposal{Call: c.Call, Judgement: j}.Prepared())
 	if sameApprovers && !stricter {
 		c.Reason = c.Why.Text
 		c.openWindow()

@@ -22,7 +22,7 @@ func (r *Request) reopenable() bool {
 // run nor be reopened, because it is finished or already has a successor.
 func (r Request) WithoutParameterSecrets() Request {
 	if r.Erasable {
-		r.Request = redact.EraseParameters(r.Request)
+		r.Request = r.Mask(r.Request, redact.EraseParameters)
 	}
 	return r
 }
@@ -30,7 +30,7 @@ func (r Request) WithoutParameterSecrets() Request {
 // Erased returns the request with no secret left in it. If that changes its
 // parameters or its checkpoint, it can no longer be reopened.
 func (r Request) Erased() Request {
-	erased := redact.EraseAll(r.Request)
+	erased := r.Mask(r.Request, redact.EraseAll)
 	if r.reopenable() && (!bytes.Equal(erased.Parameters, r.Parameters) || len(erased.Checkpoint) != len(r.Checkpoint)) {
 		erased.Abridged = true
 	}
@@ -42,7 +42,7 @@ func (r Request) Erased() Request {
 // by [Request.Erased]. It is zero if it is still under way, or has no secret.
 func (r *Request) EraseAt() time.Time {
 	// Kept has masked all else, so most requests need no second look.
-	mayHaveSecrets := r.reopenable() || r.Checkpoint != nil || r.Result != nil || r.Undo != nil
+	mayHaveSecrets := r.reopenable() || r.Checkpoint != nil || r.Result != nil && r.Result.Output != nil || r.Undo != nil
 	if !r.Erasable || !r.Due().IsZero() || !mayHaveSecrets || reflect.DeepEqual(r.Erased(), *r) {
 		return time.Time{}
 	}

@@ -25,15 +25,17 @@ type Proposal struct {
 	// Unknown is the id of a like call's last run, if that reported no result.
 	Unknown string
 
-	// Digest and summary are filled in by [Proposal.Prepared].
+	// These are filled in by [Proposal.Prepared].
 	Digest, summary string
+	secretFree      *Contents
 }
 
-// Prepared returns p with its digest and summary. They are slow for a large call, so the gate computes
-// them before it takes the lock.
+// Prepared returns p digested, summarised and searched for secrets. That is slow for a large call, so the gate
+// does it before it takes the lock.
 func (p Proposal) Prepared() Proposal {
 	if p.Digest == "" {
 		p.Digest, p.summary = Digest(&p.Call, p.Judgement.Environment, p.Judgement.Evidence), summarise(&p.Call)
+		p.secretFree = secretFree(p.Call, p.Judgement.Effects)
 	}
 	return p
 }
@@ -138,9 +140,13 @@ func newRequest(p Proposal, w World) Change {
 	return c
 }
 
-// setJudgement copies a judgement of the current parameters into the request, except for its terms.
+// setJudgement copies a new judgement of the same parameters into the request, except for its terms.
 func (c *Change) setJudgement(j policy.Judgement) {
-	c.setPrepared(Proposal{Call: c.Call, Judgement: j}.Prepared())
+	p := Proposal{Call: c.Call, Judgement: j}
+	if j.Environment == c.Environment && j.Evidence == c.Evidence {
+		p.Digest, p.summary, p.secretFree = c.Digest, c.Summary, c.secretFree
+	}
+	c.setPrepared(p.Prepared())
 }
 
 func (c *Change) setPrepared(p Proposal) {
@@ -148,7 +154,7 @@ func (c *Change) setPrepared(p Proposal) {
 	c.RiskLevel, c.Environment, c.Effects, c.Like = j.Risk, j.Environment, j.Effects, j.Like
 	c.Why, c.Rule, c.ApproversKey, c.Grantable = j.Why, j.Rule, j.Terms.ApproversKey(), j.Grantable()
 	c.PolicyVersion, c.Epoch = c.world.PolicyVersion, c.world.Epoch
-	c.Digest, c.Summary, c.Evidence = p.Digest, p.summary, j.Evidence
+	c.Digest, c.Summary, c.Evidence, c.secretFree = p.Digest, p.summary, j.Evidence, p.secretFree
 	c.Budgets, c.Trials = j.Budgets, j.Trials
 }
 

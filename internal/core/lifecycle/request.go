@@ -72,6 +72,10 @@ type Request struct {
 	LastEdit string `json:"last_edit,omitempty"`
 	// ClaimDigest is the digest of the claim token.
 	ClaimDigest string `json:"claim_digest,omitempty"`
+
+	// secretFree are contents that were found to have no secret. This is not
+	// stored, because a later version may know more kinds of secret.
+	secretFree *Contents
 }
 
 // Declared is the part of a call that the policy may override.

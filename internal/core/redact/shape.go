@@ -71,10 +71,18 @@ var shapes = [...]shape{
 	{"hvs.", 16, false}, {"SG.", 16, true}, {"eyJ", 12, true}, {"AGE-SECRET-KEY-", 30, false},
 }
 
+// startsShape rules out most words by the low bits of their first two bytes.
+var startsShape = func() (table [128][32]bool) {
+	for _, sh := range shapes {
+		table[sh.prefix[0]][sh.prefix[1]&0x1f] = true
+	}
+	return table
+}()
+
 // tokenLength returns the length of the token that s starts with, or 0, and
 // how far it had to read.
 func tokenLength(s string) (n, read int) {
-	if len(s) < 14 {
+	if len(s) < 14 || !startsShape[s[0]&0x7f][s[1]&0x1f] {
 		return 0, 0
 	}
 	for i := range shapes {

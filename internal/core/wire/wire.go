@@ -13,6 +13,7 @@ import (
 	"io"
 	"reflect"
 	"strconv"
+	"sync"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -27,7 +28,35 @@ const (
 // Marshal returns v as compact JSON with sorted map keys. Invalid UTF-8 in a
 // string, as left by cutting text short, becomes U+FFFD.
 func Marshal(v any) ([]byte, error) {
-	return json.Marshal(v, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
+	return json.Marshal(v, writing)
+}
+
+var writing = json.JoinOptions(json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
+
+var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+// Lend calls use with what [Marshal] returns, and a newline. The bytes last only until use returns.
+func Lend(v any, use func(line []byte) error) error {
+	b := buffers.Get().(*bytes.Buffer)
+	defer func() {
+		if b.Reset(); b.Cap() <= 64<<10 {
+			buffers.Put(b)
+		}
+	}()
+	if err := json.MarshalWrite(b, v, writing); err != nil {
+		return err
+	}
+	b.WriteByte('\n')
+	return use(b.Bytes())
+}
+
+// MarshalString is [Marshal] for text.
+func MarshalString(v any) (text string, err error) {
+	err = Lend(v, func(line []byte) error {
+		text = string(line[:len(line)-1])
+		return nil
+	})
+	return text, err
 }
 
 // Unmarshal reads JSON that may come from a later version or another program:

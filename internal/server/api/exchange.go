@@ -58,19 +58,17 @@ func (x *exchange) Write(p []byte) (int, error) {
 func (x *exchange) reply(v any) error { return x.send("application/json", v) }
 
 func (x *exchange) send(media string, v any) error {
-	data, err := wire.Marshal(v)
-	if err != nil {
-		return err
-	}
-	release, err := x.reserveAnswer(len(data))
-	if err != nil {
-		return err
-	}
-	defer release()
-	x.media = media
-	x.w.Header().Set("Content-Length", strconv.Itoa(len(data)+1))
-	_, _ = x.Write(append(data, '\n')) // a client that has gone will ask again
-	return nil
+	return wire.Lend(v, func(line []byte) error {
+		release, err := x.reserveAnswer(len(line))
+		if err != nil {
+			return err
+		}
+		defer release()
+		x.media = media
+		x.w.Header().Set("Content-Length", strconv.Itoa(len(line)))
+		_, _ = x.Write(line) // a client that has gone will ask again
+		return nil
+	})
 }
 
 func (x *exchange) fail(p approval.Problem) {

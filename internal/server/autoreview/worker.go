@@ -135,7 +135,7 @@ func (s *Service) askAbout(ctx context.Context, id string) error {
 				return err
 			}
 		}
-		_, err = t.Record(ctx, r.Version, r.ApplyModelAnswer(a, t.World(r.Agent, r.ExecutionID)))
+		_, err = t.Record(ctx, r, r.ApplyModelAnswer(a, t.World(r.Agent, r.ExecutionID)))
 		return err
 	}))
 }

@@ -17,7 +17,7 @@ const maxParallelWrites = 64
 
 // Decide applies a person's decision to a request.
 func (g *Gate) Decide(ctx context.Context, c Caller, id string, d approval.Decision) (approval.Request, error) {
-	return g.Step(ctx, c, People, id, func(r lifecycle.Request, w lifecycle.World) (lifecycle.Change, error) {
+	return g.stepWith(ctx, c, People, id, len(d.Parameters), func(r lifecycle.Request, w lifecycle.World) (lifecycle.Change, error) {
 		return r.Decide(c.principal.Name, d, w)
 	})
 }
@@ -30,7 +30,7 @@ func (g *Gate) DecideIn(ctx context.Context, c Caller, execution string, d appro
 	if d.RequestID == "" {
 		return approval.Request{}, approval.ErrInvalid.Errorf("request_id is required")
 	}
-	r, err := g.Step(ctx, c, People, d.RequestID, func(r lifecycle.Request, w lifecycle.World) (lifecycle.Change, error) {
+	r, err := g.stepWith(ctx, c, People, d.RequestID, len(d.Parameters), func(r lifecycle.Request, w lifecycle.World) (lifecycle.Change, error) {
 		if r.ExecutionID != execution && redact.Name(r.ExecutionID) != execution {
 			return r.Advance(w), approval.ErrNotFound
 		}

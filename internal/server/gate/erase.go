@@ -3,6 +3,7 @@ package gate
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strconv"
 	"strings"
 
@@ -10,7 +11,7 @@ import (
 	"github.com/fermata-gate/fermata/internal/server/store"
 )
 
-// eraseBatch is small, because a batch is held in memory and a request may have 4 MiB.
+// eraseBatch is how many requests share a transaction, unless they are large.
 const eraseBatch = 16
 
 // EraseSecrets erases the secrets of the requests and reviews that finished more
@@ -26,17 +27,23 @@ func (g *Gate) eraseRequests(ctx context.Context, c Caller) error {
 		if err != nil || len(ids) == 0 {
 			return err
 		}
-		batch := make([]store.Request, len(ids))
-		for i, id := range ids {
-			if batch[i], err = g.store.Request(ctx, id); err != nil {
+		var batch []store.Remnant
+		var versions []int64
+		for size := 0; len(batch) < len(ids) && size < store.Bulky; {
+			r, err := g.store.Request(ctx, ids[len(batch)])
+			if err != nil {
 				return err
 			}
-			batch[i].Request = batch[i].Erased()
+			remnant, err := store.NewRemnant(r.Erased())
+			if err != nil {
+				return err
+			}
+			batch, versions, size = append(batch, remnant), append(versions, r.Version), size+r.Size()
 		}
 		err = g.Write(ctx, c, Admins, func(ctx context.Context, t *Txn) error {
 			var erased []string
-			for _, r := range batch {
-				if saved, err := t.Tx.SaveErased(ctx, r, false); err != nil {
+			for i, r := range batch {
+				if saved, err := t.Tx.SaveErased(ctx, r, versions[i], false); err != nil {
 					return err
 				} else if saved {
 					erased = append(erased, r.ID)
@@ -56,8 +63,11 @@ func (g *Gate) eraseRequests(ctx context.Context, c Caller) error {
 // eraseReopened erases the secrets in the parameters of a request that has just
 // got its one successor, which has its own copy of them.
 func (t *Txn) eraseReopened(ctx context.Context, r store.Request) error {
-	r.Request = r.WithoutParameterSecrets()
-	_, err := t.Tx.SaveErased(ctx, r, !r.EraseAt().IsZero())
+	remnant, err := outside(ctx, t, r.Size(), fmt.Sprintln("erase", r.Version, r.Size()),
+		func(context.Context) (store.Remnant, error) { return store.NewRemnant(r.WithoutParameterSecrets()) })
+	if err == nil {
+		_, err = t.Tx.SaveErased(ctx, remnant, r.Version, true)
+	}
 	return err
 }
 

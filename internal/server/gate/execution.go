@@ -101,9 +101,14 @@ func (g *Gate) PauseExecution(ctx context.Context, c Caller, id, agent string, p
 		} else {
 			err = t.resumeExecution(ctx, e)
 		}
-		return cmp.Or(err, t.fillState(ctx, &e))
+		return err
 	})
-	return e, err
+	if err != nil {
+		return e, err
+	} else if !paused {
+		g.releaseBriefly(ctx)
+	}
+	return g.Execution(ctx, c, e.ID, e.Agent)
 }
 
 // PauseAll is the kill switch: it pauses or resumes every agent. Executions
@@ -118,6 +123,9 @@ func (g *Gate) PauseAll(ctx context.Context, c Caller, paused bool) (pauses []ap
 		pauses = t.shownPauses()
 		return err
 	})
+	if err == nil && !paused {
+		g.releaseBriefly(ctx)
+	}
 	return pauses, err
 }
 
@@ -198,6 +206,7 @@ func (t *Txn) resumeExecution(ctx context.Context, e approval.Execution) error {
 
 // resume lifts a pause. An admin lifts it for everyone, and so does the owner of
 // the execution's agent. Anyone else takes back only their own part in it.
+// The calls that it held are left to [Gate.Release].
 func (t *Txn) resume(ctx context.Context, agent, execution string) error {
 	p, holders := t.pauseOf(agent, execution)
 	var others []string
@@ -211,19 +220,6 @@ func (t *Txn) resume(ctx context.Context, agent, execution string) error {
 	}
 	if len(others) > 0 {
 		return recorded{approval.ErrForbidden.Errorf("this stays paused by %s; a pause is lifted by whoever set it, an admin or, for one execution, the agent's owner", strings.Join(others, " and "))}
-	} else if len(holders) == 0 {
-		return nil
 	}
-	return t.EachRequest(ctx, store.Filter{State: approval.Pending, Agent: agent, ExecutionID: execution}, func(r store.Request) error {
-		if !r.OnlyPaused {
-			return nil
-		}
-		w, call := t.World(r.Agent, r.ExecutionID), r.Proposed()
-		p := lifecycle.Proposal{Agent: approval.Principal{Name: r.Agent}, Call: call, Judgement: w.Judge(&call), Digest: r.Digest}
-		j, _, err := t.applyHistory(ctx, p, store.Related{Precedents: true, Grants: true}, r.Budgets)
-		if err == nil {
-			_, err = t.Record(ctx, r.Version, r.Resume(j, w))
-		}
-		return err
-	})
+	return nil
 }

@@ -19,25 +19,16 @@ type Finder interface {
 	Find(ctx context.Context, agent approval.Principal, r *approval.Request, a risk.Assessment) lifecycle.Findings
 }
 
-// A look-up must not happen under the log's lock, and only inside the lock is it
-// certain that a call will be held. So a transaction that needs findings ends with
-// a lookupNeeded, and [Gate.Write] does the look-up and runs it again. That way the
-// findings are stored with the request, and are on the first card that anyone gets.
-type lookupNeeded struct {
-	digest string
-	find   func(context.Context) lifecycle.Findings
-}
-
-func (lookupNeeded) Error() string { return "the call must be looked up first" }
-
-// findings returns those of a request's present call, as looked up during this operation.
-func (t *Txn) findings(r lifecycle.Request) (lifecycle.Findings, error) {
+// findings returns those of a request's present call, as looked up in a [detour] of this operation.
+// That way they are stored with the request, and are on the first card that anyone gets.
+func (t *Txn) findings(request *lifecycle.Request) (lifecycle.Findings, error) {
 	finder := t.g.opts.Finder
-	if f, done := t.lookedUp[r.Digest]; done || finder == nil || !finder.Active() {
+	if f, done := t.done[request.Digest].(lifecycle.Findings); done || finder == nil || !finder.Active() {
 		return f, nil
 	}
+	r := *request
 	agent, judge := t.Principal(r.Agent).Principal, t.World(r.Agent, r.ExecutionID).Judge
-	return lifecycle.Findings{}, lookupNeeded{r.Digest, func(ctx context.Context) lifecycle.Findings {
+	return lifecycle.Findings{}, detour{key: r.Digest, work: func(ctx context.Context) any {
 		call := r.Proposed()
 		return finder.Find(ctx, agent, &r.Request, judge(&call).Assessment)
 	}}
@@ -49,9 +40,9 @@ func (t *Txn) checkFindings(ctx context.Context, r store.Request) (store.Request
 	if !r.NeedsFreshFindings(w) {
 		return r, nil
 	}
-	f, err := t.findings(r.Request)
+	f, err := t.findings(&r.Request)
 	if err != nil {
 		return r, err
 	}
-	return t.Record(ctx, r.Version, r.CheckFindings(f, w))
+	return t.Record(ctx, r, r.CheckFindings(f, w))
 }

@@ -20,9 +20,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/audit"
-	"github.com/fermata-gate/fermata/internal/core/lifecycle"
 	"github.com/fermata-gate/fermata/internal/core/policy"
 	"github.com/fermata-gate/fermata/internal/core/risk"
 	"github.com/fermata-gate/fermata/internal/server/store"
@@ -67,7 +68,9 @@ type Gate struct {
 	store  *store.Store
 	cached atomic.Pointer[config]
 
-	waiters *waiters
+	waiters   *waiters
+	admission admission
+	resumer   resumer
 	// settingsError holds a string: why the settings file is not in force, if it is not.
 	settingsError atomic.Value
 
@@ -79,6 +82,7 @@ type Gate struct {
 // with, because checkpoints signed by a second key would look like forgeries.
 func New(ctx context.Context, o Options) (*Gate, error) {
 	g := &Gate{opts: o, store: o.Store, waiters: newWaiters(), draining: make(chan struct{})}
+	g.admission.room, g.resumer.turn = semaphore.NewWeighted(maxBulk), semaphore.NewWeighted(1)
 	err := g.Write(ctx, System, Admins, func(ctx context.Context, t *Txn) error {
 		switch key, err := t.DB.VerifierKey(ctx); {
 		case err != nil || key == o.Signer.VerifierKey():
@@ -112,8 +116,12 @@ type View struct {
 type Txn struct {
 	*View
 	Tx *store.Tx
-	// lookedUp has the findings that this operation has got so far, by the call's digest.
-	lookedUp map[string]lifecycle.Findings
+	// done has the results of this operation's detours, by their keys.
+	done map[string]any
+	// borrowed is true if the transaction is someone else's, and so cannot be run again.
+	borrowed bool
+	// steps counts the lifecycle's steps so far, and inputSize is that of what the caller gives them.
+	steps, inputSize int
 }
 
 // Read authorises an operation that changes nothing.
@@ -151,10 +159,14 @@ func (g *Gate) writeWith(ctx context.Context, update func(context.Context, func(
 		return err
 	}
 	var refusal error
-	lookedUp := map[string]lifecycle.Findings{}
+	done := map[string]any{}
 	change := func(ctx context.Context, tx *store.Tx) error {
 		refusal = nil
-		t := &Txn{View: &View{g: g, DB: tx.Reader, Now: tx.Now}, Tx: tx, lookedUp: lookedUp}
+		t := &Txn{View: &View{g: g, Now: tx.Now}, Tx: tx, done: done}
+		t.DB = tx.WithBulkyLoader(func(id, stamp string, size int) (store.Request, error) {
+			return outside(ctx, t, size, "load "+id+" "+stamp,
+				func(ctx context.Context) (store.Request, error) { return g.store.Request(ctx, id) })
+		})
 		if err := t.refresh(ctx); err != nil {
 			return err
 		}
@@ -170,13 +182,24 @@ func (g *Gate) writeWith(ctx context.Context, update func(context.Context, func(
 		}
 		return err
 	}
+	var release func()
+	defer func() {
+		if release != nil {
+			release()
+		}
+	}()
 	for {
 		err := update(ctx, change)
-		needed, ok := errors.AsType[lookupNeeded](err)
+		d, ok := errors.AsType[detour](err)
 		if !ok {
 			return cmp.Or(err, refusal)
 		}
-		if lookedUp[needed.digest] = needed.find(ctx); ctx.Err() != nil {
+		if d.size > 0 && release == nil {
+			// The wait may be long, so start again afterwards, from the time and the state that are then.
+			if release, err = g.admission.admit(ctx, c.principal.Name, d.size); err != nil {
+				return err
+			}
+		} else if done[d.key] = d.work(ctx); ctx.Err() != nil {
 			return ctx.Err()
 		}
 	}

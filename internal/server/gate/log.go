@@ -13,6 +13,9 @@ import (
 // FromNow is the position for [Gate.Follow] that skips every event that is already in the log.
 const FromNow = -1
 
+// idleRest is how long a stream rests after it has found only events that its reader may not see.
+const idleRest = time.Second
+
 // Position returns where the log ends.
 func (g *Gate) Position(ctx context.Context, c Caller) (int64, error) {
 	head, err := g.store.Head(ctx)
@@ -24,7 +27,11 @@ func (g *Gate) Position(ctx context.Context, c Caller) (int64, error) {
 // stream is established and again every few seconds, perhaps with no events.
 // It returns when ctx ends, send fails, the caller loses access or the gate drains.
 func (g *Gate) Follow(ctx context.Context, c Caller, after int64, send func([]store.Entry) error) error {
-	wake, cancel := g.store.Subscribe(store.AnyEvent)
+	topic := store.AnyEvent
+	if !c.principal.Person() {
+		topic = store.AgentTopic(c.principal.Name)
+	}
+	wake, cancel := g.store.Subscribe(topic)
 	defer cancel()
 	if after == FromNow {
 		var err error
@@ -41,7 +48,7 @@ func (g *Gate) Follow(ctx context.Context, c Caller, after int64, send func([]st
 		if err != nil {
 			return err
 		}
-		last := max(after, min(after+MaxPage, head.Position))
+		looked, last := after, max(after, min(after+MaxPage, head.Position))
 		entries, err := v.DB.EntriesBetween(ctx, after, last)
 		if err != nil {
 			return err
@@ -52,9 +59,16 @@ func (g *Gate) Follow(ctx context.Context, c Caller, after int64, send func([]st
 		if after = last; after < head.Position {
 			continue
 		}
+		woken, rest := wake, pollInterval
+		if len(entries) == 0 && c.principal.Person() && !v.SeesAll() && looked != last {
+			woken, rest = nil, idleRest // other teams are busy, and each of their events would wake this stream
+		}
 		select {
-		case <-wake:
-		case <-time.After(pollInterval):
+		case <-woken:
+		case <-time.After(rest):
+			if published := g.store.Published(); len(wake) == 0 {
+				after = max(after, published) // nothing up to there was for this caller
+			}
 		case <-g.draining:
 			return nil
 		case <-ctx.Done():

@@ -55,7 +55,7 @@ func (g *Gate) proposeOnce(ctx context.Context, t *Txn, p proposal, proposalID s
 
 // RanOffline records a call that a client ran while it could not reach the gate.
 func (g *Gate) RanOffline(ctx context.Context, c Caller, run approval.OfflineRun) (shown approval.Request, err error) {
-	p, err := prepareProposal(c, run.Call, run.Time)
+	p, err := g.prepareProposal(ctx, c, run.Call, run.Time)
 	if err != nil {
 		return shown, err
 	}
@@ -99,5 +99,5 @@ func (t *Txn) recordOffline(ctx context.Context, p lifecycle.Proposal, run appro
 			return r, err
 		}
 	}
-	return t.Record(ctx, 0, lifecycle.RanOffline(p, run, t.World(t.Me.Name, run.Call.ExecutionID)))
+	return t.Record(ctx, store.Request{}, lifecycle.RanOffline(p, run, t.World(t.Me.Name, run.Call.ExecutionID)))
 }

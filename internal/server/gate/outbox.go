@@ -65,6 +65,7 @@ func (g *Gate) ReportDelivery(ctx context.Context, c Caller, tx *store.Tx, lane 
 	}
 	within := func(ctx context.Context, fn func(context.Context, *store.Tx) error) error { return fn(ctx, tx) }
 	return g.writeWith(ctx, within, c, Admins, func(ctx context.Context, t *Txn) error {
+		t.borrowed = true
 		r, err := t.DB.Request(ctx, lane.Subject)
 		if errors.Is(err, store.ErrNotFound) { // the subject is a notice's
 			return t.Log(ctx, e)
@@ -72,7 +73,7 @@ func (g *Gate) ReportDelivery(ctx context.Context, c Caller, tx *store.Tx, lane 
 		notes, changed := r.WithDeliveryNote(place, failure)
 		if err == nil && changed {
 			r.Notes, r.UpdatedAt, e.Subject = notes, t.Now, r.Subject()
-			_, err = t.Record(ctx, r.Version, lifecycle.Change{Request: r.Request, Events: []approval.Event{e}})
+			_, err = t.Record(ctx, r, lifecycle.Change{Request: r.Request, Events: []approval.Event{e}})
 		}
 		return err
 	})

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/lifecycle"
+	"github.com/fermata-gate/fermata/internal/core/wire"
 	"github.com/fermata-gate/fermata/internal/server/store"
 )
 
@@ -15,25 +17,23 @@ import (
 // instead: one with the same idempotency key, an open one for the same call, or a recent rejection of it.
 func (g *Gate) Propose(ctx context.Context, c Caller, call approval.Call) (_ approval.Request, created bool, err error) {
 	call, proposalID := withoutProposalID(call)
-	p, err := prepareProposal(c, call, g.store.Now())
+	p, err := g.prepareProposal(ctx, c, call, g.store.Now())
 	if err != nil {
 		return approval.Request{}, false, err
 	}
-	var shown approval.Request
-	record := func(ctx context.Context, t *Txn) (err error) {
-		var r store.Request
-		if r, created, err = g.proposeOnce(ctx, t, t.rejudgeIfStale(p), proposalID); err != nil {
-			return err
+	var v *View
+	var r store.Request
+	record := func(ctx context.Context, t *Txn) error {
+		fresh, err := t.rejudgeIfStale(ctx, p)
+		if v = t.View; err == nil {
+			r, created, err = g.proposeOnce(ctx, t, fresh, proposalID)
 		}
-		if shown = t.Show(&r.Request); !r.WasHeld() {
-			shown.Parameters = call.Parameters // the stored ones are masked, and have the same digest
-		}
-		return nil
+		return err
 	}
 	err = errNeedsDisk
 	if p.Judgement.Verdict == approval.Allow && !p.Changes() {
 		err = g.writeWith(ctx, g.store.UpdateUnsynced, c, Agents, func(ctx context.Context, t *Txn) error {
-			if t.epoch != p.epoch || record(ctx, t) != nil || shown.State != approval.Allowed {
+			if t.epoch != p.epoch || record(ctx, t) != nil || r.State != approval.Allowed {
 				return errNeedsDisk // a new policy, a pause or an earlier answer has stepped in
 			}
 			return nil
@@ -42,7 +42,14 @@ func (g *Gate) Propose(ctx context.Context, c Caller, call approval.Call) (_ app
 	if errors.Is(err, errNeedsDisk) {
 		err = g.Write(ctx, c, Agents, record)
 	}
-	return shown, created, g.refuseIfPaused(ctx, err, c.principal.Name, call.ExecutionID)
+	if err != nil {
+		return approval.Request{}, false, g.refuseIfPaused(ctx, err, c.principal.Name, call.ExecutionID)
+	}
+	shown := v.Show(&r.Request)
+	if !r.WasHeld() {
+		shown.Parameters = call.Parameters // the stored ones are masked, and have the same digest
+	}
+	return shown, created, nil
 }
 
 // errNeedsDisk says that a proposal is more than an allowed read, which alone is answered before the disk has it.
@@ -56,7 +63,7 @@ type proposal struct {
 
 // prepareProposal checks and judges an agent's call. Analysis is the costly part of a
 // proposal, so it happens before the transaction takes the log's lock.
-func prepareProposal(c Caller, call approval.Call, now time.Time) (proposal, error) {
+func (g *Gate) prepareProposal(ctx context.Context, c Caller, call approval.Call, now time.Time) (proposal, error) {
 	if err := cmp.Or(Agents.Check(c.principal), lifecycle.CheckCall(&call)); err != nil {
 		return proposal{}, err
 	}
@@ -64,15 +71,22 @@ func prepareProposal(c Caller, call approval.Call, now time.Time) (proposal, err
 		return proposal{}, approval.ErrInvalid.Errorf("target is set by the gate; to have a target looked up for a call that you run yourself, name it in parameters.target")
 	}
 	call.Target = c.door
+	release, err := g.admission.admit(ctx, c.principal.Name, wire.Weight(&call))
+	if err != nil {
+		return proposal{}, err
+	}
+	defer release()
 	return judge(c.seen, c.principal, call, now), nil
 }
 
 // rejudgeIfStale returns p, judged again if the policy, the agent or the time that rules see has changed since.
-func (t *Txn) rejudgeIfStale(p proposal) proposal {
-	if p.epoch == t.epochAt(t.Now) {
-		return p
+func (t *Txn) rejudgeIfStale(ctx context.Context, p proposal) (proposal, error) {
+	epoch := t.epochAt(t.Now)
+	if p.epoch == epoch {
+		return p, nil
 	}
-	return judge(t.config, t.Me, p.Call, t.Now)
+	return outside(ctx, t, wire.Weight(&p.Call), "judge "+epoch,
+		func(context.Context) (proposal, error) { return judge(t.config, t.Me, p.Call, t.Now), nil })
 }
 
 func judge(r *config, agent approval.Principal, call approval.Call, now time.Time) proposal {
@@ -187,39 +201,35 @@ func (t *Txn) recordVerdict(ctx context.Context, before store.Request, p lifecyc
 		return store.Request{}, approval.ErrTooMany.Errorf("%s has %d pending requests, which is the limit; wait for decisions or cancel some", p.Agent.Name, related.Pending)
 	}
 	change.NeedsClaim = p.NeedsClaim()
-	return t.Record(ctx, before.Version, change)
+	return t.Record(ctx, before, change)
 }
 
 // Reopen puts a timed-out, rejected or unknown request back to people, as a
 // successor. Repeating it returns the same successor.
-func (g *Gate) Reopen(ctx context.Context, c Caller, id string) (shown approval.Request, err error) {
-	err = g.Write(ctx, c, People, func(ctx context.Context, t *Txn) error {
-		r, err := t.Request(ctx, id)
+func (g *Gate) Reopen(ctx context.Context, c Caller, id string) (approval.Request, error) {
+	nextID := store.NewID()
+	return g.update(ctx, c, People, id, func(ctx context.Context, t *Txn, r store.Request) (store.Request, error) {
+		r, err := t.advance(ctx, r)
 		if err != nil {
-			return err
-		}
-		if r, err = t.advance(ctx, r); err != nil {
-			return err
+			return r, err
 		}
 		next, err := t.DB.Successor(ctx, r.ID)
-		if ok, err := store.Found(err); err != nil {
-			return err
-		} else if !ok && !t.Principal(r.Agent).RevokedAt.IsZero() {
-			return recorded{approval.ErrConflict.Errorf("%s has been revoked, so nothing could run request %s", r.Agent, r.ShortID())}
-		} else if !ok {
-			change, refusal := r.Reopen(store.NewID(), t.Principal(r.Agent).Principal, t.World(r.Agent, r.ExecutionID))
-			if refusal != nil {
-				return recorded{refusal}
-			}
-			if next, err = t.Record(ctx, 0, change); err != nil {
-				return err
-			}
-			if err := t.eraseReopened(ctx, r); err != nil {
-				return err
-			}
+		if ok, err := store.Found(err); ok || err != nil {
+			return next, err
+		} else if !t.Principal(r.Agent).RevokedAt.IsZero() {
+			return r, recorded{approval.ErrConflict.Errorf("%s has been revoked, so nothing could run request %s", r.Agent, r.ShortID())}
 		}
-		shown = t.Show(&next.Request)
-		return nil
+		agent, w := t.Principal(r.Agent).Principal, t.World(r.Agent, r.ExecutionID)
+		change, err := outside(ctx, t, r.Size(), fmt.Sprintln("reopen", r.Version, r.Size(), w.Epoch),
+			func(context.Context) (lifecycle.Change, error) { return r.Reopen(nextID, agent, w) })
+		if refusal, ok := errors.AsType[*approval.Problem](err); ok {
+			return r, recorded{refusal}
+		} else if err != nil {
+			return r, err
+		}
+		if next, err = t.Record(ctx, store.Request{}, change); err != nil {
+			return r, err
+		}
+		return next, t.eraseReopened(ctx, r)
 	})
-	return shown, err
 }

@@ -3,11 +3,16 @@ package gate
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/lifecycle"
 	"github.com/fermata-gate/fermata/internal/core/redact"
 	"github.com/fermata-gate/fermata/internal/core/report"
+	"github.com/fermata-gate/fermata/internal/core/wire"
 	"github.com/fermata-gate/fermata/internal/server/store"
 )
 
@@ -24,31 +29,37 @@ func (t *Txn) Append(ctx context.Context, e approval.Event) (int64, error) {
 	return t.Tx.Append(ctx, e)
 }
 
-// Record stores a change to a request that was at version, with its events,
-// any grant and what it takes from budgets. It is the only way that a request gets written.
-func (t *Txn) Record(ctx context.Context, version int64, c lifecycle.Change) (store.Request, error) {
+// Record stores a change to a request, with its events, any grant and what it takes from budgets. Before is
+// zero for a new request. It is the only way that a request gets written.
+func (t *Txn) Record(ctx context.Context, before store.Request, c lifecycle.Change) (store.Request, error) {
 	if c.NeedsFindings() {
-		f, err := t.findings(c.Request)
+		f, err := t.findings(&c.Request)
 		if err != nil {
 			return store.Request{}, err
 		}
 		c.SetFindings(f)
 	}
-	r := store.Request{Request: c.Request, Version: version}
+	r := before
 	if len(c.Events) == 0 {
+		r.Request = c.Request
 		return r, nil
+	}
+	record, err := t.encode(ctx, &before, &c)
+	if err != nil {
+		return r, err
 	}
 	var position int64
 	for _, e := range c.Events {
-		var err error
-		if position, err = t.Append(ctx, maskEvent(e, &c.Request)); err != nil {
+		if position, err = t.Append(ctx, e); err != nil {
 			return r, err
 		}
 	}
-	if err := t.Tx.SaveRequest(ctx, r, position); err != nil {
+	saved, err := t.Tx.SaveRequest(ctx, record, position)
+	if err != nil {
 		return r, err
 	}
-	r.Version = position
+	r = *saved
+	r.Request = c.Request // with any secrets, which the agent's answer has
 	if err := t.g.opts.Outbox.QueueChange(ctx, t.Tx, &c, position, t.Roster()); err != nil {
 		return r, err
 	}
@@ -63,6 +74,46 @@ func (t *Txn) Record(ctx context.Context, version int64, c lifecycle.Change) (st
 	return r, nil
 }
 
+// encode masks the events of a change, and returns what to store of its request.
+func (t *Txn) encode(ctx context.Context, before *store.Request, c *lifecycle.Change) (*store.Record, error) {
+	size := before.Size() + wire.Weight(c.Result) + wire.Weight(c.Undo) + t.inputSize
+	if before.Version == 0 || !before.WasHeld() {
+		size += wire.Weight(&c.Call)
+	}
+	if size < store.Bulky {
+		return encode(before, c)
+	}
+	type encoded struct {
+		change lifecycle.Change
+		record *store.Record
+	}
+	from, own := *before, *c
+	e, err := outside(ctx, t, size, t.changeKey(from.Version, c), func(context.Context) (encoded, error) {
+		record, err := encode(&from, &own)
+		return encoded{own, record}, err
+	})
+	c.Request, c.Events = e.change.Request, e.change.Events
+	return e.record, err
+}
+
+func encode(before *store.Request, c *lifecycle.Change) (*store.Record, error) {
+	c.Events = slices.Clone(c.Events)
+	for i, e := range c.Events {
+		c.Events[i] = maskEvent(e, &c.Request)
+	}
+	return store.Encode(before, &c.Request)
+}
+
+// changeKey is equal for two attempts at a change that differ only in their times, and in
+// how much of a budget was seen to be used. The first attempt then stands for the second.
+func (t *Txn) changeKey(version int64, c *lifecycle.Change) string {
+	key := fmt.Sprintln("encode", version, t.epochAt(t.Now), c.Reason, c.Notes, c.Grantable, c.Grant, c.Assignees, len(c.Spends))
+	for _, e := range c.Events {
+		key += fmt.Sprintln(e.Type, e.Subject, e.Detail)
+	}
+	return key
+}
+
 // maskEvent hides secrets in the reasons that people wrote, including secrets that they copied from the
 // call. Nothing can be removed from the log afterwards.
 func maskEvent(e approval.Event, r *lifecycle.Request) approval.Event {
@@ -70,9 +121,11 @@ func maskEvent(e approval.Event, r *lifecycle.Request) approval.Event {
 		return redact.Request(approval.Request{Call: approval.Call{Parameters: r.Parameters}, Reason: text}).Reason
 	}
 	if e.Decision != nil && e.Decision.Reason != "" {
+		e.Decision = new(*e.Decision)
 		e.Decision.Reason = mask(e.Decision.Reason)
 	}
 	if reason, ok := e.Detail["reason"]; ok {
+		e.Detail = maps.Clone(e.Detail)
 		e.Detail["reason"] = mask(reason)
 	}
 	return e
@@ -83,19 +136,40 @@ type stepFunc func(lifecycle.Request, lifecycle.World) (lifecycle.Change, error)
 
 // Step applies one step to a request that the caller may see.
 func (g *Gate) Step(ctx context.Context, c Caller, who Audience, id string, step stepFunc) (approval.Request, error) {
+	return g.stepWith(ctx, c, who, id, 0, step)
+}
+
+// stepWith is [Gate.Step] for a step whose own input may be large.
+func (g *Gate) stepWith(ctx context.Context, c Caller, who Audience, id string, inputSize int, step stepFunc) (approval.Request, error) {
 	return g.update(ctx, c, who, id, func(ctx context.Context, t *Txn, r store.Request) (store.Request, error) {
+		t.inputSize = inputSize
 		return t.apply(ctx, r, step)
 	})
 }
 
 // apply records what a step does to r, which is kept even if the step refuses its input.
 func (t *Txn) apply(ctx context.Context, r store.Request, step stepFunc) (store.Request, error) {
-	change, refusal := step(r.Request, t.World(r.Agent, r.ExecutionID))
-	r, err := t.Record(ctx, r.Version, change)
+	change, refusal := t.take(ctx, &r, step)
+	if _, later := errors.AsType[detour](refusal); later {
+		return r, refusal
+	}
+	r, err := t.Record(ctx, r, change)
 	if err == nil && refusal != nil {
 		err = recorded{refusal}
 	}
 	return r, err
+}
+
+// take returns what a step makes of r.
+func (t *Txn) take(ctx context.Context, r *store.Request, step stepFunc) (lifecycle.Change, error) {
+	t.steps++
+	w, size := t.World(r.Agent, r.ExecutionID), r.Size()+t.inputSize
+	if size < store.Bulky {
+		return step(r.Request, w)
+	}
+	from, world := r.Request, w
+	return outside(ctx, t, size, fmt.Sprintln("step", t.steps, r.ID, r.Version, size, w.Epoch, r.Overdue(w.Now)),
+		func(context.Context) (lifecycle.Change, error) { return step(from, world) })
 }
 
 // update changes a request that the caller may see, in one transaction, and shows the outcome.
@@ -127,7 +201,7 @@ func (g *Gate) update(ctx context.Context, c Caller, who Audience, id string,
 
 // advance applies the time that has passed to r.
 func (t *Txn) advance(ctx context.Context, r store.Request) (store.Request, error) {
-	return t.Record(ctx, r.Version, r.Advance(t.World(r.Agent, r.ExecutionID)))
+	return t.Record(ctx, r, r.Advance(t.World(r.Agent, r.ExecutionID)))
 }
 
 // Request loads a request by its id or a prefix of it. One that the caller may not see is "not found".
@@ -147,7 +221,7 @@ func (v *View) Show(r *lifecycle.Request) approval.Request {
 	if v.Me.Name == r.Agent {
 		return shown
 	}
-	if shown = redact.Request(shown); v.agentGone(r) {
+	if shown = r.Mask(shown, redact.Request); v.agentGone(r) {
 		shown.AgentAway = report.AgentAway(&shown, v.Now)
 	}
 	return shown

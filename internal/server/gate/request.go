@@ -3,11 +3,13 @@ package gate
 import (
 	"cmp"
 	"context"
+	"math"
 	"strings"
 	"time"
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/lifecycle"
+	"github.com/fermata-gate/fermata/internal/core/wire"
 	"github.com/fermata-gate/fermata/internal/server/store"
 )
 
@@ -17,13 +19,20 @@ const pollInterval = 5 * time.Second
 
 // Request returns a request, by its id or a unique start of it.
 func (g *Gate) Request(ctx context.Context, c Caller, id string) (approval.Request, error) {
-	v, err := g.Read(ctx, c, Anyone)
+	v, r, err := g.current(ctx, c, id)
 	if err != nil {
 		return approval.Request{}, err
 	}
-	r, err := v.Request(ctx, id)
-	if err != nil {
-		return approval.Request{}, err
+	return v.Show(&r.Request), nil
+}
+
+// current returns a request with its deadline applied and its result filled in.
+func (g *Gate) current(ctx context.Context, c Caller, id string) (v *View, r store.Request, err error) {
+	if v, err = g.Read(ctx, c, Anyone); err != nil {
+		return nil, r, err
+	}
+	if r, err = v.Request(ctx, id); err != nil {
+		return nil, r, err
 	}
 	if r.Overdue(v.Now) {
 		// Time does this, and not the caller, who may be an auditor.
@@ -35,13 +44,22 @@ func (g *Gate) Request(ctx context.Context, c Caller, id string) (approval.Reque
 			r, err = v.Request(ctx, r.ID)
 		}
 		if err != nil {
-			return approval.Request{}, err
+			return nil, r, err
 		}
 	}
-	if err := v.DB.FillResults(ctx, &r.Request); err != nil {
-		return approval.Request{}, err
+	err = v.DB.FillResults(ctx, &r.Request)
+	return v, r, err
+}
+
+// decidedHere returns the caller's own request if this process has settled it since version. That saves
+// asking PostgreSQL, and is still a state that the request had during the wait.
+func (g *Gate) decidedHere(c Caller, id string, version int64) (*View, *store.Request) {
+	r, epoch := g.store.Newer(id, version)
+	v := &View{config: g.cached.Load(), g: g, Now: g.store.Now()}
+	if r == nil || r.State == approval.Pending || r.Overdue(v.Now) || r.Agent != c.principal.Name || v.epoch != epoch || v.admit(c, Agents) != nil {
+		return nil, nil
 	}
-	return v.Show(&r.Request), nil
+	return v, r
 }
 
 // Wait returns a request as soon as it is not pending, or as it is after limit.
@@ -54,11 +72,17 @@ func (g *Gate) Wait(ctx context.Context, c Caller, id string, limit time.Duratio
 		id = r.ID
 	}
 	defer g.trackWait(c, id)()
+	var version int64 = math.MaxInt64
 	err = g.await(ctx, strings.ToLower(id), limit, func() (done bool, due time.Time, err error) {
-		seen, err := g.Request(ctx, c, id)
-		if done = seen.State != approval.Pending || limit == 0; done {
-			r = seen // not before: a parked wait must not hold a copy of a large call
+		if v, seen := g.decidedHere(c, id, version); seen != nil {
+			r = v.Show(&seen.Request)
+			return true, due, nil
 		}
+		v, seen, err := g.current(ctx, c, id)
+		if done = seen.State != approval.Pending || limit == 0; done && err == nil {
+			r = v.Show(&seen.Request) // not before: a parked wait must not hold a copy of a large call
+		}
+		version = seen.Version
 		return done, seen.Deadline, err
 	})
 	if err == nil && r.ID == "" {
@@ -131,18 +155,22 @@ func (g *Gate) Claim(ctx context.Context, c Caller, id string, claim approval.Cl
 			if err != nil {
 				return r, err
 			}
+			t.inputSize = wire.Weight(claim.Now)
 			return t.apply(ctx, r, take)
 		})
 	}
-	p, err := prepareProposal(c, *claim.Call, g.store.Now())
+	p, err := g.prepareProposal(ctx, c, *claim.Call, g.store.Now())
 	if err != nil {
 		return approval.Request{}, err
 	}
 	return g.update(ctx, c, Agents, id, func(ctx context.Context, t *Txn, r store.Request) (store.Request, error) {
-		if p = t.rejudgeIfStale(p); p.Digest != r.Origin {
+		p, err := t.rejudgeIfStale(ctx, p)
+		if err != nil {
+			return r, err
+		} else if p.Digest != r.Origin {
 			return r, approval.ErrInvalid.Errorf("call is not the one that request %s was made for", r.ShortID())
 		}
-		r, err := t.repeat(ctx, r, p)
+		r, err = t.repeat(ctx, r, p)
 		if err == nil {
 			r, err = t.checkFindings(ctx, r)
 		}

@@ -28,7 +28,7 @@ func (g *Gate) FinishRestore(ctx context.Context, c Caller) error {
 		// The pending ones come first, because the approved ones become pending.
 		for _, state := range []approval.State{approval.Pending, approval.Approved} {
 			if err := t.EachRequest(ctx, store.Filter{State: state}, func(r store.Request) error {
-				_, err := t.Record(ctx, r.Version, r.Restore(t.World(r.Agent, r.ExecutionID)))
+				_, err := t.Record(ctx, r, r.Restore(t.World(r.Agent, r.ExecutionID)))
 				return err
 			}); err != nil {
 				return err

@@ -10,6 +10,7 @@ import (
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/lifecycle"
+	"github.com/fermata-gate/fermata/internal/server/store"
 )
 
 // Batches are small, so that no decision waits long behind one. A review may hold many megabytes.
@@ -51,10 +52,16 @@ func (g *Gate) pruneRequests(ctx context.Context, c Caller, p approval.Pruning) 
 	if err != nil || len(old) == 0 {
 		return approval.Pruned{Next: Cursor(next)}, err
 	}
+	remnants := make([]store.Remnant, len(old))
+	for i, r := range old {
+		if remnants[i], err = store.NewRemnant(r.Pruned()); err != nil {
+			return approval.Pruned{}, err
+		}
+	}
 	var ids []string
 	err = g.Write(ctx, c, Admins, func(ctx context.Context, t *Txn) error {
 		ids = nil
-		for _, r := range old {
+		for _, r := range remnants {
 			if saved, err := t.Tx.SavePruned(ctx, r, head.Position); err != nil {
 				return err
 			} else if saved {

@@ -43,17 +43,23 @@ func (g *Gate) sweep(ctx context.Context, c Caller,
 	}
 }
 
-// Run does the gate's background work until ctx ends: it sweeps, and tells other
-// replicas which agents are waiting here.
+// Run does the gate's background work until ctx ends: it sweeps, releases what a
+// pause held, and tells other replicas which agents are waiting here.
 func (g *Gate) Run(ctx context.Context) {
-	var sharing sync.WaitGroup
-	defer sharing.Wait()
-	sharing.Go(func() { Every(ctx, shareInterval, func() { g.shareWaits(ctx) }) })
+	var workers sync.WaitGroup
+	defer workers.Wait()
+	workers.Go(func() { Every(ctx, shareInterval, func() { g.shareWaits(ctx) }) })
+	workers.Go(func() { g.keepTrying(ctx, "release the calls that a pause held", g.Release) })
+	g.keepTrying(ctx, "move overdue requests", func(ctx context.Context) error { return g.Sweep(ctx, System) })
+}
+
+// keepTrying repeats work until ctx ends, and logs the first of each run of failures.
+func (g *Gate) keepTrying(ctx context.Context, what string, work func(context.Context) error) {
 	failing := false
 	Every(ctx, sweepInterval, func() {
-		err := g.Sweep(ctx, System)
+		err := work(ctx)
 		if err != nil && !failing && ctx.Err() == nil {
-			g.opts.Log.Error("cannot move overdue requests; still trying", "error", err)
+			g.opts.Log.Error("cannot "+what+"; still trying", "error", err)
 		}
 		failing = err != nil
 	})

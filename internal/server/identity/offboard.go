@@ -98,7 +98,7 @@ func endAccess(ctx context.Context, t *gate.Txn, p *store.Principal, successor s
 // endAuthority takes back the votes and grants of a person who is about to stop deciding.
 func endAuthority(ctx context.Context, t *gate.Txn, p store.Principal, successor string) (approval.Offboarded, error) {
 	done, err := passOn(ctx, t.View, p, successor, func(r store.Request, change lifecycle.Change) error {
-		_, err := t.Record(ctx, r.Version, change)
+		_, err := t.Record(ctx, r, change)
 		return err
 	})
 	if err != nil {

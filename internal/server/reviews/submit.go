@@ -114,7 +114,7 @@ func (s *Service) Report(ctx context.Context, c gate.Caller, id string, report a
 			return checkSameReview(ctx, t, &r.Request, p)
 		}
 		change.ReviewID = store.NewID()
-		if r, err = t.Record(ctx, r.Version, change); err == nil {
+		if r, err = t.Record(ctx, r, change); err == nil {
 			_, err = openReview(ctx, t, approval.Review{ID: r.ReviewID, RequestID: r.ID}, &sub, p)
 		}
 		return err

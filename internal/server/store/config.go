@@ -39,6 +39,16 @@ func (s *Store) Latest(ctx context.Context) (r Reader, epoch string, err error) 
 	return Reader{db: s.db, known: func(id string) *Request { return s.recent.request(id, position) }}, epoch, err
 }
 
+// Newer returns a request and the epoch as this process last committed them, if
+// that was after version. It asks no database, so another replica may be further still.
+func (s *Store) Newer(id string, version int64) (_ *Request, epoch string) {
+	r := s.recent.request(id, 0)
+	if _, epoch, valid := s.recent.end(); valid && r != nil && r.Version > version {
+		return r, epoch
+	}
+	return nil, ""
+}
+
 // Epoch identifies the [Config] that the transaction sees.
 func (tx *Tx) Epoch() string { return tx.epoch }
 
@@ -71,7 +81,7 @@ func (tx *Tx) AddPolicy(ctx context.Context, p Policy) error {
 
 // PutPrincipal creates or replaces a principal. Its token is never stored.
 func (tx *Tx) PutPrincipal(ctx context.Context, p Principal) error {
-	p.Token = ""
+	p.Token, tx.topics = "", append(tx.topics, AgentTopic(p.Name)) // a revoked agent's streams end at once
 	return tx.changeConfig(ctx, `INSERT INTO principals VALUES ($1, $2, $3)
 		ON CONFLICT (name) DO UPDATE SET token_hash = excluded.token_hash, doc = excluded.doc`,
 		p.Name, p.TokenHash, doc{p.Member})

@@ -256,11 +256,11 @@ func (s *Snapshot) fill(ctx context.Context, e *engine, ready func() error) erro
 func (r Reader) verifyLog(ctx context.Context, head audit.Head) error {
 	var v audit.Verifier
 	err := r.each(ctx, func(rows *sql.Rows) (bool, error) {
-		var line []byte
-		if err := rows.Scan(&line); err != nil {
+		var text []byte
+		if err := rows.Scan(line{&text}); err != nil {
 			return false, err
 		}
-		return true, v.Add(line)
+		return true, v.Add(text)
 	}, `SELECT line FROM events ORDER BY seq`)
 	if err == nil && v.Head() != head {
 		return fmt.Errorf("its last event, at position %d, is not the one recorded as its end, at position %d", v.Head().Position, head.Position)

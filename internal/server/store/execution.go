@@ -8,9 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/fermata-gate/fermata/approval"
-	"github.com/fermata-gate/fermata/internal/core/lifecycle"
 	"github.com/fermata-gate/fermata/internal/core/redact"
-	"github.com/fermata-gate/fermata/internal/core/report"
 )
 
 // AddExecution notes that an agent uses an execution id, as of the event at position.
@@ -21,24 +19,22 @@ func (tx *Tx) AddExecution(ctx context.Context, agent, id string, position int64
 	return tx.exec(ctx, `INSERT INTO executions (id, agent, seq) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, id, agent, position)
 }
 
+// An execution is one that the database is known to have, with or without a project and a task.
+type execution struct {
+	agent, id           string
+	hasProject, hasTask bool
+}
+
 // noteExecution is [Tx.AddExecution] for a new request, which also gives its
 // execution a project and a task if that has none yet.
-func (tx *Tx) noteExecution(ctx context.Context, r *lifecycle.Request, position int64) error {
-	if r.ExecutionID == "" {
+func (tx *Tx) noteExecution(ctx context.Context, e execution, project, task string, position int64) error {
+	if e.id == "" || tx.recent.hasExecution(e) && tx.removed != removedContents {
 		return nil
 	}
-	var task string
-	if r.ContextWindow.OriginalUserRequest != "" { // masking is slow for a large call, so it is done once
-		known, err := all(ctx, tx.Reader, plain[string], `SELECT id FROM executions WHERE id = $1 AND agent = $2 AND task <> ''`, r.ExecutionID, r.Agent)
-		if err != nil {
-			return err
-		} else if len(known) == 0 {
-			task = report.Task(&r.Call)
-		}
-	}
+	tx.executions = append(tx.executions, e)
 	return tx.exec(ctx, `INSERT INTO executions AS e VALUES ($1, $2, $3, $4, $5) ON CONFLICT (id, agent) DO UPDATE
 		SET project = coalesce(nullif(e.project, ''), $4), task = coalesce(nullif(e.task, ''), $5)
-		WHERE e.project = '' AND $4 <> '' OR e.task = '' AND $5 <> ''`, r.ExecutionID, r.Agent, position, report.Project(&r.Call), task)
+		WHERE e.project = '' AND $4 <> '' OR e.task = '' AND $5 <> ''`, e.id, e.agent, position, project, task)
 }
 
 // ExecutionID returns the execution id that a caller means by id. People see an

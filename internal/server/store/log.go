@@ -3,6 +3,7 @@ package store
 import (
 	"cmp"
 	"context"
+	"database/sql"
 	"fmt"
 	"slices"
 	"strings"
@@ -15,13 +16,17 @@ import (
 // transaction commits, it wakes those who wait on its subject.
 func (tx *Tx) Append(_ context.Context, e approval.Event) (int64, error) {
 	e.Time = tx.Now
-	line, head, err := audit.Seal(e, tx.head)
+	sealed, head, err := audit.Seal(e, tx.head)
 	if err != nil {
 		return 0, err
 	}
 	topic := cmp.Or(e.Subject.ReviewID, e.Subject.RequestID)
-	tx.head, tx.topics = head, append(tx.topics, topic)
-	tx.events = append(tx.events, head.Position, topic, e.Subject.Agent, string(line))
+	tx.head, tx.topics, tx.appended = head, append(tx.topics, topic, AgentTopic(e.Subject.Agent)), tx.appended+1
+	text := string(sealed)
+	if e.Subject.State == approval.Allowed {
+		text = pack(text)
+	}
+	tx.events = append(tx.events, head.Position, topic, e.Subject.Agent, text)
 	tx.writes++
 	return head.Position, nil
 }
@@ -52,7 +57,18 @@ type Entry struct {
 	Line     []byte
 }
 
-func entryColumns(e *Entry) []any { return []any{&e.Position, &e.Line} }
+func entryColumns(e *Entry) []any { return []any{&e.Position, line{&e.Line}} }
+
+// line scans an event's text.
+type line struct{ to *[]byte }
+
+// Scan implements [sql.Scanner].
+func (l line) Scan(src any) error {
+	var text sql.NullString
+	err := text.Scan(src)
+	*l.to = []byte(unpack(text.String))
+	return err
+}
 
 // Entries returns up to limit events that follow a position, oldest first.
 func (r Reader) Entries(ctx context.Context, after int64, limit int) ([]Entry, error) {

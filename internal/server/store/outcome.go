@@ -95,7 +95,7 @@ func (r Reader) EachNotable(ctx context.Context, agent, execution string, visit 
 			visit(&request)
 		}
 		return true, err
-	}, `SELECT doc FROM requests WHERE execution_id = $1 AND agent || '' = $2 AND (state <> 'allowed' OR fate = 'failed') ORDER BY seq`, execution, agent)
+	}, `SELECT `+wholeDoc+` FROM requests WHERE execution_id = $1 AND agent || '' = $2 AND (state <> 'allowed' OR fate = 'failed') ORDER BY seq`, execution, agent)
 }
 
 // An Undo is a stored undo, with the agent whose calls it took back. That is
@@ -122,14 +122,14 @@ func (r Reader) Undos(ctx context.Context, agent, execution string) ([]approval.
 
 // pruneOutcome removes what is kept about a request apart from it: its files and
 // its execution's task, and with the execution's last request, its undos.
-func (tx *Tx) pruneOutcome(ctx context.Context, r *lifecycle.Request) error {
+func (tx *Tx) pruneOutcome(ctx context.Context, r Remnant) error {
 	err := tx.exec(ctx, `UPDATE outcomes SET changes = NULL WHERE request_id = $1 AND changes IS NOT NULL`, r.ID)
 	if err == nil {
-		err = tx.exec(ctx, `UPDATE executions SET task = '' WHERE id = $1 AND agent = $2 AND task <> ''`, r.ExecutionID, r.Agent)
+		err = tx.exec(ctx, `UPDATE executions SET task = '' WHERE id = $1 AND agent = $2 AND task <> ''`, r.execution, r.agent)
 	}
 	if err == nil {
 		err = tx.exec(ctx, `DELETE FROM undos WHERE execution_id = $1 AND agent = $2
-			AND NOT EXISTS (SELECT 1 FROM requests WHERE execution_id = $1 AND agent || '' = $2 AND pruned = 0)`, r.ExecutionID, r.Agent)
+			AND NOT EXISTS (SELECT 1 FROM requests WHERE execution_id = $1 AND agent || '' = $2 AND pruned = 0)`, r.execution, r.agent)
 	}
 	return err
 }

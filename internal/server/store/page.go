@@ -49,7 +49,7 @@ type Range struct {
 }
 
 // maxPageBytes ends a page early, so that a list of huge calls stays bounded.
-const maxPageBytes = 16 << 20
+const maxPageBytes = 2 << 20
 
 // page returns the docs of one page of a table that has the columns seq and
 // doc, and the position where the next page starts, or 0.
@@ -60,7 +60,11 @@ func page[T any](ctx context.Context, r Reader, table string, w where, span Rang
 		w.add("agent = ?", s.Agents[0])
 		r.scope = nil
 	}
-	query := "SELECT seq, doc FROM " + table + w.String() + " ORDER BY seq DESC LIMIT " + w.arg(span.Limit+1)
+	document := "doc"
+	if table == "requests" {
+		document = wholeDoc
+	}
+	query := "SELECT seq, " + document + " FROM " + table + w.String() + " ORDER BY seq DESC LIMIT " + w.arg(span.Limit+1)
 	more, err := eachDoc(ctx, r, span.Limit, func(seq int64, item *T) bool {
 		items, next = append(items, *item), seq
 		return true

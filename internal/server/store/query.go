@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"fmt"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -17,6 +18,8 @@ type Reader struct {
 	db *statements
 	// known, if set, returns a request without a query, or nil.
 	known func(id string) *Request
+	// loadBulky, if set, is asked for a large request that is not known.
+	loadBulky BulkyLoader
 	// scope, if set, hides the rows outside it: see [Reader.Within].
 	scope *Scope
 }
@@ -154,10 +157,7 @@ func document[T any](v *T) []any { return []any{doc{v}} }
 type doc struct{ v any }
 
 // Value implements [driver.Valuer].
-func (d doc) Value() (driver.Value, error) {
-	data, err := wire.Marshal(d.v)
-	return string(data), err
-}
+func (d doc) Value() (driver.Value, error) { return wire.MarshalString(d.v) }
 
 // Scan implements [sql.Scanner].
 func (d doc) Scan(src any) error {
@@ -165,7 +165,12 @@ func (d doc) Scan(src any) error {
 	if !ok {
 		return fmt.Errorf("a stored document is a %T, not text", src)
 	}
-	return wire.Unmarshal([]byte(text), d.v)
+	for line := range strings.Lines(text) { // a request's call is on a second line
+		if err := wire.Unmarshal([]byte(unpack(line)), d.v); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // null stores the zero value as NULL.

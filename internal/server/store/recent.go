@@ -20,6 +20,8 @@ type recent struct {
 	head     audit.Head
 	epoch    string
 	requests map[string]*Request
+	// executions is for the writer alone.
+	executions map[execution]bool
 	// valid is false after a commit that may or may not have happened, since head could then be out of date.
 	valid bool
 }
@@ -29,7 +31,7 @@ func (c *recent) begin(head audit.Head) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.head != head {
-		c.head, c.requests, c.valid = audit.Head{}, nil, false
+		c.head, c.requests, c.executions, c.valid = audit.Head{}, nil, nil, false
 	}
 }
 
@@ -52,14 +54,25 @@ func (c *recent) committed(tx *Tx) {
 	}
 	for id, r := range tx.saved {
 		// A finished request has no next step, so it is not worth caching.
-		if r == nil || r.Due().IsZero() || len(c.requests) >= maxRecent {
+		if r == nil || r.Due().IsZero() || r.size > maxRecentBytes || len(c.requests) >= maxRecent {
 			delete(c.requests, id)
 		} else {
 			c.requests[id] = r
 		}
 	}
+	for _, e := range tx.executions {
+		if c.executions == nil || len(c.executions) >= maxRecent {
+			c.executions = map[execution]bool{}
+		}
+		c.executions[e] = true
+	}
+	if tx.removed == removedContents {
+		c.executions = nil
+	}
 	c.head, c.epoch, c.valid = tx.head, tx.epoch, true
 }
+
+func (c *recent) hasExecution(e execution) bool { return c.executions[e] }
 
 // invalidate is called after a commit that may or may not have happened.
 func (c *recent) invalidate() {

@@ -1,14 +1,16 @@
 package store
 
 import (
+	"cmp"
 	"context"
-	"reflect"
+	"database/sql"
+	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/lifecycle"
-	"github.com/fermata-gate/fermata/internal/core/redact"
 	"github.com/fermata-gate/fermata/internal/core/wire"
 )
 
@@ -17,11 +19,36 @@ type Request struct {
 	lifecycle.Request
 	// Version is the position of its latest event, or 0 if it is not stored yet.
 	Version int64
+	stored
 }
 
-func requestColumns(r *Request) []any { return []any{&r.Version, doc{&r.Request}} }
+// stored says what the database has of a request, so that the next change writes only what differs.
+type stored struct {
+	seq int64
+	// contents are those in the table calls, if any.
+	contents       *lifecycle.Contents
+	size, callSize int
+	// columns is nil unless this process wrote them.
+	columns *[len(stateColumns)]any
+	// stamp changes with the row, even when it is pruned or erased, which leaves Version as it is.
+	stamp string
+}
 
-const selectRequest = `SELECT last_seq, doc FROM requests `
+// Size is about how many bytes the request takes.
+func (r *Request) Size() int { return r.size }
+
+// wholeDoc selects both parts of a row of requests, for [doc].
+const wholeDoc = `doc || coalesce((SELECT c.doc FROM calls c WHERE c.seq = requests.seq), '')`
+
+// A BulkyLoader returns a large request as it was read outside the transaction.
+// Stamp differs whenever the request does.
+type BulkyLoader func(id, stamp string, size int) (Request, error)
+
+// WithBulkyLoader returns a reader that leaves large requests to load.
+func (r Reader) WithBulkyLoader(load BulkyLoader) Reader {
+	r.loadBulky = load
+	return r
+}
 
 // RequestID completes a request's id, which may be shortened.
 func (r Reader) RequestID(ctx context.Context, prefix string) (string, error) {
@@ -36,12 +63,51 @@ func (r Reader) Request(ctx context.Context, id string) (Request, error) {
 			return *known, nil
 		}
 	}
-	return one(ctx, r, requestColumns, selectRequest+`WHERE id = $1`, id)
+	var text sql.NullString
+	var size int
+	var small int64 = math.MaxInt64
+	if r.loadBulky != nil {
+		small = 0
+	}
+	found, err := one(ctx, r, func(f *Request) []any { return []any{&f.seq, &f.Version, &f.stamp, &size, &text} },
+		`SELECT seq, last_seq, last_seq || ' ' || pruned || ' ' || coalesce(erase_at, 0) || ' ' || bulk, bulk,
+		CASE WHEN bulk <= $2 THEN `+wholeDoc+` END FROM requests WHERE id = $1`, id, small)
+	if err != nil {
+		return found, err
+	} else if !text.Valid {
+		if loaded, err := r.loadBulky(id, found.stamp, size); err != nil || loaded.stamp == found.stamp {
+			return loaded, err
+		}
+		return r.WithBulkyLoader(nil).Request(ctx, id)
+	}
+	err = doc{&found.Request}.Scan(text.String)
+	_, call, split := strings.Cut(text.String, "\n")
+	if found.size, found.callSize = len(text.String), len(call); split {
+		found.contents = lifecycle.TakeContents(new(found.Request.Request))
+	}
+	return found, err
+}
+
+// requests returns the requests whose ids a query selects.
+func (r Reader) requests(ctx context.Context, query string, args ...any) ([]Request, error) {
+	ids, err := all(ctx, r, plain[string], query, args...)
+	found := make([]Request, len(ids))
+	for i := 0; err == nil && i < len(ids); i++ {
+		found[i], err = r.Request(ctx, ids[i])
+	}
+	return found, err
+}
+
+func first(found []Request, err error) (Request, error) {
+	if err != nil || len(found) == 0 {
+		return Request{}, cmp.Or(err, ErrNotFound)
+	}
+	return found[0], nil
 }
 
 // Successor returns the request that reopened id.
 func (r Reader) Successor(ctx context.Context, id string) (Request, error) {
-	return one(ctx, r, requestColumns, selectRequest+`WHERE reopened_from = $1`, id)
+	return first(r.requests(ctx, `SELECT id FROM requests WHERE reopened_from = $1`, id))
 }
 
 // Earlier returns the earlier request for the same call: an open one if the call would join it, and
@@ -51,54 +117,13 @@ func (r Reader) Earlier(ctx context.Context, agent, execution, digest string, jo
 	if joins {
 		openRank = 0
 	}
-	return one(ctx, r, requestColumns, selectRequest+`WHERE seq = (
-		SELECT seq FROM requests WHERE join_key = $1
-		ORDER BY CASE WHEN state IN ('pending', 'approved') THEN $2 ELSE 1 END, last_seq DESC LIMIT 1)`,
-		joinKey(agent, execution, digest), openRank)
+	return first(r.requests(ctx, `SELECT id FROM requests WHERE join_key = $1
+		ORDER BY CASE WHEN state IN ('pending', 'approved') THEN $2 ELSE 1 END, last_seq DESC LIMIT 1`,
+		joinKey(agent, execution, digest), openRank))
 }
 
 func joinKey(agent, execution, digest string) string {
 	return wire.Digest(agent, execution, digest)[:32]
-}
-
-// SaveRequest stores a request as changed by the event at position. The write
-// is a compare-and-set on r.Version. The log's lock should make that
-// redundant; if it ever does not, a stale copy fails instead of winning.
-func (tx *Tx) SaveRequest(ctx context.Context, r Request, position int64) error {
-	var join string
-	if r.State.Open() || r.State == approval.Rejected || len(r.Edits) > 0 {
-		join = joinKey(r.Agent, r.ExecutionID, r.Origin)
-	}
-	kept := &Request{Request: r.Kept(), Version: position}
-	text, err := wire.Marshal(&kept.Request)
-	if err != nil {
-		return err
-	}
-	eraseAt := kept.EraseAt()
-	if r.Version != 0 && r.Due().IsZero() && !reflect.DeepEqual(kept.Request, r.Request) {
-		tx.removed = max(tx.removed, removedSecrets)
-	}
-	if len(text) > maxRecentBytes {
-		kept = nil
-	}
-	tx.saved[r.ID] = kept
-	args := []any{
-		position, r.ID, string(r.State), int64(r.RiskLevel), r.Like,
-		null(join), null(string(r.Fate())), null(micros(r.Due())), string(text), r.Summary, null(micros(eraseAt)), putTo(&r.Request),
-		int64(r.Environment), deciders(&r.Request),
-	}
-	if r.Version != 0 {
-		return tx.swap(ctx, `UPDATE requests SET last_seq = $1, state = $3, risk = $4, like_key = $5,
-			join_key = $6, fate = $7, due = $8, doc = $9, summary = $10, erase_at = $11, put_to = $12, environment = $13, deciders = $14, pruned = 0
-			WHERE id = $2 AND last_seq = $15`, append(args, r.Version)...)
-	}
-	if err := tx.exec(ctx, `INSERT INTO requests (seq, last_seq, id, state, risk, like_key, join_key, fate, due, doc, summary, erase_at, put_to,
-		environment, deciders, agent, execution_id, reopened_from, created_at, tool)
-		VALUES ($1, $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19)`,
-		append(args, r.Agent, r.ExecutionID, null(r.ReopenedFrom), micros(r.CreatedAt), redact.Name(r.Action.ToolName))...); err != nil {
-		return err
-	}
-	return tx.noteExecution(ctx, &r.Request, position)
 }
 
 // micros is how times are stored. The zero time is 0.
@@ -152,15 +177,27 @@ func (r Reader) Overdue(ctx context.Context, now time.Time, limit int) ([]string
 	return all(ctx, r, plain[string], `SELECT id FROM requests WHERE due <= $1 ORDER BY due LIMIT $2`, micros(now), limit)
 }
 
-// Executing returns an agent's like calls that are claimed and have no result yet.
-func (r Reader) Executing(ctx context.Context, agent, like string) ([]Request, error) {
+// A Paused is a pending request that only a pause was holding.
+type Paused struct {
+	ID, Agent, ExecutionID string
+	Bulky                  bool
+}
+
+// PausedRequests returns them all, oldest first.
+func (r Reader) PausedRequests(ctx context.Context) ([]Paused, error) {
+	return all(ctx, r, func(p *Paused) []any { return []any{&p.ID, &p.Agent, &p.ExecutionID, &p.Bulky} },
+		`SELECT id, agent, execution_id, bulk > 0 FROM requests WHERE paused IS NOT NULL ORDER BY seq`)
+}
+
+// Executing returns an agent's like calls that are claimed and have no result yet, perhaps without their contents.
+func (r Reader) Executing(ctx context.Context, agent, like string) ([]lifecycle.Request, error) {
 	// Written so that only the index by state applies: few requests are executing at once.
-	return all(ctx, r, requestColumns, selectRequest+`WHERE state = 'executing' AND agent || '' = $1 AND like_key = $2`, agent, like)
+	return all(ctx, r, document[lifecycle.Request], `SELECT doc FROM requests WHERE state = 'executing' AND agent || '' = $1 AND like_key = $2`, agent, like)
 }
 
 // Rejections returns an execution's latest rejected requests, but for those that were reopened.
 func (r Reader) Rejections(ctx context.Context, agent, execution string, limit int) ([]Request, error) {
-	return all(ctx, r, requestColumns, selectRequest+`WHERE state = 'rejected' AND agent = $1 AND execution_id = $2
+	return r.requests(ctx, `SELECT id FROM requests WHERE state = 'rejected' AND agent = $1 AND execution_id = $2
 		AND NOT EXISTS (SELECT 1 FROM requests s WHERE s.reopened_from = requests.id) ORDER BY last_seq DESC LIMIT $3`, agent, execution, limit)
 }
 

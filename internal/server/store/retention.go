@@ -7,6 +7,7 @@ import (
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/lifecycle"
+	"github.com/fermata-gate/fermata/internal/core/wire"
 )
 
 // Unpruned returns a page of the finished requests that were proposed before a
@@ -17,17 +18,40 @@ func (r Reader) Unpruned(ctx context.Context, before time.Time, span Range) ([]l
 	return page[lifecycle.Request](ctx, r, "requests", w, span)
 }
 
-// SavePruned stores a request without its contents, and reports whether it did:
-// it leaves alone one that is pruned already, or that changed after the event
-// at position. The request keeps its place among like calls.
-func (tx *Tx) SavePruned(ctx context.Context, r lifecycle.Request, position int64) (bool, error) {
-	tx.saved[r.ID], tx.removed = nil, removedContents
-	n, err := tx.count(ctx, `UPDATE requests SET pruned = 1, erase_at = NULL, doc = $1 WHERE id = $2 AND pruned = 0 AND last_seq <= $3`,
-		doc{r.Pruned()}, r.ID, position)
+// A Remnant is a finished request that has lost its contents or its secrets, encoded and ready to be saved.
+type Remnant struct {
+	ID, agent, execution string
+	text                 string
+	eraseAt              time.Time
+}
+
+// NewRemnant needs no transaction. If r still has secrets, they stay due for erasure at the same time as before.
+func NewRemnant(r lifecycle.Request) (Remnant, error) {
+	text, err := wire.MarshalString(&r)
+	return Remnant{r.ID, r.Agent, r.ExecutionID, pack(text), r.EraseAt()}, err
+}
+
+// saveRemnant replaces both parts of a request, if its row meets a condition, and reports whether it did.
+func (tx *Tx) saveRemnant(ctx context.Context, r Remnant, set, condition string, args ...any) (bool, error) {
+	tx.saved[r.ID] = nil
+	n, err := tx.count(ctx, `UPDATE requests SET doc = $2, bulk = $3, `+set+` WHERE id = $1 AND `+condition,
+		append([]any{r.ID, r.text, bulk(len(r.text))}, args...)...)
 	if err != nil || n == 0 {
 		return false, err
 	}
-	return true, tx.pruneOutcome(ctx, &r)
+	return true, tx.exec(ctx, `DELETE FROM calls WHERE seq = (SELECT seq FROM requests WHERE id = $1)`, r.ID)
+}
+
+// SavePruned stores a request without its contents, and reports whether it did:
+// it leaves alone one that is pruned already, or that changed after the event
+// at position. The request keeps its place among like calls.
+func (tx *Tx) SavePruned(ctx context.Context, r Remnant, position int64) (bool, error) {
+	tx.removed = removedContents
+	saved, err := tx.saveRemnant(ctx, r, `pruned = 1, erase_at = NULL`, `pruned = 0 AND last_seq <= $4`, position)
+	if !saved || err != nil {
+		return false, err
+	}
+	return true, tx.pruneOutcome(ctx, r)
 }
 
 // DueForErasure returns the ids of up to limit requests whose secrets are to be erased by now.
@@ -37,17 +61,12 @@ func (r Reader) DueForErasure(ctx context.Context, now time.Time, limit int) ([]
 
 // SaveErased stores a request that has lost secrets and is otherwise unchanged,
 // and reports whether it did: it leaves alone one that has changed since
-// r.Version, or that another replica has erased or pruned. If some secrets are
-// left, they stay due for erasure at the same time as before.
-func (tx *Tx) SaveErased(ctx context.Context, r Request, someLeft bool) (bool, error) {
-	var eraseAt time.Time
-	if someLeft {
-		eraseAt = r.EraseAt()
+// version, or that another replica has erased or pruned.
+func (tx *Tx) SaveErased(ctx context.Context, r Remnant, version int64, someLeft bool) (bool, error) {
+	if tx.removed = max(tx.removed, removedSecrets); !someLeft {
+		r.eraseAt = time.Time{}
 	}
-	tx.saved[r.ID], tx.removed = nil, max(tx.removed, removedSecrets)
-	n, err := tx.count(ctx, `UPDATE requests SET erase_at = $1, doc = $2 WHERE id = $3 AND last_seq = $4 AND erase_at IS NOT NULL`,
-		null(micros(eraseAt)), doc{r.Request}, r.ID, r.Version)
-	return n > 0, err
+	return tx.saveRemnant(ctx, r, `erase_at = $4`, `last_seq = $5 AND erase_at IS NOT NULL`, null(micros(r.eraseAt)), version)
 }
 
 // UncheckedReviews returns the ids of up to limit reviews that closed before a

@@ -179,7 +179,7 @@ func BenchmarkErasure(b *testing.B) {
 				update(func(ctx context.Context, tx *Tx) error {
 					r := Request{Version: 500}
 					r.ID, tx.removed = ids[0], removedContents // so that each round waits for its scrub
-					_, err := tx.SaveErased(ctx, r, false)
+					_, err := tx.SaveErased(ctx, Remnant{ID: r.ID, text: "{}"}, r.Version, false)
 					return err
 				})
 			}

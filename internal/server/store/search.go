@@ -71,6 +71,6 @@ func (r Reader) VisitPending(ctx context.Context, q Query, skip int64, limit int
 	}
 	q.State = approval.Pending
 	w := q.where()
-	query := "SELECT seq, doc FROM requests" + w.String() + " ORDER BY risk DESC, seq LIMIT " + w.arg(limit+1) + " OFFSET " + w.arg(skip)
+	query := "SELECT seq, " + wholeDoc + " FROM requests" + w.String() + " ORDER BY risk DESC, seq LIMIT " + w.arg(limit+1) + " OFFSET " + w.arg(skip)
 	return eachDoc(ctx, r, limit, func(_ int64, request *lifecycle.Request) bool { return visit(request) }, query, w.args...)
 }

@@ -107,9 +107,10 @@ func Open(ctx context.Context, o Options) (*Store, error) {
 	if err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
+	s.published.Store(head.Position)
 	s.workers.Go(s.write)
 	if e.listen != nil {
-		s.follow(head.Position)
+		s.follow()
 	}
 	return s, nil
 }

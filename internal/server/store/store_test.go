@@ -68,7 +68,11 @@ func save(r Request) change {
 		if err != nil {
 			return err
 		}
-		return tx.SaveRequest(ctx, r, position)
+		record, err := Encode(&r, &r.Request)
+		if err == nil {
+			_, err = tx.SaveRequest(ctx, record, position)
+		}
+		return err
 	}
 }
 

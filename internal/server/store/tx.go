@@ -19,11 +19,15 @@ type Tx struct {
 	writes int
 	// removed says whether the files must be scrubbed after the commit.
 	removed removal
-	topics  []string
+	// topics are woken after the commit, and appended counts the events.
+	topics   []string
+	appended int64
 	// events holds the rows of the appended events, which are inserted together.
 	events []any
 	// saved has the requests that were written. Nil means "ask the database".
-	saved map[string]*Request
+	saved      map[string]*Request
+	executions []execution
+	recent     *recent
 }
 
 // exec runs a statement that writes.

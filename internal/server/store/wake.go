@@ -2,12 +2,19 @@ package store
 
 import (
 	"context"
+	"database/sql"
 	"sync"
 	"time"
 )
 
 // AnyEvent is the topic that every event wakes.
 const AnyEvent = ""
+
+// AgentTopic is the topic of the events about an agent or, with no name, about none.
+func AgentTopic(agent string) string { return "agent " + agent }
+
+// Published returns a position up to which every event has woken its subscribers.
+func (s *Store) Published() int64 { return s.published.Load() }
 
 // pollInterval is how often a replica reads the log when no notification has come.
 const pollInterval = time.Second
@@ -64,10 +71,9 @@ func signal(wake chan<- struct{}) {
 	}
 }
 
-// follow wakes this replica's waiters for what any replica commits after position.
+// follow wakes this replica's waiters for what any replica commits.
 // Notifications only say when to look, so losing one costs at most a poll.
-func (s *Store) follow(position int64) {
-	s.published.Store(position)
+func (s *Store) follow() {
 	ctx, changed := s.closing, make(chan struct{}, 1)
 	s.workers.Go(func() {
 		for ctx.Err() == nil {
@@ -81,11 +87,16 @@ func (s *Store) follow(position int64) {
 		for sleep(ctx, changed, pollInterval) {
 			after := s.published.Load() // past this replica's own commits
 			var seq int64
-			topics, err := all(ctx, s.Reader, func(topic *string) []any { return []any{&seq, topic} },
-				`SELECT seq, topic FROM events WHERE seq > $1 AND seq <= $1 + 10000 ORDER BY seq`, after)
+			var topics []string
+			err := s.each(ctx, func(rows *sql.Rows) (bool, error) {
+				var topic, agent string
+				err := rows.Scan(&seq, &topic, &agent)
+				topics = append(topics, topic, AgentTopic(agent))
+				return true, err
+			}, `SELECT seq, topic, agent FROM events WHERE seq > $1 ORDER BY seq LIMIT 10000`, after)
 			if err == nil {
-				s.published.CompareAndSwap(after, max(after, seq))
 				s.hub.publish(topics)
+				s.published.CompareAndSwap(after, max(after, seq))
 			}
 		}
 	})

@@ -118,14 +118,12 @@ func (w *writer) commit(batch []*job, pipelined bool, full time.Time) (again []*
 		defer cancel()
 	}
 	unsynced := !slices.ContainsFunc(batch, func(j *job) bool { return !j.unsynced })
-	tx, err := w.begin(ctx, unsynced)
+	tx, err := w.begin(ctx, unsynced, pipelined)
 	if err != nil {
 		// The connection may have died while it was idle.
 		w.disconnect()
-		tx, err = w.begin(ctx, unsynced)
-	}
-	if err == nil && pipelined {
-		w.db.pipeline = &pipeline{conn: w.conn, fault: w.db.fault}
+		tx, err = w.begin(ctx, unsynced, false)
+		pipelined = false
 	}
 	for i := 0; err == nil && i < len(batch); i++ {
 		j, writes, failures := batch[i], tx.writes, w.db.failures.Load()
@@ -161,10 +159,14 @@ func (w *writer) commit(batch []*job, pipelined bool, full time.Time) (again []*
 		w.recent.invalidate()
 	} else {
 		w.recent.committed(tx)
-		w.published.CompareAndSwap(tx.head.Position-int64(len(tx.topics)), tx.head.Position)
 	}
 	if tx != nil {
 		w.hub.publish(tx.topics) // a commit that failed may have landed all the same
+	}
+	if err == nil && w.engine.postgres { // unless another replica's events have yet to be published
+		w.published.CompareAndSwap(tx.head.Position-tx.appended, tx.head.Position)
+	} else if err == nil {
+		w.published.Store(tx.head.Position)
 	}
 	if err == nil && tx.writes > 0 {
 		w.afterCommit(ctx, tx.removed)
@@ -201,25 +203,28 @@ func (w *writer) connect(ctx context.Context) error {
 	return nil
 }
 
-func (w *writer) begin(ctx context.Context, unsynced bool) (*Tx, error) {
+func (w *writer) begin(ctx context.Context, unsynced, pipelined bool) (*Tx, error) {
 	if err := w.connect(ctx); err != nil {
 		return nil, err
 	}
 	if err := w.chooseSync(ctx, unsynced); err != nil {
 		return nil, err
 	}
-	if _, err := w.db.exec(ctx, w.engine.begin); err != nil {
+	if pipelined {
+		w.db.pipeline = &pipeline{conn: w.conn, fault: w.db.fault}
+		w.db.pipeline.queued.Queue(w.engine.begin)
+	} else if _, err := w.db.exec(ctx, w.engine.begin); err != nil {
 		return nil, err
 	}
 	var micros int64
-	tx, err := one(ctx, Reader{db: w.db}, func(tx *Tx) []any {
+	tx, err := row(ctx, Reader{db: w.db}, func(tx *Tx) []any {
 		return []any{&tx.head.Position, &tx.head.Hash, &tx.epoch, &micros}
 	}, w.engine.lockHead)
 	if err != nil {
 		return nil, err
 	}
 	w.recent.begin(tx.head)
-	tx.Now, tx.saved = w.Now(), map[string]*Request{}
+	tx.Now, tx.saved, tx.recent = w.Now(), map[string]*Request{}, &w.recent
 	tx.Reader = Reader{db: w.db, known: func(id string) *Request {
 		if r, written := tx.saved[id]; written {
 			return r
