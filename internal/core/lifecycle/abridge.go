@@ -28,6 +28,9 @@ func (r Request) Kept() Request {
 // excerpt returns a request that needed no person, masked and within maxKept.
 func (r Request) excerpt() Request {
 	r.Checkpoint, r.Declared.EscalationChain = nil, nil
+	if r.State == approval.Allowed && r.LiftedBy == "" {
+		r.ApproversKey, r.Grantable, r.Epoch = "", false, "" // they bear only on approvals
+	}
 	if r.IdempotencyKey == "" {
 		r.Request = r.Mask(r.Request, redact.EraseAll)
 	} else {

@@ -17,9 +17,9 @@ const maxParallelWrites = 64
 
 // Decide applies a person's decision to a request.
 func (g *Gate) Decide(ctx context.Context, c Caller, id string, d approval.Decision) (approval.Request, error) {
-	return g.stepWith(ctx, c, People, id, len(d.Parameters), func(r lifecycle.Request, w lifecycle.World) (lifecycle.Change, error) {
+	return g.run(ctx, c, People, id, &step{inputSize: len(d.Parameters), fn: func(r lifecycle.Request, w lifecycle.World) (lifecycle.Change, error) {
 		return r.Decide(c.principal.Name, d, w)
-	})
+	}})
 }
 
 // DecideIn is [Gate.Decide] for a request that must belong to an execution.
@@ -30,12 +30,12 @@ func (g *Gate) DecideIn(ctx context.Context, c Caller, execution string, d appro
 	if d.RequestID == "" {
 		return approval.Request{}, approval.ErrInvalid.Errorf("request_id is required")
 	}
-	r, err := g.stepWith(ctx, c, People, d.RequestID, len(d.Parameters), func(r lifecycle.Request, w lifecycle.World) (lifecycle.Change, error) {
+	r, err := g.run(ctx, c, People, d.RequestID, &step{inputSize: len(d.Parameters), fn: func(r lifecycle.Request, w lifecycle.World) (lifecycle.Change, error) {
 		if r.ExecutionID != execution && redact.Name(r.ExecutionID) != execution {
 			return r.Advance(w), approval.ErrNotFound
 		}
 		return r.Decide(c.principal.Name, d.Decision, w)
-	})
+	}})
 	if errors.Is(err, approval.ErrNotFound) {
 		err = approval.ErrNoWaiter.Errorf("the execution %.100q has no request %.100q", execution, d.RequestID)
 	}

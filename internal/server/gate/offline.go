@@ -95,7 +95,7 @@ func (t *Txn) recordOffline(ctx context.Context, p lifecycle.Proposal, run appro
 		p.ID = id
 	case r.State.Open():
 		// The call has run, so an approval could only make it run twice.
-		if _, err := t.apply(ctx, r, func(r lifecycle.Request, w lifecycle.World) (lifecycle.Change, error) { return r.Cancel(t.Me, w) }); err != nil {
+		if _, err := t.apply(ctx, r, &step{fn: func(r lifecycle.Request, w lifecycle.World) (lifecycle.Change, error) { return r.Cancel(t.Me, w) }}); err != nil {
 			return r, err
 		}
 	}

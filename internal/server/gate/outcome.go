@@ -33,18 +33,22 @@ func (g *Gate) Report(ctx context.Context, c Caller, id string, result approval.
 			changes = &clean
 		}
 	}
+	finish := &step{
+		fn:        func(r lifecycle.Request, w lifecycle.World) (lifecycle.Change, error) { return r.Report(result, w) },
+		inputSize: len(result.Output),
+	}
+	g.prepare(c, Agents, id, finish)
 	return g.update(ctx, c, Agents, id, func(ctx context.Context, t *Txn, r store.Request) (_ store.Request, err error) {
 		if err := t.DB.FillResults(ctx, &r.Request); err != nil {
 			return r, err
 		}
-		step := func(r lifecycle.Request, w lifecycle.World) (lifecycle.Change, error) { return r.Report(result, w) }
 		switch {
 		case r.Result != nil: // a repeat, which changes nothing
-			return t.apply(ctx, r, step)
+			return t.apply(ctx, r, finish)
 		case r.AppendsResult(result):
 			return t.appendResult(ctx, r, result, changes)
 		}
-		if r, err = t.apply(ctx, r, step); err != nil || changes == nil {
+		if r, err = t.apply(ctx, r, finish); err != nil || changes == nil {
 			return r, err
 		}
 		return r, t.addOutcome(ctx, &r.Request, r.Version, changes)

@@ -32,7 +32,7 @@ func (g *Gate) Propose(ctx context.Context, c Caller, call approval.Call) (_ app
 	}
 	err = errNeedsDisk
 	if p.Judgement.Verdict == approval.Allow && !p.Changes() {
-		err = g.writeWith(ctx, g.store.UpdateUnsynced, c, Agents, func(ctx context.Context, t *Txn) error {
+		err = g.writeWith(ctx, g.store.Proposing(p.name(), true), c, Agents, func(ctx context.Context, t *Txn) error {
 			if t.epoch != p.epoch || record(ctx, t) != nil || r.State != approval.Allowed {
 				return errNeedsDisk // a new policy, a pause or an earlier answer has stepped in
 			}
@@ -40,7 +40,7 @@ func (g *Gate) Propose(ctx context.Context, c Caller, call approval.Call) (_ app
 		})
 	}
 	if errors.Is(err, errNeedsDisk) {
-		err = g.Write(ctx, c, Agents, record)
+		err = g.writeWith(ctx, g.store.Proposing(p.name(), false), c, Agents, record)
 	}
 	if err != nil {
 		return approval.Request{}, false, g.refuseIfPaused(ctx, err, c.principal.Name, call.ExecutionID)
@@ -59,6 +59,10 @@ var errNeedsDisk = errors.New("the change must be durable")
 type proposal struct {
 	lifecycle.Proposal
 	epoch string
+}
+
+func (p *proposal) name() store.Proposed {
+	return store.Proposed{Agent: p.Agent.Name, Execution: p.Call.ExecutionID, Digest: p.Digest, Like: p.Judgement.Like}
 }
 
 // prepareProposal checks and judges an agent's call. Analysis is the costly part of a
@@ -108,7 +112,7 @@ func (t *Txn) propose(ctx context.Context, p proposal) (r store.Request, created
 			return r, false, err
 		}
 	}
-	related, err := t.DB.Related(ctx, t.Me.Name, p.Call.ExecutionID, p.Digest, p.Judgement.Like)
+	related, err := t.Tx.Related(ctx, p.name())
 	if err != nil {
 		return r, false, err
 	}
@@ -119,7 +123,7 @@ func (t *Txn) propose(ctx context.Context, p proposal) (r store.Request, created
 		}
 		p.Earlier = &r.Request
 		// Applying its deadline may have changed the counts, so read them again.
-		if related, err = t.DB.Related(ctx, t.Me.Name, p.Call.ExecutionID, p.Digest, p.Judgement.Like); err != nil {
+		if related, err = t.Tx.Related(ctx, p.name()); err != nil {
 			return r, false, err
 		}
 	}
@@ -174,7 +178,7 @@ func (t *Txn) repeat(ctx context.Context, r store.Request, p proposal) (store.Re
 	// The request stays in its execution. If another repeats the key, a pause of either holds it.
 	pausedBy := t.pausedBy(r.Agent, p.Call.ExecutionID)
 	p.Call.ExecutionID = r.ExecutionID
-	related, err := t.DB.Related(ctx, t.Me.Name, p.Call.ExecutionID, p.Digest, p.Judgement.Like)
+	related, err := t.Tx.Related(ctx, p.name())
 	if err != nil {
 		return r, err
 	}

@@ -3,7 +3,6 @@ package gate
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -48,6 +47,11 @@ func (t *Txn) Record(ctx context.Context, before store.Request, c lifecycle.Chan
 	if err != nil {
 		return r, err
 	}
+	return t.save(ctx, &c, record)
+}
+
+// save is [Txn.Record] for a change that is already encoded.
+func (t *Txn) save(ctx context.Context, c *lifecycle.Change, record *store.Record) (r store.Request, err error) {
 	var position int64
 	for _, e := range c.Events {
 		if position, err = t.Append(ctx, e); err != nil {
@@ -60,7 +64,7 @@ func (t *Txn) Record(ctx context.Context, before store.Request, c lifecycle.Chan
 	}
 	r = *saved
 	r.Request = c.Request // with any secrets, which the agent's answer has
-	if err := t.g.opts.Outbox.QueueChange(ctx, t.Tx, &c, position, t.Roster()); err != nil {
+	if err := t.g.opts.Outbox.QueueChange(ctx, t.Tx, c, position, t.Roster()); err != nil {
 		return r, err
 	}
 	for _, s := range c.Spends {
@@ -129,74 +133,6 @@ func maskEvent(e approval.Event, r *lifecycle.Request) approval.Event {
 		e.Detail["reason"] = mask(reason)
 	}
 	return e
-}
-
-// A stepFunc is one step of the lifecycle, such as a decision or a claim.
-type stepFunc func(lifecycle.Request, lifecycle.World) (lifecycle.Change, error)
-
-// Step applies one step to a request that the caller may see.
-func (g *Gate) Step(ctx context.Context, c Caller, who Audience, id string, step stepFunc) (approval.Request, error) {
-	return g.stepWith(ctx, c, who, id, 0, step)
-}
-
-// stepWith is [Gate.Step] for a step whose own input may be large.
-func (g *Gate) stepWith(ctx context.Context, c Caller, who Audience, id string, inputSize int, step stepFunc) (approval.Request, error) {
-	return g.update(ctx, c, who, id, func(ctx context.Context, t *Txn, r store.Request) (store.Request, error) {
-		t.inputSize = inputSize
-		return t.apply(ctx, r, step)
-	})
-}
-
-// apply records what a step does to r, which is kept even if the step refuses its input.
-func (t *Txn) apply(ctx context.Context, r store.Request, step stepFunc) (store.Request, error) {
-	change, refusal := t.take(ctx, &r, step)
-	if _, later := errors.AsType[detour](refusal); later {
-		return r, refusal
-	}
-	r, err := t.Record(ctx, r, change)
-	if err == nil && refusal != nil {
-		err = recorded{refusal}
-	}
-	return r, err
-}
-
-// take returns what a step makes of r.
-func (t *Txn) take(ctx context.Context, r *store.Request, step stepFunc) (lifecycle.Change, error) {
-	t.steps++
-	w, size := t.World(r.Agent, r.ExecutionID), r.Size()+t.inputSize
-	if size < store.Bulky {
-		return step(r.Request, w)
-	}
-	from, world := r.Request, w
-	return outside(ctx, t, size, fmt.Sprintln("step", t.steps, r.ID, r.Version, size, w.Epoch, r.Overdue(w.Now)),
-		func(context.Context) (lifecycle.Change, error) { return step(from, world) })
-}
-
-// update changes a request that the caller may see, in one transaction, and shows the outcome.
-func (g *Gate) update(ctx context.Context, c Caller, who Audience, id string,
-	change func(context.Context, *Txn, store.Request) (store.Request, error),
-) (approval.Request, error) {
-	var v *View
-	var r store.Request
-	var unattended bool
-	err := g.Write(ctx, c, who, func(ctx context.Context, t *Txn) (err error) {
-		if r, err = t.Request(ctx, id); err != nil {
-			return err
-		}
-		// Look now: once an approval is committed, it ends the agent's wait.
-		unattended = r.State == approval.Pending && !g.waiters.open(r.Agent, r.ID)
-		r, err = change(ctx, t, r)
-		v = t.View
-		return err
-	})
-	if err != nil {
-		return approval.Request{}, err
-	}
-	shown := v.Show(&r.Request) // masking can be slow, so not while holding the lock
-	if unattended && r.State == approval.Approved && v.Me.Person() && !v.mayWaitElsewhere(ctx, &r.Request) {
-		shown.AgentAway = report.AgentAway(&shown, v.Now)
-	}
-	return shown, nil
 }
 
 // advance applies the time that has passed to r.

@@ -148,14 +148,17 @@ func (g *Gate) list(ctx context.Context, c Caller, who Audience, f store.Filter,
 // A claim that brings its call is for an allowed request. The call is judged again
 // in the same transaction, so it runs under the policy of this moment.
 func (g *Gate) Claim(ctx context.Context, c Caller, id string, claim approval.Claim) (approval.Request, error) {
-	take := func(r lifecycle.Request, w lifecycle.World) (lifecycle.Change, error) { return r.Claim(claim, w) }
+	take := &step{
+		fn:        func(r lifecycle.Request, w lifecycle.World) (lifecycle.Change, error) { return r.Claim(claim, w) },
+		inputSize: wire.Weight(claim.Now),
+	}
 	if claim.Call == nil {
+		g.prepare(c, Agents, id, take)
 		return g.update(ctx, c, Agents, id, func(ctx context.Context, t *Txn, r store.Request) (store.Request, error) {
 			r, err := t.checkFindings(ctx, r)
 			if err != nil {
 				return r, err
 			}
-			t.inputSize = wire.Weight(claim.Now)
 			return t.apply(ctx, r, take)
 		})
 	}
@@ -188,14 +191,14 @@ func (g *Gate) ReportUndo(ctx context.Context, c Caller, id string, report appro
 	} else if report.Changes != nil {
 		return approval.Request{}, approval.ErrInvalid.Errorf("a rollback's result has no changes")
 	}
-	return g.Step(ctx, c, Agents, id, func(r lifecycle.Request, w lifecycle.World) (lifecycle.Change, error) {
+	return g.run(ctx, c, Agents, id, &step{inputSize: len(report.Output), fn: func(r lifecycle.Request, w lifecycle.World) (lifecycle.Change, error) {
 		return r.ReportUndo(report, w)
-	})
+	}})
 }
 
 // Cancel withdraws a request that has not been claimed.
 func (g *Gate) Cancel(ctx context.Context, c Caller, id string) (approval.Request, error) {
 	return g.update(ctx, c, Anyone, id, func(ctx context.Context, t *Txn, r store.Request) (store.Request, error) {
-		return t.apply(ctx, r, func(r lifecycle.Request, w lifecycle.World) (lifecycle.Change, error) { return r.Cancel(t.Me, w) })
+		return t.apply(ctx, r, &step{fn: func(r lifecycle.Request, w lifecycle.World) (lifecycle.Change, error) { return r.Cancel(t.Me, w) }})
 	})
 }

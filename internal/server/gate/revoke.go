@@ -14,7 +14,7 @@ import (
 func (t *Txn) EndWork(ctx context.Context, agent string) error {
 	for _, state := range []approval.State{approval.Pending, approval.Approved} {
 		err := t.EachRequest(ctx, store.Filter{State: state, Agent: agent}, func(r store.Request) error {
-			_, err := t.apply(ctx, r, func(r lifecycle.Request, w lifecycle.World) (lifecycle.Change, error) { return r.RemoveAgent(w), nil })
+			_, err := t.apply(ctx, r, &step{fn: func(r lifecycle.Request, w lifecycle.World) (lifecycle.Change, error) { return r.RemoveAgent(w), nil }})
 			return err
 		})
 		if err != nil {

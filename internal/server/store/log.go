@@ -22,6 +22,7 @@ func (tx *Tx) Append(_ context.Context, e approval.Event) (int64, error) {
 	}
 	topic := cmp.Or(e.Subject.ReviewID, e.Subject.RequestID)
 	tx.head, tx.topics, tx.appended = head, append(tx.topics, topic, AgentTopic(e.Subject.Agent)), tx.appended+1
+	tx.touched[e.Subject.Agent] = true
 	text := string(sealed)
 	if e.Subject.State == approval.Allowed {
 		text = pack(text)

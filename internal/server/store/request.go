@@ -232,23 +232,3 @@ func (r Reader) Key(ctx context.Context, agent, name string) (Key, error) {
 func (tx *Tx) AddKey(ctx context.Context, agent, name string, k Key) error {
 	return tx.exec(ctx, `INSERT INTO idempotency_keys VALUES ($1, $2, $3, $4)`, agent, name, k.Digest, k.RequestID)
 }
-
-// Related says which kinds of record exist for a proposed call. Most calls have none, so this one query
-// usually saves four.
-type Related struct {
-	// Earlier, Precedents, Grants and Rejections are for the methods of those names.
-	Earlier, Precedents, Grants, Rejections bool
-	// Pending counts the agent's pending requests.
-	Pending int
-}
-
-// Related checks for records about a call, given its digest and the key that it shares with like calls.
-func (r Reader) Related(ctx context.Context, agent, execution, digest, like string) (Related, error) {
-	return row(ctx, r, func(p *Related) []any { return []any{&p.Earlier, &p.Precedents, &p.Grants, &p.Rejections, &p.Pending} }, `SELECT
-		EXISTS (SELECT 1 FROM requests WHERE join_key = $1),
-		EXISTS (SELECT 1 FROM requests WHERE like_key = $2 AND agent = $3 AND fate IS NOT NULL),
-		EXISTS (SELECT 1 FROM grants WHERE like_key = $2 AND agent = $3 AND revoked = 0),
-		EXISTS (SELECT 1 FROM requests WHERE state = 'rejected' AND agent = $3 AND execution_id = $4),
-		(SELECT count(*) FROM requests WHERE state = 'pending' AND agent = $3)`,
-		joinKey(agent, execution, digest), like, agent, execution)
-}

@@ -28,6 +28,9 @@ type Tx struct {
 	saved      map[string]*Request
 	executions []execution
 	recent     *recent
+	// related has answers from the start of the transaction, and touched the agents that it has events about.
+	related map[Proposed]Related
+	touched map[string]bool
 }
 
 // exec runs a statement that writes.

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"syscall"
 	"time"
+
+	"github.com/jackc/pgx/v5"
 )
 
 // Jobs that arrive while a batch runs join it, until it has this many or has run for this long.
@@ -23,6 +25,7 @@ type job struct {
 	fn func(context.Context, *Tx) error
 	// unsynced is true if the job need not wait for the disk.
 	unsynced bool
+	proposed *Proposed
 	err      error
 	done     chan struct{}
 }
@@ -118,11 +121,11 @@ func (w *writer) commit(batch []*job, pipelined bool, full time.Time) (again []*
 		defer cancel()
 	}
 	unsynced := !slices.ContainsFunc(batch, func(j *job) bool { return !j.unsynced })
-	tx, err := w.begin(ctx, unsynced, pipelined)
+	tx, err := w.begin(ctx, batch, unsynced, pipelined)
 	if err != nil {
 		// The connection may have died while it was idle.
 		w.disconnect()
-		tx, err = w.begin(ctx, unsynced, false)
+		tx, err = w.begin(ctx, batch, unsynced, false)
 		pipelined = false
 	}
 	for i := 0; err == nil && i < len(batch); i++ {
@@ -136,8 +139,9 @@ func (w *writer) commit(batch []*job, pipelined bool, full time.Time) (again []*
 			close(j.done)
 			return slices.Delete(batch, i, i+1)
 		}
-		// An unsynced batch takes in no more, since one of them might need the disk.
-		if i == len(batch)-1 && !unsynced && time.Now().Before(full) {
+		// An unsynced batch takes in no more, since one of them might need the disk. Nor does a
+		// pipelined one, since each proposal would then cost a round trip.
+		if i == len(batch)-1 && !unsynced && !pipelined && time.Now().Before(full) {
 			batch = w.addQueued(batch)
 		}
 	}
@@ -203,28 +207,20 @@ func (w *writer) connect(ctx context.Context) error {
 	return nil
 }
 
-func (w *writer) begin(ctx context.Context, unsynced, pipelined bool) (*Tx, error) {
+func (w *writer) begin(ctx context.Context, batch []*job, unsynced, pipelined bool) (*Tx, error) {
 	if err := w.connect(ctx); err != nil {
 		return nil, err
 	}
 	if err := w.chooseSync(ctx, unsynced); err != nil {
 		return nil, err
 	}
-	if pipelined {
-		w.db.pipeline = &pipeline{conn: w.conn, fault: w.db.fault}
-		w.db.pipeline.queued.Queue(w.engine.begin)
-	} else if _, err := w.db.exec(ctx, w.engine.begin); err != nil {
-		return nil, err
-	}
-	var micros int64
-	tx, err := row(ctx, Reader{db: w.db}, func(tx *Tx) []any {
-		return []any{&tx.head.Position, &tx.head.Hash, &tx.epoch, &micros}
-	}, w.engine.lockHead)
+	tx := &Tx{saved: map[string]*Request{}, touched: map[string]bool{}, recent: &w.recent}
+	micros, err := w.lock(ctx, tx, batch, pipelined)
 	if err != nil {
 		return nil, err
 	}
 	w.recent.begin(tx.head)
-	tx.Now, tx.saved, tx.recent = w.Now(), map[string]*Request{}, &w.recent
+	tx.Now = w.Now()
 	tx.Reader = Reader{db: w.db, known: func(id string) *Request {
 		if r, written := tx.saved[id]; written {
 			return r
@@ -235,7 +231,24 @@ func (w *writer) begin(ctx context.Context, unsynced, pipelined bool) (*Tx, erro
 		tx.Now = time.UnixMicro(micros).UTC()
 		w.skew.Store(int64(time.Until(tx.Now)))
 	}
-	return &tx, nil
+	return tx, nil
+}
+
+// lock starts the transaction, takes the log's lock and reads its head. It returns the database's time, or 0.
+func (w *writer) lock(ctx context.Context, tx *Tx, batch []*job, pipelined bool) (micros int64, err error) {
+	head := []any{&tx.head.Position, &tx.head.Hash, &tx.epoch, &micros}
+	if !pipelined {
+		if _, err = w.db.exec(ctx, w.engine.begin); err == nil {
+			_, err = one(ctx, Reader{db: w.db}, func(*struct{}) []any { return head }, w.engine.lockHead)
+		}
+		return micros, err
+	}
+	p := &pipeline{conn: w.conn, fault: w.db.fault}
+	p.queued.Queue(w.engine.begin)
+	p.queued.Queue(w.engine.lockHead).QueryRow(func(row pgx.Row) error { return row.Scan(head...) })
+	p.askEarly(tx, batch)
+	w.db.pipeline, err = p, p.flush(ctx)
+	return micros, err
 }
 
 // finish writes all that is left before the commit.
