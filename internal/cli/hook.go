@@ -42,8 +42,17 @@ Its request stays open, and the agent's retry joins it.`,
 			}
 			o.Home, _ = home.DefaultDirs() // if there are none, Connect says so
 			o.Orphaned = hook.WatchHost()
-			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
-			defer stop()
+			ctx, cancel := context.WithCancelCause(cmd.Context())
+			answered := make(chan struct{})
+			defer close(answered)
+			defer cancel(nil)
+			go func() { // starting and stopping this takes a twentieth of the hook's time
+				signalled, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
+				<-signalled.Done()
+				cancel(context.Cause(signalled))
+				<-answered // a second signal must not kill a hook that is answering the first
+				stop()
+			}()
 			if code := hook.Run(ctx, a.stdin, a.stdout, a.stderr, o); code != 0 {
 				return &exitError{code: code}
 			}

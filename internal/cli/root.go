@@ -119,7 +119,11 @@ func Main(args []string) int {
 }
 
 func (a *app) run(ctx context.Context, args []string) int {
-	root := a.rootCommand()
+	commands := a.commands
+	if len(args) > 0 && args[0] == "hook" { // it runs before every tool call, and needs no other
+		commands = func() []commandGroup { return []commandGroup{{"Hook", []*cobra.Command{a.hookCommand()}}} }
+	}
+	root := a.rootCommand(commands())
 	root.SetArgs(append([]string{}, args...)) // cobra reads nil as os.Args
 	// Cobra checks flags and arguments before it runs anything, so an error
 	// from before that point is one of usage.
@@ -153,7 +157,7 @@ func (a *app) run(ctx context.Context, args []string) int {
 	return code
 }
 
-func (a *app) rootCommand() *cobra.Command {
+func (a *app) rootCommand(commands []commandGroup) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "fermata",
 		Short: "The approval gate for AI agents",
@@ -169,7 +173,7 @@ them, commands use the credentials that "fermata serve" saved.`,
 	root.SetIn(a.stdin)
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
-	for _, g := range a.commands() {
+	for _, g := range commands {
 		root.AddGroup(&cobra.Group{ID: g.title, Title: g.title + ":"})
 		for _, cmd := range g.commands {
 			cmd.GroupID = g.title

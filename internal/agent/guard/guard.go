@@ -77,6 +77,8 @@ type Options struct {
 	Hosted bool
 	// NoSnapshot is for a call that is gated a second time, and has its snapshot from the first.
 	NoSnapshot bool
+	// Context, if set, gives the call its context, unless it only reads. That may be slow to find.
+	Context func() approval.ContextWindow
 	// Held, if set, is called when the call has to wait and when its request changes.
 	Held func(*approval.Request)
 	// Retrying, if set, is called each time a waiting call finds the gate gone.
@@ -178,6 +180,9 @@ func (g *Guard) Gate(ctx context.Context, call approval.Call, o Options) (Outcom
 // look returns the call with its facts and, if people may see it, with what a snapshot would cover.
 func (g *Guard) look(ctx context.Context, call approval.Call, o Options) (approval.Call, judgement) {
 	local := g.judge(ctx, &call, o)
+	if o.Context != nil && !local.AllowedRead() {
+		call.ContextWindow = o.Context()
+	}
 	if local.keeper != nil && (local.Verdict == approval.Ask || local.paused || !local.cached) {
 		call.Coverage = local.keeper.coverage(ctx, &local.Assessment)
 	}

@@ -66,13 +66,13 @@ func (g *Guard) judge(ctx context.Context, call *approval.Call, o Options) judge
 		facts.Gather(ctx, call, assess, facts.Options{Timeout: g.limits.look, History: j.keeper})
 	}
 	if !j.cached {
-		return judgement{Judgement: j.Judgement, run: policy.Reads(call), keeper: j.keeper}
+		return judgement{Judgement: j.Judgement, run: j.AllowedRead(), keeper: j.keeper}
 	}
 	j.paused = slices.ContainsFunc(snapshot.Paused, func(p approval.Pause) bool {
 		return p.ExecutionID == "" || p.ExecutionID == call.ExecutionID
 	})
 	// Only the gate knows whether a key has been used.
-	if j.paused || call.IdempotencyKey != "" && !policy.Reads(call) {
+	if j.paused || call.IdempotencyKey != "" && !j.AllowedRead() {
 		j.run, j.failOpen = false, false
 	}
 	return j
@@ -103,7 +103,7 @@ func (g *Guard) propose(ctx context.Context, call approval.Call, local judgement
 	c, retries := g.patientClient(), !local.run || local.failOpen
 	switch {
 	case retries:
-	case !policy.Reads(&call):
+	case !local.AllowedRead():
 		c = c.With(client.WithRetry(0))
 	default:
 		if err := g.admit(); err != nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/fermata-gate/fermata/approval"
@@ -120,15 +121,16 @@ func (j *job) prompt(ctx context.Context) (host.Answer, error) {
 
 // gate proposes the call and, if it is held, waits for a decision.
 func (j *job) gate(ctx context.Context) (host.Answer, guard.Outcome, error) {
-	if j.call.AlwaysAsk || !policy.Reads(&j.call) {
-		j.call.ContextWindow = j.event.Transcript.Context()
-	}
-	if j.event.SubAgent.AgentID != "" {
-		j.call.ContextWindow.Reasoning = "" // the transcript is its parent's
-	}
+	said := sync.OnceValue(func() approval.ContextWindow {
+		c := j.event.Transcript.Context()
+		if j.event.SubAgent.AgentID != "" {
+			c.Reasoning = "" // the transcript is its parent's
+		}
+		return c
+	})
 	lease := cmp.Or(j.event.Timeout(), usualTimeout) + leaseMargin
 	out, err := j.guard.Gate(ctx, j.call, guard.Options{
-		Wait: j.Wait, Lease: lease, Hosted: true, NoSnapshot: j.event.Nested || j.event.Stage == setup.Prompt,
+		Wait: j.Wait, Lease: lease, Context: said, Hosted: true, NoSnapshot: j.event.Nested || j.event.Stage == setup.Prompt,
 	})
 	switch {
 	case out.Status == guard.Claimed:

@@ -13,10 +13,12 @@ import (
 	"io"
 	"time"
 
+	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/client"
 	"github.com/fermata-gate/fermata/internal/agent/host"
 	"github.com/fermata-gate/fermata/internal/agent/host/setup"
 	"github.com/fermata-gate/fermata/internal/core/redact"
+	"github.com/fermata-gate/fermata/internal/core/risk/program"
 	"github.com/fermata-gate/fermata/internal/core/wire"
 	"github.com/fermata-gate/fermata/internal/home"
 )
@@ -74,6 +76,8 @@ func Run(ctx context.Context, in io.Reader, out, errOut io.Writer, o Options) in
 	r := &run{Options: o}
 	if o.After {
 		r.stage = setup.After
+	} else {
+		go warmUp()
 	}
 	answer, err := r.answer(ctx, in)
 	switch {
@@ -109,6 +113,13 @@ func Run(ctx context.Context, in io.Reader, out, errOut io.Writer, o Options) in
 		return host.ExitBlock
 	}
 	return reply.Exit
+}
+
+// warmUp does, on another processor, what is slow only the first time in a process.
+func warmUp() {
+	program.Name("")
+	_, _ = wire.Marshal(&approval.Call{})
+	_ = wire.Unmarshal([]byte(`{"action":{},"workspace":{},"proposed_by":{},"effects":[{"sentence":{}}]}`), new(approval.Request))
 }
 
 func (r *run) answer(ctx context.Context, in io.Reader) (host.Answer, error) {

@@ -211,7 +211,11 @@ func Reads(call *approval.Call) bool {
 	if err != nil {
 		return false
 	}
-	j := p.Judge(call, approval.Principal{}, time.Time{})
+	return p.Judge(call, approval.Principal{}, time.Time{}).AllowedRead()
+}
+
+// AllowedRead reports whether the call is allowed, and only reads.
+func (j Judgement) AllowedRead() bool {
 	return j.Verdict == approval.Allow && j.Risk == approval.Auto &&
 		!slices.ContainsFunc(j.All, func(e approval.Effect) bool { return e.Action != approval.Read })
 }

@@ -4,12 +4,13 @@ package api
 
 import (
 	"context"
+	_ "embed"
+	"encoding/json"
 	"errors"
 	"log/slog"
 	"net/http"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/server/autoreview"
@@ -19,6 +20,11 @@ import (
 	"github.com/fermata-gate/fermata/internal/server/identity"
 	"github.com/fermata-gate/fermata/internal/server/reviews"
 )
+
+//go:generate go test . -run OpenAPIDocument -update
+
+//go:embed openapi.json
+var document string
 
 // Options are the API's parts.
 type Options struct {
@@ -71,8 +77,7 @@ func Register(mux *http.ServeMux, o Options) {
 		return approval.ErrNotFound.Errorf("there is no such route; /openapi.json lists them")
 	}))
 
-	document := sync.OnceValue(func() any { return openAPI(routes) })
-	mux.Handle("GET /openapi.json", a.open(func(x *exchange) error { return x.reply(document()) }))
+	mux.Handle("GET /openapi.json", a.open(func(x *exchange) error { return x.reply(json.RawMessage(document)) }))
 	mux.Handle("GET /metrics", a.metrics())
 	mux.Handle("GET /healthz", a.open(func(x *exchange) error { return x.reply(health{"ok"}) }))
 	mux.Handle("GET /readyz", a.open(func(x *exchange) error {

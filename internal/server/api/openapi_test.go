@@ -1,16 +1,35 @@
 package api
 
 import (
+	"encoding/json"
+	"flag"
 	"net/http"
+	"os"
 	"reflect"
 	"strconv"
 	"strings"
+	"testing"
 
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/policy"
 )
+
+var update = flag.Bool("update", false, "write openapi.json")
+
+// The document is made here and not by the server, because every hook would pay for Huma's start-up.
+func TestTheOpenAPIDocumentDescribesTheRoutes(t *testing.T) {
+	want, err := json.MarshalIndent(openAPI(new(api).routes()), "", " ")
+	if want = append(want, '\n'); err == nil && *update {
+		err = os.WriteFile("openapi.json", want, 0o644)
+	} else if err == nil && string(want) != strings.ReplaceAll(document, "\r\n", "\n") {
+		t.Error("openapi.json is out of date: run go generate ./internal/server/api")
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+}
 
 // openAPI describes routes. Huma derives the schemas from the Go types; it
 // does not serve them, because its validation parses each body a second time
