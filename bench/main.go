@@ -49,7 +49,7 @@ func (r *run) measure(ctx context.Context, parts []string) (err error) {
 	}
 	defer os.RemoveAll(r.dir)
 	r.binary = filepath.Join(r.dir, "fermata")
-	if _, err := output("..", []string{"CGO_ENABLED=0"}, "go", "build", "-o", r.binary, "./cmd/fermata"); err != nil {
+	if _, err := output("..", []string{"CGO_ENABLED=0"}, "go", "build", "-o", r.dir, "./cmd/..."); err != nil {
 		return err
 	}
 	known := map[string]func(context.Context) error{

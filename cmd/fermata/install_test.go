@@ -3,11 +3,16 @@
 package main
 
 import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/fermata-gate/fermata/internal/testing/testenv"
 )
@@ -60,6 +65,42 @@ func TestInstalling(t *testing.T) {
 			if shown := u.run("show", id); !strings.Contains(shown, "completed") {
 				t.Errorf("the request is shown as:\n%s", shown)
 			}
+			u.hookWorksWithOrWithoutItsOwnProgram(name == "from the archive")
 		})
+	}
+}
+
+func (u *user) hookWorksWithOrWithoutItsOwnProgram(quick bool) {
+	u.run("init", "claude", "--wait", "0", "--service=false")
+	var settings struct {
+		Hooks map[string][]struct{ Hooks []struct{ Command string } }
+	}
+	data, err := os.ReadFile(filepath.Join(u.home, ".claude", "settings.json"))
+	if err = errors.Join(err, json.Unmarshal(data, &settings)); err != nil {
+		u.t.Fatal(err)
+	}
+	line := settings.Hooks["PreToolUse"][0].Hooks[0].Command
+	if strings.Contains(line, "fermata-hook") != quick {
+		u.t.Fatalf("the line is %s", line)
+	}
+	for _, change := range []func() error{
+		func() error { return nil },
+		func() error { return os.Chtimes(u.program, time.Time{}, time.Now().Add(time.Hour)) }, // an upgrade of it alone
+		func() error { return os.RemoveAll(u.program + "-hook") },
+	} {
+		if err := change(); err != nil {
+			u.t.Fatal(err)
+		}
+		for command, want := range map[string]string{"ls": "", "git push --force origin main": "pending, not run"} {
+			hook := exec.Command("/bin/sh", "-c", line)
+			hook.Env, hook.Stdin = u.env, strings.NewReader(fmt.Sprintf(`{"cwd":%q,"tool_name":"Bash","tool_input":{"command":%q}}`, u.home, command))
+			if out, err := hook.CombinedOutput(); (err == nil) != (want == "") || !strings.Contains(string(out), want) {
+				u.t.Errorf("%s: %v: %s", command, err, out)
+			}
+		}
+	}
+	u.run("init", "claude", "--uninstall")
+	if data, _ := os.ReadFile(filepath.Join(u.home, ".claude", "settings.json")); strings.Contains(string(data), "fermata") {
+		u.t.Errorf("the hook is still there: %s", data)
 	}
 }

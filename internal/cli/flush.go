@@ -4,11 +4,11 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
 
+	"github.com/fermata-gate/fermata/internal/agent/guard"
 	"github.com/fermata-gate/fermata/internal/agent/host/setup"
 )
 
@@ -38,18 +38,11 @@ The spool in a FOLDER that "fermata doctor" names is sent too, as this agent's.`
 	}
 }
 
-// flushInBackground starts `fermata flush` as a process that outlives this one.
-// It gets none of this one's streams, since a host waits for those to close.
-func flushInBackground() {
-	self, err := os.Executable()
-	if err != nil {
-		return
-	}
-	cmd := exec.Command(self, "flush")
-	cmd.Args[0], cmd.SysProcAttr = os.Args[0], detached()
-	if cmd.Start() == nil { // otherwise the next call tries again
-		go cmd.Wait() //nolint:errcheck // this only reaps it; doctor shows what is left
-	}
+func flushInBackground() { guard.StartFlush(executable()) }
+
+func executable() string {
+	self, _ := os.Executable() // without it, whatever would start it fails
+	return self
 }
 
 // examineSpool reports what this machine holds that no gate has recorded.

@@ -2,10 +2,7 @@ package cli
 
 import (
 	"context"
-	"os"
-	"os/signal"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -17,12 +14,11 @@ import (
 	"github.com/fermata-gate/fermata/internal/agent/host/setup"
 	"github.com/fermata-gate/fermata/internal/agent/receipt"
 	"github.com/fermata-gate/fermata/internal/core/wire"
-	"github.com/fermata-gate/fermata/internal/home"
 )
 
 // A mistake in the command line exits with exitUsage, which hosts take for a block.
 func (a *app) hookCommand() *cobra.Command {
-	o := hook.Options{Connect: a.connectAgent, Installed: a.hookInstalled, Background: flushInBackground}
+	o := hook.Local(a.getenv, executable)
 	cmd := &cobra.Command{
 		Use:   "hook " + strings.Join(host.Names(), "|"),
 		Short: "Answer a coding agent's hook",
@@ -40,20 +36,7 @@ Its request stays open, and the agent's retry joins it.`,
 			if err := checkHookWait(o.Wait); err != nil {
 				return err
 			}
-			o.Home, _ = home.DefaultDirs() // if there are none, Connect says so
-			o.Orphaned = hook.WatchHost()
-			ctx, cancel := context.WithCancelCause(cmd.Context())
-			answered := make(chan struct{})
-			defer close(answered)
-			defer cancel(nil)
-			go func() { // starting and stopping this takes a twentieth of the hook's time
-				signalled, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
-				<-signalled.Done()
-				cancel(context.Cause(signalled))
-				<-answered // a second signal must not kill a hook that is answering the first
-				stop()
-			}()
-			if code := hook.Run(ctx, a.stdin, a.stdout, a.stderr, o); code != 0 {
+			if code := hook.Serve(cmd.Context(), a.stdin, a.stdout, a.stderr, o); code != 0 {
 				return &exitError{code: code}
 			}
 			return nil
@@ -73,14 +56,7 @@ func checkHookWait(wait time.Duration) error {
 	return nil
 }
 
-func (a *app) hookInstalled(h host.Host) bool {
-	m, err := a.machine()
-	if err != nil {
-		return false
-	}
-	argv, _, err := h.Site(m).Store.Inspect(hookFor(m, h))
-	return err == nil && argv != nil
-}
+func (a *app) hookInstalled(h host.Host) bool { return hook.Local(a.getenv, executable).Installed(h) }
 
 // alreadyApproved reports whether a hook has just had this command approved,
 // as part of the shell call that it runs in.

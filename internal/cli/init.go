@@ -80,7 +80,7 @@ func (a *app) machine() (setup.Machine, error) {
 // ownPath returns a lasting path to this binary. The one on PATH is better than
 // the file behind it, which a package manager moves at each upgrade.
 func ownPath(m setup.Machine) string {
-	self, _ := os.Executable() // init checks the result
+	self := executable()
 	if onPath, ok := m.LookPath("fermata"); ok {
 		a, errA := os.Stat(self)
 		b, errB := os.Stat(onPath)
@@ -92,7 +92,9 @@ func ownPath(m setup.Machine) string {
 }
 
 func hookFor(m setup.Machine, h host.Host) setup.Hook {
-	return setup.Hook{Program: ownPath(m), Host: h.Name(), OS: m.OS}
+	program := ownPath(m)
+	_, err := os.Stat(program + setup.QuickSuffix)
+	return setup.Hook{Program: program, Quick: err == nil, Host: h.Name(), OS: m.OS}
 }
 
 // chooseHosts returns the named hosts or, with no names, those on the machine.

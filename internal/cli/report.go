@@ -14,6 +14,7 @@ import (
 	"github.com/fermata-gate/fermata/internal/agent/guard"
 	"github.com/fermata-gate/fermata/internal/agent/snapshot"
 	"github.com/fermata-gate/fermata/internal/core/report"
+	"github.com/fermata-gate/fermata/internal/home"
 )
 
 // A localReport is an execution's report, with what only this machine knows.
@@ -143,7 +144,7 @@ func (a *app) logUndo(ctx context.Context, project *snapshot.Project, result *sn
 		g.Background = flushInBackground
 		err = g.ReportUndo(context.WithoutCancel(ctx), project.Report(result))
 	}
-	if err != nil && !errors.Is(err, errNoCredentials) {
+	if err != nil && !errors.Is(err, home.ErrNoCredentials) {
 		fmt.Fprintf(a.stderr, "fermata: this undo is not in the audit log: %s\n", oneLine(err.Error()))
 	}
 }

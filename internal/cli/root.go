@@ -14,6 +14,7 @@ import (
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/client"
 	"github.com/fermata-gate/fermata/internal/core/redact"
+	"github.com/fermata-gate/fermata/internal/home"
 )
 
 // commands lists the subcommands under the headings of the help.
@@ -144,6 +145,8 @@ func (a *app) run(ctx context.Context, args []string) int {
 		}
 	} else if !started {
 		code = exitUsage
+	} else if errors.As(err, new(home.NoGateError)) {
+		code = exitUnreachable
 	} else if errors.Is(err, client.ErrUnreachable) {
 		code, hint = exitUnreachable, "Start it with `fermata serve`, or set FERMATA_URL.\n"
 		if p, ok := errors.AsType[*approval.Problem](err); ok && p.Code != "" {

@@ -48,13 +48,18 @@ const (
 	afterTimeout = time.Minute
 )
 
+// QuickSuffix, added to the program's name, names an optional one that is only the hook, and so starts sooner.
+const QuickSuffix = "-hook"
+
 // A Hook is the command that a host is to run.
 type Hook struct {
 	Program string // the fermata binary
-	Host    string
-	OS      string
-	Wait    time.Duration
-	Away    bool
+	// Quick is true if the program has its quick hook beside it: see [QuickSuffix].
+	Quick bool
+	Host  string
+	OS    string
+	Wait  time.Duration
+	Away  bool
 }
 
 // args returns the arguments for a stage. Change them seldom, because Codex
@@ -90,8 +95,15 @@ func (h Hook) line(stage Stage, powerShell bool) (string, error) {
 		if errDir != nil || errName != nil || strings.Contains(dir, ":") {
 			return "", fmt.Errorf("%q cannot be put on a PATH; move it", h.Program)
 		}
-		if line = "PATH=" + dir + `:"$PATH" ` + name + args; stage == Before {
+		var choose string
+		if h.Quick {
+			choose = fmt.Sprintf("fermata=%[2]s; [ -x %[1]s/%[3]s ] && fermata=%[3]s; ", dir, name, name+QuickSuffix)
+			name = `"$fermata"`
+		}
+		if line = choose + "PATH=" + dir + `:"$PATH" ` + name + args; stage == Before {
 			line, orBlock = "{ "+line, " || { echo '"+notRun+"' >&2; exit 2; }; }"
+		} else if h.Quick {
+			line = "{ " + line + "; }"
 		}
 	case powerShell:
 		line = "& '" + strings.ReplaceAll(h.Program, "'", "''") + "'" + args

@@ -34,5 +34,5 @@ var services = []Program{
 	{Names: "mail mailx sendmail mutt neomutt msmtp ssmtp swaks s-nail sendemail apprise ntfy", Else: Sends},
 	{Names: "twilio slack sendgrid gam", Remote: true, Else: ByRemoteVerbs},
 
-	{Names: "fermata", Valued: "--env --url --token --config --data --wait --timeout --risk --cwd --home --listen --upstream --key --checkpoint", Else: Fermata},
+	{Names: "fermata fermata-hook", Valued: "--env --url --token --config --data --wait --timeout --risk --cwd --home --listen --upstream --key --checkpoint", Else: Fermata},
 }
