@@ -36,7 +36,7 @@ func main() {
 	flag.IntVar(&r.rounds, "rounds", 3, "how many times to measure each rate; the median counts")
 	flag.IntVar(&r.history, "history", 1_000_000, "past requests to compare with a tenth as many")
 	flag.IntVar(&r.files, "files", 100_000, "files in the project for snapshots, to compare with a tenth as many")
-	parts := flag.String("parts", "cycle,hook,snapshot,door,pending,history", "what to measure")
+	parts := flag.String("parts", "cycle,hook,snapshot,door,pending,history,isolation,kept", "what to measure")
 	flag.Parse()
 	if err := r.measure(context.Background(), strings.Split(*parts, ",")); err != nil {
 		log.Fatal(err)
@@ -54,6 +54,7 @@ func (r *run) measure(ctx context.Context, parts []string) (err error) {
 	}
 	known := map[string]func(context.Context) error{
 		"cycle": r.cycle, "hook": r.hook, "snapshot": r.snapshot, "door": r.door, "pending": r.pending, "history": r.past,
+		"isolation": r.isolation, "kept": r.kept,
 	}
 	for _, name := range parts {
 		part, ok := known[name]

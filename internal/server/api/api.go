@@ -97,7 +97,7 @@ type health struct {
 // open serves a route that needs no token, and turns its error into a problem.
 func (a *api) open(serve func(*exchange) error) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		x := &exchange{w: w, r: r, ctx: r.Context(), status: http.StatusOK}
+		x := &exchange{w: w, r: r, ctx: r.Context(), status: http.StatusOK, endTurn: func() {}}
 		if strings.HasPrefix(r.URL.Path, "/v1/") {
 			defer func() { a.Operations.Monitor.Answered(x.status) }()
 		}

@@ -34,6 +34,8 @@ type exchange struct {
 	query  url.Values
 	caller gate.Caller
 	quota  *quota
+	// endTurn lets the caller's next list be built. It may be called twice.
+	endTurn func()
 
 	// status and media are sent with the first write.
 	status  int
@@ -60,7 +62,7 @@ func (x *exchange) reply(v any) error { return x.send("application/json", v) }
 func (x *exchange) send(media string, v any) error {
 	return wire.Lend(v, func(line []byte) error {
 		release, err := x.reserveAnswer(len(line))
-		if err != nil {
+		if x.endTurn(); err != nil {
 			return err
 		}
 		defer release()

@@ -20,7 +20,9 @@ const (
 	maxBytes = 2 * approval.MaxReviewBody
 	minBytes = maxBytes / 128
 	// maxAnswerBytes covers the answers over minBytes that are not yet sent.
-	maxAnswerBytes = 128 << 20
+	maxAnswerBytes = 64 << 20
+	// maxLists is how many pages are built at once. A page's size is known only once it is in memory.
+	maxLists = 2
 	// queueTimeout is how long a call waits for room under maxBytes, so that a
 	// short burst is served instead of refused.
 	queueTimeout = time.Second
@@ -30,7 +32,7 @@ const (
 // or stalls slows only itself. Long polls are counted apart from other calls, so
 // that a claim or a result gets through however many of them are open.
 type quota struct {
-	waits, calls, bytes, answers *semaphore.Weighted
+	waits, calls, bytes, answers, lists *semaphore.Weighted
 }
 
 // quotas has a quota for each name that has authenticated.
@@ -42,6 +44,7 @@ func (s *quotas) of(name string) *quota {
 		found, _ = s.byName.LoadOrStore(name, &quota{
 			waits: semaphore.NewWeighted(maxWaits), calls: semaphore.NewWeighted(maxCalls),
 			bytes: semaphore.NewWeighted(maxBytes), answers: semaphore.NewWeighted(maxAnswerBytes),
+			lists: semaphore.NewWeighted(maxLists),
 		})
 	}
 	return found.(*quota)

@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/wire"
@@ -85,6 +86,10 @@ func list[T any](pattern string, who audience, summary string, serve func(*excha
 		if err != nil {
 			return approval.Page[T]{}, err
 		}
+		if x.quota.lists.Acquire(x.ctx, 1) != nil {
+			return approval.Page[T]{}, x.ctx.Err()
+		}
+		x.endTurn = sync.OnceFunc(func() { x.quota.lists.Release(1) })
 		return serve(x, p)
 	}).takes("limit", "cursor")
 }
@@ -116,6 +121,7 @@ func (rt *route) handle(x *exchange) (err error) {
 		}
 	}
 	x.status, x.media = rt.statuses[0], rt.media
+	defer func() { x.endTurn() }()
 	return rt.withinQuota(x)
 }
 

@@ -11,6 +11,7 @@ type lexer struct {
 	delimiter   string // as set by MySQL's DELIMITER
 	noClient    bool   // the text goes to the server as it is
 	escapedEnd  int    // where the last E'…' string ended
+	depth       int    // of parentheses, in the statement being collected
 }
 
 func newLexer(text string, d Dialect) lexer {
@@ -57,7 +58,7 @@ func (l *lexer) wordEnd(i int) int {
 
 // emit returns a token that reaches from the current position to end.
 func (l *lexer) emit(k kind, text string, end int) token {
-	t := token{kind: k, text: text, start: l.pos, end: end}
+	t := token{kind: k, text: text, start: int32(l.pos), end: int32(end)}
 	l.pos = end
 	return t
 }
@@ -217,7 +218,7 @@ func (l *lexer) quoted(k kind, open int, closer byte, backslashes bool) token {
 // escaped reads a string of PostgreSQL in which a backslash escapes.
 func (l *lexer) escaped(open int) token {
 	t := l.quoted(literal, open, '\'', true)
-	l.escapedEnd = t.end
+	l.escapedEnd = int(t.end)
 	return t
 }
 

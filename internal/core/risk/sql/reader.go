@@ -43,7 +43,7 @@ func readAs(text string, d Dialect, quoting int, procedural bool) *reader {
 	for {
 		t := l.next(len(ts) == 0)
 		if t.kind != 0 && t.kind != terminator && t.kind != command {
-			ts = append(ts, t)
+			ts = l.collect(ts, t)
 			continue
 		}
 		if len(ts) > 0 && (t.kind != command || sends(t.text)) {
@@ -118,8 +118,11 @@ func (r *reader) finish(ts tokens) {
 }
 
 func (r *reader) normal(ts tokens) string {
+	if len(ts) >= manyTokens { // rows may have been left out, and must still tell one load from another
+		return r.text[ts[0].start:ts[len(ts)-1].end]
+	}
 	var b strings.Builder
-	b.Grow(ts[len(ts)-1].end - ts[0].start + len(ts))
+	b.Grow(int(ts[len(ts)-1].end-ts[0].start) + len(ts))
 	for i, t := range ts {
 		if i > 0 {
 			b.WriteByte(' ')

@@ -40,7 +40,7 @@ func (r *reader) scan(ts tokens, runs bool) {
 		expectTable = expectTable && (i == 0 || ts.at(i) == "(")
 		switch ts.at(i) {
 		case "(":
-			outer, here = append(outer, here), level{end: i + 1 + ts[i].inside, sources: expectTable}
+			outer, here = append(outer, here), level{end: i + 1 + int(ts[i].inside), sources: expectTable}
 			if len(outer) == 1 && ts.is(0, "with") && ts.is(i-1, "as") && ts.isName(i-2) {
 				pending = ts[i-2].text
 			}

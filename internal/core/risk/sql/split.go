@@ -35,7 +35,7 @@ func Split(text string) []Part {
 		// A rule's actions and the body of BEGIN ATOMIC hold semicolons of their own.
 		if t.kind == 0 || t.kind == terminator && parens <= 0 && block <= 0 {
 			if t.kind == 0 {
-				t.start = len(text)
+				t.start = int32(len(text))
 			}
 			if len(ts) > 0 {
 				parts = append(parts, ts.part(text[start:t.start], start))
@@ -43,10 +43,10 @@ func Split(text string) []Part {
 			if t.kind == 0 {
 				return parts
 			}
-			ts, start, parens, block = ts[:0], t.end, 0, 0
+			ts, start, parens, block = ts[:0], int(t.end), 0, 0
 			continue
 		}
-		ts = append(ts, t)
+		ts = l.collect(ts, t)
 		switch i := len(ts) - 1; {
 		case ts.at(i) == "(":
 			parens++

@@ -17,12 +17,12 @@ const (
 )
 
 type token struct {
-	kind kind
 	// text is in lower case for a word, and without the quotes for what had them.
 	text       string
-	start, end int
+	start, end int32
 	// inside is, for "(", the number of tokens before its ")".
-	inside int
+	inside int32
+	kind   kind
 }
 
 // tokens is a statement or a part of one. Reading past either end gives nothing.
@@ -58,13 +58,13 @@ func (ts tokens) from(i int) tokens { return ts[min(i, len(ts)):] }
 // next returns the index after i, passing over a group in parentheses.
 func (ts tokens) next(i int) int {
 	if ts.at(i) == "(" {
-		return i + ts[i].inside + 2
+		return i + int(ts[i].inside) + 2
 	}
 	return i + 1
 }
 
 // group returns what the parenthesis at i encloses.
-func (ts tokens) group(i int) tokens { return ts[i+1 : min(i+1+ts[i].inside, len(ts))] }
+func (ts tokens) group(i int) tokens { return ts[i+1 : min(i+1+int(ts[i].inside), len(ts))] }
 
 // find returns the index of the first of texts outside parentheses, or -1.
 func (ts tokens) find(texts ...string) int {
@@ -167,7 +167,7 @@ func (ts tokens) pair() (balanced, shallow bool) {
 			if depth--; depth < 0 {
 				return false, true
 			}
-			ts[open[depth]].inside = i - open[depth] - 1
+			ts[open[depth]].inside = int32(i - open[depth] - 1)
 		}
 	}
 	return depth == 0, true
