@@ -96,5 +96,6 @@ const (
 	EventRestored         = "log.restored"      // from a backup, which lacks what came after it
 	EventSettingsRefused  = "settings.refused"  // a replica could not put its settings file in force
 	EventSettingsAccepted = "settings.accepted" // and now it has
+	EventArchived         = "log.archived"      // its start was moved to a file
 	EventPruned           = "retention.pruned"
 )

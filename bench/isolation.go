@@ -216,10 +216,12 @@ func (r *run) kept(ctx context.Context) error {
 	if err := times(calls, 2, func(int) error { _, err := agent.Propose(ctx, ls); return err }); err != nil {
 		return err
 	}
+	if err := s.Process.Signal(os.Interrupt); err != nil { // which empties the write-ahead log
+		return err
+	}
 	time.Sleep(2 * time.Second)
-	env := []string{"FERMATA_URL=" + s.URL, "FERMATA_TOKEN=" + s.AdminToken}
 	before, err := os.Stat(filepath.Join(dir, "fermata.db"))
-	_, err2 := output(dir, env, r.binary, "archive", "old.zip", "--older-than", "1s")
+	_, err2 := output(dir, nil, r.binary, "archive", "old.zip", "--data", dir, "--older-than", "1s")
 	after, err3 := os.Stat(filepath.Join(dir, "fermata.db"))
 	if err := errors.Join(err, err2, err3); err != nil {
 		return err

@@ -70,21 +70,35 @@ func (a *app) auditCommand() *cobra.Command {
 
 func (a *app) auditVerifyCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "verify FILE [--key FILE] [--checkpoint FILE]",
+		Use:   "verify [ARCHIVE]... FILE [--key FILE] [--checkpoint FILE]",
 		Short: "Check an exported log against a checkpoint, without the gate",
 		Long: `Check an exported log against a checkpoint, without the gate.
 
 FILE is a bundle, or else an export, which needs both flags. With - for FILE, an
 export is read from standard input. A bundle brings its own key and checkpoint;
 only ones that you saved earlier show that the whole log was not rewritten.
+If the log's start was archived, name the archives first, oldest first.
 
 The exit code is 0 if the log is intact. Otherwise it is 1, and the message
 names the place.`,
-		Args: cobra.ExactArgs(1),
+		Args: cobra.MinimumNArgs(1),
 	}
 	keyFile := cmd.Flags().String("key", "", "the `FILE` that \"audit key\" wrote")
 	noteFile := cmd.Flags().String("checkpoint", "", "a `FILE` that \"audit checkpoint\" wrote")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		var parts []io.Reader
+		for ; len(args) > 1; args = args[1:] {
+			archive, err := zip.OpenReader(args[0])
+			if err != nil {
+				return fmt.Errorf("the archive %s: %w", args[0], err)
+			}
+			defer archive.Close()
+			part, err := archive.Open(audit.LogFile)
+			if err != nil {
+				return fmt.Errorf("the archive %s: %w", args[0], err)
+			}
+			parts = append(parts, part)
+		}
 		bundle, notBundle := zip.OpenReader(args[0])
 		if notBundle == nil {
 			defer bundle.Close()
@@ -122,7 +136,7 @@ names the place.`,
 			return err
 		}
 		defer log.Close()
-		head, err := audit.Verify(log, checkpoint)
+		head, err := audit.Verify(io.MultiReader(append(parts, log)...), checkpoint)
 		if err != nil {
 			return fmt.Errorf("%s does not verify: %w", args[0], err)
 		}

@@ -7,9 +7,11 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/fermata-gate/fermata/internal/core/wire"
 	"github.com/fermata-gate/fermata/internal/home"
 	"github.com/fermata-gate/fermata/internal/server/backup"
 )
@@ -97,4 +99,31 @@ func (a *app) migrateCommand() *cobra.Command {
 		}
 		return err
 	})
+}
+
+func (a *app) archiveCommand() *cobra.Command {
+	var age wire.Duration
+	cmd := a.withDataFlags(&cobra.Command{
+		Use:   "archive FILE --older-than TIME",
+		Short: "Move the old part of the log, with its finished requests, into a zip file",
+		Long: `Move the old part of the log, with its finished requests, into a new zip file,
+and get the space back. With SQLite, stop the gate first.
+
+The file is then the only copy, and the rest of the log verifies only after it:
+  fermata audit verify ARCHIVE... audit.zip`,
+		Example: "  fermata archive 2026-q1.zip --older-than 90d",
+		Args:    cobra.ExactArgs(1),
+	}, func(ctx context.Context, site backup.Site, args []string) error {
+		moved, err := backup.Archive(ctx, site, args[0], time.Now().Add(-time.Duration(age)))
+		if moved.Events > 0 {
+			fmt.Fprintf(a.stdout, "Moved %s and %s to %s. Keep it: the log verifies only with it.\n",
+				count(moved.Events, "event"), count(moved.Requests, "request"), oneLine(args[0]))
+		} else if err == nil {
+			fmt.Fprintln(a.stdout, "Nothing is that old, so no file was written.")
+		}
+		return err
+	})
+	cmd.Flags().Func("older-than", "the least age of what is moved, as a `time` such as 90d", func(text string) error { return age.UnmarshalText([]byte(text)) })
+	_ = cmd.MarkFlagRequired("older-than") // it exists
+	return cmd
 }

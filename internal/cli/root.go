@@ -71,6 +71,7 @@ func (a *app) commands() []commandGroup {
 			a.benchCommand(),
 			a.onCallCommand(),
 			a.pruneCommand(),
+			a.archiveCommand(),
 			a.backupCommand(),
 			a.restoreCommand(),
 			a.migrateCommand(),

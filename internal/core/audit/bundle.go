@@ -2,7 +2,6 @@ package audit
 
 import (
 	"archive/zip"
-	"cmp"
 	"io"
 	"time"
 )
@@ -12,26 +11,35 @@ const (
 	LogFile        = "audit.jsonl"
 	CheckpointFile = "audit.checkpoint"
 	KeyFile        = "audit.key"
+	// RequestsFile is only in an archive.
+	RequestsFile = "requests.jsonl"
 )
 
-// WriteBundle writes a zip file with all that is needed to verify a log. The log must reach the checkpoint.
-func WriteBundle(w io.Writer, now time.Time, key string, checkpoint []byte, writeLog func(io.Writer) error) error {
+// A File is one of a bundle's.
+type File struct {
+	Name  string
+	Write func(io.Writer) error
+}
+
+// TextFile returns a file whose contents are known already.
+func TextFile(name string, data []byte) File {
+	return File{name, func(w io.Writer) error {
+		_, err := w.Write(data)
+		return err
+	}}
+}
+
+// WriteBundle writes a zip file with the key and then, in order, the other files that are needed to verify a log.
+func WriteBundle(w io.Writer, now time.Time, key string, files ...File) error {
 	bundle := zip.NewWriter(w)
-	add := func(name string, write func(io.Writer) error) error {
-		file, err := bundle.CreateHeader(&zip.FileHeader{Name: name, Method: zip.Deflate, Modified: now})
+	for _, f := range append([]File{TextFile(KeyFile, []byte(key+"\n"))}, files...) {
+		file, err := bundle.CreateHeader(&zip.FileHeader{Name: f.Name, Method: zip.Deflate, Modified: now})
+		if err == nil {
+			err = f.Write(file)
+		}
 		if err != nil {
-			return err
+			return err // with no directory at its end, the part cannot pass for the whole
 		}
-		return write(file)
-	}
-	text := func(data []byte) func(io.Writer) error {
-		return func(w io.Writer) error {
-			_, err := w.Write(data)
-			return err
-		}
-	}
-	if err := cmp.Or(add(KeyFile, text([]byte(key+"\n"))), add(CheckpointFile, text(checkpoint)), add(LogFile, writeLog)); err != nil {
-		return err // with no directory at its end, the part cannot pass for the whole
 	}
 	return bundle.Close()
 }

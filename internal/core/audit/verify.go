@@ -15,6 +15,9 @@ type Verifier struct {
 	head Head
 }
 
+// VerifierAfter returns a verifier for the rest of a log, whose start has been archived.
+func VerifierAfter(start Head) Verifier { return Verifier{start} }
+
 // Head returns the head of the events accepted so far.
 func (v *Verifier) Head() Head { return v.head }
 
@@ -43,6 +46,8 @@ func (v *Verifier) Add(line []byte) error {
 	switch err := wire.Unmarshal(line, &link); {
 	case err != nil:
 		return fmt.Errorf("position %d: %w", position, err)
+	case link.ID > 1 && position == 1:
+		return fmt.Errorf("position 1: found event %d instead: the events before it are missing; if they were archived, name the archives first, oldest first", link.ID)
 	case link.ID != position:
 		return fmt.Errorf("position %d: found event %d instead: events are missing, repeated or out of order", position, link.ID)
 	case link.PrevHash != v.head.Hash:

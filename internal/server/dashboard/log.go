@@ -37,7 +37,7 @@ type Verification struct {
 	Fault string
 }
 
-// VerifyLog checks the hash chain from the first event to the last, unless there are more than limit events.
+// VerifyLog checks the hash chain from the first event that is not archived to the last, unless there are more than limit events.
 // It cannot detect a log that was rewritten whole; that takes a checkpoint which was kept elsewhere.
 func (s *Service) VerifyLog(ctx context.Context, c gate.Caller, limit int64) (Verification, error) {
 	v, err := s.gate.Read(ctx, c, gate.Overseers)
@@ -45,12 +45,14 @@ func (s *Service) VerifyLog(ctx context.Context, c gate.Caller, limit int64) (Ve
 		return Verification{}, err
 	}
 	head, err := v.DB.Head(ctx)
-	result := Verification{Events: head.Position, Checked: head.Position <= limit}
-	if err != nil || !result.Checked {
+	archived, err2 := v.DB.Archived(ctx)
+	events := head.Position - archived.Position
+	result := Verification{Events: events, Checked: events <= limit}
+	if err = cmp.Or(err, err2); err != nil || !result.Checked {
 		return result, err
 	}
-	var chain audit.Verifier
-	err = v.DB.EachEntry(ctx, 0, func(e store.Entry) error {
+	chain := audit.VerifierAfter(archived)
+	err = v.DB.EachEntry(ctx, archived.Position, func(e store.Entry) error {
 		if result.Fault != "" || e.Position > head.Position {
 			return nil
 		}

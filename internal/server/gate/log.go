@@ -77,13 +77,17 @@ func (g *Gate) Follow(ctx context.Context, c Caller, after int64, send func([]st
 	}
 }
 
-// Export writes the log as JSON Lines, oldest first, in constant memory. It
+// Export writes the log, less what has been archived, as JSON Lines, oldest first, in constant memory. It
 // covers at least every checkpoint that was made before the call.
 func (g *Gate) Export(ctx context.Context, c Caller, w io.Writer) error {
 	if _, err := g.Read(ctx, c, Overseers); err != nil {
 		return err
 	}
-	return g.store.EachEntry(ctx, 0, func(e store.Entry) error {
+	archived, err := g.store.Archived(ctx)
+	if err != nil {
+		return err
+	}
+	return g.store.EachEntry(ctx, archived.Position, func(e store.Entry) error {
 		_, err := w.Write(append(e.Line, '\n'))
 		return err
 	})
@@ -95,7 +99,8 @@ func (g *Gate) ExportBundle(ctx context.Context, c Caller, w io.Writer) error {
 	if err != nil {
 		return err
 	}
-	return audit.WriteBundle(w, g.store.Now(), g.opts.Signer.VerifierKey(), checkpoint, func(w io.Writer) error { return g.Export(ctx, c, w) })
+	return audit.WriteBundle(w, g.store.Now(), g.opts.Signer.VerifierKey(),
+		audit.TextFile(audit.CheckpointFile, checkpoint), audit.File{Name: audit.LogFile, Write: func(w io.Writer) error { return g.Export(ctx, c, w) }})
 }
 
 // Checkpoint returns a signed note of where the log ends.

@@ -238,7 +238,7 @@ func (s *Snapshot) fill(ctx context.Context, e *engine, ready func() error) erro
 			return fmt.Errorf("copy the table %s: %w", t.name, err)
 		}
 	}
-	if err := db.verifyLog(ctx, s.Head); err != nil {
+	if err := db.verifyLog(ctx, s.format, s.Head); err != nil {
 		return fmt.Errorf("the log does not verify: %w", err)
 	}
 	if !s.moving || s.isCopy {
@@ -253,15 +253,21 @@ func (s *Snapshot) fill(ctx context.Context, e *engine, ready func() error) erro
 }
 
 // verifyLog checks that the events form a chain that ends at head.
-func (r Reader) verifyLog(ctx context.Context, head audit.Head) error {
-	var v audit.Verifier
-	err := r.each(ctx, func(rows *sql.Rows) (bool, error) {
+func (r Reader) verifyLog(ctx context.Context, format int64, head audit.Head) (err error) {
+	var start audit.Head
+	if format >= archiveFormat {
+		if start, err = r.Archived(ctx); err != nil {
+			return err
+		}
+	}
+	v := audit.VerifierAfter(start)
+	err = r.each(ctx, func(rows *sql.Rows) (bool, error) {
 		var text []byte
 		if err := rows.Scan(line{&text}); err != nil {
 			return false, err
 		}
 		return true, v.Add(text)
-	}, `SELECT line FROM events ORDER BY seq`)
+	}, `SELECT line FROM events WHERE seq > $1 ORDER BY seq`, start.Position)
 	if err == nil && v.Head() != head {
 		return fmt.Errorf("its last event, at position %d, is not the one recorded as its end, at position %d", v.Head().Position, head.Position)
 	}

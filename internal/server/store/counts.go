@@ -16,10 +16,14 @@ func (r Reader) PositionAt(ctx context.Context, t time.Time) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
+	archived, err := r.Archived(ctx)
+	if err != nil {
+		return 0, err
+	}
 	type stamped struct {
 		Time time.Time `json:"time"`
 	}
-	low, high := int64(1), head.Position+1
+	low, high := archived.Position+1, head.Position+1
 	for low < high {
 		middle := low + (high-low)/2
 		e, err := one(ctx, r.Within(nil), document[stamped], `SELECT line FROM events WHERE seq = $1`, middle)

@@ -60,6 +60,10 @@ func (r Reader) window(ctx context.Context, c Criteria, limited bool, w *where, 
 	var first int64
 	if !c.Since.IsZero() {
 		first, err = r.PositionAt(ctx, c.Since)
+		archived, err2 := r.Archived(ctx)
+		if err = cmp.Or(err, err2); first == archived.Position+1 {
+			first = 0 // some requests stay when their events are archived
+		}
 	}
 	if err == nil && span.Before == 0 && !c.Until.IsZero() {
 		span.Before, err = r.PositionAt(ctx, c.Until)

@@ -27,10 +27,10 @@ type recent struct {
 }
 
 // begin drops everything, unless the log ends where this process left it.
-func (c *recent) begin(head audit.Head) {
+func (c *recent) begin(head audit.Head, epoch string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.head != head {
+	if c.head != head || c.epoch != epoch {
 		c.head, c.requests, c.executions, c.valid = audit.Head{}, nil, nil, false
 	}
 }

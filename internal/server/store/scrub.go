@@ -222,6 +222,8 @@ func (w *writer) emptyLog(ctx context.Context) error {
 // alwaysScrubbed marks a database file that a scrubber has looked after since it was built.
 const alwaysScrubbed = `PRAGMA user_version = 1`
 
+const neverScrubbed = `PRAGMA user_version = 0`
+
 // rebuildOnce rewrites a file that was in use without a scrubber, where copies
 // of a row may be anywhere. This alone takes time in proportion to the history.
 func rebuildOnce(ctx context.Context, conn *sql.Conn) error {

@@ -54,6 +54,8 @@ func (r Reader) Search(ctx context.Context, q Query, span Range) (_ []lifecycle.
 		return nil, 0, err
 	}
 	w := q.where()
+	addIf(&w, "created_at >= ?", micros(q.Since))
+	addIf(&w, "created_at < ?", micros(q.Until))
 	rest, err := r.window(ctx, q.Criteria, len(q.Words) > 0 || q.Risk != 0 || q.Like != "" || q.Held || q.unindexed(), &w, &span)
 	if err != nil {
 		return nil, 0, err

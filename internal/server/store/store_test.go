@@ -88,7 +88,7 @@ func topics(t *testing.T, s *Store) []string {
 	t.Helper()
 	head, err := s.Head(t.Context())
 	must(t, err)
-	must(t, s.verifyLog(t.Context(), head))
+	must(t, s.verifyLog(t.Context(), newest, head))
 	topics, err := all(t.Context(), s.Reader, plain[string], `SELECT topic FROM events ORDER BY seq`)
 	must(t, err)
 	return topics

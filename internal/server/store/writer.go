@@ -219,7 +219,7 @@ func (w *writer) begin(ctx context.Context, batch []*job, unsynced, pipelined bo
 	if err != nil {
 		return nil, err
 	}
-	w.recent.begin(tx.head)
+	w.recent.begin(tx.head, tx.epoch)
 	tx.Now = w.Now()
 	tx.Reader = Reader{db: w.db, known: func(id string) *Request {
 		if r, written := tx.saved[id]; written {

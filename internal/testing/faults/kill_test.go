@@ -25,7 +25,8 @@ const clients, hotCalls = 12, 4
 
 // A replica is a server process, and the next one after that is killed.
 type replica struct {
-	process *load.Server
+	process  *load.Server
+	database string
 	// cast is nil while it is down, since its port may then become anyone's.
 	cast atomic.Pointer[team]
 }
@@ -124,13 +125,15 @@ func TestKillsLoseNothingAndRunNothingTwice(t *testing.T) {
 		db(&o)
 		ctx, dir := t.Context(), t.TempDir()
 		c := &crowd{history: newHistory(), replicas: make([]replica, 1), answered: make(chan struct{})}
+		var line *link
 		if o.DB != "" {
-			c.replicas = make([]replica, 2)
+			line = newLink(t, o.DB)
+			c.replicas = []replica{{database: o.DB}, {database: line.url}}
 		}
 		must(0, os.WriteFile(filepath.Join(dir, "fermata.yaml"), []byte(budgetSettings), 0o600))
 		var tokens map[string]string
 		start := func(r *replica) {
-			r.process = must(load.Serve(must(os.Executable()), dir, o.DB))
+			r.process = must(load.Serve(must(os.Executable()), dir, r.database))
 			if tokens == nil {
 				tokens = enrol(ctx, r.process.Admin)
 			}
@@ -158,9 +161,15 @@ func TestKillsLoseNothingAndRunNothingTwice(t *testing.T) {
 		}
 		var checkpoints []audit.Head
 		random := rand.New(rand.NewPCG(*seed, clients))
-		for range *kills {
+		for n := range *kills {
+			if line != nil && n%4 == 0 { // the replica lives on, and must not answer from what it remembers
+				await(t, c.answered, random.IntN(50))
+				line.setCut(true)
+				await(t, c.answered, 1+random.IntN(100))
+				line.setCut(false)
+			}
 			victim := &c.replicas[random.IntN(len(c.replicas))]
-			await(t, c.answered, random.IntN(600))
+			await(t, c.answered, random.IntN(*between))
 			checkpoints = append(checkpoints, victim.cast.Load().checkpoint(ctx))
 			// Without this, each kill would come just after an answer.
 			time.Sleep(time.Duration(random.Int64N(int64(5 * time.Millisecond))))

@@ -29,7 +29,7 @@ func BenchmarkLargestCall(b *testing.B) {
 	})
 	bot, n := once(g.URL, g.AddAgent(agent)), 0
 	const line = "\tif err := send(ctx, key, 42); err != nil {\n"
-	content := strings.Repeat(line, wire.MaxBody/(len(line)+3))
+	content := strings.Repeat(line, wire.MaxBody/(len(line)+4))
 	for tool, want := range map[string]approval.State{"allowed": approval.Allowed, "held": approval.Pending} {
 		b.Run(tool, func(b *testing.B) {
 			locked.Store(0)

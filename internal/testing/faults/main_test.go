@@ -14,9 +14,10 @@ import (
 )
 
 var (
-	kills = flag.Int("kills", 8, "how many times to kill the server, on each database")
-	seed  = flag.Uint64("seed", 1, "the seed of the clients' choices and of when the kills come")
-	long  = flag.Bool("long", false, "fail more statements in more ways, and sit out the server's timeouts")
+	kills   = flag.Int("kills", 8, "how many times to kill the server, on each database")
+	between = flag.Int("between", 600, "the most answers between two kills")
+	seed    = flag.Uint64("seed", 1, "the seed of the clients' choices and of when the kills come")
+	long    = flag.Bool("long", false, "fail more statements in more ways, and sit out the server's timeouts")
 )
 
 // TestMain lets this binary stand in for `fermata`, so that the process
@@ -25,6 +26,7 @@ func TestMain(m *testing.M) {
 	if len(os.Args) > 1 && !strings.HasPrefix(os.Args[1], "-") {
 		os.Exit(cli.Main(os.Args[1:]))
 	}
+	interceptFiles()
 	home, err := os.MkdirTemp("", "faults")
 	if err != nil {
 		log.Fatal(err)

@@ -18,8 +18,8 @@ import (
 	"github.com/fermata-gate/fermata/internal/testing/gatetest"
 )
 
-// uncached is padding that makes a request too large for the store to keep in memory.
-const uncached = 17 << 10
+// uncached is padding that makes a request too large for the store to keep in memory, or to work on under its lock.
+const uncached = store.Bulky + 1<<10
 
 var errInjected = errors.New("an injected failure")
 
@@ -43,6 +43,8 @@ type failure struct {
 type saboteur struct {
 	// unpipelined fails all pipelined writes, so that PostgreSQL gets them one by one.
 	unpipelined bool
+	// files makes it fail the writes and syncs of SQLite's files, and no statement.
+	files bool
 
 	mu           sync.Mutex
 	plan         failure
@@ -55,7 +57,7 @@ func (s *saboteur) fault(statement string, ran bool) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {
-	case s.counts == nil:
+	case s.counts == nil, s.files && statement != fileWrite && statement != fileSync:
 		return nil
 	case s.down, s.unpipelined && statement == store.Pipelined:
 		return errInjected
@@ -223,9 +225,14 @@ func failEachStatement(t *testing.T, db func(*server.Options), saboteur *saboteu
 	}
 	run("warming up", failure{})
 	points, _ := run("undisturbed", failure{})
-	if testing.Short() || padding > 0 && !*long {
-		points = slices.DeleteFunc(points, func(p point) bool { return p.statement != "COMMIT" })
+	commit := "COMMIT"
+	if saboteur.files {
+		commit = fileSync
 	}
+	points = slices.DeleteFunc(points, func(p point) bool {
+		few := testing.Short() || padding > 0 && !*long || p.statement == fileWrite && p.n%16 != 1 && !*long
+		return few && p.statement != commit
+	})
 	kinds := []failure{{ran: false}, {ran: true}}
 	if *long {
 		kinds = append(kinds, failure{lasts: true}, failure{ran: true, lasts: true})
@@ -242,7 +249,7 @@ func failEachStatement(t *testing.T, db func(*server.Options), saboteur *saboteu
 				t.Errorf("%s: never reached", name)
 			}
 		}
-		if p.statement == "COMMIT" {
+		if p.statement == commit {
 			commits++
 		}
 	}

@@ -225,7 +225,7 @@ const maxEvent = 64 << 10
 
 func (s *Sender) sendEvent(ctx context.Context, a *queue.Attempt) error {
 	entries, err := s.Store.Entries(ctx, a.Position-1, 1)
-	if err != nil || len(entries) == 0 {
+	if err != nil || len(entries) == 0 || entries[0].Position != a.Position { // it has been archived
 		return err
 	}
 	e := Event{Type: a.Event, Timestamp: a.Since, Event: entries[0].Line}
