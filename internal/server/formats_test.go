@@ -209,6 +209,10 @@ func writeFormat(t *testing.T, dir string) {
 		s.Answers["/v1/"+path] = answer
 	}
 	s.Now, s.Key, s.Checkpoint = g.Now(), value(admin.AuditKey(ctx)), string(value(admin.AuditCheckpoint(ctx)))
-	value(backup.Create(ctx, backup.Site{DataDir: g.Options.DataDir}, filepath.Join(dir, "data")))
+	g.Stop() // a backup would not do: it is marked, and starts paused
+	check(t, os.Mkdir(filepath.Join(dir, "data"), 0o700))
+	for _, name := range []string{server.DatabaseFile, server.SigningKeyFile} {
+		check(t, os.WriteFile(filepath.Join(dir, "data", name), value(os.ReadFile(filepath.Join(g.Options.DataDir, name))), 0o600))
+	}
 	check(t, os.WriteFile(filepath.Join(dir, "snapshot.json"), append(value(json.MarshalIndent(s, "", "\t")), '\n'), 0o600))
 }

@@ -60,7 +60,7 @@ func populate(t *testing.T, s *Store) {
 	must(t, s.Update(t.Context(), func(ctx context.Context, tx *Tx) error {
 		rows, err := all(ctx, tx.Reader, plain[string], `SELECT m.name || ' VALUES (' || (
 			SELECT group_concat(CASE type WHEN 'TEXT' THEN '''é''' WHEN 'BLOB' THEN 'x''''' ELSE '9007199254740993' END) FROM pragma_table_info(m.name)
-		) || ')' FROM sqlite_master m WHERE type = 'table' AND name NOT IN ('log_head', 'events', 'requests', 'goose_db_version', 'sqlite_sequence')`)
+		) || ')' FROM sqlite_master m WHERE type = 'table' AND name NOT IN ('log_head', 'events', 'requests', 'archives', 'goose_db_version', 'sqlite_sequence')`)
 		for _, row := range rows {
 			err = errors.Join(err, tx.exec(ctx, "INSERT INTO "+row))
 		}

@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/fermata-gate/fermata/internal/core/wire"
 )
 
 func TestPackingLosesNothing(t *testing.T) {
@@ -16,4 +18,11 @@ func TestPackingLosesNothing(t *testing.T) {
 			t.Fatalf("%q packs to %q, and comes back as %q", text, packed, unpack(packed))
 		}
 	})
+}
+
+func TestStoredCodesKeepTheirMeaning(t *testing.T) {
+	const format13, digest = 56, "a03268c4c65a4918a2eda835c3504f5b35e5100bcf94c7eb44752ad2fb41008a"
+	if got := wire.Digest(phrases[:format13]...); got != digest || len(phrases) > maxCodes {
+		t.Errorf("the phrases have the digest %s", got)
+	}
 }

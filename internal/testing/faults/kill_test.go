@@ -48,7 +48,7 @@ func (c *crowd) newCall() *call {
 		next.risk = approval.Critical
 	}
 	if n%10 == 0 {
-		next.padding = uncached
+		next.padding = uncached * int(1+n/10%2) // twice that is bulky
 	}
 	return next
 }

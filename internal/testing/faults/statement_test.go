@@ -18,8 +18,8 @@ import (
 	"github.com/fermata-gate/fermata/internal/testing/gatetest"
 )
 
-// uncached is padding that makes a request too large for the store to keep in memory, or to work on under its lock.
-const uncached = store.Bulky + 1<<10
+// uncached is padding that makes a request too large for the store to keep in memory.
+const uncached = 17 << 10
 
 var errInjected = errors.New("an injected failure")
 
@@ -205,7 +205,11 @@ const forbidding = `rules: [{name: forbidden, when: tool == "forbidden", then: d
 
 func TestEachStatementMayFailBeforeOrAfterItTakesEffect(t *testing.T) {
 	t.Parallel()
-	for name, padding := range map[string]int{"cached": 0, "uncached": uncached} {
+	sizes := map[string]int{"cached": 0, "uncached": uncached}
+	if *long {
+		sizes["bulky"] = 2 * store.Bulky
+	}
+	for name, padding := range sizes {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			gatetest.EachDatabase(t, func(t *testing.T, db func(*server.Options)) {
