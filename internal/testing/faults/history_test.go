@@ -75,7 +75,8 @@ func (t team) send(ctx context.Context, s step, id string) (*approval.Request, e
 }
 
 func (t team) checkpoint(ctx context.Context) audit.Head {
-	return must(audit.OpenCheckpoint(must(t[sceptic].AuditCheckpoint(ctx)), must(t[sceptic].AuditKey(ctx))))
+	c := t[sceptic].With(client.WithRetry(10 * time.Second)) // after a cut, a replica finds its connections dead one by one
+	return must(audit.OpenCheckpoint(must(c.AuditCheckpoint(ctx)), must(c.AuditKey(ctx))))
 }
 
 // A history is all that the clients asked and were told, call by call.
