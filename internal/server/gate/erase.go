@@ -3,7 +3,6 @@ package gate
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strconv"
 	"strings"
 
@@ -63,7 +62,7 @@ func (g *Gate) eraseRequests(ctx context.Context, c Caller) error {
 // eraseReopened erases the secrets in the parameters of a request that has just
 // got its one successor, which has its own copy of them.
 func (t *Txn) eraseReopened(ctx context.Context, r store.Request) error {
-	remnant, err := outside(ctx, t, r.Size(), fmt.Sprintln("erase", r.Version, r.Size()),
+	remnant, err := outside(ctx, t, r.Size(), "erase "+r.Stamp(),
 		func(context.Context) (store.Remnant, error) { return store.NewRemnant(r.WithoutParameterSecrets()) })
 	if err == nil {
 		_, err = t.Tx.SaveErased(ctx, remnant, r.Version, true)

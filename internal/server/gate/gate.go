@@ -133,7 +133,14 @@ func (g *Gate) Read(ctx context.Context, c Caller, who Audience) (*View, error) 
 	if err := v.admit(c, who); err != nil {
 		return nil, err
 	}
-	v.DB = v.Seen()
+	v.DB = v.Seen().WithBulkyLoader(func(id, _ string, size int) (store.Request, error) {
+		release, err := g.admission.admit(ctx, v.Me.Name, size)
+		if err != nil {
+			return store.Request{}, err
+		}
+		defer release()
+		return g.store.Request(ctx, id)
+	})
 	return v, nil
 }
 

@@ -224,7 +224,7 @@ func (g *Gate) Reopen(ctx context.Context, c Caller, id string) (approval.Reques
 			return r, recorded{approval.ErrConflict.Errorf("%s has been revoked, so nothing could run request %s", r.Agent, r.ShortID())}
 		}
 		agent, w := t.Principal(r.Agent).Principal, t.World(r.Agent, r.ExecutionID)
-		change, err := outside(ctx, t, r.Size(), fmt.Sprintln("reopen", r.Version, r.Size(), w.Epoch),
+		change, err := outside(ctx, t, r.Size(), fmt.Sprintln("reopen", r.Stamp(), w.Epoch),
 			func(context.Context) (lifecycle.Change, error) { return r.Reopen(nextID, agent, w) })
 		if refusal, ok := errors.AsType[*approval.Problem](err); ok {
 			return r, recorded{refusal}

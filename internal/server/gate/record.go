@@ -92,7 +92,7 @@ func (t *Txn) encode(ctx context.Context, before *store.Request, c *lifecycle.Ch
 		record *store.Record
 	}
 	from, own := *before, *c
-	e, err := outside(ctx, t, size, t.changeKey(from.Version, c), func(context.Context) (encoded, error) {
+	e, err := outside(ctx, t, size, t.changeKey(before, c), func(context.Context) (encoded, error) {
 		record, err := encode(&from, &own)
 		return encoded{own, record}, err
 	})
@@ -110,8 +110,8 @@ func encode(before *store.Request, c *lifecycle.Change) (*store.Record, error) {
 
 // changeKey is equal for two attempts at a change that differ only in their times, and in
 // how much of a budget was seen to be used. The first attempt then stands for the second.
-func (t *Txn) changeKey(version int64, c *lifecycle.Change) string {
-	key := fmt.Sprintln("encode", version, t.epochAt(t.Now), c.Reason, c.Notes, c.Grantable, c.Grant, c.Assignees, len(c.Spends))
+func (t *Txn) changeKey(before *store.Request, c *lifecycle.Change) string {
+	key := fmt.Sprintln("encode", before.Stamp(), t.epochAt(t.Now), c.Reason, c.Notes, c.Grantable, c.Grant, c.Assignees, len(c.Spends))
 	for _, e := range c.Events {
 		key += fmt.Sprintln(e.Type, e.Subject, e.Detail)
 	}

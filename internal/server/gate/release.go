@@ -72,7 +72,7 @@ func (t *Txn) release(ctx context.Context, id string) error {
 		return err
 	}
 	w, call := t.World(r.Agent, r.ExecutionID), r.Proposed()
-	j, err := outside(ctx, t, r.Size(), fmt.Sprintln("judge", id, r.Version, w.Epoch),
+	j, err := outside(ctx, t, r.Size(), fmt.Sprintln("judge", r.Stamp(), w.Epoch),
 		func(context.Context) (policy.Judgement, error) { return w.Judge(&call), nil })
 	if err != nil {
 		return err

@@ -96,7 +96,7 @@ func (t *Txn) take(ctx context.Context, r *store.Request, fn stepFunc) (lifecycl
 		return fn(r.Request, w)
 	}
 	from, world := r.Request, w
-	return outside(ctx, t, size, fmt.Sprintln("step", t.steps, r.ID, r.Version, size, w.Epoch, r.Overdue(w.Now)),
+	return outside(ctx, t, size, fmt.Sprintln("step", t.steps, r.Stamp(), w.Epoch, r.Overdue(w.Now)),
 		func(context.Context) (lifecycle.Change, error) { return fn(from, world) })
 }
 

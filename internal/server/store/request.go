@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
+	"fmt"
 	"math"
 	"slices"
 	"strings"
@@ -33,6 +34,9 @@ type stored struct {
 	// stamp changes with the row, even when it is pruned or erased, which leaves Version as it is.
 	stamp string
 }
+
+// Stamp differs between any two states in which the request was stored.
+func (r *Request) Stamp() string { return fmt.Sprintln(r.ID, r.Version, r.stamp) }
 
 // Size is about how many bytes the request takes.
 func (r *Request) Size() int { return r.size }
