@@ -28,6 +28,7 @@ func FuzzFollowing(f *testing.F) {
 		"import sys, u\n@c.command()\ndef a():\n    pass\nif sys.argv[1:] == 'a' or not p.parse_args().b:\n    a()\nelse:\n    b()\n",
 		"const a = () => { require('./b') }; switch (process.argv[2]) { case 'a': a(); break; default: } if (x) y; else { z }",
 		"def a\n  1\nend\ncase ARGV[0]\nwhen 'a', 'b'\n  a\nelse\n  b\nend\n", "sub a { 1 } if ($ARGV[0] eq 'a') { a() } elsif (1) { }",
+		"./start-helper",
 		"a: b\n\trm -rf $(X)\n", `{"workspaces": ["*"], "scripts": {"a": "npm run a -ws"}}`, "DROP TABLE a; -- b\nINSERT INTO c VALUES ('d');",
 	} {
 		f.Add(seed)

@@ -61,13 +61,16 @@ func (s *state) follow(key string, read func()) (understood bool) {
 	defer s.leave(s.scope)
 	if len(s.via) == 0 {
 		if s.projectWalker == nil {
-			s.projectWalker, s.followed = shell.NewProjectWalker(judge{s}), map[string]bool{}
+			s.projectWalker = shell.NewProjectWalker(judge{s})
 		}
 		defer func(walker *shell.Walker, blind bool, lastRead string) {
 			s.walker, s.blind, s.lastRead, s.details = walker, blind, lastRead, s.details[:0]
 		}(s.walker, s.blind, s.lastRead)
 		s.walker, s.via, s.callEnv = s.projectWalker, []approval.Step{{Text: s.source}}, s.env
 		s.outer = cmp.Or(s.outer, s.source)
+	}
+	if s.followed == nil { // a file that the call itself sources has a via, and the call's own walker
+		s.followed = map[string]bool{}
 	}
 	s.followed[key] = true
 	doubts := s.doubts
