@@ -20,6 +20,8 @@ type Caller struct {
 	seen *config
 	// door names the target whose door acts for the agent, if one does.
 	door string
+	// admitted is true while the operation has room for a large call: see [Gate.admit].
+	admitted bool
 }
 
 // System is the server acting by itself, as in a sweep. A door must never use it for someone's request.

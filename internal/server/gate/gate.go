@@ -201,7 +201,7 @@ func (g *Gate) writeWith(ctx context.Context, update func(context.Context, func(
 		if !ok {
 			return cmp.Or(err, refusal)
 		}
-		if d.size > 0 && release == nil {
+		if d.size > 0 && release == nil && !c.admitted {
 			// The wait may be long, so start again afterwards, from the time and the state that are then.
 			if release, err = g.admission.admit(ctx, c.principal.Name, d.size); err != nil {
 				return err

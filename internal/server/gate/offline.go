@@ -55,7 +55,12 @@ func (g *Gate) proposeOnce(ctx context.Context, t *Txn, p proposal, proposalID s
 
 // RanOffline records a call that a client ran while it could not reach the gate.
 func (g *Gate) RanOffline(ctx context.Context, c Caller, run approval.OfflineRun) (shown approval.Request, err error) {
-	p, err := g.prepareProposal(ctx, c, run.Call, run.Time)
+	release, err := g.admit(ctx, &c, &run.Call)
+	if err != nil {
+		return shown, err
+	}
+	defer release()
+	p, err := prepareProposal(c, run.Call, run.Time)
 	if err != nil {
 		return shown, err
 	}

@@ -17,7 +17,12 @@ import (
 // instead: one with the same idempotency key, an open one for the same call, or a recent rejection of it.
 func (g *Gate) Propose(ctx context.Context, c Caller, call approval.Call) (_ approval.Request, created bool, err error) {
 	call, proposalID := withoutProposalID(call)
-	p, err := g.prepareProposal(ctx, c, call, g.store.Now())
+	release, err := g.admit(ctx, &c, &call)
+	if err != nil {
+		return approval.Request{}, false, err
+	}
+	defer release()
+	p, err := prepareProposal(c, call, g.store.Now())
 	if err != nil {
 		return approval.Request{}, false, err
 	}
@@ -67,7 +72,7 @@ func (p *proposal) name() store.Proposed {
 
 // prepareProposal checks and judges an agent's call. Analysis is the costly part of a
 // proposal, so it happens before the transaction takes the log's lock.
-func (g *Gate) prepareProposal(ctx context.Context, c Caller, call approval.Call, now time.Time) (proposal, error) {
+func prepareProposal(c Caller, call approval.Call, now time.Time) (proposal, error) {
 	if err := cmp.Or(Agents.Check(c.principal), lifecycle.CheckCall(&call)); err != nil {
 		return proposal{}, err
 	}
@@ -75,11 +80,6 @@ func (g *Gate) prepareProposal(ctx context.Context, c Caller, call approval.Call
 		return proposal{}, approval.ErrInvalid.Errorf("target is set by the gate; to have a target looked up for a call that you run yourself, name it in parameters.target")
 	}
 	call.Target = c.door
-	release, err := g.admission.admit(ctx, c.principal.Name, wire.Weight(&call))
-	if err != nil {
-		return proposal{}, err
-	}
-	defer release()
 	return judge(c.seen, c.principal, call, now), nil
 }
 

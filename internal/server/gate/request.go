@@ -162,7 +162,12 @@ func (g *Gate) Claim(ctx context.Context, c Caller, id string, claim approval.Cl
 			return t.apply(ctx, r, take)
 		})
 	}
-	p, err := g.prepareProposal(ctx, c, *claim.Call, g.store.Now())
+	release, err := g.admit(ctx, &c, claim.Call)
+	if err != nil {
+		return approval.Request{}, err
+	}
+	defer release()
+	p, err := prepareProposal(c, *claim.Call, g.store.Now())
 	if err != nil {
 		return approval.Request{}, err
 	}
