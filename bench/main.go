@@ -32,7 +32,7 @@ type run struct {
 
 func main() {
 	var r run
-	flag.DurationVar(&r.duration, "duration", 5*time.Second, "how long to measure each rate")
+	flag.DurationVar(&r.duration, "duration", 4*time.Second, "how long to measure each rate")
 	flag.IntVar(&r.rounds, "rounds", 3, "how many times to measure each rate; the median counts")
 	flag.IntVar(&r.history, "history", 1_000_000, "past requests to compare with a tenth as many")
 	flag.IntVar(&r.files, "files", 100_000, "files in the project for snapshots, to compare with a tenth as many")

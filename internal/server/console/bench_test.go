@@ -70,6 +70,7 @@ func fill(b *testing.B, g *team, pending, past int) {
 		FROM n, log_head head JOIN models m ON m.id = CASE
 			WHEN i % ($2 * 50) = 0 THEN $3 WHEN i % $2 = 0 THEN $4 WHEN i % 20 = 1 THEN $5 ELSE $6 END`,
 		total, total/pending, critical, high, rejected, allowed)
+	exec(`INSERT INTO calls SELECT r.seq, c.doc FROM requests r JOIN models m ON m.state = r.state AND m.risk = r.risk JOIN calls c ON c.seq = m.seq`)
 	exec(`INSERT INTO events SELECT r.seq, r.id, r.agent, e.line FROM requests r, events e WHERE e.seq = (SELECT seq FROM log_head)`)
 	exec(`UPDATE log_head SET seq = seq + $1`, total)
 	exec(`PRAGMA wal_checkpoint(TRUNCATE)`)
