@@ -140,15 +140,16 @@ func (a *app) run(ctx context.Context, args []string) int {
 		return 0
 	}
 	code, hint := exitFailure, ""
-	if e, ok := errors.AsType[*exitError](err); ok {
+	switch e, own := errors.AsType[*exitError](err); {
+	case own:
 		if code = e.code; e.err == nil {
 			return code
 		}
-	} else if !started {
+	case !started:
 		code = exitUsage
-	} else if errors.As(err, new(home.NoGateError)) {
+	case errors.As(err, new(home.NoGateError)):
 		code = exitUnreachable
-	} else if errors.Is(err, client.ErrUnreachable) {
+	case errors.Is(err, client.ErrUnreachable):
 		code, hint = exitUnreachable, "Start it with `fermata serve`, or set FERMATA_URL.\n"
 		if p, ok := errors.AsType[*approval.Problem](err); ok && p.Code != "" {
 			err, hint = p, "" // the gate is running, and has said what is wrong

@@ -48,7 +48,7 @@ const (
 	afterTimeout = time.Minute
 )
 
-// QuickSuffix, added to the program's name, names an optional one that is only the hook, and so starts sooner.
+// QuickSuffix ends the name of an optional second program, which is only the hook and so starts sooner.
 const QuickSuffix = "-hook"
 
 // A Hook is the command that a host is to run.
