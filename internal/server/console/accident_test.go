@@ -137,8 +137,13 @@ func TestAListHoldsStillWhileItIsUsed(t *testing.T) {
 		t.Fatalf("the click ticked %q", ticked)
 	}
 	tab.Screenshot("accident-held")
+	// The page learns of this call only after the click, which must show it all the same.
+	browsertest.Eval[bool](tab, `window.clicked = new Promise(go => held.addEventListener("click", go));
+		window.fetch = (real => async (...args) => (await clicked, real(...args)))(fetch); true`)
+	in("first", "rm -rf /srv/the-latest", approval.High)
 	tab.Click("#held")
 	tab.WaitText("#queue", "riskier")
+	tab.WaitText("#queue", "latest")
 	tab.WaitText("#selected", "1")
 
 	// A finger is not on the list until it taps, so here the rows do move.

@@ -64,14 +64,13 @@ if (app.now) {
     $("#held").hidden = !held || !waiting.size;
     if (changed) document.dispatchEvent(new Event("rendered"));
   };
-  $("#held").onclick = () => showWaiting(true);
   setInterval(() => waiting.size && showWaiting(), 250);
 
-  // After a form's answer, the reader expects the page to change, so nothing is held back.
-  let answered = false;
+  // Set while the reader expects the page to change, so that the next update is not held back.
+  let expected = false;
   const update = async () => {
     const whole = app.url && !$("[data-still]");
-    const [shown, asked] = [$("#content"), answered];
+    const [shown, asked] = [$("#content"), expected];
     const response = await fetch(whole ? app.url : "/live/frame", { headers: { "X-Live": "1" }, signal: AbortSignal.timeout(30_000) });
     if (!response.ok) throw new Error(response.statusText);
     const page = parsePage(await response.text());
@@ -88,7 +87,7 @@ if (app.now) {
     for (const fresh of $$(stale ? "[data-live=always]" : "[data-live]", page)) {
       if (document.getElementById(fresh.id) && sent.get(fresh.id) !== markup(fresh)) waiting.set(fresh.id, fresh);
     }
-    answered &&= !asked;
+    expected &&= !asked;
     showWaiting(asked);
   };
 
@@ -110,14 +109,22 @@ if (app.now) {
     // A page that is slow to make is asked for less often. After a stall, it catches up at once.
     setTimeout(() => ((busy = false), again && refresh()), took > silenceMillis ? 0 : Math.min(Math.max(300, 3 * took), silenceMillis));
   };
+  const catchUp = () => {
+    expected = true;
+    refresh();
+  };
+  // What is waiting may itself be out of date, so the page is fetched again too.
+  $("#held").onclick = () => {
+    showWaiting(true);
+    catchUp();
+  };
   let content = $("#content");
   document.addEventListener("answered", () => {
     if (!content.isConnected) {
       [content, sent, $("#stale").hidden] = [$("#content"), markups(), true];
       waiting.clear();
     }
-    answered = true;
-    refresh();
+    catchUp();
   });
   document.addEventListener("visibilitychange", refresh);
   setInterval(refresh, 5000); // an agent's coming and going is no event
