@@ -73,7 +73,7 @@ func (s *Service) Inbox(ctx context.Context, c gate.Caller, q store.Query, mine 
 	}
 	more, err := v.DB.VisitPending(ctx, q, passed, reach, func(r *lifecycle.Request) bool {
 		passed++
-		if !q.FoundBySecret(r) && (!mine || new(r.View(v.Roster(), v.Me.Name)).Awaits(v.Me.Name)) {
+		if !mine || new(r.View(v.Roster(), v.Me.Name)).Awaits(v.Me.Name) {
 			page.Items = append(page.Items, v.Show(r))
 		}
 		return len(page.Items) < span.Limit

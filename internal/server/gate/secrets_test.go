@@ -257,3 +257,39 @@ func TestAnExecutionIDWithASecretIsMaskedAndCanStillBePaused(t *testing.T) {
 		}
 	})
 }
+
+func TestASearchTellsNothingOfASecretInAnExecutionID(t *testing.T) {
+	tell(t, "{}", func(t *testing.T, s *story) {
+		const secret, right, wrong = "ghp_" + "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8", "a1b2c3", "a1b2c4"
+		for _, c := range []approval.Call{high(), medium()} {
+			s.hold(with(c, func(c *approval.Call) { c.ExecutionID = "nightly-" + secret }))
+		}
+		// This one is found by either guess, so that a page of one is full.
+		s.hold(with(high(), func(c *approval.Call) { c.ExecutionID = right + "-" + wrong }))
+		ana, err := s.Server.Gate.CallerFor(t.Context(), "ana", "test", "")
+		if err != nil {
+			t.Fatal(err)
+		}
+		// answers returns the length and the cursor of the first pages of every list that can be searched.
+		answers := func(word string) (seen string) {
+			pages, q := dashboard.New(s.Server.Gate), store.Query{Words: []string{word}}
+			for _, limit := range []int{1, 2} {
+				history, err1 := pages.Search(t.Context(), ana, q, gate.Paging{Limit: limit})
+				inbox, err2 := pages.Inbox(t.Context(), ana, q, false, gate.Paging{Limit: limit})
+				var executions approval.Page[approval.Execution]
+				err3 := s.as("ana").Send(t.Context(), http.MethodGet, fmt.Sprintf("/v1/executions?q=%s&limit=%d", word, limit), nil, &executions)
+				if err := errors.Join(err1, err2, err3); err != nil {
+					t.Fatal(err)
+				}
+				seen += fmt.Sprintln(len(history.Items), history.Next != "", len(inbox.Items), inbox.Next != "", len(executions.Items), executions.Next != "")
+			}
+			return seen
+		}
+		if a, b := answers(right), answers(wrong); a != b {
+			t.Errorf("a right guess gives\n%sand a wrong one\n%s", a, b)
+		}
+		if got := answers("Nightly"); !strings.HasSuffix(got, "2 false 2 false 1 false\n") {
+			t.Errorf("the part of the id that is shown finds\n%s", got)
+		}
+	})
+}

@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"database/sql"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -95,17 +94,12 @@ func (r Reader) Executions(ctx context.Context, q ExecutionQuery, span Range) (i
 	if q.Paused {
 		w.add("EXISTS (SELECT 1 FROM pauses p WHERE p.agent = e.agent AND p.execution_id = e.id)")
 	}
-	literal := strings.NewReplacer(`\`, `\\`, `%`, `\%`, `_`, `\_`)
-	for _, word := range q.Words {
-		w.add(`lower(id || ' ' || agent || ' ' || project || ' ' || task) LIKE lower(?) ESCAPE '\'`, "%"+literal.Replace(word)+"%")
+	if err := r.addWords(ctx, &w, searchExecutions, q.Words); err != nil {
+		return nil, 0, err
 	}
 	items, err = all(ctx, r, executionColumns(&next), selectExecution+w.String()+" ORDER BY seq DESC LIMIT "+w.arg(span.Limit), w.args...)
 	if len(items) < span.Limit {
 		next = 0
 	}
-	// A match on the masked part of an id would let a person guess that secret letter by letter.
-	return slices.DeleteFunc(items, func(e approval.Execution) bool {
-		shown := strings.ToLower(redact.Name(e.ID) + " " + e.Agent + " " + e.Project + " " + e.Task)
-		return slices.ContainsFunc(q.Words, func(word string) bool { return !strings.Contains(shown, strings.ToLower(word)) })
-	}), next, err
+	return items, next, err
 }

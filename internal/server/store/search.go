@@ -31,20 +31,44 @@ func (q Query) where() where {
 	if q.Held {
 		w.add(heldStates)
 	}
-	literal := strings.NewReplacer(`\`, `\\`, `%`, `\%`, `_`, `\_`)
-	for _, word := range q.Words {
-		w.add(`lower(summary || ' ' || tool || ' ' || agent || ' ' || execution_id || ' ' || id) LIKE lower(?) ESCAPE '\'`, "%"+literal.Replace(word)+"%")
-	}
 	return w
 }
 
-// FoundBySecret reports whether r matches the words only by the masked part of
-// its execution id. Showing it would let a person guess that secret letter by letter.
-func (q Query) FoundBySecret(r *lifecycle.Request) bool {
-	shown := redact.Name(r.ExecutionID)
-	return shown != r.ExecutionID && slices.ContainsFunc(q.Words, func(word string) bool {
-		return !strings.Contains(strings.ToLower(r.Summary+" "+redact.Name(r.Action.ToolName)+" "+r.Agent+" "+shown+" "+r.ID), strings.ToLower(word))
-	})
+// A searchable is a table that people search by words: in some text, and in an execution's id.
+type searchable struct{ table, text, executionID string }
+
+var (
+	searchRequests   = searchable{"requests", `summary || ' ' || tool || ' ' || agent || ' ' || id`, "execution_id"}
+	searchExecutions = searchable{"executions e", `agent || ' ' || project || ' ' || task`, "id"}
+)
+
+// addWords narrows w to the rows that have each of the words. The masked part of an id must make no difference
+// to the answer, not even to where a page ends. Otherwise a person could guess that secret letter by letter.
+func (r Reader) addWords(ctx context.Context, w *where, in searchable, words []string) error {
+	if len(words) == 0 {
+		return nil
+	}
+	has := func(text string) string { return `lower(` + text + `) LIKE lower(?) ESCAPE '\'` }
+	literal := strings.NewReplacer(`\`, `\\`, `%`, `\%`, `_`, `\_`)
+	patterns := make([]any, len(words))
+	for i, word := range words {
+		patterns[i] = "%" + literal.Replace(word) + "%"
+	}
+	inID := where{slices.Clone(w.conditions), slices.Clone(w.args)}
+	inID.add("("+strings.Join(slices.Repeat([]string{has(in.executionID)}, len(words)), " OR ")+")", patterns...)
+	ids, err := all(ctx, r, plain[string], "SELECT DISTINCT "+in.executionID+" FROM "+in.table+inID.String(), inID.args...)
+	ids = slices.DeleteFunc(ids, func(id string) bool { return redact.Name(id) == id })
+	for i, word := range words {
+		hidden := "|"
+		for _, id := range ids {
+			if !strings.Contains(strings.ToLower(redact.Name(id)), strings.ToLower(word)) {
+				hidden += id + "|"
+			}
+		}
+		w.add("("+has(in.text)+" OR "+has(in.executionID)+" AND replace(?, '|' || "+in.executionID+" || '|', '') = ?)",
+			patterns[i], patterns[i], hidden, hidden)
+	}
+	return err
 }
 
 // Search returns a page of requests, newest first, and where the next one
@@ -60,8 +84,12 @@ func (r Reader) Search(ctx context.Context, q Query, span Range) (_ []lifecycle.
 	if err != nil {
 		return nil, 0, err
 	}
-	items, next, err := r.requestPage(ctx, w, span)
-	return slices.DeleteFunc(items, func(r lifecycle.Request) bool { return q.FoundBySecret(&r) }), cmp.Or(next, rest), err
+	addIf(&w, "seq < ?", span.Before) // so that the words are looked for no further
+	if err := r.addWords(ctx, &w, searchRequests, q.Words); err != nil {
+		return nil, 0, err
+	}
+	items, next, err := r.requestPage(ctx, w, Range{Limit: span.Limit})
+	return items, cmp.Or(next, rest), err
 }
 
 // VisitPending visits up to limit pending requests, the riskiest and then the oldest
@@ -73,6 +101,9 @@ func (r Reader) VisitPending(ctx context.Context, q Query, skip int64, limit int
 	}
 	q.State = approval.Pending
 	w := q.where()
+	if err := r.addWords(ctx, &w, searchRequests, q.Words); err != nil {
+		return false, err
+	}
 	query := "SELECT seq, " + wholeDoc + " FROM requests" + w.String() + " ORDER BY risk DESC, seq LIMIT " + w.arg(limit+1) + " OFFSET " + w.arg(skip)
 	return eachDoc(ctx, r, limit, func(_ int64, request *lifecycle.Request) bool { return visit(request) }, query, w.args...)
 }

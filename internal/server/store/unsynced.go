@@ -16,7 +16,7 @@ const syncDelay = 200 * time.Millisecond
 // process. A loss of power, or a crash of PostgreSQL, can still take it, but only
 // together with all that came after, so the log has no gap.
 //
-// It is for the record of a call that changes nothing.
+// It is for a change that may be lost that way, such as the deletes of an archive, which can be run again.
 func (s *Store) UpdateUnsynced(ctx context.Context, fn func(context.Context, *Tx) error) error {
 	return s.submit(ctx, &job{fn: fn, unsynced: true, done: make(chan struct{})})
 }
