@@ -97,8 +97,9 @@ func (a *app) resolveCommand(choice approval.ItemChoice, short string) *cobra.Co
 			if err != nil {
 				return err
 			}
-			// If the working copy is on this machine, there is no need for a second command.
-			if store, err := a.shadows(); err == nil && choice == approval.TakeTheirs {
+			// If the working copy is on this machine, there is no need for a second command. Writing
+			// is the agent's part, so that takes its saved token: one in the environment is this person's.
+			if store, err := a.shadows(); err == nil && choice == approval.TakeTheirs && a.getenv("FERMATA_TOKEN") == "" {
 				if s, err := store.Open(r.ID); err == nil {
 					return a.applyShadow(ctx, s, false)
 				}
@@ -159,6 +160,8 @@ func (a *app) printTally(r *approval.Review) {
 	}
 	if slices.ContainsFunc(unwritten, func(it approval.ReviewItem) bool { return it.Conflict == "" }) {
 		fmt.Fprintf(a.stdout, "Accepted changes are not written yet. Where the working copy is, run: fermata shadow apply %s\n", r.ShortID())
+	} else if review.AwaitsAgent(r) {
+		fmt.Fprintf(a.stdout, "An agent that is waiting now writes what was accepted. If none is, run: fermata shadow apply %s\n", r.ShortID())
 	}
 }
 

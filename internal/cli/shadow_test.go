@@ -4,6 +4,7 @@ package cli
 
 import (
 	"bytes"
+	"cmp"
 	"os"
 	"path/filepath"
 	"strings"
@@ -14,6 +15,7 @@ import (
 	"github.com/fermata-gate/fermata/client"
 	"github.com/fermata-gate/fermata/internal/agent/shadow"
 	"github.com/fermata-gate/fermata/internal/core/wire"
+	"github.com/fermata-gate/fermata/internal/home"
 	"github.com/fermata-gate/fermata/internal/testing/gatetest"
 )
 
@@ -101,6 +103,29 @@ func TestAShadowIsReviewedInTheTerminalAndApplied(t *testing.T) {
 	s.listIs("A\nb\nc\nd\nmine\n")
 	s.agent("shadow discard "+info.ID, 0)
 	s.agent("shadow list", 0, "no working copies")
+}
+
+func TestTakingTheirsInTheTerminalWritesThemAtOnce(t *testing.T) {
+	s := newShadowStory(t)
+	var info shadow.Info
+	var r approval.Review
+	if err := wire.Strict(s.agent("shadow start --json "+s.root, 0), &info); err != nil {
+		t.Fatal(err)
+	}
+	s.write(info.Path, "theirs\nb\nc\nd\ne\n")
+	if err := wire.Strict(s.agent("shadow submit --json "+info.ID, 0), &r); err != nil {
+		t.Fatal(err)
+	}
+	s.run(s.ana, "", []string{"review", "accept", r.ID, "--rest"}, 0, "If none is, run: fermata shadow apply "+r.ShortID())
+	s.write(s.root, "mine\nb\nc\nd\ne\n")
+	s.agent("shadow apply "+info.ID, 1, "conflict")
+	s.run(s.ana, "", []string{"review", "take-theirs", r.ID, "1"}, 0, "fermata shadow apply")
+	dirs, err := home.DefaultDirs()
+	if err := cmp.Or(err, dirs.SaveCredentials(home.Credentials{URL: s.url, PersonToken: s.ana, AgentToken: s.bot})); err != nil {
+		t.Fatal(err)
+	}
+	s.run("", "", []string{"review", "take-theirs", r.ID, "1"}, 0, "Written: 1 of 1")
+	s.listIs("theirs\nb\nc\nd\ne\n")
 }
 
 func TestShadowRunWaitsAndAppliesWhatWasAccepted(t *testing.T) {

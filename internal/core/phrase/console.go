@@ -154,6 +154,7 @@ var consoleWords = sync.OnceValue(func() catalog {
 		"review.done_keep_mine":     {"Your version stays.", "已保留你的版本。"},
 		"review.done_take_theirs":   {"The next apply writes the agent's version.", "下次写入时将采用智能体的版本。"},
 		"review.will_overwrite":     {"The next apply writes this over your change, and saves your file beside it as NAME.fermata-mine.", "下次写入时将覆盖你的修改，并把你的文件另存为 NAME.fermata-mine。"},
+		"review.awaits_agent":       {"An agent that is waiting now writes what was accepted. If none is, run this where the working copy is:", "正在等待的智能体会随即写入已接受的改动。若没有智能体在等待，请在工作副本所在的机器上运行："},
 		"review.awaits_apply":       {"The agent has not written this yet.", "智能体尚未写入此改动。"},
 		"review.to_write":           {"To write what has no conflict, run this where the working copy is:", "要写入没有冲突的改动，请在工作副本所在的机器上运行："},
 		"review.agent_gone":         {"The agent has gone on, so what you accept now is not written by itself.", "智能体已继续运行，现在接受的改动不会自动写入。"},

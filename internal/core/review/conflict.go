@@ -17,6 +17,12 @@ func Unwritten(r *approval.Review) []approval.ReviewItem {
 	return slices.DeleteFunc(Accepted(r.Items), func(it approval.ReviewItem) bool { return it.Applied })
 }
 
+// AwaitsAgent reports whether a review is decided, and its agent has yet to try writing what was accepted.
+// If no agent is waiting, that takes a command.
+func AwaitsAgent(r *approval.Review) bool {
+	return r.State == approval.ReviewDecided && r.Tally.Accepted > 0 && r.Tally.Unwritten == 0
+}
+
 // Status is the word for where a review stands. Its state alone would call one
 // applied that had nothing to apply, and one decided that still needs a person.
 func Status(r *approval.Review) string {

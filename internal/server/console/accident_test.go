@@ -220,6 +220,7 @@ func TestARefusalKeepsWhatWasChosenAndTyped(t *testing.T) {
 	wantValue("#why", "yours")
 	wantValue("#reason", "just this once")
 	tab.Press("\x1b")
+	tab.Wait(`!document.querySelector("#to")?.textContent.includes("ben")`) // the update that the open form held back
 	tab.Follow("#approve")
 	g.wantState(r.ID, approval.Approved)
 	g.wantGrants(0)
@@ -258,6 +259,8 @@ func TestTypingNeverDecidesOrSends(t *testing.T) {
 		tab.Click("#feedback-1")
 		wantNothingSent(t, tab, prose, func() { tab.Press(prose) })
 	}
+	tab.Press("not ok, junk")
+	tab.Wait(`document.activeElement.id === "item-1"`)
 	tab.Click("#comment")
 	tab.Press("half a thou\x1b")
 	tab.Click("#item-2 .lines")

@@ -157,6 +157,7 @@ func TestOpenPagesLearnOfPausesRestartsAndRevocation(t *testing.T) {
 	tab.WaitText(".alarm", "admin has paused every agent")
 	g.propose(shell("rm -rf /srv/before", approval.High))
 	tab.WaitText("#queue", "/srv/before")
+	tab.Wait(`document.title.startsWith("(1)")`) // its pulse has come, and so will not ring the bell
 	tab.Click("#notify")
 	tab.Wait(`document.querySelector("#notify").ariaPressed === "true"`)
 	g.propose(shell("rm -rf /srv/after", approval.High))

@@ -113,9 +113,7 @@ func TestEveryPageIsAccessible(t *testing.T) {
 			tab.WaitText("#verdict mark", "rm -rf ~/Documents")
 		}
 		check(name)
-		if tab.Count("#offline:not([hidden])") > 0 {
-			t.Errorf("%s says that the gate cannot be reached", path)
-		}
+		tab.Wait(`!document.querySelector("#offline:not([hidden])")`)
 	}
 
 	if err := g.admin.PauseAll(t.Context()); err != nil {

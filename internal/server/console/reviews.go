@@ -61,6 +61,8 @@ type reviewView struct {
 	Previous, Focus string
 	// Unwritten are the accepted items that need someone to act.
 	Unwritten []approval.ReviewItem
+	// AwaitsAgent is true until the agent has tried to write what was accepted.
+	AwaitsAgent bool
 	// Live is true for an update of an open page, which needs no diffs, since those never change.
 	Live bool
 }
@@ -104,7 +106,8 @@ func (c *console) review(v *visit) error {
 	from, _ := strconv.Atoi(v.query("from")) // anything else is wherever there is most to do
 	p := &reviewView{
 		Review: &r, Mine: slices.Contains(r.Assignees, v.me().Name), From: min(max(from, 1), len(r.Items)),
-		Split: cmp.Or(v.query("view"), preference(v.r, "diff")) == "split", Unwritten: review.Unwritten(&r), Live: v.r.Header.Get("X-Live") != "",
+		Split: cmp.Or(v.query("view"), preference(v.r, "diff")) == "split", Unwritten: review.Unwritten(&r), AwaitsAgent: review.AwaitsAgent(&r),
+		Live: v.r.Header.Get("X-Live") != "",
 	}
 	if first := slices.IndexFunc(r.Items, pending) + 1; from < 1 && first > 1 && len(p.Unwritten) == 0 {
 		for p.Focus = r.Items[first-1].ID; p.pageEnd(p.From) < first; {

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/agent/shadow"
@@ -65,7 +66,8 @@ func TestOfFiveHunksThreeAreAcceptedInTheBrowserWhileTheOwnerEdits(t *testing.T)
 	tab.Click("#feedback-2")
 	tab.Press("far too long")
 	tab.Follow("#accept-1")
-	tab.Leave(func() { tab.Press("r\r") }) // the next item has the focus, and still its feedback
+	tab.Leave(func() { tab.Press("r\r") })                 // the next item has the focus, and still its feedback
+	tab.WaitText("#review-head", "1 accepted, 1 rejected") // which moves what follows
 	tab.Click("#comment")
 	tab.Press("Nearly")
 	tab.Follow("#view")
@@ -101,6 +103,7 @@ func TestOfFiveHunksThreeAreAcceptedInTheBrowserWhileTheOwnerEdits(t *testing.T)
 	if want := "upload.go:11: rejected by ana: far too long\n- upload.go:16: accepted by ana: good\n- upload.go:21: pending"; !strings.Contains(r.Feedback, want) {
 		t.Errorf("the agent is told: %s", r.Feedback)
 	}
+	tab.WaitText("#verdict-1", "Applied") // which moves what follows
 	tab.Follow("#accept-5")
 	if must(s.Apply(t.Context(), g.bot))(t); string(must(os.ReadFile(filepath.Join(root, "upload.go")))(t)) != owners {
 		t.Error("the owner's text did not stay")
@@ -127,12 +130,24 @@ func TestAConflictEndsWhenMineIsKept(t *testing.T) {
 	r, ana := g.submit(approval.FileChange{Path: "a", Proposed: new("a\n")}), g.signIn("ana")
 	page := "/reviews/" + r.ID
 	ana.post(page+"/decisions", "decide", "keep_mine 1").want(t, http.StatusOK, "item 1 has no conflict")
-	ana.post(page+"/decisions", "decide", "accept 1").want(t, http.StatusOK, "!Not written")
+	ana.post(page+"/decisions", "decide", "accept 1").want(t, http.StatusOK, "!Not written", "fermata shadow apply "+r.ShortID())
 	must(g.bot.ReportApplied(t.Context(), r.ID, approval.Application{Conflicts: []approval.ItemConflict{{ID: "1", Reason: "it is taken"}}}))(t)
 	for range 2 {
 		ana.post(page+"/decisions", "decide", "keep_mine 1").want(t, http.StatusOK, "Your version stays", "All rejected", "!Not written", "!>Applied<")
 	}
 	ana.get("/reviews").want(t, http.StatusOK, "Nothing to review")
+}
+
+func TestRejectingAllAfterAColleagueHasFinishedIsRefused(t *testing.T) {
+	g := newTeam(t, "")
+	r, ana, ben := threeChanges(g), g.signIn("ana"), g.signIn("ben")
+	decisions := "/reviews/" + r.ID + "/decisions"
+	ana.post(decisions, "decide", "reject 1")
+	g.Advance(time.Minute)
+	for range 2 { // his own repeat is no news
+		ben.post(decisions, "decide", "accept rest").want(t, http.StatusOK, "The review is decided.")
+	}
+	ana.post(decisions, "decide", "reject rest").want(t, http.StatusOK, "is already decided", "!The review is decided.")
 }
 
 func TestALongReviewIsDecidedInPlaceAndAcrossItsPages(t *testing.T) {

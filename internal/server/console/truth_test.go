@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"html"
 	"net/http"
+	"path"
 	"regexp"
 	"slices"
 	"testing"
@@ -166,6 +167,10 @@ func TestChinesePagesHaveNoEnglishOfOurs(t *testing.T) {
 	u := g.signIn("ana")
 	u.http.Jar.SetCookies(u.get("/").url, []*http.Cookie{{Name: "fermata_language", Value: "zh"}})
 	answers := []answer{u.approve(cancelled), u.post("/people/ben", "role", "admin"), u.post("/policy", "text", "ls", "environment", "prod")}
+	clashing := "/reviews/" + threeChanges(g).ID
+	answers = append(answers, u.post(clashing+"/decisions", "decide", "keep_mine 1"), u.post(clashing+"/decisions", "decide", "accept rest"))
+	must(g.bot.ReportApplied(t.Context(), path.Base(clashing), approval.Application{Conflicts: []approval.ItemConflict{{ID: "1", Reason: "line 2 was changed meanwhile"}}}))(t)
+	answers = append(answers, u.get(clashing))
 	for name, path := range pages {
 		if name != "audit" { // it shows the log's own names and values
 			answers = append(answers, u.get(path))
@@ -175,7 +180,7 @@ func TestChinesePagesHaveNoEnglishOfOurs(t *testing.T) {
 	answers = append(answers, u.approve(late))
 
 	markup := regexp.MustCompile(`(?s)<(code|pre|textarea)\b.*?</(code|pre|textarea)>|<[^>]*>`)
-	english := regexp.MustCompile(`(?i)\b(auto|low|medium|high|critical|dev|staging|prod|pending|request|nobody|by|only)\b`)
+	english := regexp.MustCompile(`(?i)\b(auto|low|medium|high|critical|dev|staging|prod|pending|request|nobody|by|only|conflict|meanwhile)\b`)
 	for _, a := range answers {
 		if found := english.FindAllString(html.UnescapeString(markup.ReplaceAllString(a.body, " ")), -1); found != nil {
 			t.Errorf("%s says %q", a.url.Path, slices.Compact(found))

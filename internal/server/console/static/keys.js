@@ -51,9 +51,9 @@
       return;
     }
     if (key.length > 1) return;
-    if (key === "j" || key === "k") return move(key === "j" ? 1 : -1);
-
     const typing = now - typedAt < pauseMillis;
+    if (!typing && (key === "j" || key === "k")) return move(key === "j" ? 1 : -1);
+
     const onAimedButton = nameOf(focused) === aimed && focused.matches("button");
     if (key === " " && !typing && !onAimedButton) return; // it scrolls, ticks or presses, as on any page
     const target = typing || (onAimedButton && now - aimedAt < pauseMillis) ? null : targetOf(key);
