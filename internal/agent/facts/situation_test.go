@@ -195,3 +195,14 @@ func TestSituations(t *testing.T) {
 		}
 	}
 }
+
+func TestABarePushIsJudgedByTheBranchThatItWouldReach(t *testing.T) {
+	p := situation{Branch: "main"}.layOut(t)
+	p.git("switch", "-q", "-c", "side", "--track", "origin/main")
+	for setting, want := range map[string]approval.Verdict{"current": approval.Allow, "upstream": approval.Ask} {
+		p.git("config", "push.default", setting)
+		if j := p.judge(p.shell("git push")); j.Verdict != want {
+			t.Errorf("with push.default=%s the verdict is %s: %v", setting, j.Verdict, j.Effects)
+		}
+	}
+}

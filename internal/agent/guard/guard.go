@@ -163,17 +163,19 @@ func (g *Guard) Gate(ctx context.Context, call approval.Call, o Options) (Outcom
 		if out.proposalID = proposalID; out.Request != nil && (!local.cached || local.version != out.Request.PolicyVersion) {
 			local.keeper = g.renewKeeper(local.keeper, o)
 		}
-		unkept := local.keeper.take(ctx, &local.Assessment, o, &out)
-		if len(unkept) == 0 {
+		unkept, cause := local.keeper.take(ctx, &local.Assessment, o, &out)
+		if len(unkept) > 0 && out.ClaimToken != "" { // its idempotency key is spent, so it cannot be proposed again
+			cause = fmt.Errorf("no snapshot could keep %s", snapshot.Examples(unkept))
+		}
+		if cause != nil {
+			// This reports the cause as the call's result, and returns it.
+			_ = g.Perform(context.WithoutCancel(ctx), out, func(context.Context, json.RawMessage) (any, error) { return nil, cause })
+			return Outcome{Request: out.Request, Message: fmt.Sprintf("Not run: %v.", cause)}, nil
+		} else if len(unkept) == 0 {
 			return out, err
 		}
 		// It passed only because a snapshot would keep these files, so judge it again without that.
 		o.unkept = append(o.unkept, unkept...)
-		if out.ClaimToken != "" { // its idempotency key is spent, so it cannot be proposed again
-			cause := fmt.Errorf("no snapshot could keep %s", snapshot.Examples(unkept))
-			_ = g.Perform(ctx, out, func(context.Context, json.RawMessage) (any, error) { return nil, cause }) // it returns the cause
-			return Outcome{Request: out.Request, Message: fmt.Sprintf("Not run: %v.", cause)}, nil
-		}
 	}
 }
 

@@ -68,14 +68,30 @@ func (g *Guard) judge(ctx context.Context, call *approval.Call, o Options) judge
 	if !j.cached {
 		return judgement{Judgement: j.Judgement, run: j.AllowedRead(), keeper: j.keeper}
 	}
-	j.paused = slices.ContainsFunc(snapshot.Paused, func(p approval.Pause) bool {
-		return p.ExecutionID == "" || p.ExecutionID == call.ExecutionID
-	})
+	j.paused = pausedIn(&snapshot, call.ExecutionID)
 	// Only the gate knows whether a key has been used.
 	if j.paused || call.IdempotencyKey != "" && !j.AllowedRead() {
 		j.run, j.failOpen = false, false
 	}
 	return j
+}
+
+func pausedIn(s *policy.Snapshot, execution string) bool {
+	return slices.ContainsFunc(s.Paused, func(p approval.Pause) bool { return p.ExecutionID == "" || p.ExecutionID == execution })
+}
+
+// MayStart returns an error unless the gate says that an execution is not paused. It is for a
+// call that was claimed a while ago, and has not started.
+func (g *Guard) MayStart(ctx context.Context, execution string) error {
+	var snapshot policy.Snapshot
+	data, err := g.patientClient().Policy(ctx)
+	if err == nil {
+		err = wire.Unmarshal(data, &snapshot)
+	}
+	if err == nil && pausedIn(&snapshot, execution) {
+		return errors.New("this agent's work is paused")
+	}
+	return err
 }
 
 func (g *Guard) cachedPolicy() (policy.Snapshot, *policy.Policy, error) {

@@ -128,6 +128,11 @@ func (k *keeper) scope(f risk.Footprint, held bool) (s snapshot.Scope, notCovere
 	if s.Whole && places.Root == "" {
 		s.Whole, notCovered = false, append(notCovered, phrase.New("undo.no_project"))
 	}
+	for _, dir := range f.Elsewhere {
+		if root, ok := worktreeAt(filepath.FromSlash(dir), k.call.Workspace); ok && s.Whole {
+			s.Paths = append(s.Paths, root)
+		}
+	}
 	return s, notCovered
 }
 
@@ -147,6 +152,9 @@ func (k *keeper) coverage(ctx context.Context, a *risk.Assessment) *approval.Cov
 	case !k.open():
 		return &approval.Coverage{NotCovered: append(f.Beyond, phrase.New("undo.off"))}
 	}
+	if err := k.project.Writable(); err != nil {
+		return &approval.Coverage{NotCovered: append(f.Beyond, phrase.New("undo.broken", redact.Line(err.Error(), 200)))}
+	}
 	scope, notCovered := k.scope(f, true)
 	preview := k.project.Preview(ctx, scope, previewTime)
 	notCovered = append(notCovered, preview.NotCovered...)
@@ -165,19 +173,20 @@ const defaultLease = 15 * time.Minute
 // take keeps what a call that is about to run may change, and notes that in out.
 //
 // It returns the only copies that the call was judged to be allowed to replace
-// because a snapshot would keep them, and that it then failed to keep. Any other
-// failure does not stop the call: on a full disk, it may be the one that makes room.
-func (k *keeper) take(ctx context.Context, a *risk.Assessment, o Options, out *Outcome) (unkept []string) {
+// because a snapshot would keep them, and that it then failed to keep. For an approved
+// call, it returns an error if people were told of a snapshot and there is none. Any
+// other failure does not stop the call: on a full disk, it may be the one that makes room.
+func (k *keeper) take(ctx context.Context, a *risk.Assessment, o Options, out *Outcome) (unkept []string, _ error) {
 	call := k.call
 	f := a.Footprint(call.Action.ToolName)
 	if o.NoSnapshot || !f.Anywhere && len(f.Files)+len(f.Trees) == 0 {
-		return nil
+		return nil, nil
 	}
 	if out.Status == Allowed {
 		unkept = slices.Clone(k.promised)
 	}
 	if !k.open() {
-		return unkept
+		return unkept, nil
 	}
 	c := snapshot.Call{Execution: call.ExecutionID, Key: keyOf(call), Timeout: cmp.Or(o.Lease, defaultLease), Writing: writingOf(call)}
 	held := out.Status == Claimed || out.Request != nil && (out.Request.LiftedBy != "" || out.Request.WhitelistHit)
@@ -204,12 +213,14 @@ func (k *keeper) take(ctx context.Context, a *risk.Assessment, o Options, out *O
 	switch unkept = slices.DeleteFunc(unkept, taken.Keeps); {
 	case len(unkept) > 0:
 		taken.Drop()
+	case err != nil && out.Status == Claimed && out.Request.Coverage != nil && out.Request.Coverage.Files:
+		return nil, fmt.Errorf("it was approved as a call that can be undone, and no snapshot could be taken: %w", err)
 	case err != nil:
 		out.Warning = fmt.Sprintf("Fermata could not take a snapshot, so this call cannot be undone: %v.", err)
 	default:
 		out.snapshot, out.snapshotKey, out.timeout = taken, c.Key, c.Timeout
 	}
-	return unkept
+	return unkept, nil
 }
 
 // DropSnapshot forgets the snapshot of a call that will not run after all.

@@ -50,6 +50,12 @@ func WorkspaceIn(project, cwd string) approval.Workspace {
 	return w
 }
 
+// worktreeAt returns the worktree of the project's repository that holds dir, if there is one.
+func worktreeAt(dir string, w approval.Workspace) (string, bool) {
+	root, ok := enclosingRepository(dir, w.Home)
+	return root, ok && sameFile(gitCommonDir(root), gitCommonDir(w.Root))
+}
+
 // ancestor returns the folder at or above dir that is target. It is spelled as
 // in dir, which matters when one of the two paths leads through a symbolic link.
 func ancestor(dir, target string) (string, bool) {

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"path/filepath"
+	"strings"
 	"sync"
 	"time"
 
@@ -15,6 +17,7 @@ import (
 	"github.com/fermata-gate/fermata/internal/agent/snapshot"
 	"github.com/fermata-gate/fermata/internal/core/policy"
 	"github.com/fermata-gate/fermata/internal/core/redact"
+	"github.com/fermata-gate/fermata/internal/core/report"
 )
 
 const (
@@ -52,6 +55,9 @@ func (r *run) handle(ctx context.Context, own host.Host, e host.Event) (host.Ans
 	}
 	call.Workspace = guard.WorkspaceIn(e.Project, e.Dir())
 	call.Labels["host"] = r.Host.Name()
+	if e.Project != "" && filepath.Clean(e.Project) != call.Workspace.Root {
+		call.Labels[report.StartLabel] = e.Project
+	}
 	call.ProposedBy.AgentName = r.Host.Title()
 	if e.SubAgent.AgentID != "" {
 		call.DelegatedBy = r.Host.Title()
@@ -70,7 +76,7 @@ func (r *run) handle(ctx context.Context, own host.Host, e host.Event) (host.Ans
 		// The files are looked at even if the host has just gone: that is when it matters most.
 		ending := j.guard.Finish(context.WithoutCancel(ctx), j.call)
 		answer, err := j.report(context.WithoutCancel(ctx), ending.Changes)
-		answer.Notice, answer.Event = ending.Note, e.Hook
+		answer.Notice, answer.Event = strings.TrimSpace(answer.Notice+" "+ending.Note), e.Hook
 		return answer, err
 	case setup.Prompt:
 		answer, err := j.prompt(ctx)
@@ -138,8 +144,8 @@ func (j *job) gate(ctx context.Context) (host.Answer, guard.Outcome, error) {
 		if err != nil {
 			// Nothing will run. Say so, or the request would end as unknown.
 			out.DropSnapshot()
-			report := approval.Report{ClaimToken: out.ClaimToken, OK: new(false), Output: host.Quote("Not run: " + err.Error())}
-			_ = j.guard.Report(context.WithoutCancel(ctx), out.Request.ID, report) // if this fails, the request ends as unknown
+			result := approval.Report{ClaimToken: out.ClaimToken, OK: new(false), Output: host.Quote("Not run: " + err.Error())}
+			_ = j.guard.Report(context.WithoutCancel(ctx), out.Request.ID, result) // if this fails, the request ends as unknown
 			answer.Message = fmt.Sprintf("Not run, although request %s was approved: %v. %s", out.Request.ShortID(), err, out.Message)
 		}
 		return answer, out, nil
@@ -149,11 +155,11 @@ func (j *job) gate(ctx context.Context) (host.Answer, guard.Outcome, error) {
 		return host.Answer{Message: out.Message}, out, nil // the message includes any error
 	case out.Request != nil && out.Request.LiftedBy != "":
 		// The gate needs this call's result, since a failure withdraws trust.
-		if err := j.book.Issue(receipt.Receipt{RequestID: out.Request.ID, SecretOutput: redact.SecretOutput(out.Request)}, j.call); err != nil {
+		if err := j.book.Issue(receipt.Receipt{RequestID: out.Request.ID, Warning: out.Warning, SecretOutput: redact.SecretOutput(out.Request)}, j.call); err != nil {
 			return host.Answer{}, out, err
 		}
 	case !out.OnlyReads && j.event.Stage == setup.Before && !j.event.Nested:
-		issued := receipt.Receipt{Run: out.Run, Bare: true, Claim: approval.Claim{LeaseSecs: int(lease / time.Second)}}
+		issued := receipt.Receipt{Run: out.Run, Bare: true, Warning: out.Warning, Claim: approval.Claim{LeaseSecs: int(lease / time.Second)}}
 		if out.Request != nil {
 			issued.RequestID = out.Request.ID
 		}
@@ -180,7 +186,7 @@ func (j *job) release(ctx context.Context, out guard.Outcome, lease time.Duratio
 	call := j.call
 	call.Parameters = out.Parameters
 	claim := approval.Claim{ClaimToken: out.ClaimToken, LeaseSecs: int(lease / time.Second)}
-	issued := receipt.Receipt{RequestID: out.Request.ID, Claim: claim, Note: out.Message, SecretOutput: redact.SecretOutput(out.Request)}
+	issued := receipt.Receipt{RequestID: out.Request.ID, Claim: claim, Note: out.Message, Warning: out.Warning, SecretOutput: redact.SecretOutput(out.Request)}
 	if err := j.book.Issue(issued, call); err != nil {
 		return host.Answer{}, fmt.Errorf("its receipt could not be saved: %w", err)
 	}
@@ -193,13 +199,13 @@ func (j *job) report(ctx context.Context, changes *approval.Changes) (host.Answe
 	if !ok {
 		return host.Answer{Verdict: host.NoOpinion}, nil
 	}
-	report := approval.Report{ClaimToken: r.Claim.ClaimToken, OK: new(!j.event.Failed), Changes: changes}
+	result := approval.Report{ClaimToken: r.Claim.ClaimToken, OK: new(!j.event.Failed), Changes: changes}
 	if r.Run != nil {
 		r.Run.Call = j.call
-		return host.Answer{Verdict: host.NoOpinion}, j.guard.ReportOffline(*r.Run, report)
+		return host.Answer{Verdict: host.NoOpinion, Notice: r.Warning}, j.guard.ReportOffline(*r.Run, result)
 	}
 	if !r.SecretOutput && !r.Bare {
-		report.Output = redact.Excerpt(j.event.Output, j.call.Parameters, maxOutput)
+		result.Output = redact.Excerpt(j.event.Output, j.call.Parameters, maxOutput)
 	}
-	return host.Answer{Verdict: host.NoOpinion, Message: r.Note}, j.guard.Report(ctx, r.RequestID, report)
+	return host.Answer{Verdict: host.NoOpinion, Message: r.Note, Notice: r.Warning}, j.guard.Report(ctx, r.RequestID, result)
 }

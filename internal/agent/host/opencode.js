@@ -1,6 +1,8 @@
 // Written by `fermata init opencode`, which replaces any change made here.
 // @ts-check
 import { execFile } from "node:child_process";
+import { existsSync } from "node:fs";
+import { basename } from "node:path";
 
 /**
  * @typedef {Record<string, unknown>} Args
@@ -24,7 +26,9 @@ const requests = new Map();
  * @returns {Promise<Answer>}
  */
 function ask(event, payload) {
-  const [program, ...args] = commands[event];
+  const [installed, ...args] = commands[event];
+  // A dev container may share this file, and have the program elsewhere on its PATH.
+  const program = existsSync(installed) ? installed : basename(installed);
   return new Promise((resolve) => {
     const child = execFile(program, args, { maxBuffer: 64 << 20 }, (error, stdout) => {
       try {

@@ -64,7 +64,12 @@ func (c *call) respond() []byte {
 	c.progress.token = c.params.child("_meta")["progressToken"]
 	r := c.resume(c.continuation(c.params))
 	if r == nil {
-		r = c.resume(c.repeat())
+		if r = c.resume(c.repeat()); r != nil {
+			if err := c.guard.MayStart(c.ctx, r.approval.ExecutionID); err != nil {
+				c.park(c.repeat(), r)
+				return c.notRunYet(err)
+			}
+		}
 	}
 	if r == nil {
 		t, err := c.describe()
@@ -142,10 +147,10 @@ func (c *call) execute(r *run) []byte {
 	}
 	data, err := c.link.forward(c.ctx, request, r.tool, c.progress.shift)
 	turned, refused := errors.AsType[*httpRefusal](err)
-	if refused && turned.passing() && r.approved {
+	if refused && turned.passing() && r.approval != nil {
 		// Nothing has run, so the approval waits for the client to come back.
 		if c.park(c.repeat(), r); turned.link.streaming {
-			return c.notRun(fmt.Sprintf("Not run yet: %v. The approval still holds, so make the same call again.", err))
+			return c.notRunYet(err)
 		}
 		return turned.relay()
 	} else if err != nil {
@@ -170,6 +175,10 @@ func (c *call) execute(r *run) []byte {
 		r.finish(response["result"], nil)
 	}
 	return r.withNote(data)
+}
+
+func (c *call) notRunYet(cause error) []byte {
+	return c.notRun(fmt.Sprintf("Not run yet: %v. The approval still holds, so make the same call again.", cause))
 }
 
 var errToolFailed = errors.New("the tool failed")

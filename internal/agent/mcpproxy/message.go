@@ -271,7 +271,7 @@ func (r *run) withNote(data []byte) []byte {
 	case structured != nil && !r.tool.closedOutput:
 		structured["fermata_note"] = encode(note)
 		result["structuredContent"] = encode(structured)
-	case result["structuredContent"] != nil && r.edited != nil:
+	case result["structuredContent"] != nil && r.urgent:
 		// A client checks the output against its schema, unless the result is an error.
 		if string(result["isError"]) != "true" {
 			note = "The call ran and succeeded, so do not repeat it. This is marked as an error only so that you read it. " + note

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/client"
 	"github.com/fermata-gate/fermata/internal/agent/guard"
 	"github.com/fermata-gate/fermata/internal/core/redact"
@@ -26,9 +27,11 @@ var errNoInput = errors.New("the server asked for input or a new sign-in, and th
 type run struct {
 	tool   tool
 	edited json.RawMessage // the arguments, if a person changed them
-	// approved is true if the run has used up an approval.
-	approved bool
-	note     string // for the model
+	// approval is the request whose approval the run has used up, if any.
+	approval *approval.Request
+	// note is for the model. It is urgent if it tells of an edit or a loss.
+	note   string
+	urgent bool
 	// finish reports the result. It must be called exactly once.
 	finish func(output json.RawMessage, err error)
 	expiry *time.Timer // while it is parked
@@ -41,12 +44,18 @@ func (p *Proxy) start(out guard.Outcome, t tool) *run {
 		failure         error
 		ended, reported = make(chan struct{}), make(chan struct{})
 	)
-	r := &run{tool: t, approved: out.Status == guard.Claimed, note: strings.TrimSpace(out.Message + " " + out.Warning), finish: func(o json.RawMessage, err error) {
+	r := &run{tool: t, urgent: out.Edited, note: strings.TrimSpace(out.Message + " " + out.Warning), finish: func(o json.RawMessage, err error) {
 		output, failure = o, err
 		close(ended)
 		<-reported
 	}}
-	out.Ended = func(e guard.Ending) { r.note = strings.TrimSpace(r.note + " " + e.Note) }
+	if out.Status == guard.Claimed {
+		r.approval = out.Request
+	}
+	out.Ended = func(e guard.Ending) {
+		r.note = strings.TrimSpace(r.note + " " + e.Note)
+		r.urgent = r.urgent || e.Changes != nil && e.Changes.OnlyCopies > 0
+	}
 	go func() {
 		defer close(reported)
 		err := p.guard.Perform(context.Background(), out, func(context.Context, json.RawMessage) (any, error) {

@@ -61,8 +61,9 @@ type Receipt struct {
 	Claim approval.Claim `json:"claim"`
 	// Bare is true if the gate wants only the outcome and the files, for the execution's report.
 	Bare bool `json:"bare,omitzero"`
-	// Note is for the model, in hosts that take one only after the call.
-	Note string `json:"note,omitempty"`
+	// Note and Warning are for the model, in hosts that take them only after the call.
+	Note    string `json:"note,omitempty"`
+	Warning string `json:"warning,omitempty"`
 	// SecretOutput is true if the call reads credentials, so that nothing of
 	// what it prints may be reported.
 	SecretOutput bool `json:"secret_output,omitzero"`

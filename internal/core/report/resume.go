@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,6 +15,9 @@ import (
 	"github.com/fermata-gate/fermata/internal/core/redact"
 )
 
+// StartLabel is the label that names the folder in which a call's session was started, if that is not the project's top.
+const StartLabel = "started_in"
+
 // Resume returns the command that continues the session in which a call was
 // made, or "" if its host is unknown or has none. The agent chose the folder and
 // the id, so neither can add anything to the command.
@@ -24,8 +28,8 @@ func Resume(call *approval.Call) string {
 	}
 	command := hosts.All[i].Program + " " + hosts.All[i].Resume + call.ExecutionID
 	// Hosts keep their sessions by the folder that they were started in.
-	if project := Project(call); strings.HasPrefix(project, "/") {
-		if quoted, err := syntax.Quote(project, syntax.LangPOSIX); err == nil {
+	if dir := cmp.Or(redact.Line(cleanName(call.Labels[StartLabel]), maxPath), Project(call)); strings.HasPrefix(dir, "/") {
+		if quoted, err := syntax.Quote(dir, syntax.LangPOSIX); err == nil {
 			return "cd " + quoted + " && " + command
 		}
 	}

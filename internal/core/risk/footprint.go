@@ -18,6 +18,8 @@ type Footprint struct {
 	// Unnamed means that changing files which it does not name is part of the call's
 	// purpose. That is so for git clean. A push sets only Anywhere, for its hooks.
 	Unnamed bool
+	// Elsewhere lists the folders outside the project that it may do so from.
+	Elsewhere []string
 	// Files are the paths that it is known to write or delete, and Trees those
 	// that it deletes with all below them. They may hold wildcards.
 	Files, Trees []string
@@ -44,6 +46,7 @@ const (
 func (a *Assessment) Footprint(tool string) (f Footprint) {
 	// These tools work on a server, and run nothing on this machine.
 	remote := tool == approval.ToolSQL || tool == approval.ToolHTTP
+	f.Elsewhere = a.Elsewhere
 	for _, e := range a.All {
 		switch key := e.Sentence.Key; {
 		case e.Action == approval.Read || idleEffects.Has(key) || remote:

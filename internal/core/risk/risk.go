@@ -71,6 +71,8 @@ type Assessment struct {
 	Forbidden *approval.Message
 	// Queries is the SQL that the call might send to PostgreSQL, wherever analysis found it.
 	Queries []Query
+	// Elsewhere lists the folders outside the project in which the call runs something that does more than read.
+	Elsewhere []string
 	// Missing lists what analysis would like to know, and the call's facts do not say.
 	Missing []approval.Question
 	// Evidence is a digest of the effects that only the facts revealed, such as

@@ -42,6 +42,7 @@ type state struct {
 	all       []approval.Effect
 	secret    *approval.Effect // the first that reads credentials, which is always shown
 	queries   []Query
+	elsewhere []string
 	highest   approval.Environment
 	like      []byte // all that sets this call apart from others
 	evidence  []byte // the part of like that only the facts revealed
@@ -151,6 +152,9 @@ func (s *state) record(f effectKind, target string, sentence approval.Message) {
 		return
 	}
 	s.all = append(s.all, e)
+	if f.action != approval.Read && s.host == "" && len(s.elsewhere) < maxEffects && !place.Within(s.dir, s.here.Root) && !slices.Contains(s.elsewhere, s.dir) {
+		s.elsewhere = append(s.elsewhere, s.dir)
+	}
 	s.highest = max(s.highest, s.env)
 	s.identify(key, string(e.Action), e.RiskLevel.String(), s.host, target)
 	s.identify(args...)
@@ -275,6 +279,7 @@ func (s *state) conclude() Assessment {
 	}
 	return Assessment{
 		Queries:     s.queries,
+		Elsewhere:   s.elsewhere,
 		Missing:     s.missing,
 		Evidence:    evidence,
 		Effects:     s.effects,

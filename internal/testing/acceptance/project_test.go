@@ -4,9 +4,11 @@ package acceptance
 
 import (
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/core/report"
 )
 
 // shellIn returns what a host sends when its model runs a command in dir.
@@ -82,4 +84,16 @@ func TestMovingAnOpenCodeSessionIsPutToAPerson(t *testing.T) {
 	w := newWorld(t, "")
 	event := w.event("before", "opencode_session_move", object{"directory": w.home + "/Documents"})
 	w.command(event, "fermata", "hook", "opencode", "--wait", "0").start().ends(2, "pending, not run")
+}
+
+func TestASessionIsResumedInTheFolderWhereItWasStarted(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "")
+	w.write("project/web/index.html", "")
+	w.env = append(w.env, "CLAUDE_PROJECT_DIR="+w.project+"/web")
+	w.bash("rm -rf ~/photos", "--wait", "0").ends(2, "pending")
+	r := w.held("photos")
+	if got := report.Resume(&r.Call); r.Workspace.Root != w.project || !strings.Contains(got, w.project+"/web") {
+		t.Errorf("the project is %s, and the command %q", r.Workspace.Root, got)
+	}
 }

@@ -348,8 +348,7 @@ func TestAnOnlyCopyThatNoSnapshotKeepsIsNotReplacedUnasked(t *testing.T) {
 			w := newRepository(t, settings, nil)
 			w.write("project/notes.md", work)
 			if settings == "" {
-				w.write(".local/share/fermata/snapshots", "a file, where the store's folder should be")
-				w.write("Library/Application Support/fermata/data/snapshots", "the same on macOS")
+				w.breakStore()
 			}
 			for range 2 { // without a cached policy, and with one
 				w.claude("PreToolUse", "Write", object{"file_path": w.project + "/notes.md", "content": "Gone."}, "--wait", "0").ends(2, "pending")
@@ -383,4 +382,58 @@ func TestTheStoreIsDeniedToAgents(t *testing.T) {
 		w.wantState(w.requests("")[0], approval.Denied)
 	}
 	w.bash("ls vendor/fermata/snapshots").silent()
+}
+
+// breakStore puts a file where the snapshots' folder should be.
+func (w *world) breakStore() {
+	for _, store := range []string{".local/share/fermata/snapshots", "Library/Application Support/fermata/data/snapshots"} {
+		w.remove(store)
+		w.write(store, "not a folder")
+	}
+}
+
+func TestAnApprovedCallDoesNotRunWithoutTheSnapshotThatWasPromised(t *testing.T) {
+	t.Parallel()
+	w := newRepository(t, "", nil)
+	w.write("project/notes/a", work)
+	p := w.bash("rm -r notes")
+	r := w.held("rm -r notes")
+	w.breakStore()
+	w.decide(r, approval.Decision{Decision: approval.Approve})
+	p.ends(2, "no snapshot could be taken")
+	w.wantState(r, approval.Failed)
+
+	// Asked again, people are told the truth, and may let it run all the same.
+	p = w.bash("rm -r notes")
+	r = w.held("rm -r notes")
+	w.fermata("show", r.ID).ends(0, "No snapshot can be taken")
+	w.decide(r, approval.Decision{Decision: approval.Approve})
+	p.ends(0)
+}
+
+func TestEveryHostsAgentIsToldThatACallHadNoSnapshot(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "")
+	w.breakStore()
+	for _, name := range host.Names() {
+		before, after := w.around(name, "cargo run")
+		told := w.command(before, "fermata", "hook", name, "--wait", "0").start().ends(0)
+		if told += w.command(after, "fermata", "hook", name, "--after").start().ends(0); !regexp.MustCompile(`(?m)^\{.*cannot be undone`).MatchString(told) {
+			t.Errorf("%s is not told", name)
+		}
+	}
+}
+
+func TestAWorktreeThatACallEntersIsKeptToo(t *testing.T) {
+	t.Parallel()
+	w := newRepository(t, "", map[string]string{"src/main.rs": "fn main() {}"})
+	w.git("worktree", "add", "-q", "../linked")
+	w.write("linked/notes.md", work)
+	before, after := w.around("claude", "cd ../linked/src && cargo run")
+	w.command(before, "fermata", "hook", "claude", "--wait", "0").start().ends(0)
+	w.remove("linked/notes.md")
+	w.fermata(w.undoCommandIn(w.command(after, "fermata", "hook", "claude", "--after").start().ends(0, "notes.md"))...).ends(0)
+	if got := w.read("linked/notes.md"); got != work {
+		t.Errorf("the file holds %q", got)
+	}
 }
