@@ -1,4 +1,5 @@
 import asyncio
+import json
 
 from agents import Agent, Runner, function_tool
 
@@ -62,3 +63,31 @@ def test_the_tools_timeout_counts_its_own_time_and_not_the_wait(person):
     assert asyncio.run(story("fast")).startswith("sent")
     assert "timed out" in asyncio.run(story("slow"))
     assert [r["state"] for r in person.requests()] == ["failed", "completed"]
+
+
+def test_the_approver_sees_the_start_of_a_long_request_and_output_that_have_no_spaces(person):
+    people = json.dumps(["ana"] * 900, separators=(",", ":"))
+
+    @function_tool
+    def list_people():
+        return people
+
+    class Model(openai_agent.ScriptedModel):
+        async def get_response(self, system_instructions, input, *args, **kwargs):
+            response = await super().get_response(system_instructions, input if len(input) > 3 else [{}])
+            if len(input) == 1:
+                response.output[0].name, response.output[0].arguments, response.output[0].call_id = (
+                    "list_people",
+                    "{}",
+                    "first",
+                )
+            return response
+
+    approvals = Approvals(AsyncFermata())
+    tools = [approvals.tool(list_people), approvals.tool(openai_agent.send_email)]
+    person.will()
+    asyncio.run(Runner.run(Agent(name="a", model=Model(), tools=tools), "通知大家" * 900))
+    assert person.requests("completed")[0]["context_window"] == {
+        "original_user_request": "通知大家" * 500 + " …",
+        "relevant_tool_outputs": [people[:1998] + " …"],
+    }

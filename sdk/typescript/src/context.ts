@@ -47,9 +47,11 @@ export class Briefing {
   }
 }
 
-/** Cuts between words, since the gate could not mask a secret that a cut went through. */
+/** The longest start that is followed by a space, a character of a script that has none, or the comma after a JSON value. */
+const cuttable = /^.*(?=[\s\u0e00-\u0eff\u2e80-\ud7ff\uff00-\uffef]|(?<=["}\]]),)/s;
+
+/** Cuts between words or JSON values, since the gate could not mask a secret that a cut went through. */
 function start(text: string): string {
-  let end = text.length;
-  if (end > maxText) for (end = maxText; end > 0 && !/\s/.test(text.charAt(end)); ) end--;
+  const end = text.length > maxText ? (cuttable.exec(text.slice(0, maxText + 1))?.[0].length ?? 0) : text.length;
   return Buffer.from(text.slice(0, end)).toString() + (end < text.length ? " …" : "");
 }

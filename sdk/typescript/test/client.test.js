@@ -1,6 +1,9 @@
 import assert from "node:assert/strict";
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { test } from "node:test";
-import { parse, Pending, stringify, Unreachable, Unreported, withDetails } from "@fermata-gate/sdk";
+import { Fermata, parse, Pending, stringify, Unreachable, Unreported, withDetails } from "@fermata-gate/sdk";
 import { crash, eventually, newAgent, start } from "./world.js";
 
 const never = () => assert.fail("the function ran");
@@ -124,4 +127,15 @@ test("a repeat gets the exact output, or is refused", async () => {
   assert.deepEqual((await gate.run("create_note", {}, never, { idempotency_key: "exact" })).output, secret);
   await gate.run("create_note", {}, () => "x".repeat(3 << 20), { idempotency_key: "large" });
   await assert.rejects(gate.run("create_note", {}, never, { idempotency_key: "large" }), /already ran and succeeded, but its output was not kept/);
+});
+
+test("saved credentials go only to their own gate", { skip: process.platform !== "linux" }, async (t) => {
+  const { env } = await newAgent();
+  const folder = mkdtempSync(join(tmpdir(), "fermata-"));
+  t.after(() => rmSync(folder, { recursive: true }));
+  mkdirSync(join(folder, "fermata"));
+  writeFileSync(join(folder, "fermata", "credentials.json"), JSON.stringify({ url: env.FERMATA_URL, agent_token: env.FERMATA_TOKEN }));
+  process.env.XDG_CONFIG_HOME = folder;
+  assert.equal((await new Fermata().send("GET", "/v1/me")).role, "agent");
+  assert.throws(() => new Fermata({ url: `${env.FERMATA_URL}/other` }), /no gate is set up/);
 });

@@ -144,3 +144,18 @@ for (const [to, told, state] of [["fast", /sent/, "completed"], ["slow", /timed 
     assert.equal((await requests(state))[0].context_window.original_user_request, "Go.");
   });
 }
+
+test("the approver of an OpenAI call sees the start of a long request and output that have no spaces", async () => {
+  const { gate, decide } = await newAgent();
+  const approvals = new Approvals(gate);
+  const people = JSON.stringify(Array(900).fill("ana"));
+  const tools = Object.entries({ list_people: people, send_email: "sent" }).map(([name, output]) =>
+    approvals.tool(openai.tool({ name, description: "", parameters: z.object({}), execute: () => output })));
+  const turns = tools.map(({ name }) => ({ type: "function_call", callId: name, name, arguments: "{}" }));
+  const last = scriptedModel("send_email", {});
+  const model = { ...last, getResponse: async (request) => (turns.length ? { usage: new openai.Usage(), output: [turns.shift()] } : last.getResponse(request)) };
+  const running = openai.run(approvals.watch(new openai.Agent({ name: "a", model, tools })), "通知大家".repeat(900));
+  const { context_window: seen } = await decide();
+  await running;
+  assert.deepEqual(seen, { original_user_request: `${"通知大家".repeat(500)} …`, relevant_tool_outputs: [`${people.slice(0, 1998)} …`] });
+});

@@ -14,6 +14,8 @@ Message = tuple[Literal["user", "model", "tool"], str]
 _MAX_TEXT = 2000
 _MAX_OUTPUTS = 3
 _MAX_SHOWABLE = 1000
+# A space, a character of a script that has none, or the comma after a JSON value.
+_BOUNDARY = re.compile(r'[\s\u0e00-\u0eff\u2e80-\ud7ff\uff00-\uffef]|(?<=["}\]]),')
 
 
 class Briefing:
@@ -61,7 +63,8 @@ def _digest(text: str) -> bytes:
 
 
 def _start(text: str) -> str:
-    """Cut between words, since the gate could not mask a secret that a cut went through."""
+    """Cut between words or JSON values, since the gate could not mask a secret that a cut went through."""
     if len(text) > _MAX_TEXT:
-        text = re.sub(r"^\S*\s?", "", text[_MAX_TEXT::-1])[::-1] + " …"
+        ends = [m.start() for m in _BOUNDARY.finditer(text, 0, _MAX_TEXT + 1)]
+        text = text[: ends[-1] if ends else 0] + " …"
     return text.encode(errors="replace").decode()
