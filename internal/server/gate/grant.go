@@ -108,7 +108,7 @@ func (t *Txn) revokeGrant(ctx context.Context, g store.Grant) error {
 	}
 	return t.Log(ctx, approval.Event{
 		Type:    approval.EventGrantRevoked,
-		Subject: approval.Subject{RequestID: g.RequestID, Agent: g.Agent, Tool: g.Tool},
+		Subject: approval.Subject{RequestID: g.RequestID, Agent: g.Agent, Tool: g.Tool, Environment: g.Environment},
 		Detail:  map[string]string{"grant": g.ID},
 	})
 }

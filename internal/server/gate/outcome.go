@@ -65,7 +65,7 @@ func (t *Txn) appendResult(ctx context.Context, r store.Request, result approval
 	r.Result = change.Result
 	position, err := t.Append(ctx, approval.Event{
 		Type:    change.Events[len(change.Events)-1].Type,
-		Subject: approval.Subject{RequestID: r.ID, ExecutionID: r.ExecutionID, Agent: r.Agent, State: r.State},
+		Subject: approval.Subject{RequestID: r.ID, ExecutionID: r.ExecutionID, Agent: r.Agent, Environment: r.Environment, State: r.State},
 	})
 	if err != nil {
 		return r, err
