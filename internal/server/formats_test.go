@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -18,6 +19,7 @@ import (
 	"github.com/fermata-gate/fermata/internal/core/audit"
 	"github.com/fermata-gate/fermata/internal/server"
 	"github.com/fermata-gate/fermata/internal/server/backup"
+	"github.com/fermata-gate/fermata/internal/server/gate"
 	"github.com/fermata-gate/fermata/internal/testing/gatetest"
 )
 
@@ -215,4 +217,32 @@ func writeFormat(t *testing.T, dir string) {
 		check(t, os.WriteFile(filepath.Join(dir, "data", name), value(os.ReadFile(filepath.Join(g.Options.DataDir, name))), 0o600))
 	}
 	check(t, os.WriteFile(filepath.Join(dir, "snapshot.json"), append(value(json.MarshalIndent(s, "", "\t")), '\n'), 0o600))
+}
+
+func TestASecretFromBeforeTheUpgradeStaysUntilItIsPruned(t *testing.T) {
+	const dir = "testdata/formats/5"
+	var was snapshot
+	check(t, json.Unmarshal(value(os.ReadFile(filepath.Join(dir, "snapshot.json"))), &was))
+	var days atomic.Int64
+	g := gatetest.New(t, "{}", func(o *server.Options) {
+		o.AdminToken, o.Clock = "", func() time.Time { return was.Now.AddDate(0, 0, int(days.Load())) }
+		check(t, os.CopyFS(o.DataDir, os.DirFS(filepath.Join(dir, "data"))))
+	})
+	kept := func() bool {
+		return slices.ContainsFunc(value(filepath.Glob(filepath.Join(g.Options.DataDir, "*.db*"))), func(file string) bool {
+			return bytes.Contains(value(os.ReadFile(file)), []byte("not-a-real-one"))
+		})
+	}
+	for range 2 { // the approval times out, and then grows old
+		days.Add(40)
+		check(t, g.Server.Gate.Sweep(t.Context(), gate.System))
+		check(t, g.Server.Gate.EraseSecrets(t.Context(), gate.System))
+	}
+	if r := value(client.New(g.URL, was.Tokens["bot"]).Get(t.Context(), was.IDs["approved"])); string(r.Parameters) != exactParameters || !kept() {
+		t.Errorf("without a prune, the call is now %s", r.Parameters)
+	}
+	value(client.New(g.URL, was.Tokens["admin"]).Prune(t.Context(), time.Hour))
+	if kept() {
+		t.Error("the secret is still in the database's files")
+	}
 }

@@ -266,3 +266,20 @@ func TestAQueryThatGetsNoAnswerEnds(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestABudgetsWindowIsReadFromItsIndex(t *testing.T) {
+	var query string
+	s := open(t, Options{Path: filepath.Join(t.TempDir(), "fermata.db"), Fault: func(statement string, _ bool) error {
+		query = statement
+		return nil
+	}})
+	_, err := s.Window(t.Context(), policy.Account{}, time.Time{})
+	must(t, err)
+	plan, err := all(t.Context(), s.Reader, func(step *string) []any { return []any{new(int), new(int), new(int), step} },
+		"EXPLAIN QUERY PLAN "+query, "", "", 0)
+	must(t, err)
+	// A scan or a sort would grow with the account's history.
+	if text := strings.Join(plan, "\n"); strings.Count(text, "SEARCH budget_entries") != 2 || strings.Contains(text, "TEMP B-TREE") {
+		t.Errorf("the plan is\n%s", text)
+	}
+}

@@ -171,6 +171,9 @@ func (f *Fake) Issue() string {
 // Valid reports whether a token is current.
 func (f *Fake) Valid(token string) bool { return f.Now().Before(f.tokens[token]) }
 
+// Expired reports whether a token has run out of time, as opposed to being revoked or made up.
+func (f *Fake) Expired(token string) bool { return !f.tokens[token].IsZero() && !f.Valid(token) }
+
 // Revoke ends every token early.
 func (f *Fake) Revoke() { f.With(func() { clear(f.tokens) }) }
 

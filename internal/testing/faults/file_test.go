@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -9,8 +10,10 @@ import (
 	"modernc.org/libc"
 	sqlite3 "modernc.org/sqlite/lib"
 
+	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/server"
 	"github.com/fermata-gate/fermata/internal/server/store"
+	"github.com/fermata-gate/fermata/internal/testing/gatetest"
 )
 
 // What a [store.Fault] sees for SQLite's own file operations.
@@ -89,4 +92,27 @@ func TestEachWriteAndSyncOfAFileMayFail(t *testing.T) {
 	s, dir := &saboteur{files: true}, t.TempDir()
 	faultyFolders.Store(dir, store.Fault(s.fault))
 	failEachStatement(t, func(o *server.Options) { o.DataDir = dir }, s, 0)
+}
+
+func TestOnlyAnAllowedReadIsAnsweredBeforeTheDiskHasIt(t *testing.T) {
+	t.Parallel()
+	s, dir := &saboteur{files: true}, t.TempDir()
+	faultyFolders.Store(dir, store.Fault(s.fault))
+	g := gatetest.New(t, forbidding, func(o *server.Options) { o.DataDir = dir })
+	bot := once(g.URL, g.AddAgent("bot"))
+	synced := func(tool string) bool {
+		seen, _ := s.during(failure{}, func() {
+			must(bot.Propose(t.Context(), approval.Call{Action: approval.Action{ToolName: tool}, Parameters: []byte("{}")}))
+		})
+		return slices.Contains(seen, point{fileSync, 1})
+	}
+	for _, tool := range []string{"create_note", "delete_orders", "forbidden"} {
+		if !synced(tool) {
+			t.Errorf("%s was answered with no sync", tool)
+		}
+	}
+	// A worker's commit may fall into any one of these.
+	if synced("list_orders") && synced("list_orders") && synced("list_orders") {
+		t.Error("reads wait for the disk")
+	}
 }

@@ -2,7 +2,9 @@
 package dingtalktest
 
 import (
+	"encoding/json"
 	"net/http"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -123,8 +125,17 @@ func (f fake) approvals() {
 		}
 		return http.StatusOK, ct.Object{"instanceId": f.Open(ct.Form{Submitter: c.Text("originatorUserId"), Text: value.Text("value")}, step.List("userIds"))}
 	}))
-	f.Handle("POST"+base+"processes/instanceIds/query", f.guard(func(ct.Call) (int, any) {
-		return http.StatusOK, ct.Object{"result": ct.Object{"list": f.Refs()}}
+	f.Handle("POST"+base+"processes/instanceIds/query", f.guard(func(c ct.Call) (int, any) {
+		var query struct{ NextToken int }
+		if json.Unmarshal(c.Raw, &query) != nil {
+			return refuse("nextToken must be a number")
+		}
+		// A page has one form, so that a client must follow the token, which comes as text.
+		page := ct.Object{"list": f.Refs()[query.NextToken:]}
+		if len(f.Refs()) > query.NextToken+1 {
+			page = ct.Object{"list": f.Refs()[query.NextToken:][:1], "nextToken": strconv.Itoa(query.NextToken + 1)}
+		}
+		return http.StatusOK, ct.Object{"result": page}
 	}))
 	f.Handle("GET"+base+"processInstances", f.guard(func(c ct.Call) (int, any) {
 		form := f.Form(c.URL.Query().Get("processInstanceId"))

@@ -27,8 +27,10 @@ type fake struct{ *ct.Fake }
 
 func (f fake) guard(h ct.Handler) ct.Handler {
 	return func(c ct.Call) (int, any) {
-		if !f.Valid(c.URL.Query().Get("access_token")) {
-			return fail(40001, "invalid credential") // or 40014 or 42001, which cannot be mistaken for a wrong secret
+		if token := c.URL.Query().Get("access_token"); f.Expired(token) {
+			return fail(42001, "access_token expired")
+		} else if !f.Valid(token) {
+			return fail(40001, "invalid credential") // as for a wrong secret
 		}
 		return h(c)
 	}
