@@ -10,7 +10,7 @@ import (
 	"path/filepath"
 
 	"github.com/gofrs/flock"
-	_ "modernc.org/sqlite" // registers the driver
+	"modernc.org/sqlite"
 )
 
 func openSQLite(_ context.Context, o Options) (*engine, error) {
@@ -18,6 +18,8 @@ func openSQLite(_ context.Context, o Options) (*engine, error) {
 	if err != nil {
 		return nil, err
 	}
+	// A commit need not wait for the files' times to reach the disk. Where this call is not known, it fails and SQLite keeps fsync.
+	_, _ = sqlite.Fdatasync(true)
 	// Held calls keep their secrets, and SQLite would create the file readable by all.
 	f, err := os.OpenFile(o.Path, os.O_CREATE|os.O_RDWR, 0o600)
 	if err == nil {

@@ -172,8 +172,10 @@ func (w *writer) commit(batch []*job, pipelined bool, full time.Time) (again []*
 	} else if err == nil {
 		w.published.Store(tx.head.Position)
 	}
-	if err == nil && tx.writes > 0 {
+	if err == nil && tx.removed != 0 {
 		w.afterCommit(ctx, tx.removed)
+	} else if err == nil && tx.writes > 0 {
+		defer w.afterCommit(ctx, 0) // nothing is to be erased, so nobody need wait for it
 	}
 	// Even a job that refused its input waits for the commit, because it may have read another job's write.
 	for _, j := range batch {
