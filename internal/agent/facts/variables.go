@@ -70,6 +70,24 @@ func assignments(text string) []string {
 	return pairs
 }
 
+// expand fills in earlier values, as in postgres://${HOST}/app. It fails if that would add more
+// than maxValue bytes, since a few lines that repeat each other could otherwise fill the memory.
+func expand(value string, earlier map[string]string) (string, bool) {
+	var expanded strings.Builder
+	for i, part := range strings.Split(value, "${") {
+		name, rest, closed := strings.Cut(part, "}")
+		if text, known := earlier[name]; i > 0 && closed && known {
+			part = text + rest
+		} else if i > 0 {
+			part = "${" + part
+		}
+		if expanded.WriteString(part); expanded.Len() > len(value)+maxValue {
+			return "", false
+		}
+	}
+	return expanded.String(), true
+}
+
 // databases returns the database hosts that a file of variables names, or the
 // agent's environment if file is empty. Nothing else of the file is told.
 func (l *looker) databases(file string) (kind approval.EntryType, hosts []string, ok bool) {
@@ -87,14 +105,8 @@ func (l *looker) databases(file string) (kind approval.EntryType, hosts []string
 	values := map[string]string{}
 	for _, pair := range pairs {
 		name, value, _ := strings.Cut(pair, "=")
-		// A value may be built from earlier ones, as in postgres://${HOST}/app.
-		for other, text := range values {
-			if len(value) < maxValue && strings.Contains(value, "${") {
-				value = strings.ReplaceAll(value, "${"+other+"}", text)
-			}
-		}
-		if len(values) < maxValue {
-			values[name] = value
+		if values[name], ok = expand(value, values); !ok {
+			return kind, nil, false
 		}
 	}
 	for name := range strings.FieldsSeq(string(risk.DatabaseVariables)) {
