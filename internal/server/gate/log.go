@@ -6,6 +6,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/audit"
 	"github.com/fermata-gate/fermata/internal/server/store"
 )
@@ -87,10 +88,18 @@ func (g *Gate) Export(ctx context.Context, c Caller, w io.Writer) error {
 	if err != nil {
 		return err
 	}
-	return g.store.EachEntry(ctx, archived.Position, func(e store.Entry) error {
+	err = g.store.EachEntry(ctx, archived.Position, func(e store.Entry) error {
 		_, err := w.Write(append(e.Line, '\n'))
 		return err
 	})
+	if err != nil {
+		return err
+	}
+	// An archive may have taken events from under the export, which would then look tampered with.
+	if now, err := g.store.Archived(ctx); err != nil || now == archived {
+		return err
+	}
+	return approval.ErrConflict.Errorf("part of the log was archived during the export; export it again")
 }
 
 // ExportBundle writes the log, a checkpoint that it reaches and the key, as one zip file.

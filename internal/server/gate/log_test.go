@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"path/filepath"
+	"sync"
 	"testing"
 	"time"
 
@@ -15,6 +16,8 @@ import (
 	"github.com/fermata-gate/fermata/client"
 	"github.com/fermata-gate/fermata/internal/core/audit"
 	"github.com/fermata-gate/fermata/internal/server"
+	"github.com/fermata-gate/fermata/internal/server/gate"
+	"github.com/fermata-gate/fermata/internal/testing/gatetest"
 )
 
 func TestShortenedHistoryFailsAgainstASavedCheckpoint(t *testing.T) {
@@ -105,4 +108,20 @@ type afterOpening func()
 func (f afterOpening) RoundTrip(r *http.Request) (*http.Response, error) {
 	defer f()
 	return http.DefaultTransport.RoundTrip(r)
+}
+
+type writerFunc func([]byte) error
+
+func (f writerFunc) Write(p []byte) (int, error) { return len(p), f(p) }
+
+func TestAnExportThatAnArchiveOvertakesFails(t *testing.T) {
+	g := gatetest.New(t, "").Server.Gate
+	archive := sync.OnceValue(func() error {
+		return g.Write(t.Context(), gate.System, gate.Admins, func(ctx context.Context, t *gate.Txn) error {
+			return t.Tx.AddArchive(ctx, audit.Head{Position: 1})
+		})
+	})
+	if err := g.Export(t.Context(), gate.System, writerFunc(func([]byte) error { return archive() })); !errors.Is(err, approval.ErrConflict) {
+		t.Errorf("got %v", err)
+	}
 }
