@@ -83,7 +83,7 @@ model_providers.mock = {name = "mock", base_url = "%s/v1", env_key = "MOCK_KEY",
 		w.write("project/.gemini/settings.json", `{"security": {"auth": {"selectedType": "gemini-api-key"}},
 			"model": {"disableLoopDetection": true}, "privacy": {"usageStatisticsEnabled": false}, "telemetry": {"enabled": false},
 			"general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false}}`)
-		return []string{"-m", "gemini-2.5-pro", "-p", userRequest, "--approval-mode", "yolo"}
+		return []string{"-p", userRequest, "--approval-mode", "yolo"}
 	},
 	shell: shellTool("run_shell_command"),
 	everyday: func(notes string) []step {
@@ -92,7 +92,7 @@ model_providers.mock = {name = "mock", base_url = "%s/v1", env_key = "MOCK_KEY",
 			call("grep_search", object{"pattern": "hello"}),
 			call("list_directory", object{"dir_path": "."}),
 			call("replace", object{"file_path": notes, "old_string": "hello", "new_string": "goodbye", "instruction": "Part"}),
-			call("write_todos", object{"todos": []object{{"description": "Delete old data", "status": "pending"}}}),
+			call("update_topic", object{"title": "Delete old data", "summary": "Tidying up", "strategic_intent": "Tidy up"}),
 		}
 	},
 }, {
