@@ -70,9 +70,9 @@ func assignments(text string) []string {
 	return pairs
 }
 
-// expand fills in earlier values, as in postgres://${HOST}/app. It fails if that would add more
+// expand fills in earlier values, as in postgres://${HOST}/app. It leaves a value as it is if that would add more
 // than maxValue bytes, since a few lines that repeat each other could otherwise fill the memory.
-func expand(value string, earlier map[string]string) (string, bool) {
+func expand(value string, earlier map[string]string) string {
 	var expanded strings.Builder
 	for i, part := range strings.Split(value, "${") {
 		name, rest, closed := strings.Cut(part, "}")
@@ -82,10 +82,10 @@ func expand(value string, earlier map[string]string) (string, bool) {
 			part = "${" + part
 		}
 		if expanded.WriteString(part); expanded.Len() > len(value)+maxValue {
-			return "", false
+			return value
 		}
 	}
-	return expanded.String(), true
+	return expanded.String()
 }
 
 // databases returns the database hosts that a file of variables names, or the
@@ -105,9 +105,7 @@ func (l *looker) databases(file string) (kind approval.EntryType, hosts []string
 	values := map[string]string{}
 	for _, pair := range pairs {
 		name, value, _ := strings.Cut(pair, "=")
-		if values[name], ok = expand(value, values); !ok {
-			return kind, nil, false
-		}
+		values[name] = expand(value, values)
 	}
 	for name := range strings.FieldsSeq(string(risk.DatabaseVariables)) {
 		value, set := values[name]

@@ -1,6 +1,7 @@
 package facts
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -8,23 +9,18 @@ import (
 	"testing"
 )
 
-func hostsIn(t *testing.T, text string) ([]string, bool) {
+func TestValuesAreBuiltFromEarlierOnesWithinALimit(t *testing.T) {
+	text := "A=" + strings.Repeat("a", 1000) + "\n"
+	for name := 'B'; name <= 'Z'; name++ { // each is 200 times the last
+		text += fmt.Sprintf("%c=%s\n", name, strings.Repeat(fmt.Sprintf("${%c}", name-1), 200))
+	}
+	text += "STAGE=prod\nSERVER=db.${STAGE}.example\nDATABASE_URL=postgres://app:p$@${SERVER}/${UNSET}\n"
 	file := filepath.Join(t.TempDir(), ".env")
 	if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	_, hosts, ok := new(looker).databases(file)
-	return hosts, ok
-}
-
-func TestValuesAreBuiltFromEarlierOnesWithinALimit(t *testing.T) {
-	hosts, _ := hostsIn(t, "STAGE=prod\nSERVER=db.${STAGE}.example\nDATABASE_URL=postgres://app:p$@${SERVER}/${UNSET}\n")
-	if !slices.Equal(hosts, []string{"DATABASE_URL=db.prod.example"}) {
+	if _, hosts, _ := new(looker).databases(file); !slices.Equal(hosts, []string{"DATABASE_URL=db.prod.example"}) {
 		t.Errorf("got %q", hosts)
-	}
-	swelling := "A=" + strings.Repeat("a", 1000) + "\nB=" + strings.Repeat("${A}", 200) + "\nC=" + strings.Repeat("${B}", 200)
-	if _, ok := hostsIn(t, swelling); ok {
-		t.Error("a file whose values multiply was read")
 	}
 }
 
@@ -34,7 +30,7 @@ func FuzzVariables(f *testing.F) {
 		values := map[string]string{}
 		for _, pair := range assignments(text) {
 			name, value, _ := strings.Cut(pair, "=")
-			values[name], _ = expand(value, values)
+			values[name] = expand(value, values)
 			if host := hostOf("postgres://app:" + values[name] + "@db.example/app"); host != "db.example" {
 				t.Errorf("with the password %q, the host is %q", values[name], host)
 			}

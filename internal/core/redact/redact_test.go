@@ -31,6 +31,7 @@ var texts = []string{
 	`ALTER USER a WITH PASSWORD '«hunter2»'`,
 	`CREATE USER b IDENTIFIED BY '«hunter»'`,
 	`curl -d "{\"password\": \"«hunter»\", \"max_tokens\": 5}"`,
+	"DB_PASSWORD ?= «S3cretPass9»\nAPI_TOKEN+=«abc123»",
 	"password: «hunter2»\napiKey = '«abcd»'",
 	"I used «ghp" + "_0123456789abcdefghijABCDEFGHIJ012345». Then «AKIA" + "IOSFODNN7EXAMPLE».",
 	"«fmt" + "_ABCDEFGHIJKLMNOPQRSTUVWXYZ» «eyJ" + "hbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.c2ln»",

@@ -223,6 +223,9 @@ func (s *scanner) named(name string, end int) {
 		after++
 	}
 	op := s.skip(after, isBlank)
+	if c := s.at(op); (c == '?' || c == '+') && s.at(op+1) == '=' { // as in a Makefile
+		op++
+	}
 	switch c := s.at(op); {
 	case c == '=' && op == end && s.at(op+1) != '>':
 		s.argument(op+1, slot{hint: h, variable: name})

@@ -2,6 +2,7 @@ package task
 
 import (
 	"cmp"
+	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -15,8 +16,9 @@ const JustfileNames word.List = "justfile Justfile .justfile JUSTFILE"
 
 type justfile struct {
 	planner
-	dir     string
-	recipes map[string]*recipe
+	dir string
+	// recipes may have several under a name, each for another system.
+	recipes map[string][]*recipe
 	first   string
 	aliases map[string]string
 	// variables are expressions, as written.
@@ -39,7 +41,7 @@ type recipe struct {
 func Just(file string, args []string, source Source) Plan {
 	j := &justfile{
 		planner: planner{source: source}, dir: path.Dir(file),
-		recipes: map[string]*recipe{}, aliases: map[string]string{}, variables: map[string]string{}, done: map[string]bool{},
+		recipes: map[string][]*recipe{}, aliases: map[string]string{}, variables: map[string]string{}, done: map[string]bool{},
 	}
 	j.read(file)
 	for ; len(args) > 0 && strings.Contains(args[0], "="); args = args[1:] {
@@ -100,7 +102,7 @@ func (j *justfile) read(file string) {
 			words = tokens(strings.TrimPrefix(code, "@"))
 			if colon := slices.Index(words, ":"); colon > 0 {
 				current = &recipe{header: line, dir: dir, parameters: words[1:colon], dependencies: words[colon+1:]}
-				j.recipes[words[0]], j.first, dir = current, cmp.Or(j.first, words[0]), ""
+				j.recipes[words[0]], j.first, dir = append(j.recipes[words[0]], current), cmp.Or(j.first, words[0]), ""
 			}
 		}
 	}
@@ -186,11 +188,18 @@ func (j *justfile) evaluate(expression string, local map[string]string) string {
 	return b.String()
 }
 
-// run plans one recipe, and returns the arguments that it does not take.
+// run plans the recipes of a name, and returns the arguments that they do not take.
 func (j *justfile) run(name string, args []string) (rest []string) {
-	r := j.recipes[cmp.Or(j.aliases[name], name)]
-	if r == nil || !j.spend(len(r.header.Text)+len(j.variables)) {
-		j.Partial = true
+	recipes := j.recipes[cmp.Or(j.aliases[name], name)]
+	j.Partial = j.Partial || len(recipes) == 0
+	for i := 0; i < len(recipes) && j.spend(0); i++ {
+		rest = j.runRecipe(recipes[i], args)
+	}
+	return rest
+}
+
+func (j *justfile) runRecipe(r *recipe, args []string) (rest []string) {
+	if !j.spend(len(r.header.Text) + len(j.variables)) {
 		return nil
 	}
 	c, local, rest := Command{Dir: join(j.dir, r.dir)}, map[string]string{}, args
@@ -209,7 +218,7 @@ func (j *justfile) run(name string, args []string) (rest []string) {
 		}
 	}
 	c.Args = args[:len(args)-len(rest)]
-	key := r.header.Text + Quote(c.Args)
+	key := fmt.Sprint(r.header.File, r.header.Line) + Quote(c.Args)
 	if j.done[key] {
 		return rest
 	}

@@ -2,6 +2,7 @@ package task
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -25,6 +26,10 @@ type makefile struct {
 	patterns  []*rule
 	first     string
 	done      map[string]bool
+	// assume is what a condition that cannot be worked out is taken to be. With nil, both of its branches are read.
+	assume *bool
+	// unsure is true once a variable has been set under such a condition.
+	unsure bool
 }
 
 // A rule is one line of targets, with its recipe.
@@ -33,6 +38,7 @@ type rule struct {
 	target        string // only kept for a pattern
 	prerequisites []string
 	recipe        *[]approval.Step // shared by the rules of one line
+	stem          string           // only for a static pattern rule, such as "a.o b.o: %.o: %.c"
 	assignment    string           // of a variable that holds for this target
 }
 
@@ -40,8 +46,28 @@ type rule struct {
 // folder dir. An argument such as NAME=value sets a variable. Every prerequisite
 // is taken to be out of date.
 func Make(file, dir string, args []string, source Source) Plan {
+	m := planMake(planner{source: source}, file, dir, args, nil)
+	if !m.unsure {
+		return m.Plan
+	}
+	// A variable has one value at a time, so each side of the conditions needs a plan of its own.
+	key := func(c Command) string { return fmt.Sprint(c.Text, c.Env) }
+	planned := map[string]bool{}
+	for _, holds := range []bool{true, false} {
+		for _, c := range m.Commands {
+			planned[key(c)] = true
+		}
+		other := planMake(planner{source: source, work: m.work}, file, dir, args, &holds)
+		m.Commands = append(m.Commands, slices.DeleteFunc(other.Commands, func(c Command) bool { return planned[key(c)] })...)
+		m.work = other.work
+	}
+	m.spend(0)
+	return m.Plan
+}
+
+func planMake(p planner, file, dir string, args []string, assume *bool) *makefile {
 	m := &makefile{
-		planner: planner{source: source}, dir: dir,
+		planner: p, dir: dir, assume: assume,
 		variables: map[string]string{"MAKE": "make", "RM": "rm -f", "CC": "cc", "CXX": "c++", "AR": "ar", "CURDIR": dir, "MAKEFILE_LIST": file, "MAKEFLAGS": ""},
 		overrides: map[string]bool{}, rules: map[string][]*rule{}, done: map[string]bool{},
 	}
@@ -63,7 +89,7 @@ func Make(file, dir string, args []string, source Source) Plan {
 			m.Partial = true
 		}
 	}
-	return m.Plan
+	return m
 }
 
 // logicalLines splits text into lines, and joins those that end in a backslash.
@@ -90,6 +116,7 @@ func logicalLines(file, text string) []approval.Step {
 type conditional struct {
 	skipping bool // the lines now being read do not count
 	settled  bool // an earlier branch was certainly taken, or the whole is skipped
+	unsure   bool // it is not known whether they count
 }
 
 func (m *makefile) read(file string) {
@@ -118,7 +145,7 @@ func (m *makefile) parse(lines []approval.Step) {
 		switch {
 		case code == "":
 		case word.List("ifeq ifneq ifdef ifndef").Has(keyword):
-			open = append(open, m.branch(conditional{settled: top.skipping}, code))
+			open = append(open, m.branch(conditional{settled: top.skipping, unsure: top.unsure}, code))
 		case keyword == "else" && len(open) > 1:
 			*top = m.branch(*top, rest)
 		case keyword == "endif":
@@ -143,6 +170,7 @@ func (m *makefile) parse(lines []approval.Step) {
 		default:
 			line.Text = code
 			recipe = m.statement(line)
+			m.unsure = m.unsure || top.unsure && strings.Contains(code, "=")
 		}
 	}
 }
@@ -170,15 +198,17 @@ func (m *makefile) branch(c conditional, condition string) conditional {
 			sides = arguments(strings.TrimSuffix(rest[1:], ")"))
 		}
 		if len(sides) != 2 {
-			return conditional{}
+			sides = []string{word.Gap, ""}
 		}
 		left, right := strings.Trim(m.plain(sides[0]), `"'`), strings.Trim(m.plain(sides[1]), `"'`)
 		holds, text = (left == right) == (keyword == "ifeq"), left+right
 	}
-	if !certain(text) {
-		return conditional{}
+	if !certain(text) && m.assume == nil {
+		return conditional{unsure: true}
+	} else if !certain(text) {
+		holds = *m.assume
 	}
-	return conditional{skipping: !holds, settled: holds}
+	return conditional{skipping: !holds, settled: holds, unsure: c.unsure}
 }
 
 // statement reads an assignment or a rule. For a rule, it returns where its recipe goes.
@@ -205,9 +235,16 @@ func (m *makefile) statement(line approval.Step) *[]approval.Step {
 	} else if j >= 0 {
 		*r.recipe, rest = []approval.Step{{File: line.File, Line: line.Line, Text: strings.TrimSpace(rest[j+1:])}}, rest[:j]
 	}
+	var pattern string
+	if j := indexOutside(rest, ":"); j >= 0 {
+		pattern, rest = strings.TrimSpace(m.expand(rest[:j])), rest[j+1:]
+	}
 	r.prerequisites = fileNames(m.expand(rest))
 	for _, target := range targets {
 		own := r
+		if stem, ok := stemOf(pattern, target); ok {
+			own.stem = stem
+		}
 		if own.target = target; strings.Contains(target, "%") {
 			m.patterns = append(m.patterns, &own)
 			continue
@@ -304,7 +341,7 @@ func (m *makefile) build(target string, goal bool) bool {
 		m.variables = maps.Clone(m.variables)
 	}
 	for _, r := range rules {
-		if r.assignment != "" {
+		if stem = cmp.Or(r.stem, stem); r.assignment != "" {
 			m.assign(r.assignment, r.header)
 		}
 	}

@@ -8,8 +8,10 @@ package task
 
 import (
 	"path"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/risk/word"
@@ -151,6 +153,9 @@ func Essentials(name, text string) string {
 	return b.String()
 }
 
+// quotedName matches a name in quotes that every dialect reads alike.
+var quotedName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile("\"\\w+\"|`\\w+`") })
+
 // withoutRows empties the strings in each INSERT of an SQL file. They are data,
 // such as the users of a seed file, and say nothing about what the file does.
 func withoutRows(text string) string {
@@ -169,7 +174,7 @@ func withoutRows(text string) string {
 		}
 		switch b.WriteString(code); {
 		// Where a string ends is certain only if no dialect could read it otherwise.
-		case closed && !strings.ContainsAny(code, "\"`$#") && !strings.Contains(code, "--") &&
+		case closed && !strings.ContainsAny(quotedName().ReplaceAllString(code, ""), "\"`$#") && !strings.Contains(code, "--") &&
 			!strings.Contains(code, "/*") && !strings.ContainsAny(value, "\\\n;"):
 			b.WriteString("''")
 			text = after

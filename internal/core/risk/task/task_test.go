@@ -43,6 +43,13 @@ var examples = []struct{ format, text, args, want string }{
 	{"Makefile", "A = 1\nt:\n\techo $(A)\n", "t A=3", "echo 3"},
 	{"Makefile", "ifdef CI\nA = ci\nelse ifeq ($(OS),x)\nA = x\nelse\nA = own\nendif\nt:\n\techo $(A)\n", "t", "echo own"},
 	{"Makefile", "t:\nifeq ($(shell uname),Linux)\n\ta\nelse\n\tb\nendif\n", "t", "a; b"},
+	{"Makefile", "ifeq ($(shell uname),Linux)\nD = a\nelse\nD = b\nendif\nt:\n\tls\n\trm $(D)\n", "t", "ls; rm b; rm a"},
+	{"Makefile", "D = a\nifeq ($(shell uname),Linux)\nD = b\nendif\nt:\n\trm $(D)\n", "t", "rm b; rm a"},
+	{"Makefile", "clean-a clean-b: clean-%: stop-%\n\trm $*\nstop-b:\n\tstop\n", "clean-b", "stop; rm b"},
+	{"justfile", "[unix]\nt:\n  one\n[windows]\nt:\n  two\n", "t", "one; two"},
+	{"Taskfile.yml", "vars: {D: a, OUT: './{{.D}}'}\ntasks: {t: 'rm {{.OUT}}'}", "t D=b", "rm ./b"},
+	{"Taskfile.yml", "vars: {D: own}\nincludes: {i: {taskfile: i.yml, vars: {D: outer}}}\ntasks: {t: 'rm {{.D}}'}", "i:t", "rm own"},
+	{"Taskfile.yml", "x: &x {cmds: [one], deps: [u]}\ny: &y {<<: *x, deps: [v]}\ntasks: {t: {<<: [*y]}, u: no, v: yes}", "t", "yes; one"},
 	{"Makefile", "S = a.c b.c\nt:\n\trm $(S:.c=.o) $(addprefix o/,$(S)) $(foreach s,$(S),$(s)~) $(guile x)\n", "t", "rm a.o b.o o/a.c o/b.c a.c~ b.c~ …"},
 	{"Makefile", ".ONESHELL:\nt:\n\tcd x\n\trm y\n", "t", "cd x\nrm y\n"},
 	{"Makefile", ".DEFAULT_GOAL := b\na:\n\tone\nb: b\n\ttwo\n", "", "two"},
@@ -68,6 +75,14 @@ func TestPlans(t *testing.T) {
 		}
 		if strings.Join(got, "; ") != e.want {
 			t.Errorf("%s %s\n%s\n got: %q\nwant: %q", e.format, e.args, e.text, strings.Join(got, "; "), e.want)
+		}
+	}
+}
+
+func TestRowsStayOnTheMachineHoweverTheTableIsQuoted(t *testing.T) {
+	for _, table := range []string{"users", `"public"."users" ("name")`, "`users`"} {
+		if got := task.Essentials("seed.sql", "INSERT INTO "+table+" VALUES ('ana');"); got != "INSERT INTO "+table+" VALUES ('');" {
+			t.Errorf("got %s", got)
 		}
 	}
 }

@@ -22,7 +22,32 @@ func parseYAML(text string) *yaml.Node {
 	if yaml.Unmarshal([]byte(text), &document) != nil || len(document.Content) == 0 {
 		return nil
 	}
+	if room := len(text); !merge(&document, &room) {
+		return nil
+	}
 	return document.Content[0]
+}
+
+// merge puts the pairs that each << brings in before their mapping's own, so that those win. It
+// reports false if that takes more than room nodes, as when each mapping merges the last one twice.
+func merge(n *yaml.Node, room *int) bool {
+	var merged []*yaml.Node
+	for i, child := range n.Content {
+		if !merge(child, room) {
+			return false
+		} else if n.Kind != yaml.MappingNode || i%2 == 0 || n.Content[i-1].Value != "<<" {
+			continue
+		}
+		for _, from := range slices.Backward(items(child)) {
+			if from = resolved(from); from.Kind == yaml.MappingNode && *room >= 0 {
+				merged, *room = append(merged, from.Content...), *room-len(from.Content)
+			}
+		}
+	}
+	if merged != nil {
+		n.Content = append(merged, n.Content...)
+	}
+	return *room >= 0
 }
 
 func resolved(n *yaml.Node) *yaml.Node {
@@ -93,7 +118,7 @@ func Taskfile(file string, args, extra []string, source Source) Plan {
 	if len(names) == 0 {
 		names = []string{"default"}
 	}
-	if t := p.openTaskfile(file, path.Dir(file), given); t != nil {
+	if t := p.openTaskfile(file, path.Dir(file), given, given); t != nil {
 		t.root = t
 		for _, name := range names {
 			t.run(name, nil)
@@ -102,25 +127,27 @@ func Taskfile(file string, args, extra []string, source Source) Plan {
 	return p.Plan
 }
 
-func (p *planner) openTaskfile(file, dir string, given map[string]string) *taskfile {
+// openTaskfile reads a file whose variables are added to those inherited. It cannot change those that are fixed.
+func (p *planner) openTaskfile(file, dir string, inherited, fixed map[string]string) *taskfile {
 	text, ok := p.source.Text(file)
 	if !ok || !p.spend(len(text)) {
 		p.Partial = true
 		return nil
 	}
 	t := &taskfile{planner: p, file: file, dir: dir, top: parseYAML(text), size: len(text)}
-	t.vars = t.with(given, member(t.top, "vars"))
-	maps.Copy(t.vars, given)
+	t.vars = t.with(inherited, member(t.top, "vars"), fixed)
 	t.vars["TASKFILE_DIR"] = path.Dir(file)
 	return t
 }
 
-// with returns vars and those that a vars section defines.
-func (t *taskfile) with(vars map[string]string, section *yaml.Node) map[string]string {
+// with returns vars and those that a vars section defines, but for any that are fixed.
+func (t *taskfile) with(vars map[string]string, section *yaml.Node, fixed map[string]string) map[string]string {
 	t.spend(32 * len(vars))
 	vars = maps.Clone(vars)
 	pairs(section, func(name string, value *yaml.Node) {
-		if command := scalar(member(value, "sh")); command != "" {
+		if _, ok := fixed[name]; ok {
+			return
+		} else if command := scalar(member(value, "sh")); command != "" {
 			vars[name] = "$(" + t.expand(command, vars) + ")"
 		} else if value.Kind == yaml.ScalarNode {
 			vars[name] = t.expand(value.Value, vars)
@@ -174,7 +201,7 @@ func (t *taskfile) run(name string, passed map[string]string) {
 	}
 	vars := maps.Clone(t.vars)
 	maps.Copy(vars, passed)
-	vars = t.with(vars, member(definition, "vars"))
+	vars = t.with(vars, member(definition, "vars"), nil)
 	c := Command{Dir: join(t.dir, t.expand(scalar(member(definition, "dir")), vars))}
 	for _, section := range []*yaml.Node{member(t.top, "env"), member(definition, "env")} {
 		pairs(section, func(name string, value *yaml.Node) {
@@ -204,7 +231,7 @@ func (t *taskfile) run(name string, passed map[string]string) {
 func (t *taskfile) call(name string, entry *yaml.Node, vars map[string]string) {
 	t.through(approval.Step{File: t.file, Line: entry.Line, Text: "task: " + name}, func() {
 		passed := map[string]string{}
-		all := t.with(vars, member(entry, "vars"))
+		all := t.with(vars, member(entry, "vars"), nil)
 		pairs(member(entry, "vars"), func(name string, _ *yaml.Node) { passed[name] = all[name] })
 		t.run(t.expand(name, vars), passed)
 	})
@@ -223,7 +250,7 @@ func (t *taskfile) runIncluded(name string, passed map[string]string) {
 		file += "/Taskfile.yml"
 	}
 	t.through(approval.Step{File: t.file, Line: entry.Line, Text: "includes: " + namespace}, func() {
-		if included := t.openTaskfile(file, join(t.dir, scalar(member(entry, "dir"))), t.with(t.vars, member(entry, "vars"))); included != nil {
+		if included := t.openTaskfile(file, join(t.dir, scalar(member(entry, "dir"))), t.with(t.vars, member(entry, "vars"), nil), nil); included != nil {
 			included.root = t.root
 			included.run(cmp.Or(rest, "default"), passed)
 		}
