@@ -38,11 +38,12 @@ type judgement struct {
 
 // The files in a guard's folder.
 const (
-	policyFile    = "policy.json"
-	gateFile      = "gate" // the URL that the policy came from
-	breakerFile   = "breaker.json"
-	spoolFolder   = "spool"
-	refusedFolder = "refused"
+	policyFile          = "policy.json"
+	gateFile            = "gate" // the URL that the policy came from
+	breakerFile         = "breaker.json"
+	snapshotFailureFile = "snapshot-failure"
+	spoolFolder         = "spool"
+	refusedFolder       = "refused"
 )
 
 // judge gives the call its facts, unless it is remote, and judges it by the cached policy.

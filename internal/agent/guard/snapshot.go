@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -51,13 +52,15 @@ type keeper struct {
 	refused []string
 	// promised lists the files that the call was judged to have a snapshot of.
 	promised []string
+	// failureFile says why the last approved call got no whole snapshot. While it is there, none is promised to people.
+	failureFile string
 
 	project *snapshot.Project // nil until it is needed, so that a read costs nothing
 	history *snapshot.History
 }
 
 func (g *Guard) newKeeper(call *approval.Call, limits policy.Snapshots, o Options) *keeper {
-	k := &keeper{call: call, refused: o.unkept}
+	k := &keeper{call: call, refused: o.unkept, failureFile: filepath.Join(g.dir, snapshotFailureFile)}
 	if g.Home != (home.Dirs{}) && *limits.WithDefaults().Enabled && !o.Remote {
 		k.store = snapshot.Open(g.Home, limits)
 	}
@@ -152,8 +155,8 @@ func (k *keeper) coverage(ctx context.Context, a *risk.Assessment) *approval.Cov
 	case !k.open():
 		return &approval.Coverage{NotCovered: append(f.Beyond, phrase.New("undo.off"))}
 	}
-	if err := k.project.Writable(); err != nil {
-		return &approval.Coverage{NotCovered: append(f.Beyond, phrase.New("undo.broken", redact.Line(err.Error(), 200)))}
+	if cause, err := os.ReadFile(k.failureFile); err == nil {
+		return &approval.Coverage{NotCovered: append(f.Beyond, phrase.New("undo.broken", redact.Line(string(cause), 200)))}
 	}
 	scope, notCovered := k.scope(f, true)
 	preview := k.project.Preview(ctx, scope, previewTime)
@@ -174,7 +177,7 @@ const defaultLease = 15 * time.Minute
 //
 // It returns the only copies that the call was judged to be allowed to replace
 // because a snapshot would keep them, and that it then failed to keep. For an approved
-// call, it returns an error if people were told of a snapshot and there is none. Any
+// call, it returns an error if people were told of a snapshot and it has failed. Any
 // other failure does not stop the call: on a full disk, it may be the one that makes room.
 func (k *keeper) take(ctx context.Context, a *risk.Assessment, o Options, out *Outcome) (unkept []string, _ error) {
 	call := k.call
@@ -186,7 +189,7 @@ func (k *keeper) take(ctx context.Context, a *risk.Assessment, o Options, out *O
 		unkept = slices.Clone(k.promised)
 	}
 	if !k.open() {
-		return unkept, nil
+		return unkept, brokenPromise(out, errors.New("snapshots are off"))
 	}
 	c := snapshot.Call{Execution: call.ExecutionID, Key: keyOf(call), Timeout: cmp.Or(o.Lease, defaultLease), Writing: writingOf(call)}
 	held := out.Status == Claimed || out.Request != nil && (out.Request.LiftedBy != "" || out.Request.WhitelistHit)
@@ -210,17 +213,49 @@ func (k *keeper) take(ctx context.Context, a *risk.Assessment, o Options, out *O
 	}
 
 	taken, err := k.project.Begin(ctx, c)
+	var refusal error
+	if out.Status == Claimed {
+		refusal = k.keepPromise(out, cmp.Or(err, noRoom(taken.NotCovered())))
+	}
 	switch unkept = slices.DeleteFunc(unkept, taken.Keeps); {
-	case len(unkept) > 0:
+	case len(unkept) > 0 || refusal != nil:
 		taken.Drop()
-	case err != nil && out.Status == Claimed && out.Request.Coverage != nil && out.Request.Coverage.Files:
-		return nil, fmt.Errorf("it was approved as a call that can be undone, and no snapshot could be taken: %w", err)
 	case err != nil:
 		out.Warning = fmt.Sprintf("Fermata could not take a snapshot, so this call cannot be undone: %v.", err)
 	default:
 		out.snapshot, out.snapshotKey, out.timeout = taken, c.Key, c.Timeout
 	}
-	return unkept, nil
+	return unkept, refusal
+}
+
+// noRoom returns an error if gaps tells of files that did not fit.
+func noRoom(gaps []approval.Message) error {
+	if i := slices.IndexFunc(gaps, func(m approval.Message) bool { return m.Key == "undo.gap_no_room" }); i >= 0 {
+		return errors.New(gaps[i].Text)
+	}
+	return nil
+}
+
+// brokenPromise returns an error if people approved a call that could be undone, and its snapshot has failed for a cause.
+func brokenPromise(out *Outcome, cause error) error {
+	if out.Status != Claimed || cause == nil {
+		return nil
+	} else if shown := out.Request.Coverage; shown == nil || !shown.Files || noRoom(shown.NotCovered) != nil {
+		return nil
+	}
+	return fmt.Errorf("it was approved as a call that can be undone, but its snapshot failed (%w). Propose it again, and people will be told so", cause)
+}
+
+// keepPromise is [brokenPromise], and also notes the cause for the next request. If
+// the note cannot be written, the disk is full, and that request says so anyway.
+func (k *keeper) keepPromise(out *Outcome, cause error) error {
+	refusal := brokenPromise(out, cause)
+	if refusal != nil {
+		_ = home.WriteFile(k.failureFile, []byte(cause.Error()), 0o600)
+	} else if cause == nil {
+		_ = os.Remove(k.failureFile)
+	}
+	return refusal
 }
 
 // DropSnapshot forgets the snapshot of a call that will not run after all.

@@ -54,9 +54,14 @@ func (p *Project) findChanges(s *scan, o *openCall, endSeen bool) (*Record, []ma
 	}
 
 	claimed, shared := p.rivals(o)
-	gone := map[Hash]bool{}
+	// A file that was not kept may have been moved. Its new place then holds the only copy.
+	gone, unkept := map[Hash]bool{}, map[outline]bool{}
 	for _, d := range found {
-		gone[d.Before.Hash] = true
+		if d.Before.Kept() {
+			gone[d.Before.Hash] = true
+		} else if d.Before.HasContent() && !d.Before.sameContent(d.After) {
+			unkept[d.Before.outline()] = true
+		}
 	}
 	for _, d := range found {
 		switch {
@@ -70,7 +75,7 @@ func (p *Project) findChanges(s *scan, o *openCall, endSeen bool) (*Record, []ma
 			d.Doubt = DoubtUnseen
 		case shared && o.whole() || eitherLost[d.Path]:
 			d.Doubt = DoubtShared
-		case d.Before.Type == Absent && d.After.Type == File && !gone[d.After.Hash] && p.olderThan(d.Path, o.Started):
+		case unkept[d.After.outline()], d.Before.Type == Absent && d.After.Type == File && !gone[d.After.Hash] && p.olderThan(d.Path, o.Started):
 			d.Doubt = DoubtMovedIn
 		}
 		r.Changes = append(r.Changes, d.Change)

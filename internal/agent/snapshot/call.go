@@ -248,6 +248,14 @@ func (s *Snapshot) Keeps(path string) bool {
 	return c.gap == NoGap
 }
 
+// NotCovered says what the snapshot lacks.
+func (s *Snapshot) NotCovered() []approval.Message {
+	if s == nil {
+		return nil
+	}
+	return s.call.NotCovered
+}
+
 // Extend gives a call that is still running another timeout, counted from now.
 func (s *Snapshot) Extend(ctx context.Context, timeout time.Duration) error {
 	unlock, err := s.project.lock(ctx)

@@ -121,10 +121,13 @@ func (h *History) Keeps(path string, size int64) bool {
 // execution has earned by them.
 func (p *Project) classify(s *scan, r *Record, writing Writing) (earned []mark) {
 	marks := p.marks(r.Execution)
-	present := map[Hash]bool{}
+	present, created := map[Hash]bool{}, map[outline]bool{}
 	var ask []*Change
 	for i := range r.Changes {
 		c := &r.Changes[i]
+		if c.Before.Type == Absent {
+			created[c.After.outline()] = true
+		}
 		if present[c.After.Hash] = true; c.Before.Kept() && !marks[wrote(c.Path, c.Before.Hash)] {
 			ask = append(ask, c)
 		}
@@ -148,9 +151,7 @@ func (p *Project) classify(s *scan, r *Record, writing Writing) (earned []mark) 
 		}
 		earned = append(earned, displaced(c.Before.Hash))
 		if c.After.Type != File || p.replaces(c.Before, c.After, writing) {
-			moved := c.Before.Kept() && present[c.Before.Hash] || !c.Before.Kept() && slices.ContainsFunc(r.Changes, func(to Change) bool {
-				return to.Before.Type == Absent && c.Before.sameContent(to.After)
-			})
+			moved := c.Before.Kept() && present[c.Before.Hash] || !c.Before.Kept() && created[c.Before.outline()]
 			c.OnlyCopy, tookAway = !moved && !inGit[c.Path].anywhere, true
 		}
 	}

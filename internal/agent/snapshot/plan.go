@@ -164,6 +164,7 @@ func (p *Project) Plan(ctx context.Context, sel Selection) (*Plan, error) {
 			chains[c.Path] = append(chains[c.Path], c)
 		}
 	}
+	p.doubtRespellings(chains)
 	offers, reader := map[Path][]Version{}, &copier{hashOnly: true}
 	for _, path := range slices.Sorted(maps.Keys(chains)) {
 		offers[path] = p.planPath(pl, reader, path, chains[path])
@@ -172,6 +173,21 @@ func (p *Project) Plan(ctx context.Context, sel Selection) (*Plan, error) {
 	p.planCopies(ctx, pl, reader, offers)
 	slices.SortStableFunc(pl.Left, func(a, b Left) int { return strings.Compare(string(a.Path), string(b.Path)) })
 	return pl, damage
+}
+
+// doubtRespellings keeps undo from removing a file whose name was only changed in its letter case. Where
+// the disk ignores case, the old name still finds the file, so nothing would be put back in its place.
+func (p *Project) doubtRespellings(chains map[Path][]Change) {
+	spellings := map[string][]Path{}
+	for path := range chains {
+		spellings[strings.ToLower(string(path))] = append(spellings[strings.ToLower(string(path))], path)
+	}
+	for path, chain := range chains {
+		twin := func(other Path) bool { return other != path && sameFile(p.abs(string(path)), p.abs(string(other))) }
+		if chain[0].Before.Type == Absent && slices.ContainsFunc(spellings[strings.ToLower(string(path))], twin) {
+			chain[0].Doubt = DoubtMovedIn
+		}
+	}
 }
 
 // choose picks the records of a selection.

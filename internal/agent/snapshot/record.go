@@ -173,8 +173,16 @@ func (v Version) sameContent(w Version) bool {
 	if v.Kept() && w.Kept() {
 		return v.Type == w.Type && v.Size == w.Size && v.Hash == w.Hash
 	}
-	return v.HasContent() && v.Type == w.Type && v.Size == w.Size && v.Modified == w.Modified
+	return v.HasContent() && v.outline() == w.outline()
 }
+
+// An outline is what content is known by if it was not kept.
+type outline struct {
+	kind           Type
+	size, modified int64
+}
+
+func (v Version) outline() outline { return outline{v.Type, v.Size, v.Modified} }
 
 // Report returns the record's files as the gate hears of them. Folders are left
 // out, unless one was deleted whose contents were not kept.

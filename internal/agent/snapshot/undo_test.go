@@ -304,3 +304,22 @@ func TestTwoAgentsInOneProject(t *testing.T) {
 		})
 	}
 }
+
+func TestUndoingAMoveNeverRemovesWhatItCannotPutBack(t *testing.T) {
+	w := newWorld(t, policy.Snapshots{MaxSize: 64 << 10}, files{"data/large": noise(0, 100<<10), "data/small": "small"})
+	w.call(func() { w.must(os.Rename(w.path("data"), w.path("archive"))) })
+	w.store.limits.MaxSize *= 100 // so that the undo could keep it, and go ahead
+	w.undo(Selection{})
+	w.wantContents(files{"archive/large": noise(0, 100<<10), "data/small": "small"})
+}
+
+func TestUndoingAChangeOfLetterCaseKeepsTheFile(t *testing.T) {
+	w := newWorld(t, policy.Snapshots{}, files{"readme": "mine"})
+	w.call(func() { w.must(os.Rename(w.path("readme"), w.path("README"))) })
+	// This makes both names find the file, as they do anyway on a disk that ignores case.
+	_ = os.Link(w.path("README"), w.path("readme"))
+	w.undo(Selection{})
+	if got := w.contents()["README"]; got != "mine" {
+		t.Errorf("the file holds %q", got)
+	}
+}

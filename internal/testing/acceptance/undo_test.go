@@ -394,21 +394,30 @@ func (w *world) breakStore() {
 
 func TestAnApprovedCallDoesNotRunWithoutTheSnapshotThatWasPromised(t *testing.T) {
 	t.Parallel()
-	w := newRepository(t, "", nil)
-	w.write("project/notes/a", work)
-	p := w.bash("rm -r notes")
-	r := w.held("rm -r notes")
-	w.breakStore()
-	w.decide(r, approval.Decision{Decision: approval.Approve})
-	p.ends(2, "no snapshot could be taken")
-	w.wantState(r, approval.Failed)
+	for name, spoil := range map[string]func(*world){
+		"the store breaks": (*world).breakStore,
+		"the files grow":   func(w *world) { w.write("project/notes/a", strings.Repeat(work, 10_000)) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := newRepository(t, "snapshots: {max_size: 64KiB}", nil)
+			w.write("project/notes/a", work)
+			w.bash("ls").silent() // which caches the limits
+			p := w.bash("rm -r notes")
+			r := w.held("rm -r notes")
+			spoil(w)
+			w.decide(r, approval.Decision{Decision: approval.Approve})
+			p.ends(2, "its snapshot failed")
+			w.wantState(r, approval.Failed)
 
-	// Asked again, people are told the truth, and may let it run all the same.
-	p = w.bash("rm -r notes")
-	r = w.held("rm -r notes")
-	w.fermata("show", r.ID).ends(0, "No snapshot can be taken")
-	w.decide(r, approval.Decision{Decision: approval.Approve})
-	p.ends(0)
+			// Asked again, people are told the truth, and may let it run all the same.
+			p = w.bash("rm -r notes")
+			r = w.held("rm -r notes")
+			w.fermata("show", r.ID).ends(0, "The last snapshot failed")
+			w.decide(r, approval.Decision{Decision: approval.Approve})
+			p.ends(0)
+		})
+	}
 }
 
 func TestEveryHostsAgentIsToldThatACallHadNoSnapshot(t *testing.T) {
