@@ -94,3 +94,14 @@ func TestAfterANoOtherWaysToTheSameLossAsk(t *testing.T) {
 	w.bash("rm old.txt", "--wait", "0").silent()
 	w.bash("cat notes/design.md", "--wait", "0").silent()
 }
+
+func TestTheEndOfAPauseDoesNotLetThroughWhatWasRefusedDuringIt(t *testing.T) {
+	t.Parallel()
+	w := newRepository(t, "", map[string]string{"a.txt": work, "b.txt": work})
+	w.fermata("pause", "--all").ends(0)
+	refused, same, other := w.holds("rm a.txt"), w.holds("rm -f ./a.txt"), w.holds("rm b.txt")
+	w.decide(refused, reject("keep it"))
+	w.fermata("resume", "--all").ends(0)
+	w.wantState(same, approval.Pending)
+	w.wantState(other, approval.Approved)
+}
