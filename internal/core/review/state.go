@@ -210,7 +210,7 @@ func (c *Change) refusal(by string, assignees []string, d approval.ReviewDecisio
 		return approval.ErrForbidden.Errorf("%s is not among the reviewers of %s: %s", by, c.ShortID(), cmp.Or(strings.Join(assignees, ", "), "nobody"))
 	}
 	// On a closed review, only a repeat of what was said is no news.
-	news := c.newComment(by, d) || d.Rest != "" && !c.endedWith(by, fateOf(d.Rest))
+	news := c.newComment(by, d) || d.Rest != "" && !c.endedWith(by, d)
 	for _, one := range d.Items {
 		switch it, _ := c.item(one.ID); {
 		case resolves(one.Decision):
@@ -232,12 +232,16 @@ func (c *Change) refusal(by string, assignees []string, d approval.ReviewDecisio
 	return nil
 }
 
-// endedWith reports whether the items that were decided last got this fate: from by, or else along with all the others.
-func (c *Change) endedWith(by string, fate approval.ItemState) bool {
+// endedWith reports whether a decision on the rest changes nothing: all items have that fate, or by decided the last ones with it.
+func (c *Change) endedWith(by string, d approval.ReviewDecision) bool {
 	last := slices.MaxFunc(c.Items, func(a, b approval.ReviewItem) int { return a.DecidedAt.Compare(b.DecidedAt) }).DecidedAt
-	return !slices.ContainsFunc(c.Items, func(it approval.ReviewItem) bool { return it.State != fate }) ||
+	named := map[string]bool{}
+	for _, one := range d.Items {
+		named[one.ID] = true
+	}
+	return !slices.ContainsFunc(c.Items, func(it approval.ReviewItem) bool { return it.State != fateOf(d.Rest) }) ||
 		slices.ContainsFunc(c.Items, func(it approval.ReviewItem) bool {
-			return it.State == fate && it.DecidedBy == by && it.DecidedAt.Equal(last)
+			return (it.State == fateOf(d.Rest) || named[it.ID]) && it.DecidedBy == by && it.DecidedAt.Equal(last)
 		})
 }
 

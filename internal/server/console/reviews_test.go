@@ -138,6 +138,14 @@ func TestAConflictEndsWhenMineIsKept(t *testing.T) {
 	ana.get("/reviews").want(t, http.StatusOK, "Nothing to review")
 }
 
+func TestADecisionThatClosedAReviewMayBeSentAgain(t *testing.T) {
+	g := newTeam(t, "")
+	id := g.submit(approval.FileChange{Path: "a", Proposed: new("a\n")}).ID
+	for range 2 {
+		must(g.ana.DecideReview(t.Context(), id, approval.ReviewDecision{Items: []approval.ItemDecision{{ID: "1", Decision: approval.RejectItem}}, Rest: approval.AcceptItem}))(t)
+	}
+}
+
 func TestRejectingAllAfterAColleagueHasFinishedIsRefused(t *testing.T) {
 	g := newTeam(t, "")
 	r, ana, ben := threeChanges(g), g.signIn("ana"), g.signIn("ben")
