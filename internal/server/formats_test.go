@@ -242,7 +242,7 @@ func TestASecretFromBeforeTheUpgradeStaysUntilItIsPruned(t *testing.T) {
 		t.Errorf("without a prune, the call is now %s", r.Parameters)
 	}
 	value(client.New(g.URL, was.Tokens["admin"]).Prune(t.Context(), time.Hour))
-	if kept() {
+	if g.Stop(); kept() {
 		t.Error("the secret is still in the database's files")
 	}
 }

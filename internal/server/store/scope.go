@@ -73,9 +73,9 @@ func (s *Scope) narrow(ctx context.Context, postgres bool, query string, args []
 // rewrite puts the WITH clause before the query. The parameter is an agent's name, or a person's [Scope] as JSON.
 func (n narrowing) rewrite(tables []table, parameter string) string {
 	// In PostgreSQL a definition cannot see itself, so its own name means the real table. SQLite must be told.
-	schema, list, text := "main.", "SELECT value FROM json_each(%s, '$.%s')", "SELECT %s ->> '%s'"
+	schema, text := "main.", "SELECT %s ->> '%s'"
 	if n.postgres {
-		schema, list, text = "", "SELECT json_array_elements_text(%s::text::json -> '%s')", "SELECT %s::text::json ->> '%s'"
+		schema, text = "", "SELECT %s::text::json ->> '%s'"
 	}
 	// Conditions refer to requests and reviews, which must therefore be defined first.
 	first := func(t table) bool { return t.name == "requests" || t.name == "reviews" }
@@ -92,12 +92,20 @@ func (n narrowing) rewrite(tables []table, parameter string) string {
 	with = with[len(", "):]
 	if n.person {
 		with = fmt.Sprintf("my_agents (name) AS MATERIALIZED (%s), my_selectors (name) AS MATERIALIZED (%s), my_name (name) AS (%s), %s",
-			fmt.Sprintf(list, parameter, "agents"), fmt.Sprintf(list, parameter, "selectors"), fmt.Sprintf(text, parameter, "person"), with)
+			jsonList(n.postgres, parameter, "agents"), jsonList(n.postgres, parameter, "selectors"), fmt.Sprintf(text, parameter, "person"), with)
 	}
 	if rest, ok := strings.CutPrefix(strings.TrimSpace(n.query), "WITH "); ok {
 		return "WITH " + with + ", " + rest
 	}
 	return "WITH " + with + " " + n.query
+}
+
+// jsonList returns a query for the texts in a list, which a parameter that is a JSON object has under a key.
+func jsonList(postgres bool, parameter, key string) string {
+	if postgres {
+		return fmt.Sprintf("SELECT json_array_elements_text(%s::text::json -> '%s')", parameter, key)
+	}
+	return fmt.Sprintf("SELECT value FROM json_each(%s, '$.%s')", parameter, key)
 }
 
 // condition says when a row t of a table is in the scope. It is empty for a table that is about no agent.

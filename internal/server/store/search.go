@@ -59,14 +59,9 @@ func (r Reader) addWords(ctx context.Context, w *where, in searchable, words []s
 	ids, err := all(ctx, r, plain[string], "SELECT DISTINCT "+in.executionID+" FROM "+in.table+inID.String(), inID.args...)
 	ids = slices.DeleteFunc(ids, func(id string) bool { return redact.Name(id) == id })
 	for i, word := range words {
-		hidden := "|"
-		for _, id := range ids {
-			if !strings.Contains(strings.ToLower(redact.Name(id)), strings.ToLower(word)) {
-				hidden += id + "|"
-			}
-		}
-		w.add("("+has(in.text)+" OR "+has(in.executionID)+" AND replace(?, '|' || "+in.executionID+" || '|', '') = ?)",
-			patterns[i], patterns[i], hidden, hidden)
+		hidden := slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return strings.Contains(strings.ToLower(redact.Name(id)), strings.ToLower(word)) })
+		w.add("("+has(in.text)+" OR "+has(in.executionID)+" AND "+in.executionID+" NOT IN ("+jsonList(r.db.postgres, "?", "ids")+"))",
+			patterns[i], patterns[i], doc{map[string][]string{"ids": hidden}})
 	}
 	return err
 }
