@@ -53,5 +53,7 @@ const cuttable = /^.*(?=[\s\u0e00-\u0eff\u2e80-\ud7ff\uff00-\uffef]|(?<=["}\]]),
 /** Cuts between words or JSON values, since the gate could not mask a secret that a cut went through. */
 function start(text: string): string {
   const end = text.length > maxText ? (cuttable.exec(text.slice(0, maxText + 1))?.[0].length ?? 0) : text.length;
-  return Buffer.from(text.slice(0, end)).toString() + (end < text.length ? " …" : "");
+  // The password in a URL is told only by the @ after it.
+  const kept = /\S/.test(text.charAt(end)) ? text.slice(0, end).replace(/:\/\/[^\s"]*$/, "://") : text.slice(0, end);
+  return Buffer.from(kept).toString() + (end < text.length ? " …" : "");
 }

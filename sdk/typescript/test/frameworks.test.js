@@ -154,8 +154,8 @@ test("the approver of an OpenAI call sees the start of a long request and output
   const turns = tools.map(({ name }) => ({ type: "function_call", callId: name, name, arguments: "{}" }));
   const last = scriptedModel("send_email", {});
   const model = { ...last, getResponse: async (request) => (turns.length ? { usage: new openai.Usage(), output: [turns.shift()] } : last.getResponse(request)) };
-  const running = openai.run(approvals.watch(new openai.Agent({ name: "a", model, tools })), "通知大家".repeat(900));
+  const running = openai.run(approvals.watch(new openai.Agent({ name: "a", model, tools })), `${"通知大家".repeat(495)}db://ana:hunter2],hunter3@db`);
   const { context_window: seen } = await decide();
   await running;
-  assert.deepEqual(seen, { original_user_request: `${"通知大家".repeat(500)} …`, relevant_tool_outputs: [`${people.slice(0, 1998)} …`] });
+  assert.deepEqual(seen, { original_user_request: `${"通知大家".repeat(495)}db:// …`, relevant_tool_outputs: [`${people.slice(0, 1998)} …`] });
 });

@@ -66,5 +66,7 @@ def _start(text: str) -> str:
     """Cut between words or JSON values, since the gate could not mask a secret that a cut went through."""
     if len(text) > _MAX_TEXT:
         ends = [m.start() for m in _BOUNDARY.finditer(text, 0, _MAX_TEXT + 1)]
-        text = text[: ends[-1] if ends else 0] + " …"
+        end = ends[-1] if ends else 0
+        # The password in a URL is told only by the @ after it.
+        text = (text[:end] if text[end].isspace() else re.sub(r'://[^\s"]*$', "://", text[:end])) + " …"
     return text.encode(errors="replace").decode()
