@@ -23,6 +23,7 @@ import (
 	"github.com/fermata-gate/fermata/internal/core/redact"
 	"github.com/fermata-gate/fermata/internal/core/risk"
 	"github.com/fermata-gate/fermata/internal/core/risk/place"
+	"github.com/fermata-gate/fermata/internal/core/risk/word"
 	"github.com/fermata-gate/fermata/internal/core/view"
 	"github.com/fermata-gate/fermata/internal/core/wire"
 	"github.com/fermata-gate/fermata/internal/home"
@@ -155,8 +156,8 @@ func (k *keeper) coverage(ctx context.Context, a *risk.Assessment) *approval.Cov
 	case !k.open():
 		return &approval.Coverage{NotCovered: append(f.Beyond, phrase.New("undo.off"))}
 	}
-	if cause, err := os.ReadFile(k.failureFile); err == nil {
-		return &approval.Coverage{NotCovered: append(f.Beyond, phrase.New("undo.broken", redact.Line(string(cause), 200)))}
+	if err := k.doubt(); err != nil {
+		return &approval.Coverage{NotCovered: append(f.Beyond, phrase.New("undo.broken", redact.Line(err.Error(), 200)))}
 	}
 	scope, notCovered := k.scope(f, true)
 	preview := k.project.Preview(ctx, scope, previewTime)
@@ -185,11 +186,11 @@ func (k *keeper) take(ctx context.Context, a *risk.Assessment, o Options, out *O
 	if o.NoSnapshot || !f.Anywhere && len(f.Files)+len(f.Trees) == 0 {
 		return nil, nil
 	}
-	if out.Status == Allowed {
+	if out.Status == Allowed || len(out.Request.Approvals) == 0 { // no person looked, as after a pause
 		unkept = slices.Clone(k.promised)
 	}
 	if !k.open() {
-		return unkept, brokenPromise(out, errors.New("snapshots are off"))
+		return unkept, k.checkPromise(out, nil, errors.New("snapshots were switched off"))
 	}
 	c := snapshot.Call{Execution: call.ExecutionID, Key: keyOf(call), Timeout: cmp.Or(o.Lease, defaultLease), Writing: writingOf(call)}
 	held := out.Status == Claimed || out.Request != nil && (out.Request.LiftedBy != "" || out.Request.WhitelistHit)
@@ -213,10 +214,7 @@ func (k *keeper) take(ctx context.Context, a *risk.Assessment, o Options, out *O
 	}
 
 	taken, err := k.project.Begin(ctx, c)
-	var refusal error
-	if out.Status == Claimed {
-		refusal = k.keepPromise(out, cmp.Or(err, noRoom(taken.NotCovered())))
-	}
+	refusal := k.checkPromise(out, taken.NotCovered(), err)
 	switch unkept = slices.DeleteFunc(unkept, taken.Keeps); {
 	case len(unkept) > 0 || refusal != nil:
 		taken.Drop()
@@ -228,34 +226,41 @@ func (k *keeper) take(ctx context.Context, a *risk.Assessment, o Options, out *O
 	return unkept, refusal
 }
 
-// noRoom returns an error if gaps tells of files that did not fit.
-func noRoom(gaps []approval.Message) error {
-	if i := slices.IndexFunc(gaps, func(m approval.Message) bool { return m.Key == "undo.gap_no_room" }); i >= 0 {
-		return errors.New(gaps[i].Text)
+// shortfall returns an error for files that a snapshot had no room or no time for, unless shown has a gap of that kind.
+func shortfall(gaps, shown []approval.Message) error {
+	const kinds word.List = "undo.gap_no_room undo.gap_no_time undo.gap_unlisted"
+	for _, gap := range gaps {
+		if kinds.Has(gap.Key) && !slices.ContainsFunc(shown, func(m approval.Message) bool { return m.Key == gap.Key }) {
+			return errors.New(gap.Text)
+		}
 	}
 	return nil
 }
 
-// brokenPromise returns an error if people approved a call that could be undone, and its snapshot has failed for a cause.
-func brokenPromise(out *Outcome, cause error) error {
-	if out.Status != Claimed || cause == nil {
+// checkPromise returns an error if people approved a call that could be undone, and its snapshot has
+// failed or has more gaps than they were shown. It notes the cause, so that the next request promises nothing.
+func (k *keeper) checkPromise(out *Outcome, gaps []approval.Message, failure error) error {
+	if out.Status != Claimed {
 		return nil
-	} else if shown := out.Request.Coverage; shown == nil || !shown.Files || noRoom(shown.NotCovered) != nil {
+	} else if failure == nil && shortfall(gaps, nil) == nil {
+		_ = os.Remove(k.failureFile) // there is usually none
+	}
+	shown := out.Request.Coverage
+	if shown == nil || !shown.Files {
+		return nil
+	} else if failure = cmp.Or(failure, shortfall(gaps, shown.NotCovered)); failure == nil {
 		return nil
 	}
-	return fmt.Errorf("it was approved as a call that can be undone, but its snapshot failed (%w). Propose it again, and people will be told so", cause)
+	_ = home.WriteFile(k.failureFile, []byte(failure.Error()), 0o600) // if the disk takes nothing, [keeper.doubt] finds that out
+	return fmt.Errorf("it was approved as a call that can be undone, but its snapshot failed (%w). Propose it again, and people will be told so", failure)
 }
 
-// keepPromise is [brokenPromise], and also notes the cause for the next request. If
-// the note cannot be written, the disk is full, and that request says so anyway.
-func (k *keeper) keepPromise(out *Outcome, cause error) error {
-	refusal := brokenPromise(out, cause)
-	if refusal != nil {
-		_ = home.WriteFile(k.failureFile, []byte(cause.Error()), 0o600)
-	} else if cause == nil {
-		_ = os.Remove(k.failureFile)
+// doubt returns a reason to promise no snapshot, or nil.
+func (k *keeper) doubt() error {
+	if cause, err := os.ReadFile(k.failureFile); err == nil {
+		return errors.New(string(cause))
 	}
-	return refusal
+	return k.project.Writable()
 }
 
 // DropSnapshot forgets the snapshot of a call that will not run after all.

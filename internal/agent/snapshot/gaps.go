@@ -2,7 +2,9 @@ package snapshot
 
 import (
 	"context"
+	"errors"
 	"maps"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -76,6 +78,16 @@ type Preview struct {
 	Generated []string
 	// NotCovered says what else could not be kept.
 	NotCovered []approval.Message
+}
+
+// Writable returns the reason why no snapshot could be stored now, or nil. It leaves nothing behind.
+func (p *Project) Writable() error {
+	probe, err := os.CreateTemp(nearestExisting(p.store.dir), "probe-*.new")
+	if err != nil {
+		return err
+	}
+	_, err = probe.WriteString("probe")
+	return errors.Join(err, probe.Close(), os.Remove(probe.Name()))
 }
 
 // Preview finds out what a snapshot of the scope would keep, without taking one.

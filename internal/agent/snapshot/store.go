@@ -191,14 +191,18 @@ func (p *Project) setUsage(n int64) {
 // does. Snapshots leave the end of the disk to the person's own work.
 func (p *Project) room(usage int64) int64 {
 	room := int64(p.store.limits.MaxSize) - usage
-	dir := p.store.dir
-	for parent := filepath.Dir(dir); !exists(dir) && parent != dir; parent = filepath.Dir(dir) {
-		dir = parent
-	}
-	if free, total, ok := filetree.Space(dir); ok {
+	if free, total, ok := filetree.Space(nearestExisting(p.store.dir)); ok {
 		room = min(room, free-min(total/20, 256<<20))
 	}
 	return room
+}
+
+// nearestExisting returns path or, if there is nothing there yet, the nearest folder above it.
+func nearestExisting(path string) string {
+	for parent := filepath.Dir(path); !exists(path) && parent != path; parent = filepath.Dir(path) {
+		path = parent
+	}
+	return path
 }
 
 func exists(path string) bool {

@@ -3,7 +3,7 @@ package phrase
 // undoSentences say what a snapshot does not cover, and why an undo left a file alone.
 var undoSentences = catalog{
 	"undo.off":            {"Snapshots are switched off.", "快照功能已关闭。"},
-	"undo.broken":         {"The last snapshot failed, and so may this one: {1}", "上一次快照失败，这一次也可能失败：{1}"},
+	"undo.broken":         {"Snapshots are failing on this machine: {1}", "此机器上的快照正在失败：{1}"},
 	"undo.no_project":     {"The call runs in no project, so only the files that it names are kept.", "此调用不在任何项目中运行，因此只保留它明确指定的文件。"},
 	"undo.beyond_project": {"Anything that it does outside the project, or to Git's own records.", "它在项目之外或对 Git 自身记录所做的任何操作。"},
 	"undo.beyond_sql":     {"Changes on a database server. A SQLite file in the project is kept.", "数据库服务器上的更改。项目中的 SQLite 文件会被保留。"},

@@ -239,10 +239,17 @@ func (c *Change) endedWith(by string, d approval.ReviewDecision) bool {
 	for _, one := range d.Items {
 		named[one.ID] = true
 	}
-	return !slices.ContainsFunc(c.Items, func(it approval.ReviewItem) bool { return it.State != fateOf(d.Rest) }) ||
-		slices.ContainsFunc(c.Items, func(it approval.ReviewItem) bool {
-			return (it.State == fateOf(d.Rest) || named[it.ID]) && it.DecidedBy == by && it.DecidedAt.Equal(last)
-		})
+	var all, asRest, byName int
+	for _, it := range c.Items {
+		if it.DecidedBy != by || !it.DecidedAt.Equal(last) {
+			continue
+		} else if all++; named[it.ID] {
+			byName++
+		} else if it.State == fateOf(d.Rest) {
+			asRest++
+		}
+	}
+	return asRest > 0 || all > 0 && byName == all || !slices.ContainsFunc(c.Items, func(it approval.ReviewItem) bool { return it.State != fateOf(d.Rest) })
 }
 
 // Release lets the agent of a partly decided review go on. The other items stay pending.

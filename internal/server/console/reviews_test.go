@@ -144,6 +144,11 @@ func TestADecisionThatClosedAReviewMayBeSentAgain(t *testing.T) {
 	for range 2 {
 		must(g.ana.DecideReview(t.Context(), id, approval.ReviewDecision{Items: []approval.ItemDecision{{ID: "1", Decision: approval.RejectItem}}, Rest: approval.AcceptItem}))(t)
 	}
+	id, first := threeChanges(g).ID, []approval.ItemDecision{{ID: "1", Decision: approval.AcceptItem}}
+	must(g.ana.DecideReview(t.Context(), id, approval.ReviewDecision{Rest: approval.AcceptItem}))(t)
+	if _, err := g.ana.DecideReview(t.Context(), id, approval.ReviewDecision{Items: first, Rest: approval.RejectItem}); !errors.Is(err, approval.ErrAlreadyDecided) {
+		t.Errorf("one that says otherwise of the rest: %v", err)
+	}
 }
 
 func TestRejectingAllAfterAColleagueHasFinishedIsRefused(t *testing.T) {

@@ -413,11 +413,32 @@ func TestAnApprovedCallDoesNotRunWithoutTheSnapshotThatWasPromised(t *testing.T)
 			// Asked again, people are told the truth, and may let it run all the same.
 			p = w.bash("rm -r notes")
 			r = w.held("rm -r notes")
-			w.fermata("show", r.ID).ends(0, "The last snapshot failed")
+			w.fermata("show", r.ID).ends(0, "Snapshots are failing")
 			w.decide(r, approval.Decision{Decision: approval.Approve})
 			p.ends(0)
 		})
 	}
+}
+
+func TestABrokenStoreIsNamedBeforeAnyoneApproves(t *testing.T) {
+	t.Parallel()
+	w := newRepository(t, "", nil)
+	w.write("project/notes/a", work)
+	w.breakStore()
+	w.fermata("show", w.holds("rm -r notes").ID).ends(0, "Snapshots are failing")
+}
+
+func TestTheEndOfAPauseReplacesNoOnlyCopyWithoutItsSnapshot(t *testing.T) {
+	t.Parallel()
+	w := newRepository(t, "", nil)
+	w.write("project/notes.md", work)
+	w.bash("ls").silent() // which caches a policy with no pause
+	w.fermata("pause", "--all").ends(0)
+	p := w.claude("PreToolUse", "Write", object{"file_path": w.project + "/notes.md", "content": "Gone."})
+	w.held("notes.md")
+	w.breakStore()
+	w.fermata("resume", "--all").ends(0)
+	p.ends(2, "no snapshot could keep")
 }
 
 func TestEveryHostsAgentIsToldThatACallHadNoSnapshot(t *testing.T) {
