@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -30,7 +31,9 @@ func (c catalog) ask(ctx context.Context, s session, out any, query string, args
 		WHERE value OPERATOR(pg_catalog.<>) ''`
 	values := make([][]byte, len(args))
 	for i, arg := range args {
-		if arg != nil {
+		if n, ok := arg.(float64); ok { // an integer column takes no exponent
+			values[i] = strconv.AppendFloat(nil, n, 'f', -1, 64)
+		} else if arg != nil {
 			values[i] = fmt.Append([]byte{}, arg)
 		}
 	}

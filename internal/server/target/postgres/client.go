@@ -200,19 +200,36 @@ func signal(c chan struct{}) {
 }
 
 // first returns the next message if it has arrived, and leaves it in the queue.
-func (c *client) first() pgproto3.FrontendMessage {
+func (c *client) first() pgproto3.FrontendMessage { return c.at(0) }
+
+func (c *client) at(i int) pgproto3.FrontendMessage {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if len(c.queue) == 0 {
+	if len(c.queue) <= i {
 		return nil
 	}
-	return c.queue[0].message
+	return c.queue[i].message
 }
 
 // peek waits for the next message, and leaves it in the queue. It returns nil if ctx ends first.
-func (c *client) peek(ctx context.Context) pgproto3.FrontendMessage {
+func (c *client) peek(ctx context.Context) pgproto3.FrontendMessage { return c.peekAt(ctx, 0) }
+
+// syncsNext reports whether a Sync comes next, perhaps after closing a portal and its statement.
+// A client gets no answer before it sends Sync or Flush, so the messages are sure to come.
+func (c *client) syncsNext(ctx context.Context) bool {
+	for i := range 3 {
+		m := c.peekAt(ctx, i)
+		if _, closes := m.(*pgproto3.Close); !closes || c.isFull() {
+			_, syncs := m.(*pgproto3.Sync)
+			return syncs
+		}
+	}
+	return false
+}
+
+func (c *client) peekAt(ctx context.Context, i int) pgproto3.FrontendMessage {
 	for {
-		if m := c.first(); m != nil {
+		if m := c.at(i); m != nil {
 			return m
 		}
 		select {

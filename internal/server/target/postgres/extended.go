@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/jackc/pgx/v5/pgproto3"
@@ -217,8 +218,7 @@ func (s *session) sendColumns(columns []pgproto3.FieldDescription, formats []int
 }
 
 func (s *session) execute(ctx context.Context, m *pgproto3.Execute) error {
-	// A client gets no answer before it sends Sync or Flush, so one more message is sure to come.
-	_, last := s.client.peek(ctx).(*pgproto3.Sync)
+	last := s.client.syncsNext(ctx)
 	p := s.portals[m.Portal]
 	if p == nil { // it may be a cursor, whose DECLARE has been judged
 		p = &portal{execution: execution{suspended: true}, started: true}
@@ -226,6 +226,13 @@ func (s *session) execute(ctx context.Context, m *pgproto3.Execute) error {
 	}
 	p.last, p.maxRows = last, m.MaxRows
 	switch {
+	case p.started && !p.suspended && p.columns != nil && p.tag != "" && s.backend.status != failed:
+		// Some clients fetch until they get no row.
+		if tag := strings.TrimRight(p.tag, "0123456789"); tag != p.tag {
+			p.tag = tag + "0"
+		}
+		s.client.send(&pgproto3.CommandComplete{CommandTag: []byte(p.tag)})
+		return nil
 	case p.started && !p.suspended:
 		return sqlError(notReady, "portal %q cannot be run", m.Portal)
 	case p.started:

@@ -128,3 +128,15 @@ func TestAChangedTableIsNotMisread(t *testing.T) {
 	}
 	w.wantRows("t WHERE note = 'x'", 0)
 }
+
+func TestAHarmlessSearchPathOfTheConnectionIsShownToo(t *testing.T) {
+	w := newWorld(t, threeRows, "")
+	conn := dial(t, w.url("orders")+"&options=-c%20search_path%3Dpublic", w.notices)
+	wantError(t, w.hold(conn, "DROP TABLE t").wantParameters(`{"query": "DROP TABLE t", "search_path": "public", "role": "fermata"}`).reject(), "42501")
+}
+
+func TestRowsThatACursorHasLockedStayLocked(t *testing.T) {
+	w := newWorld(t, threeRows, `rules: [{name: all, when: "true", then: allow}]`)
+	w.run(w.connect("orders"), "BEGIN", "DECLARE c CURSOR FOR SELECT id FROM t ORDER BY id FOR UPDATE", "FETCH 1 c", "MOVE 1 c")
+	w.wantRows("t FOR UPDATE SKIP LOCKED", 1)
+}

@@ -147,6 +147,11 @@ func TestTheDoorAnswersAsPostgreSQLDoes(t *testing.T) {
 			{&wire.Parse{Query: "UPDATE t SET id = id + 10 RETURNING id"}, &wire.Bind{}}, rows("", 1), {&wire.Flush{}}, rows("", 5),
 			{&wire.Bind{}}, rows("", 1), syncs,
 		},
+		"fetching past the end": {
+			query("BEGIN"), {&wire.Parse{Query: "SELECT id FROM t"}, &wire.Bind{DestinationPortal: "p"}}, rows("p", 9), rows("p", 9), syncs,
+			once("DELETE FROM t WHERE id = 1 RETURNING id"), rows("", 0), syncs, once("DELETE FROM t"), rows("", 0), syncs,
+		},
+		"closed at once": {once("VACUUM t"), {&wire.Close{ObjectType: 'P'}, &wire.Close{ObjectType: 'S'}}, syncs},
 		"cursors": {
 			query("BEGIN", "DECLARE c CURSOR WITH HOLD FOR SELECT id FROM t", "FETCH 1 c", "SAVEPOINT a", "INSERT INTO t VALUES (4)", "COMMIT"),
 			{&wire.Describe{ObjectType: 'P', Name: "c"}}, rows("c", 1), syncs, query("FETCH ALL c", "CLOSE c"),

@@ -26,6 +26,8 @@ type execution struct {
 	edited bool
 	// resume is true if the server has the portal already, and suspended if it still has rows after this.
 	resume, suspended bool
+	// tag is the server's word for what it did, such as "SELECT 3", once it has finished.
+	tag string
 }
 
 // A hiddenWrite is the error of a read that the server refused as a write. It
@@ -41,6 +43,7 @@ func (s *session) run(ctx context.Context, c *call, st step, e *execution, alone
 		return sqlError(limitExceeded, "A transaction may have %d writes and savepoints at most. Commit more often, or use COPY.", maxUncommitted)
 	}
 	out := &output{client: s.client, execution: e}
+	e.tag = ""
 	x := exchange{messages: e.messages(st.Text), handle: out.handle, copies: st.writes && st.Verb == "copy"}
 	inTransaction := s.backend.status != idle
 	switch {
@@ -53,8 +56,9 @@ func (s *session) run(ctx context.Context, c *call, st step, e *execution, alone
 	}
 	guarded := !st.writes && !st.inert
 	if guarded {
-		// A rollback would close a portal that the client has only begun to read.
-		x = s.guard(x, st.lasts || e.maxRows > 0 && inTransaction && !e.resume)
+		// A rollback would close a portal that the client has only begun to read, and free the locks on fetched rows.
+		fetches := e.resume || st.Verb == "fetch" || st.Verb == "move"
+		x = s.guard(x, st.lasts || e.maxRows > 0 && inTransaction && !e.resume || fetches && s.lockingCursor)
 		s.client.holdBack()
 	}
 	err := s.exchange(ctx, x)
@@ -70,6 +74,7 @@ func (s *session) run(ctx context.Context, c *call, st step, e *execution, alone
 		s.deallocateAll()
 	}
 	s.heldCursor = s.heldCursor || guarded && inTransaction && st.Verb == "declare with hold"
+	s.lockingCursor = s.lockingCursor || st.writes && inTransaction && (st.Verb == "declare" || e.suspended)
 	return out.finish(guarded)
 }
 
@@ -147,7 +152,6 @@ type output struct {
 	// end is the message that ends the result. The client gets it only once the
 	// statement's own transaction has committed.
 	end pgproto3.BackendMessage
-	tag string
 }
 
 func (o *output) handle(r reply) (last bool, err error) {

@@ -43,7 +43,9 @@ type session struct {
 	implicit bool
 	// heldCursor is true if a cursor WITH HOLD was declared as a read in this transaction.
 	heldCursor bool
-	ledger     ledger
+	// lockingCursor is true if a cursor or a portal that may lock rows, as with FOR UPDATE, was opened in it.
+	lockingCursor bool
+	ledger        ledger
 
 	// interrupt cancels the work on the current message.
 	interrupt atomic.Pointer[context.CancelCauseFunc]

@@ -196,6 +196,7 @@ func (s *session) connect(ctx context.Context, parameters map[string]string) (er
 	}
 	s.execution = settings[executionSetting]
 	delete(settings, executionSetting)
+	_, s.renamed = settings["search_path"] // even a harmless one may differ from the target's own
 	calls, err := s.judgeSettings(ctx, settings)
 	defer func() {
 		for _, c := range calls {

@@ -100,5 +100,5 @@ func (s *session) rollBack(ctx context.Context, then ...string) error {
 
 func (s *session) endTransaction(f fate) {
 	s.ledger.endTransaction(f)
-	s.implicit, s.heldCursor = false, false
+	s.implicit, s.heldCursor, s.lockingCursor = false, false, false
 }
