@@ -92,10 +92,11 @@ func (up upstream) request(in request) (*http.Request, error) {
 func (up upstream) relay(w http.ResponseWriter, answer *http.Response, id string) error {
 	from, location := answer.Request.URL, answer.Header.Get("Location")
 	path, below := up.doorPath(from, location)
+	bodiless := answer.Body == http.NoBody || answer.ContentLength == 0 || answer.Request.Method == http.MethodHead // HTTP/2 has no NoBody
 	switch encoding := answer.Header.Get("Content-Encoding"); {
 	case answer.StatusCode/100 == 3 && location != "" && !below:
 		return approval.ErrTarget.Errorf("Request %s was sent, and the target answered %d with a redirect outside its base URL, which is not passed on.", id, answer.StatusCode)
-	case answer.StatusCode < http.StatusOK, encoding != "" && encoding != "identity" && answer.Body != http.NoBody:
+	case answer.StatusCode < http.StatusOK, encoding != "" && encoding != "identity" && !bodiless:
 		return approval.ErrTarget.Errorf("Request %s was sent, and the target answered %d in an encoding that the gate cannot check for credentials.", id, answer.StatusCode)
 	}
 	header := w.Header()

@@ -33,6 +33,18 @@ func (s *secrets) addIfSecret(name, value string) {
 			s.add(part)
 		}
 	}
+	if !named {
+		return
+	}
+	for pair := range strings.SplitSeq(value, ";") {
+		_, assigned, _ := strings.Cut(pair, "=")
+		s.add(assigned)
+	}
+	// The key itself may have separators in it.
+	if word.List("bearer basic token").Has(strings.ToLower(scheme)) {
+		value = rest
+	}
+	s.add(value)
 }
 
 // looksLikeKey reports whether text is long, and has both letters and digits or letters of both cases.
