@@ -23,8 +23,10 @@ const (
 )
 
 // parseAmount reads a number in JSON's syntax.
-func parseAmount(text string) (Amount, bool) {
-	if len(text) > maxDigits || !json.Valid([]byte(text)) {
+func parseAmount(text string) (Amount, bool) { return parseUpTo(maxDigits, text) }
+
+func parseUpTo(length int, text string) (Amount, bool) {
+	if len(text) > length || !json.Valid([]byte(text)) {
 		return "", false
 	}
 	if _, exponent, found := strings.Cut(strings.ToLower(text), "e"); found {
@@ -59,7 +61,8 @@ func amountOf(v any) (Amount, bool) {
 
 // UnmarshalJSON reads a number, with or without quotes.
 func (a *Amount) UnmarshalJSON(data []byte) error {
-	parsed, ok := parseAmount(strings.Trim(string(data), `"`))
+	// A stored sum has no exponent, so it can have twice maxDigits on each side of its point.
+	parsed, ok := parseUpTo(5*maxDigits, strings.Trim(string(data), `"`))
 	if !ok {
 		return fmt.Errorf("%.40s is not a number such as 500 or 99.95", data)
 	}

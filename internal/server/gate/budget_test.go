@@ -206,3 +206,11 @@ func TestAnObservedRuleIsRecordedAndChangesNothing(t *testing.T) {
 		}
 	})
 }
+
+func TestATinyAmountDoesNotSpoilItsBudget(t *testing.T) {
+	tell(t, refundRule("{per: 24h, sum: parameters.amount, max: 100}"), func(_ *testing.T, s *story) {
+		s.propose(refund("A", "1e-99"), approval.Allowed)
+		s.propose(refund("B", 99), approval.Allowed)
+		s.hold(refund("C", 1))
+	})
+}
