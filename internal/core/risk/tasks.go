@@ -97,7 +97,11 @@ func (r run) runPlan(file string, plan func() task.Plan) bool {
 				return
 			}
 			r.via, r.dir, r.source = slices.Concat(outer.via, c.Via), r.places.Join(outer.dir, c.Dir), c.Text
+			doubts := r.doubts
 			r.runFile("", c.Text, "", shell.Command{Args: append([]string{"sh"}, c.Args...), Env: slices.Concat(r.Env, c.Env), Streams: r.Streams})
+			if c.Alternative { // its harm counts, but that another system's tools are unknown does not
+				r.doubts = doubts
+			}
 		}
 	})
 }

@@ -58,7 +58,11 @@ func Make(file, dir string, args []string, source Source) Plan {
 			planned[key(c)] = true
 		}
 		other := planMake(planner{source: source, work: m.work}, file, dir, args, &holds)
-		m.Commands = append(m.Commands, slices.DeleteFunc(other.Commands, func(c Command) bool { return planned[key(c)] })...)
+		for _, c := range other.Commands {
+			if c.Alternative = true; !planned[key(c)] {
+				m.Commands = append(m.Commands, c)
+			}
+		}
 		m.work = other.work
 	}
 	m.spend(0)

@@ -37,6 +37,8 @@ type Command struct {
 	Env  []string // NAME=value
 	// Via leads through each prerequisite to the command's own line.
 	Via []approval.Step
+	// Alternative is true if it comes from another reading of a condition, such as that for another system.
+	Alternative bool
 }
 
 // A Plan is what running some tasks would do.
