@@ -5,7 +5,9 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
+	"unicode"
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/agent/host/setup"
@@ -82,7 +84,9 @@ func (c claude) Decode(data []byte) (Event, error) {
 		e.Sender = sender
 		return e, err
 	}
-	if sender := (vscode{copilot{declare("copilot")}}); p.Timestamp != nil && sender.lists(p.Tool) {
+	// VS Code sends a time. Claude Code may one day, so the tool must not look like one of its own: Bash, mcp__db__query.
+	foreign := p.Tool != "" && unicode.IsLower(rune(p.Tool[0])) && !strings.HasPrefix(p.Tool, "mcp__") && c.tool(p.Tool).As == unlisted(p.Tool).As
+	if sender := (vscode{copilot{declare("copilot")}}); p.Timestamp != nil && foreign {
 		return sender.Decode(data)
 	}
 	e, err := p.event(c.events(), c.tool)

@@ -52,6 +52,7 @@ func (gemini) tool(name string) Tool {
 		t = unlisted(name)
 	}
 	t.Omit = append(t.Omit, "wait_for_previous") // for Gemini's scheduler, on any tool
+	t.Apply = merge
 	return t
 }
 

@@ -230,6 +230,7 @@ func TestAnEditBecomesTheCompleteArgumentObject(t *testing.T) {
 		{"claude", "WebFetch", `{"url":"a"}`, `{"method":"POST","url":"a"}`, ""},
 		{"claude", "Write", `{"file_path":"/a"}`, `{"path":"/a","file_path":"/b"}`, ""},
 		{"gemini", "run_shell_command", `{"command":"a"}`, `{"command":"a","dir_path":"/"}`, ""},
+		{"gemini", "mcp_db_drop", `{"id":1,"all":true}`, `{"id":1}`, ""},
 		{"gemini", "web_fetch", `{"prompt":"https://a"}`, `{"method":"GET","url":"https://b"}`, ""},
 	} {
 		e, _ := before(t, c.host, c.tool, c.args)

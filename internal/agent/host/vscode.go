@@ -53,12 +53,6 @@ func (vscode) tool(name string) Tool {
 	return unlisted(name)
 }
 
-// lists reports whether a tool is in the table, and so is none of Claude Code's.
-func (v vscode) lists(name string) bool {
-	t := v.tool(name)
-	return t.As != unlisted(name).As || t.Rename != nil
-}
-
 func (v vscode) Decode(data []byte) (Event, error) {
 	var p payload
 	if err := wire.Unmarshal(data, &p); err != nil {

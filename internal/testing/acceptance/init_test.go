@@ -132,6 +132,10 @@ func TestVSCodeIsAskedAboutOnceWhicheverHooksItRuns(t *testing.T) {
 
 	w.fermata("init", "copilot").ends(0)
 	hook("claude", "rm -r ../b").silent()
+	w.command(jsonOf(object{
+		"timestamp": "2027-01-05T10:00:00Z", "hook_event_name": "PreToolUse", "session_id": "s", "cwd": w.project,
+		"tool_name": "mcp_github_delete_repository", "tool_input": object{},
+	}), "fermata", "hook", "claude", "--wait", "0").start().silent()
 	hook("copilot", "ls").silent()
 	waiting = hook("copilot", "rm -r ../b")
 	w.decide(w.held("rm -r ../b"), edit(object{"command": "rm -r ../c"}))
