@@ -2,6 +2,7 @@ package mcpproxy
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -96,8 +97,8 @@ func (e *endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		writeJSON(w, http.StatusNotFound, refusal(nil, errors.New("the endpoint is /mcp")))
 		return
 	}
-	// Without sessions, credentials are all that tells clients apart.
-	session := wire.Digest(r.Header.Get("Mcp-Session-Id"), r.Header.Get("Authorization"))
+	// A session outlives its tokens. Without sessions, credentials are all that tells clients apart.
+	session := wire.Digest(cmp.Or(r.Header.Get("Mcp-Session-Id"), r.Header.Get("Authorization")))
 	if r.Method != http.MethodPost {
 		if r.Method == http.MethodDelete {
 			e.cancelCalls(func(c *call) bool { return c.session == session && r.Header.Get("Mcp-Session-Id") != "" })

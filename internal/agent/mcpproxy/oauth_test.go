@@ -147,7 +147,9 @@ func TestATokenThatExpiresDuringAHoldCostsNoApproval(t *testing.T) {
 	w.must(err)
 	w.want(w.call(s, "send_email", `{"to":"b"}`), "done")
 	w.wantRan(`send_email{"to":"a"}`, `send_email{"to":"b"}`)
-	w.await(2, approval.Completed)
+	if done := w.await(2, approval.Completed); done[0].ExecutionID != done[1].ExecutionID {
+		t.Error("a new token started a new execution, which a pause of the old one would not hold")
+	}
 }
 
 func TestAnEditsNoteReachesAClientThatShowsStructuredContent(t *testing.T) {
