@@ -37,8 +37,11 @@ func (s *secrets) addIfSecret(name, value string) {
 		return
 	}
 	for pair := range strings.SplitSeq(value, ";") {
-		_, assigned, _ := strings.Cut(pair, "=")
-		s.add(assigned)
+		// A plain word, as in org=default, would be hidden all through the data.
+		key, assigned, _ := strings.Cut(pair, "=")
+		if names.Matches(strings.ToLower(strings.TrimSpace(key))) || strings.ContainsAny(assigned, "0123456789") {
+			s.add(assigned)
+		}
 	}
 	// The key itself may have separators in it.
 	if word.List("bearer basic token").Has(strings.ToLower(scheme)) {

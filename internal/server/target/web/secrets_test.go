@@ -9,11 +9,11 @@ func TestANamedCredentialIsHiddenWhateverSeparatesItsParts(t *testing.T) {
 	for _, c := range []struct{ name, value, secret string }{
 		{"X-Api-Key", "hunter2x,9z", "hunter2x,9z"},
 		{"Authorization", "Bearer hunter2x=9z", "hunter2x=9z"},
-		{"Cookie", "sid=a1b2c3d4e5f6; lang=en", "a1b2c3d4e5f6"},
+		{"Cookie", "org=default; sid=a1b2c3d4e5f6; lang=en", "a1b2c3d4e5f6"},
 	} {
 		var s secrets
 		s.addIfSecret(c.name, c.value)
-		if got := s.hideText("bad key " + c.secret); got != "bad key "+strings.Repeat("*", len(c.secret)) {
+		if got := s.hideText("bad default key " + c.secret); got != "bad default key "+strings.Repeat("*", len(c.secret)) {
 			t.Errorf("%s: %s", c.name, got)
 		}
 	}
