@@ -206,3 +206,17 @@ func TestABarePushIsJudgedByTheBranchThatItWouldReach(t *testing.T) {
 		}
 	}
 }
+
+func TestTakingASideOfAConflictDoesNotAsk(t *testing.T) {
+	p := situation{Files: files{"a.ts": "one\n"}}.layOut(t)
+	p.write(files{"a.ts": "two\n"})
+	p.git("stash", "-q")
+	p.write(files{"a.ts": "three\n"})
+	p.git("commit", "-qam", "Second")
+	if out, _ := exec.Command("git", "-C", p.root, "stash", "apply").CombinedOutput(); !bytes.Contains(out, []byte("a.ts")) {
+		t.Fatalf("there is no conflict: %s", out)
+	}
+	if j := p.judge(p.shell("git checkout --theirs a.ts")); j.Verdict != approval.Allow {
+		t.Errorf("the verdict is %s: %v", j.Verdict, j.Effects)
+	}
+}

@@ -115,7 +115,9 @@ func (r *repository) readStatus(ctx context.Context, dir string, pathspecs []str
 		case '?':
 			s.untracked[name] = true
 		default:
-			s.changed[name], s.unstaged[name] = true, record[1] != ' '
+			// A file in conflict has no one version in the index, and taking a side is how it is settled.
+			inConflict := strings.Contains(record[:2], "U") || record[:2] == "AA" || record[:2] == "DD"
+			s.changed[name], s.unstaged[name] = true, record[1] != ' ' && !inConflict
 		}
 	}
 	return s

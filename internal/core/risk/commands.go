@@ -212,7 +212,11 @@ func (r run) judge() string {
 		r.ownProgram(r.Args[0]) // the project's ./scripts/format is not the one of Windows
 		return word.Gap
 	}
+	doubts := r.doubts
 	out := r.judgeByRow()
+	if r.Is(program.UsesDatabase) && r.Effect == program.Operates && slices.Contains(r.Operands, "push") {
+		r.doubts = doubts // so a task that is named db:push for it publishes nothing
+	}
 	if r.printsBranch() {
 		return currentBranch
 	}

@@ -166,8 +166,12 @@ func (r run) git() {
 // restored returns the paths whose changes a checkout, switch or restore throws away.
 func (r run) restored() (paths []string, discards bool) {
 	switch {
-	case r.Has("--ours --theirs -p --patch"):
-		return nil, false
+	case r.Has("--ours --theirs"):
+		// It is meant for conflicts, but also resets any other file that it names.
+		changes, ok := r.contents(approval.FactChanges, r.resolve(".").Path, append([]string{""}, r.Rest...)...)
+		return r.Rest, ok && len(r.Rest) > 0 && !changes.Lost.IsZero()
+	case r.Has("-p --patch") && len(r.Rest) == 0: // an agent answers its questions itself
+		return nil, true
 	case r.First() == "restore":
 		if r.Has("-s") && len(r.Rest) > 0 {
 			return r.Rest[1:], !r.Has("-S --staged") || r.Has("-W --worktree")

@@ -23,6 +23,9 @@ func (r run) lookBehind() (isScript bool) {
 		r.Effect == program.Builds && (slices.Contains(r.Operands, "run") || r.Has("-jar -cp -j")) {
 		r.guessing = true // it runs code of the project's, which may do anything
 	}
+	if word.List("rails rake").Has(r.Name) && slices.Contains(r.Operands, "db:seed") {
+		r.followScript([]string{"db/seeds.rb"}, program.Ruby)
+	}
 	switch {
 	case r.Rehearses() && r.Listed && (!r.Is(program.KeepsOptions) || r.Dashes >= 0):
 	// A runner such as "uv run" also takes a script by its bare name.

@@ -49,6 +49,11 @@ func (r run) wrapped() string {
 	case program.RunsOver:
 		return r.over(tail)
 	case program.RunsIn, program.RunsImage:
+		// A service of Compose usually has the project mounted, so its tasks and scripts are the project's.
+		if slices.ContainsFunc(r.Args[:min(2, len(r.Args))], word.List("*compose").Matches) && len(tail) > 0 && r.host == "" &&
+			(r.programs.Read(tail).Language == program.PackageJSON || tail[0] == "make" || slices.ContainsFunc(tail, r.isOwnScript)) {
+			r.ifHarmful(func() { r.runArgs(tail) })
+		}
 		tail = r.enter(tail)
 	}
 	for len(tail) > 0 && (tail[0] == "-" || strings.Contains(tail[0], "=") && !strings.HasPrefix(tail[0], "/")) {
@@ -106,6 +111,10 @@ func (r run) over(tail []string) string {
 		return r.runInput()
 	}
 	return r.runScript(strings.Join(tail, " "))
+}
+
+func (r run) isOwnScript(name string) bool {
+	return !path.IsAbs(name) && (languageByName(name) != "" || path.Ext(name) == ".sh") && r.canRead(name)
 }
 
 // enter moves the scope into a container, and returns the command that runs there.

@@ -69,9 +69,26 @@ func (r *reader) offPath(c *cursor) bool {
 		r.passOver(c, end)
 		return true
 	default:
-		return r.uncalledFunction(c, indent)
+		return r.uncalledFunction(c, indent) || r.language == Ruby && r.ruledOut(c)
 	}
 	return false
+}
+
+// ruledOut passes over a line of Ruby whose trailing condition fails, as in: reset if ARGV.include?("--reset").
+func (r *reader) ruledOut(c *cursor) bool {
+	line := c.ts[c.i:]
+	if end := slices.IndexFunc(line, func(t token) bool { return t.kind == newline }); end >= 0 {
+		line = line[:end]
+	}
+	i := slices.IndexFunc(line, func(t token) bool { return t.kind != group && t.is("if", "unless", ";", "=", "do", "then") })
+	if !r.spend(len(line)) || i < 1 || !line[i].is("if", "unless") || line[i-1].kind != text && line[i-1].kind != group && line[i-1].kind != name {
+		return false
+	}
+	if holds := r.holds(line[i+1:]); holds == maybe || (holds == yes) == line[i].is("if") {
+		return false
+	}
+	r.passOver(c, c.i+len(line))
+	return true
 }
 
 func (r *reader) branch(c *cursor, indent int) bool {

@@ -10,6 +10,7 @@ type call struct {
 	receiver value  // for a method
 	method   string // empty for a plain function
 	args     value
+	narrowed bool // a where follows it
 }
 
 // call records what a call does, and returns what is known of its result.
@@ -138,6 +139,8 @@ func (r *reader) processes(function string, args value) bool {
 			}
 		} else if line = first; len(words) > 1 {
 			line = r.commandLine("", words...)
+		} else if len(words) == 1 {
+			line = words[0] // perhaps out of a list, as in system(*args)
 		}
 	case "os.execv", "os.execvp", "os.execl", "os.execlp", "os.execve", "os.execvpe", "os.posix_spawn", "os.posix_spawnp":
 		words := args.positional() // the second is only what the program is told its name is

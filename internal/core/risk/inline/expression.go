@@ -191,7 +191,7 @@ func (r *reader) operand(c *cursor) value {
 		if first.kind == name && (method == "append" || method == "push" || method == "extend") && len(r.names[first.text].items) > 0 {
 			r.set(first.text, r.extend(receiver, value{items: listOf(args.positional())}))
 		}
-		v = r.call(call{function: v, receiver: receiver, method: method, args: args})
+		v = r.call(call{function: v, receiver: receiver, method: method, args: args, narrowed: c.peek(1).is("where") || c.peek(2).is("where")})
 		r.rubyBlock(c, receiver, v)
 		receiver, method = value{}, ""
 	}

@@ -74,16 +74,19 @@ func ToolFolder(name string) bool {
 // OutputFolder reports whether a folder, given from the project's root, is or
 // lies in one that is named like build output. What Git ignores there is generated.
 func OutputFolder(dir string) bool {
-	sure, likely, parent := false, false, ""
+	sure, likely, data, parent := false, false, false, ""
 	for segment := range strings.SplitSeq(dir, "/") {
 		switch words := word.Split(segment); {
 		case keptFolders.Has(segment), likely && !sure && dataFolders.Has(segment):
 			return false // as in public/uploads, which only its owner has
 		case packageFolders.Has(parent) && !sure:
-		case outputFolders.Has(segment), len(words) > 0 && (outputWords.Has(words[0]) || outputWords.Has(words[len(words)-1])):
+		case parent == "storage" && segment == "framework", // Laravel's caches
+			outputFolders.Has(segment), len(words) > 0 && (outputWords.Has(words[0]) || outputWords.Has(words[len(words)-1])):
 			sure = true
-		case ignoredFolders.Has(strings.ToLower(segment)):
+		case ignoredFolders.Has(strings.ToLower(segment)) && !data:
 			likely = true
+		case dataFolders.Has(segment):
+			data = true
 		}
 		parent = segment
 	}

@@ -20,7 +20,7 @@ const (
 		".angular .turbo .vite .parcel-cache .docusaurus .expo .cache .gradle .dart_tool .terraform .terragrunt-cache .serverless " +
 		".aws-sam cdk.out .build _build _site .stack-work dist-newstyle .zig-cache zig-cache zig-out DerivedData Pods CMakeFiles " +
 		"storybook-static playwright-report test-results .sass-cache .jekyll-cache .eslintcache .coverage .DS_Store .tmp .temp " +
-		".benchmarks .wrangler .swc .vs .cxx elm-stuff CMakeCache.txt nohup.out Thumbs.db autom4te.cache .deps .libs"
+		".benchmarks .swc .vs .cxx elm-stuff CMakeCache.txt nohup.out Thumbs.db autom4te.cache .deps .libs"
 	// toolTypes end the names of files that only tools make.
 	toolTypes word.List = ".pyc .pyo .o .lo .class .log .tmp .temp .orig .rej .swp .swo .prof .pprof .cov .gcda .gcno .profraw .lcov " +
 		".tsbuildinfo .egg-info .dSYM .pid .aux .toc .whl .cache"
@@ -32,9 +32,9 @@ const (
 	// packageFolders hold a project's own packages, whatever those are called.
 	packageFolders word.List = "packages apps crates modules services libs plugins"
 	// ignoredFolders are output if Git ignores them, and often source if not.
-	ignoredFolders word.List = "lib libs es esm cjs umd types typings debug release log reports classes public pkg _deps"
+	ignoredFolders word.List = "lib libs es esm cjs umd types typings debug release log reports classes public pkg _deps builds staticfiles"
 	// keptFolders hold people's data even among build output. dataFolders do so
-	// in one of ignoredFolders.
+	// in or above one of ignoredFolders, as in public/media and storage/app/public.
 	keptFolders word.List = "uploads backup backups"
 	dataFolders word.List = "data media storage files"
 	// outputWords make a folder output as the first or last word of its name.

@@ -66,7 +66,7 @@ var frameworks = []Program{
 		},
 		Rules: []Rule{
 			{"credentials:show|credentials:edit", Reveals}, {"console|c", Console}, {"dbconsole|db", SQLClient},
-			{"routes|db:migrate:status|db:version", Inspects}, {"test", Builds | RunsTests}, {"generate|g", Builds},
+			{"routes|db:migrate:status|db:version", Inspects}, {"test", Builds | RunsTests}, {"generate|g", Builds}, {"d", Destroys},
 		},
 		Shared: railsRules, Else: RunsTasks,
 	},
