@@ -112,7 +112,7 @@ func TestOnlyAnAllowedReadIsAnsweredBeforeTheDiskHasIt(t *testing.T) {
 		}
 	}
 	// A worker's commit may fall into any one of these.
-	if synced("list_orders") && synced("list_orders") && synced("list_orders") {
+	if synced("list_orders") && synced("list_users") && synced("list_plans") {
 		t.Error("reads wait for the disk")
 	}
 }
