@@ -156,6 +156,22 @@ func TestAListHoldsStillWhileItIsUsed(t *testing.T) {
 	tab.WaitText("#notice", "Paused. bot · first")
 }
 
+func TestNothingIsReplacedDuringAPress(t *testing.T) {
+	g := newTeam(t, "")
+	tab := browsertest.SignIn(t, g.Gate, "ana")
+	// The page's clock stands still, and it notes when it has read an update.
+	browsertest.Eval[bool](tab, `performance.now = (now => () => now)(performance.now());
+		DOMParser.prototype.parseFromString = (parse => function (text, type) {
+			window.read ||= text.includes("/srv/new"); return parse.call(this, text, type) })(DOMParser.prototype.parseFromString);
+		dispatchEvent(new PointerEvent("pointerdown"))`)
+	g.propose(shell("rm -rf /srv/new", approval.High))
+	if tab.Wait("window.read"); tab.Count("[data-row]") > 0 {
+		t.Error("the list changed under the pointer")
+	}
+	tab.Click("h1")
+	tab.WaitText("#queue", "/srv/new")
+}
+
 func TestEveryNoticeNamesWhatItActedOn(t *testing.T) {
 	g := newTeam(t, "")
 	u := g.signIn("admin")

@@ -144,6 +144,10 @@ func (tab *Tab) ClickAt(p Point, count int64) {
 // Click clicks an element with the mouse.
 func (tab *Tab) Click(selector string) {
 	tab.t.Helper()
+	tab.Wait(fmt.Sprintf("document.querySelector(%s)?.checkVisibility()", quote(selector)))
+	// A person follows an element that moves, and a script cannot. So for the page the
+	// press begins now, which holds its live updates back until the click has landed.
+	Eval[bool](tab, `dispatchEvent(new PointerEvent("pointerdown"))`)
 	tab.ClickAt(tab.Aim(selector), 1)
 }
 

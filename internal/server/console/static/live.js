@@ -49,10 +49,24 @@ if (app.now) {
     ($(".list :checked") || performance.now() - lastUse < restMillis || (matchMedia("(hover)").matches && $(".list :is(label, button):hover")));
   const typingIn = (region) => $(":popover-open", region) || (region.contains(document.activeElement) && isTextField(document.activeElement));
 
-  // The regions that have changed and are not shown yet, by id.
+  // Nothing changes during a press, since replacing a control then would lose its click. A press
+  // whose end is never seen, as with a context menu, counts for a while. A tap's click comes a little late.
+  let pressedUntil = -Infinity;
+  for (const [type, millis] of Object.entries({ pointerdown: restMillis, pointerup: 300, pointercancel: 0, click: 0 })) {
+    addEventListener(type, () => (pressedUntil = performance.now() + millis), true);
+  }
+
+  // The regions that have changed and are not shown yet, by id, and whether the reader has asked for them.
   const waiting = new Map();
+  let wanted = false;
+  // True if what is being decided has changed since the page was shown.
+  let stale = false;
   const showWaiting = (asked) => {
-    const held = !asked && listInUse();
+    wanted = waiting.size > 0 && (wanted || asked);
+    if (performance.now() < pressedUntil) return;
+    $("#stale").hidden = !stale;
+    const held = !wanted && listInUse();
+    wanted = false;
     let changed = false;
     for (const [id, fresh] of waiting) {
       const old = document.getElementById(id);
@@ -64,7 +78,7 @@ if (app.now) {
     $("#held").hidden = !held || !waiting.size;
     if (changed) document.dispatchEvent(new Event("rendered"));
   };
-  setInterval(() => waiting.size && showWaiting(), 250);
+  setInterval(() => (waiting.size || stale) && showWaiting(), 250);
 
   // Set while the reader expects the page to change, so that the next update is not held back.
   let expected = false;
@@ -81,8 +95,7 @@ if (app.now) {
     // naming the revision that they saw, which the gate will refuse. With nothing
     // left to decide, on either side, the whole page moves on.
     const stamps = [stampOf(page), stampOf(document)];
-    const stale = response.redirected || (stamps.every(Boolean) && stamps[0] !== stamps[1]);
-    $("#stale").hidden = !stale;
+    stale = response.redirected || (stamps.every(Boolean) && stamps[0] !== stamps[1]);
     waiting.clear();
     for (const fresh of $$(stale ? "[data-live=always]" : "[data-live]", page)) {
       if (document.getElementById(fresh.id) && sent.get(fresh.id) !== markup(fresh)) waiting.set(fresh.id, fresh);
@@ -121,7 +134,7 @@ if (app.now) {
   let content = $("#content");
   document.addEventListener("answered", () => {
     if (!content.isConnected) {
-      [content, sent, $("#stale").hidden] = [$("#content"), markups(), true];
+      [content, sent, stale, $("#stale").hidden] = [$("#content"), markups(), false, true];
       waiting.clear();
     }
     catchUp();
