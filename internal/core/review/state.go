@@ -234,7 +234,12 @@ func (c *Change) refusal(by string, assignees []string, d approval.ReviewDecisio
 
 // endedWith reports whether a decision on the rest changes nothing: all items have that fate, or by decided the last ones with it.
 func (c *Change) endedWith(by string, d approval.ReviewDecision) bool {
-	last := slices.MaxFunc(c.Items, func(a, b approval.ReviewItem) int { return a.DecidedAt.Compare(b.DecidedAt) }).DecidedAt
+	var last time.Time
+	for _, it := range c.Items {
+		if it.DecidedAt.After(last) {
+			last = it.DecidedAt
+		}
+	}
 	named := map[string]bool{}
 	for _, one := range d.Items {
 		named[one.ID] = true

@@ -52,9 +52,10 @@ func (r *reader) schema(c call) bool {
 	all := len(c.args.arg(0).items) == 0 && c.args.arg(0).ref == "" && c.method == "deleteMany" ||
 		strings.HasSuffix(c.function.ref, ".objects.all().delete") && root(c.function.ref) != "boto3" || strings.HasSuffix(c.function.ref, ".query().delete") ||
 		r.language == Ruby && oneOf(c.method, "delete_all", "destroy_all") && !strings.Contains(c.function.ref, "(")
-	if r.language == JavaScript && !c.narrowed {
-		drizzle := strings.HasSuffix("."+c.function.ref, ".db.delete") && strings.Contains(c.args.arg(0).ref, ".") // a table, which is imported
-		all = all || drizzle || oneOf(c.method, "del", "truncate") && len(c.args.items) == 0 && strings.HasSuffix(c.function.ref, "()."+c.method) && !strings.Contains(c.function.ref, "here")
+	if ref := strings.ToLower(c.function.ref); r.language == JavaScript && !c.narrowed && !strings.Contains(ref, "where") {
+		drizzle := strings.HasSuffix("."+ref, ".db.delete") && strings.Contains(c.args.arg(0).ref, ".") // db.delete(users), with an imported table
+		knex := len(c.args.items) == 0 && (strings.HasSuffix(ref, "().del") || strings.HasSuffix(ref, "().truncate"))
+		all = all || drizzle || knex
 	}
 	if all {
 		r.act(SQL, str("DELETE FROM collection"))
