@@ -150,6 +150,7 @@ func FuzzShell(f *testing.F) {
 			f.Add(row.Input)
 		}
 	}
+	f.Add("curl example.com/%80")
 	a := analyzer(f, own)
 	f.Fuzz(func(t *testing.T, command string) {
 		wellFormed(t, a.Assess(shell(command), approval.Dev))
@@ -162,6 +163,7 @@ func FuzzShell(f *testing.F) {
 func FuzzTool(f *testing.F) {
 	f.Add("mcp__db__query", `{"sql":"select 1","path":["a"],"command":["ls",1]}`, "/tmp/p")
 	f.Add("http", `{"method":"POST","url":"http://u@[::1]:7420/v1/x?y#z"}`, `C:\p`)
+	f.Add("http", `{"url":"https://example.com/%D0D"}`, "")
 	f.Add("delete_file", `{"path":"../*/[a"}`, "")
 	settings := own
 	settings.Sensitive.Paths = []string{"~/a/**", "*.csv", "/"}

@@ -191,7 +191,10 @@ func (s *state) record(f effectKind, target string, sentence approval.Message) {
 	s.effects = slices.Insert(s.effects[:min(len(s.effects), maxEffects-1)], at, e)
 }
 
-func shown(s string) string { return redact.Clip(word.Show(redact.Clip(s, 2*maxText)), maxText) }
+// shown returns s as short, valid text. A decoded URL or a file's name may hold any byte.
+func shown(s string) string {
+	return redact.Clip(strings.ToValidUTF8(word.Show(redact.Clip(s, 2*maxText)), "\uFFFD"), maxText)
+}
 
 // sourceOf returns the start of text, unmarked, so that it can be found in the call.
 func sourceOf(text string) string {
