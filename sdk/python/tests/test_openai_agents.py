@@ -86,7 +86,8 @@ def test_the_approver_sees_the_start_of_a_long_request_and_output_that_have_no_s
     approvals = Approvals(AsyncFermata())
     tools = [approvals.tool(list_people), approvals.tool(openai_agent.send_email)]
     person.will()
-    asyncio.run(Runner.run(Agent(name="a", model=Model(), tools=tools), "通知大家" * 495 + "db://ana:hunter2],hunter3@db"))
+    prompt = "通知大家" * 495 + "db://ana:hunter2],hunter3@db"
+    asyncio.run(Runner.run(Agent(name="a", model=Model(), tools=tools), prompt))
     assert person.requests("completed")[0]["context_window"] == {
         "original_user_request": "通知大家" * 495 + "db:// …",
         "relevant_tool_outputs": [people[:1998] + " …"],
