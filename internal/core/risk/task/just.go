@@ -218,7 +218,7 @@ func (j *justfile) runRecipe(r *recipe, args []string) (rest []string) {
 		}
 	}
 	c.Args = args[:len(args)-len(rest)]
-	key := fmt.Sprint(r.header.File, r.header.Line) + Quote(c.Args)
+	key := fmt.Sprintf("%s:%d%s", r.header.File, r.header.Line, Quote(c.Args))
 	if j.done[key] {
 		return rest
 	}

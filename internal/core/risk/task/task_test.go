@@ -79,6 +79,27 @@ func TestPlans(t *testing.T) {
 	}
 }
 
+// twoFiles is a project with a justfile, in which every other path holds the other text.
+type twoFiles struct {
+	oneFile
+	justfile string
+}
+
+func (f twoFiles) Text(name string) (string, bool) {
+	if path.Base(name) == "justfile" {
+		return f.justfile, true
+	}
+	return f.oneFile.Text(name)
+}
+
+func TestRecipesOfTwoFilesAreNotTakenForOne(t *testing.T) {
+	// Line 11 of justfile, and line 1 of justfile1.
+	source := twoFiles{"u:\n  one\n", "import 'justfile1'" + strings.Repeat("\n", 10) + "t: u\n  two\n"}
+	if got := task.Just("/p/justfile", []string{"t"}, source).Commands; len(got) != 2 {
+		t.Errorf("planned %+v, want both recipes", got)
+	}
+}
+
 func TestRowsStayOnTheMachineHoweverTheTableIsQuoted(t *testing.T) {
 	for _, table := range []string{"users", `"public"."users" ("name")`, "`users`"} {
 		if got := task.Essentials("seed.sql", "INSERT INTO "+table+" VALUES ('ana');"); got != "INSERT INTO "+table+" VALUES ('');" {
