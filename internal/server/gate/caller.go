@@ -20,7 +20,7 @@ type Caller struct {
 	seen *config
 	// door names the target whose door acts for the agent, if one does.
 	door string
-	// admitted is true while the operation has room for a large call: see [Gate.admit].
+	// admitted is true while the operation has room for a large call: see [Gate.prepareProposal].
 	admitted bool
 }
 

@@ -6,8 +6,6 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/fermata-gate/fermata/approval"
-	"github.com/fermata-gate/fermata/internal/core/wire"
 	"github.com/fermata-gate/fermata/internal/server/store"
 )
 
@@ -78,12 +76,4 @@ func (a *admission) admit(ctx context.Context, name string, size int) (release f
 		return nil, err
 	}
 	return func() { a.room.Release(weight) }, nil
-}
-
-// admit waits until there is room for an operation that brings a call. The caller keeps
-// that room through the operation's detours, since the call's analysis is in memory until the end.
-func (g *Gate) admit(ctx context.Context, c *Caller, call *approval.Call) (release func(), err error) {
-	size := wire.Weight(call)
-	c.admitted = size >= store.Bulky
-	return g.admission.admit(ctx, c.principal.Name, size)
 }

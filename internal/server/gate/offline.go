@@ -55,15 +55,11 @@ func (g *Gate) proposeOnce(ctx context.Context, t *Txn, p proposal, proposalID s
 
 // RanOffline records a call that a client ran while it could not reach the gate.
 func (g *Gate) RanOffline(ctx context.Context, c Caller, run approval.OfflineRun) (shown approval.Request, err error) {
-	release, err := g.admit(ctx, &c, &run.Call)
+	p, release, err := g.prepareProposal(ctx, &c, run.Call, run.Time)
 	if err != nil {
 		return shown, err
 	}
 	defer release()
-	p, err := prepareProposal(c, run.Call, run.Time)
-	if err != nil {
-		return shown, err
-	}
 	if run.ID == "" || run.Time.IsZero() {
 		return shown, approval.ErrInvalid.Errorf("id and time are required")
 	}

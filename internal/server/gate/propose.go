@@ -17,15 +17,11 @@ import (
 // instead: one with the same idempotency key, an open one for the same call, or a recent rejection of it.
 func (g *Gate) Propose(ctx context.Context, c Caller, call approval.Call) (_ approval.Request, created bool, err error) {
 	call, proposalID := withoutProposalID(call)
-	release, err := g.admit(ctx, &c, &call)
+	p, release, err := g.prepareProposal(ctx, &c, call, g.store.Now())
 	if err != nil {
 		return approval.Request{}, false, err
 	}
 	defer release()
-	p, err := prepareProposal(c, call, g.store.Now())
-	if err != nil {
-		return approval.Request{}, false, err
-	}
 	var v *View
 	var r store.Request
 	record := func(ctx context.Context, t *Txn) error {
@@ -72,15 +68,23 @@ func (p *proposal) name() store.Proposed {
 
 // prepareProposal checks and judges an agent's call. Analysis is the costly part of a
 // proposal, so it happens before the transaction takes the log's lock.
-func prepareProposal(c Caller, call approval.Call, now time.Time) (proposal, error) {
+//
+// It waits until there is room for the call. The operation keeps that room through its
+// detours, since the analysis is in memory until the end. Without an error, call release then.
+func (g *Gate) prepareProposal(ctx context.Context, c *Caller, call approval.Call, now time.Time) (_ proposal, release func(), err error) {
 	if err := cmp.Or(Agents.Check(c.principal), lifecycle.CheckCall(&call)); err != nil {
-		return proposal{}, err
+		return proposal{}, nil, err
 	}
 	if call.Target != "" && call.Target != c.door {
-		return proposal{}, approval.ErrInvalid.Errorf("target is set by the gate; to have a target looked up for a call that you run yourself, name it in parameters.target")
+		return proposal{}, nil, approval.ErrInvalid.Errorf("target is set by the gate; to have a target looked up for a call that you run yourself, name it in parameters.target")
 	}
 	call.Target = c.door
-	return judge(c.seen, c.principal, call, now), nil
+	size := wire.Weight(&call)
+	if release, err = g.admission.admit(ctx, c.principal.Name, size); err != nil {
+		return proposal{}, nil, err
+	}
+	c.admitted = size >= store.Bulky
+	return judge(c.seen, c.principal, call, now), release, nil
 }
 
 // rejudgeIfStale returns p, judged again if the policy, the agent or the time that rules see has changed since.

@@ -162,15 +162,11 @@ func (g *Gate) Claim(ctx context.Context, c Caller, id string, claim approval.Cl
 			return t.apply(ctx, r, take)
 		})
 	}
-	release, err := g.admit(ctx, &c, claim.Call)
+	p, release, err := g.prepareProposal(ctx, &c, *claim.Call, g.store.Now())
 	if err != nil {
 		return approval.Request{}, err
 	}
 	defer release()
-	p, err := prepareProposal(c, *claim.Call, g.store.Now())
-	if err != nil {
-		return approval.Request{}, err
-	}
 	return g.update(ctx, c, Agents, id, func(ctx context.Context, t *Txn, r store.Request) (store.Request, error) {
 		p, err := t.rejudgeIfStale(ctx, p)
 		if err != nil {
