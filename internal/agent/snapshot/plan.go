@@ -180,12 +180,15 @@ func (p *Project) Plan(ctx context.Context, sel Selection) (*Plan, error) {
 func (p *Project) doubtRespellings(chains map[Path][]Change) {
 	spellings := map[string][]Path{}
 	for path := range chains {
-		spellings[strings.ToLower(string(path))] = append(spellings[strings.ToLower(string(path))], path)
+		lower := strings.ToLower(string(path))
+		spellings[lower] = append(spellings[lower], path)
 	}
-	for path, chain := range chains {
-		twin := func(other Path) bool { return other != path && sameFile(p.abs(string(path)), p.abs(string(other))) }
-		if chain[0].Before.Type == Absent && slices.ContainsFunc(spellings[strings.ToLower(string(path))], twin) {
-			chain[0].Doubt = DoubtMovedIn
+	for _, paths := range spellings {
+		for _, path := range paths {
+			twin := func(other Path) bool { return other != path && sameFile(p.abs(string(path)), p.abs(string(other))) }
+			if first := &chains[path][0]; first.Before.Type == Absent && slices.ContainsFunc(paths, twin) {
+				first.Doubt = DoubtMovedIn
+			}
 		}
 	}
 }

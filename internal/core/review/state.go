@@ -248,7 +248,9 @@ func (c *Change) endedWith(by string, d approval.ReviewDecision) bool {
 	for _, it := range c.Items {
 		if it.DecidedBy != by || !it.DecidedAt.Equal(last) {
 			continue
-		} else if all++; named[it.ID] {
+		}
+		all++
+		if named[it.ID] {
 			byName++
 		} else if it.State == fateOf(d.Rest) {
 			asRest++
