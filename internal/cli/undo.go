@@ -36,7 +36,8 @@ call in this project that changed any and has not been undone. It shows the plan
 and asks first, and needs no gate.
 
 A file that has changed since is left alone, its old content is saved beside it
-as NAME.fermata-old, and the exit code is 1. An undo can itself be undone.
+as NAME.fermata-old, and the exit code is 1. What you may have written while the
+call ran stays, or is saved as NAME.fermata-new. An undo can itself be undone.
 "fermata snapshots list" shows what there is to undo.`,
 		Example: `  fermata undo
   fermata undo 3f9a2c1b --dry-run
@@ -63,6 +64,7 @@ as NAME.fermata-old, and the exit code is 1. An undo can itself be undone.
 	f := cmd.Flags()
 	f.StringVar(&o.Execution, "execution", "", "undo every call of the execution with this `ID`")
 	f.StringArrayVar(&o.Paths, "path", nil, "put back only this `PATH` and what is below it; repeat for more")
+	f.BoolVar(&o.All, "all", false, "nobody else worked here meanwhile: remove every new file, and save no copies")
 	f.BoolVar(&o.dryRun, "dry-run", false, "show the plan and the diff, and change nothing")
 	f.BoolVarP(&o.yes, "yes", "y", false, "do not ask")
 	f.BoolVar(&o.asJSON, "json", false, "print JSON")
@@ -233,6 +235,9 @@ func (a *app) printUndoLimits(plan *snapshot.Plan) {
 	}
 	if doubts[snapshot.DoubtUnseen] || doubts[snapshot.DoubtLater] {
 		fmt.Fprintln(a.stdout, "\nThe end of a call was not seen, so some of these changes may be yours.")
+	}
+	if doubts[snapshot.DoubtUnnamed] {
+		fmt.Fprintln(a.stdout, "\nA call ran for a while and did not name these files, so some of the changes may be yours.")
 	}
 	if doubts[snapshot.DoubtShared] {
 		fmt.Fprintln(a.stdout, "\nAnother agent was working here at the same time, so some of these changes may be its.")

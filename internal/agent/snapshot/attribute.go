@@ -21,6 +21,10 @@ import (
 // exception is an only copy that was lost while two agents' calls ran. Either may
 // have done that, so undoing either brings it back.
 
+// briefCall is how long a call may run and still be taken to have done all that changed
+// meanwhile. While a test suite runs, or a host waits at its own prompt, people go on working.
+const briefCall = 3 * time.Second
+
 // findChanges scans for what an open call has changed so far. It also returns the
 // marks of the files that the call's execution now owns.
 func (p *Project) findChanges(s *scan, o *openCall, endSeen bool) (*Record, []mark, error) {
@@ -33,6 +37,7 @@ func (p *Project) findChanges(s *scan, o *openCall, endSeen bool) (*Record, []ma
 	}
 	r := o.Record
 	r.EndUnseen = !endSeen
+	brief := p.store.now().Sub(o.Started) <= briefCall
 	after := s.run(o.keys())
 	if s.ctx.Err() != nil {
 		return nil, nil, context.Cause(s.ctx)
@@ -54,6 +59,7 @@ func (p *Project) findChanges(s *scan, o *openCall, endSeen bool) (*Record, []ma
 	}
 
 	claimed, shared := p.rivals(o)
+	named := o.namedAmong(found)
 	// A file that was not kept may have been moved. Its new place then holds the only copy.
 	gone, unkept := map[Hash]bool{}, map[outline]bool{}
 	for _, d := range found {
@@ -77,10 +83,32 @@ func (p *Project) findChanges(s *scan, o *openCall, endSeen bool) (*Record, []ma
 			d.Doubt = DoubtShared
 		case unkept[d.After.outline()], d.Before.Type == Absent && d.After.Type == File && !gone[d.After.Hash] && p.olderThan(d.Path, o.Started):
 			d.Doubt = DoubtMovedIn
+		case !brief && d.After.Type != Absent && !named(d.Path) && !gone[d.After.Hash]:
+			d.Doubt = DoubtUnnamed
 		}
 		r.Changes = append(r.Changes, d.Change)
 	}
 	return &r, p.classify(s, &r, o.Writing), nil
+}
+
+// namedAmong returns a test for whether the call named a changed path, or a new folder above it.
+// Naming a folder that was there before says nothing of who has put a file into it.
+func (o *openCall) namedAmong(found []difference) func(Path) bool {
+	named, made := map[Path]bool{}, map[Path]bool{}
+	for _, name := range o.Named {
+		named[name] = true
+	}
+	for _, d := range found {
+		made[d.Path] = named[d.Path] && d.Before.Type == Absent
+	}
+	return func(name Path) bool {
+		for i := range len(name) {
+			if name[i] == '/' && made[name[:i]] {
+				return true
+			}
+		}
+		return named[name]
+	}
 }
 
 func sameFile(a, b string) bool {

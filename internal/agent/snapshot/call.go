@@ -61,8 +61,10 @@ const (
 // An openCall is a call that has begun and whose end has not been seen.
 type openCall struct {
 	Record
-	Root     Path      `json:"root"`
+	Root Path `json:"root"`
+	// Paths are what is scanned, and Named what the call's own words say that it changes.
 	Paths    []Path    `json:"paths"`
+	Named    []Path    `json:"named,omitempty"`
 	Deadline time.Time `json:"deadline"`
 	Writing  Writing   `json:"writing,omitempty"`
 	Contains []string  `json:"contains,omitempty"`
@@ -116,6 +118,9 @@ func (p *Project) Begin(ctx context.Context, c Call) (*Snapshot, error) {
 	}
 	for _, key := range keys {
 		o.Paths = append(o.Paths, Path(key))
+	}
+	for _, key := range p.keysOf(Scope{Paths: c.Paths}) {
+		o.Named = append(o.Named, Path(key))
 	}
 	s := p.newScan(ctx)
 	before := s.run(keys)

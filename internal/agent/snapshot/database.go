@@ -23,6 +23,27 @@ func splitDatabase(path Path) (database, suffix Path) {
 	return path, ""
 }
 
+// takeNewLogs removes the log of a database that is put back, even if someone else may have made
+// it, since it would corrupt the older database. It is saved beside the copy of the newer one.
+func (p *Project) takeNewLogs(pl *Plan, reader *copier) {
+	reverted := map[Path]Version{}
+	for _, step := range pl.Steps {
+		reverted[step.Path] = step.After
+	}
+	pl.Left = slices.DeleteFunc(pl.Left, func(left Left) bool {
+		database, suffix := splitDatabase(left.Path)
+		if suffix == "" || !left.Expected || !p.isDatabase(reverted[database]) {
+			return false
+		}
+		now, err := p.current(reader, left.Path)
+		if err == nil && now.Kept() {
+			pl.Steps = append(pl.Steps, Change{Path: left.Path, Before: now, Doubt: DoubtUnnamed})
+		}
+		return err == nil && now.Kept()
+	})
+	slices.SortFunc(pl.Steps, func(a, b Change) int { return strings.Compare(string(a.Path), string(b.Path)) })
+}
+
 // keepDatabasesWhole leaves all of a database alone if any of its files must be.
 // That is also so if its log was written after the calls: the log belongs to the
 // database as it is now.

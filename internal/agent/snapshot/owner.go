@@ -34,6 +34,12 @@ func wrote(path Path, content Hash) mark {
 // its place. It stays the person's wherever it turns up again.
 func displaced(content Hash) mark { return wrote("", content) }
 
+// maybeTyped marks content that the execution owns although a person may have typed it.
+func maybeTyped(content Hash) mark { return wrote("/", content) }
+
+// maxTyped is the size past which a new file is taken for a program's output.
+const maxTyped = 1 << 20
+
 func (p *Project) ownersFile(execution string) string {
 	return p.file("owners", wire.Digest("execution", execution)[:24])
 }
@@ -139,6 +145,10 @@ func (p *Project) classify(s *scan, r *Record, writing Writing) (earned []mark) 
 	var candidates []Change
 	for i := range r.Changes {
 		c := &r.Changes[i]
+		c.MaybeTyped = c.Before.Kept() && marks[maybeTyped(c.Before.Hash)]
+		if c.Doubt == DoubtUnnamed && c.After.Kept() && c.After.Size <= maxTyped {
+			earned = append(earned, maybeTyped(c.After.Hash))
+		}
 		if c.Before.Type == Folder && c.Before.Gap != NoGap && c.After.Type != Folder {
 			c.OnlyCopy, tookAway = true, true // nobody knows what was in it
 		}
@@ -156,7 +166,10 @@ func (p *Project) classify(s *scan, r *Record, writing Writing) (earned []mark) 
 		}
 	}
 	for _, c := range candidates {
-		if c.After.Kept() && c.Doubt == "" && !tookAway && writing != WritesOthers && !marks[displaced(c.After.Hash)] {
+		// What a long build or script made is the agent's to delete unasked, which a snapshot covers.
+		// An edit that may be the person's is not the agent's to discard.
+		own := c.Doubt == "" || c.Doubt == DoubtUnnamed && (c.Before.Type == Absent || marks[wrote(c.Path, c.Before.Hash)])
+		if c.After.Kept() && own && !tookAway && writing != WritesOthers && !marks[displaced(c.After.Hash)] {
 			earned = append(earned, wrote(c.Path, c.After.Hash))
 		}
 	}

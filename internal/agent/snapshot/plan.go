@@ -27,6 +27,8 @@ type Selection struct {
 	Execution string
 	// Paths are absolute. If there are any, only they and what is below them are put back.
 	Paths []string
+	// All is the person's word that nobody else worked in the project while the calls ran.
+	All bool
 }
 
 // ErrNotFound means that no record fits a [Selection].
@@ -161,6 +163,9 @@ func (p *Project) Plan(ctx context.Context, sel Selection) (*Plan, error) {
 			if slices.Contains(keys, string(c.Path)) && c.Before.Type == Absent {
 				c.Doubt = "" // the person named this very file, and so vouches for it
 			}
+			if sel.All && c.Doubt != DoubtLater && c.Doubt != DoubtMovedIn {
+				c.Doubt = ""
+			}
 			chains[c.Path] = append(chains[c.Path], c)
 		}
 	}
@@ -169,6 +174,7 @@ func (p *Project) Plan(ctx context.Context, sel Selection) (*Plan, error) {
 	for _, path := range slices.Sorted(maps.Keys(chains)) {
 		offers[path] = p.planPath(pl, reader, path, chains[path])
 	}
+	p.takeNewLogs(pl, reader)
 	p.keepDatabasesWhole(pl, offers)
 	p.planCopies(ctx, pl, reader, offers)
 	slices.SortStableFunc(pl.Left, func(a, b Left) int { return strings.Compare(string(a.Path), string(b.Path)) })

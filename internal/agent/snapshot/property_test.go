@@ -100,9 +100,9 @@ func (h *history) personEdits() {
 	} else {
 		h.typed[name] = h.put(name, "person")
 	}
-	// An edit during a call whose end is then seen cannot be told from the call's
-	// own work. So these calls' hosts have died.
-	h.running = nil
+	// Programs go on running around the person. A call that names its files would be taken to
+	// have written them, so its host has died.
+	h.running = slices.DeleteFunc(h.running, func(s *Snapshot) bool { return !s.call.whole() })
 	h.forgetTouched()
 }
 
@@ -141,7 +141,10 @@ func (h *history) agentCalls() {
 		return
 	}
 	h.Log("it ends")
-	if r := h.finish(s); len(r.Changes) > 0 && len(calls) == 0 && h.IntN(3) == 0 {
+	r := h.finish(s)
+	// A file that was moved and then rewritten looks as if it came from elsewhere, and so stays.
+	doubted := slices.ContainsFunc(r.Changes, func(c Change) bool { return c.Doubt == DoubtMovedIn })
+	if h.IntN(3) == 0 && len(r.Changes) > 0 && len(calls) == 0 && !doubted {
 		h.Log("it is undone, and that is undone")
 		after := h.tree()
 		undone := h.undo(Selection{ID: r.ID})
@@ -154,7 +157,9 @@ func (h *history) agentCalls() {
 func (h *history) callEnds() {
 	if len(h.running) > 0 {
 		h.Log("call", h.running[0].ID, "ends")
+		h.ahead = 2 * briefCall
 		h.finish(h.running[0])
+		h.ahead = 0
 		h.running = h.running[1:]
 	}
 }

@@ -103,7 +103,9 @@ func (p *Project) refreshIndex() {
 
 // precious reports whether a change's old content is kept for the longer time,
 // and never makes room. What an undo took away counts, in case it was the person's.
-func (r *Record) precious(c Change) bool { return c.OnlyCopy || r.Kind == KindUndo && c.Before.Kept() }
+func (r *Record) precious(c Change) bool {
+	return c.OnlyCopy || c.MaybeTyped || r.Kind == KindUndo && c.Before.Kept()
+}
 
 // prune drops the records that are too old, and then the oldest routine ones
 // until the objects take no more than target bytes. It then removes the objects

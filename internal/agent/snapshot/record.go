@@ -69,8 +69,10 @@ type Change struct {
 	Before Version `json:"before,omitzero"`
 	After  Version `json:"after,omitzero"`
 	// OnlyCopy means that content which existed nowhere else was deleted or replaced.
-	OnlyCopy bool  `json:"only_copy,omitzero"`
-	Doubt    Doubt `json:"doubt,omitempty"`
+	OnlyCopy bool `json:"only_copy,omitzero"`
+	// MaybeTyped means that the old content passed for the agent's, but a person may have typed it during a call.
+	MaybeTyped bool  `json:"maybe_typed,omitzero"`
+	Doubt      Doubt `json:"doubt,omitempty"`
 	// Saves is set on an undo's copy of a file that it is about to replace. It is that file's path.
 	Saves Path `json:"saves,omitempty"`
 }
@@ -86,6 +88,8 @@ const (
 	DoubtLater Doubt = "later"
 	// DoubtShared: another agent's call was running in the project at the same time.
 	DoubtShared Doubt = "shared"
+	// DoubtUnnamed: the call did not name the file, and ran long enough for a person to have written it.
+	DoubtUnnamed Doubt = "unnamed"
 	// DoubtMovedIn: the new file is older than the call, so it came from somewhere else.
 	DoubtMovedIn Doubt = "moved_in"
 )

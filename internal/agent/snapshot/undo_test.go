@@ -173,6 +173,60 @@ func TestUndoWhenTheHostDiedDuringTheCall(t *testing.T) {
 	}
 }
 
+func TestWhatThePersonMayHaveWrittenDuringALongCallStays(t *testing.T) {
+	t.Parallel()
+	start := files{"deleted": "old", "moved": "as it was", "edited": "old", "docs/a": "old"}
+	run := func() *world {
+		w := newWorld(t, defaults, start)
+		named := []string{w.path("out.txt"), w.path("fresh/deep"), w.path("docs")}
+		s, err := w.Begin(t.Context(), Call{ID: "long", Key: "long", Execution: "run", Timeout: time.Hour, Scope: Scope{Whole: true, Paths: named}})
+		w.must(err)
+		w.remove("deleted")
+		w.must(os.Rename(w.path("moved"), w.path("here")))
+		w.write(files{"out.txt": "named", "fresh/deep/a": "in a named folder"})
+		w.write(files{"results/1": "mine 1", "docs/b": "mine 2", "edited": "mine 3"})
+		w.ahead = time.Minute
+		w.finish(s)
+		return w
+	}
+
+	w := run()
+	w.wantLeft(w.undo(Selection{}), files{"results/1": "doubt", "docs/b": "doubt"})
+	w.wantContents(files{
+		"deleted": "old", "moved": "as it was", "edited": "old", "docs/a": "old",
+		"results/1": "mine 1", "docs/b": "mine 2", "edited.fermata-new": "mine 3",
+	})
+
+	w = run()
+	w.wantLeft(w.undo(Selection{All: true}), files{})
+	w.wantContents(start)
+}
+
+func TestAnEditDuringALongCallIsNotTheAgentsToDiscard(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, defaults, files{"edited": "committed"})
+	w.commit()
+	w.call(func() {
+		w.write(files{"edited": "committed, and mine", "out.csv": "1,2"})
+		w.ahead = time.Minute
+	})
+	if h := w.History("run"); h.Wrote(w.path("edited")) || !h.Wrote(w.path("out.csv")) {
+		t.Errorf("the agent owns the edit: %v, and the new file: %v", h.Wrote(w.path("edited")), h.Wrote(w.path("out.csv")))
+	}
+}
+
+func TestANewLogGoesWithItsDatabaseEvenIfItMayBeThePersons(t *testing.T) {
+	t.Parallel()
+	const header = "SQLite format 3\x00"
+	w := newWorld(t, defaults, files{"dev.db": header + "old"})
+	w.call(func() {
+		w.write(files{"dev.db": header + "wiped", "dev.db-wal": "new log"})
+		w.ahead = time.Minute
+	})
+	w.wantLeft(w.undo(Selection{}), files{})
+	w.wantContents(files{"dev.db": header + "old", "dev.db.fermata-new": header + "wiped", "dev.db.fermata-new-wal": "new log"})
+}
+
 func TestAFileThatMayBeThePersonsIsCopiedBeforeItIsReplaced(t *testing.T) {
 	t.Parallel()
 	for step, killed := 1, true; killed; step++ {

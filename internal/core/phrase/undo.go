@@ -23,7 +23,7 @@ var undoSentences = catalog{
 	"undo.note_lost_shared": {"This call, or another agent's that ran at the same time, deleted or replaced {1} file(s) whose content existed nowhere else: {2}.", "此调用或同时运行的另一个智能体的调用删除或替换了 {1} 个没有其他副本的文件：{2}。"},
 
 	"undo.left_changed":     {"it has changed since", "此后已被更改"},
-	"undo.left_doubt":       {"it is new, but someone else may have made it; name it with --path to remove it", "这是新文件，但可能由他人创建；如需删除，请用 --path 指定"},
+	"undo.left_doubt":       {"it is new, but someone else may have made it; to remove it, name it with --path or add --all", "这是新文件，但可能由他人创建；如需删除，请用 --path 指定，或加上 --all"},
 	"undo.left_not_kept":    {"no snapshot has its old content", "没有快照保存其旧内容"},
 	"undo.left_cannot_keep": {"it is too large to keep before it is replaced", "文件过大，无法在替换前先行保留"},
 	"undo.left_database":    {"another file of this database has changed since, and they only work together", "此数据库的另一个文件此后已被更改，而这些文件必须配套使用"},
