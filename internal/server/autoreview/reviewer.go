@@ -9,8 +9,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -19,6 +17,7 @@ import (
 	"github.com/fermata-gate/fermata/internal/core/opinion"
 	"github.com/fermata-gate/fermata/internal/core/redact"
 	"github.com/fermata-gate/fermata/internal/core/wire"
+	"github.com/fermata-gate/fermata/internal/server/channel/retry"
 )
 
 const systemPrompt = `You review one tool call that an AI agent wants to make. The gate's rules have held it for a decision.
@@ -42,8 +41,6 @@ const (
 	maxPrompt = 48 << 10
 	maxAnswer = 1 << 20
 	maxTokens = 2048
-	// maxAttempts is how often a service is asked that says it is busy. A model's answer is never asked for twice.
-	maxAttempts = 3
 )
 
 // Review asks the model about a request, once. Whatever goes wrong is in the
@@ -105,36 +102,9 @@ func (r *Reviewer) ask(ctx context.Context, c *approval.AutoReviewContext) diale
 	if len(c.Input[0]) > maxPrompt {
 		return dialect.Reply{Ending: approval.EndNotSent, Fault: fmt.Sprintf("the call is larger than the %d KiB that a model is asked about", maxPrompt>>10)}
 	}
-	for attempt := 1; ; attempt++ {
-		reply, after := r.askOnce(ctx, c)
-		if deadline, _ := ctx.Deadline(); after == never || attempt == maxAttempts || after >= time.Until(deadline) {
-			return reply
-		}
-		select {
-		case <-time.After(after):
-		case <-ctx.Done():
-			return reply
-		}
-	}
-}
-
-// never is the time to wait after an answer that is final.
-const never time.Duration = -1
-
-// retryAfter returns when to ask a busy service again. Anthropic's API says "overloaded" with 529.
-func retryAfter(response *http.Response) time.Duration {
-	if !slices.Contains([]int{http.StatusTooManyRequests, http.StatusServiceUnavailable, 529}, response.StatusCode) {
-		return never
-	} else if seconds, err := strconv.ParseUint(response.Header.Get("Retry-After"), 10, 31); err == nil {
-		return time.Duration(seconds) * time.Second
-	}
-	return time.Second
-}
-
-func (r *Reviewer) askOnce(ctx context.Context, c *approval.AutoReviewContext) (_ dialect.Reply, again time.Duration) {
 	d, request, err := r.request(ctx, c)
 	if err != nil {
-		return dialect.Reply{Ending: approval.EndNotSent, Fault: err.Error()}, never
+		return dialect.Reply{Ending: approval.EndNotSent, Fault: err.Error()}
 	}
 	broken := func(how approval.Ending, err error) dialect.Reply {
 		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
@@ -142,17 +112,16 @@ func (r *Reviewer) askOnce(ctx context.Context, c *approval.AutoReviewContext) (
 		}
 		return dialect.Reply{Ending: how, Fault: err.Error()}
 	}
-	// The transport is used directly because it follows no redirect, which could take the key elsewhere.
-	response, err := http.DefaultTransport.RoundTrip(request)
+	response, err := retry.Do(request)
 	if err != nil {
-		return broken(approval.EndUnreachable, err), never
+		return broken(approval.EndUnreachable, err)
 	}
 	defer response.Body.Close()
 	body, err := io.ReadAll(http.MaxBytesReader(nil, response.Body, maxAnswer))
 	if err != nil {
-		return broken(approval.EndTruncated, fmt.Errorf("reading the reply: %w", err)), never
+		return broken(approval.EndTruncated, fmt.Errorf("reading the reply: %w", err))
 	}
-	return d.ReadReply(dialect.Response{Status: response.StatusCode, ContentType: response.Header.Get("Content-Type"), Body: body}), retryAfter(response)
+	return d.ReadReply(dialect.Response{Status: response.StatusCode, ContentType: response.Header.Get("Content-Type"), Body: body})
 }
 
 func (r *Reviewer) request(ctx context.Context, c *approval.AutoReviewContext) (dialect.Dialect, *http.Request, error) {

@@ -49,6 +49,7 @@ func newModel(t *testing.T) *model {
 		case text := <-answer:
 			switch text {
 			case "502":
+				w.Header().Set("X-Should-Retry", "false")
 				http.Error(w, "no use for "+modelKey, http.StatusBadGateway)
 			case "529":
 				w.Header().Set("Retry-After", "0")

@@ -33,6 +33,7 @@ func wantShift(t *testing.T, b *Board, problem string, people ...string) {
 func TestEachKindOfScheduleIsFollowedThroughAnOutage(t *testing.T) {
 	for _, schedule := range []string{"PUSED", "PSHIFTS", "PLAYERS", "SRE / EU", opsgenieID} {
 		t.Run(schedule, func(t *testing.T) {
+			t.Parallel()
 			people := []string{"ana@example.com", "ben@example.com", "cy@example.com"}
 			fake := NewFake(t, people...)
 			s := Schedule{Opsgenie: &Service{Schedule: schedule, Token: FakeToken, URL: fake.URL + "/"}}
@@ -41,7 +42,14 @@ func TestEachKindOfScheduleIsFollowedThroughAnOutage(t *testing.T) {
 			}
 			b, log := board(t, s)
 			wantShift(t, b, "", people...)
-			for status, problem := range map[int]string{429: "429", 500: "500", 401: "check `token`", 404: "check `schedule`", 302: "302"} {
+			// A passing fault is tried again at once, but a rate limit is left to the next refresh.
+			fake.FailOnce(http.StatusBadGateway)
+			b.refresh(t.Context())
+			wantShift(t, b, "", people...)
+			fake.FailOnce(http.StatusTooManyRequests)
+			b.refresh(t.Context())
+			wantShift(t, b, "429")
+			for status, problem := range map[int]string{500: "500", 401: "check `token`", 404: "check `schedule`", 302: "302"} {
 				fake.Set(status, people...)
 				b.refresh(t.Context())
 				wantShift(t, b, problem)

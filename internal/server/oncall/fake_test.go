@@ -24,6 +24,8 @@ type Fake struct {
 	mu     sync.Mutex
 	people []string
 	status int
+	// once fails the next call only.
+	once int
 }
 
 const opsgenieID = "d875e654-9b4e-4219-a803-0c26936d18de"
@@ -35,6 +37,13 @@ func (f *Fake) Set(status int, people ...string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.status, f.people = status, people
+}
+
+// FailOnce gives the next call a status. With 429, the limit lasts a minute.
+func (f *Fake) FailOnce(status int) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.once = status
 }
 
 // NewFake serves until the test ends.
@@ -50,7 +59,12 @@ func NewFake(t *testing.T, people ...string) *Fake {
 			} else if scheme == pagerDutyScheme && r.Header.Get("Accept") != "application/vnd.pagerduty+json;version=2" {
 				status = http.StatusNotAcceptable
 			}
-			if status = cmp.Or(f.status, status); status != http.StatusOK {
+			if scheme == pagerDutyScheme {
+				w.Header().Set("Ratelimit-Reset", "60")
+			} else {
+				w.Header().Set("X-Ratelimit-Period-In-Sec", "60")
+			}
+			if status, f.once = cmp.Or(f.once, f.status, status), 0; status != http.StatusOK {
 				w.Header().Set("Location", "/moved")
 				body = object{"message": "refused: " + r.Header.Get("Authorization")}
 			}

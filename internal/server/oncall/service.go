@@ -3,7 +3,6 @@ package oncall
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -11,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/fermata-gate/fermata/internal/core/wire"
+	"github.com/fermata-gate/fermata/internal/server/channel/retry"
 )
 
 // An endpoint is a service's API, with the headers that authenticate to it.
@@ -44,11 +44,9 @@ func (e endpoint) get(ctx context.Context, path string, query url.Values, out an
 		return err
 	}
 	req.Header = e.header
-	// A redirect could take the token to a host that the settings do not name.
-	client := http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
-	resp, err := client.Do(req)
+	resp, err := retry.Do(req)
 	if err != nil {
-		return fmt.Errorf("no answer from %s: %w", req.URL.Host, errors.Unwrap(err))
+		return fmt.Errorf("no answer from %s: %w", req.URL.Host, err)
 	}
 	defer resp.Body.Close()
 	if resp.StatusCode != http.StatusOK {

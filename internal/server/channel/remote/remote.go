@@ -18,6 +18,7 @@ import (
 
 	"github.com/fermata-gate/fermata/internal/core/wire"
 	"github.com/fermata-gate/fermata/internal/server/channel"
+	"github.com/fermata-gate/fermata/internal/server/channel/retry"
 )
 
 // An Object is a JSON object to send.
@@ -90,18 +91,12 @@ func (a Answer) Decode(out any) error {
 // Failf returns a failure, which is permanent unless the status says that the
 // service is busy or broken.
 func (a Answer) Failf(format string, args ...any) *channel.Failure {
-	temporary := a.Status >= 500 || a.Status == http.StatusTooManyRequests || a.Status == http.StatusRequestTimeout
-	return &channel.Failure{Err: fmt.Errorf(format, args...), Permanent: !temporary, After: a.Wait("Retry-After")}
+	return &channel.Failure{Err: fmt.Errorf(format, args...), Permanent: !retry.Temporary(a.Status), After: a.Wait("Retry-After")}
 }
 
 // Wait reads a header that says when to come back, in seconds or as a date.
 func (a Answer) Wait(header string) time.Duration {
-	value := a.Header.Get(header)
-	if at, err := http.ParseTime(value); err == nil {
-		return time.Until(at)
-	}
-	seconds, _ := strconv.ParseUint(value, 10, 31)
-	return time.Duration(seconds) * time.Second
+	return retry.Wait(a.Header.Get(header), time.Second)
 }
 
 // Time reads a count of units since 1970. Text that is not a number gives 1970.
