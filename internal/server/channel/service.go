@@ -134,6 +134,10 @@ type Message struct {
 	At time.Time
 }
 
+// UnknownRef is the [Message.ReplyTo] of a reply to a message that cannot be
+// identified. Such a reply must name its request.
+const UnknownRef = "unknown"
+
 // A Failure is an error that says whether, and when, to try again.
 type Failure struct {
 	Err       error

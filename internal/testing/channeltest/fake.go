@@ -9,6 +9,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -47,11 +48,15 @@ type Fake struct {
 	// LoseReply drops the connection after the next form is opened or message is shown.
 	LoseReply bool
 
-	fault  Fault
-	tokens map[string]time.Time
-	mux    *http.ServeMux
-	peers  chan *Peer
-	peer   *Peer
+	// Refuse words an error code as the service does, for [Fake.RefuseOnce].
+	Refuse func(code string) (int, any)
+
+	fault    Fault
+	refusals map[string]string
+	tokens   map[string]time.Time
+	mux      *http.ServeMux
+	peers    chan *Peer
+	peer     *Peer
 }
 
 // An Act is a message or a press.
@@ -61,6 +66,8 @@ type Act struct {
 	At                            time.Time
 	// Forged signs it with another key; Foreign sends it from another tenant.
 	Forged, Foreign bool
+	// Extra is added to the message, in the service's own terms. Only Slack and Telegram take it.
+	Extra Object
 }
 
 // A Message is what people see.
@@ -86,7 +93,7 @@ const (
 
 // New starts a fake with no routes.
 func New(t testing.TB) *Fake {
-	f := &Fake{T: t, Now: time.Now, mux: http.NewServeMux(), tokens: map[string]time.Time{}, Directory: map[string]string{}, peers: make(chan *Peer, 16)}
+	f := &Fake{T: t, Now: time.Now, mux: http.NewServeMux(), tokens: map[string]time.Time{}, Directory: map[string]string{}, refusals: map[string]string{}, peers: make(chan *Peer, 16)}
 	f.Throttle = func(w http.ResponseWriter) { w.WriteHeader(http.StatusTooManyRequests) }
 	server := httptest.NewServer(f.mux)
 	t.Cleanup(server.Close)
@@ -103,6 +110,9 @@ func (f *Fake) With(fn func()) {
 
 // Fail sets the fault.
 func (f *Fake) Fail(fault Fault) { f.With(func() { f.fault = fault }) }
+
+// RefuseOnce refuses the next call of a method, which is the end of its path, with one of the service's error codes.
+func (f *Fake) RefuseOnce(method, code string) { f.With(func() { f.refusals[method] = code }) }
 
 // Fault returns the fault.
 func (f *Fake) Fault() (fault Fault) {
@@ -128,6 +138,12 @@ func (f *Fake) serve(h Handler) http.HandlerFunc {
 		raw, _ := io.ReadAll(r.Body)
 		f.Lock()
 		defer f.Unlock()
+		h := h
+		if name := path.Base(r.URL.Path); f.refusals[name] != "" {
+			code := f.refusals[name]
+			delete(f.refusals, name)
+			h = func(Call) (int, any) { return f.Refuse(code) }
+		}
 		before := len(f.Forms) + len(f.Messages)
 		status, body := h(Call{r, raw, Parse(string(raw))})
 		if f.LoseReply && len(f.Forms)+len(f.Messages) > before {

@@ -6,7 +6,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -62,6 +64,21 @@ func (s *service) Traits() channel.Traits {
 	return t
 }
 
+// An apiError is DingTalk's code for an error.
+type apiError string
+
+func (e apiError) Error() string { return string(e) }
+
+// temporary reports whether the error may pass. DingTalk sends these with the
+// status 400 or 403, as it does a mistake of ours.
+func (e apiError) temporary() bool {
+	return strings.Contains(string(e), "QpsLimit") || slices.Contains([]apiError{
+		"send.too.fast", "send.byToken.tooFast", "too.many.group", "too.many.people", "autoflowLikeTriggerRateLimited",
+		"internalError", "sysErrror", "unknown.send.result", // sysErrror is DingTalk's spelling
+		"aflowProcessInstStatusException", // a form cannot be withdrawn in its first 15 seconds
+	}, e)
+}
+
 func (s *service) do(ctx context.Context, method, path string, in, out any, header ...string) error {
 	a, err := remote.Call(ctx, method, s.url+path, in, header...)
 	if err != nil {
@@ -70,8 +87,8 @@ func (s *service) do(ctx context.Context, method, path string, in, out any, head
 		return a.Decode(out)
 	}
 	var result struct {
-		Code    string `json:"code"`
-		Message string `json:"message"`
+		Code    apiError `json:"code"`
+		Message string   `json:"message"`
 	}
 	if err := a.Decode(&result); err != nil {
 		return err
@@ -80,16 +97,16 @@ func (s *service) do(ctx context.Context, method, path string, in, out any, head
 	switch {
 	case result.Code == "InvalidAuthentication" && header != nil:
 		return remote.ErrToken
-	case strings.Contains(result.Code, "QpsLimit"):
-		return &channel.Failure{Err: errors.New("DingTalk asks us to slow down"), After: time.Second}
-	case strings.Contains(result.Code, "ApiCountLimit"):
+	case result.Code.temporary():
+		return &channel.Failure{Err: fmt.Errorf("DingTalk says %q, %w", result.Message, result.Code), After: time.Second}
+	case strings.Contains(string(result.Code), "ApiCountLimit"):
 		hint = ": the organisation has used up this month's calls"
-	case strings.Contains(result.Code, "PermissionDenied"):
+	case strings.Contains(string(result.Code), "PermissionDenied"):
 		hint = ": grant the app this permission"
 	case header == nil && a.Status < 500:
 		hint = ": check `client_id` and `client_secret`"
 	}
-	return a.Failf("DingTalk says %q, %s%s", result.Message, result.Code, hint)
+	return a.Failf("DingTalk says %q, %w%s", result.Message, result.Code, hint)
 }
 
 func (s *service) fetchToken(ctx context.Context) (string, int, error) {
@@ -137,16 +154,25 @@ func (s *service) Send(ctx context.Context, to channel.Address, c channel.Card) 
 	}
 	card["openSpaceId"] = "dtv1.card//" + space + cmp.Or(to.Room, to.Account)
 	card[model+"OpenSpaceModel"], card[model+"OpenDeliverModel"] = remote.Object{"supportForward": false}, deliver
+	type delivery struct {
+		Success bool   `json:"success"`
+		Error   string `json:"errorMsg"`
+	}
 	var sent struct {
 		Result struct {
-			Deliveries []struct {
-				Success bool   `json:"success"`
-				Error   string `json:"errorMsg"`
-			} `json:"deliverResults"`
+			Deliveries []delivery `json:"deliverResults"`
 		} `json:"result"`
 	}
+	var resent struct {
+		Deliveries []delivery `json:"result"`
+	}
 	err := s.call(ctx, http.MethodPost, "/card/instances/createAndDeliver", card, &sent)
-	for _, d := range sent.Result.Deliveries {
+	if errors.Is(err, apiError("param.cardAlreadyExist")) { // an earlier attempt made it, but may not have delivered it
+		err = s.call(ctx, http.MethodPost, "/card/instances/deliver", remote.Object{
+			"outTrackId": c.Key, "userIdType": 1, "openSpaceId": card["openSpaceId"], model + "OpenDeliverModel": deliver,
+		}, &resent)
+	}
+	for _, d := range append(sent.Result.Deliveries, resent.Deliveries...) {
 		if !d.Success {
 			err = channel.Permanentf("DingTalk did not deliver the card (%s): check the id, and that the robot is there", d.Error)
 		}

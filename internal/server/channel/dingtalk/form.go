@@ -148,10 +148,13 @@ func (s *service) Read(ctx context.Context, ref string) (channel.FormState, erro
 }
 
 func (s *service) Withdraw(ctx context.Context, ref, _, why string) error {
-	err := s.call(ctx, http.MethodPost, "/workflow/processInstances/terminate", remote.Object{"processInstanceId": ref, "isSystem": true, "remark": why}, nil)
-	// DingTalk refuses for a form's first 15 seconds. Only a template that forbids it refuses for good.
-	if failure, ok := errors.AsType[*channel.Failure](err); ok && failure.Permanent && !strings.Contains(err.Error(), "820008") {
-		return errors.New(err.Error())
+	var reply struct {
+		Done bool `json:"result"`
+	}
+	err := s.call(ctx, http.MethodPost, "/workflow/processInstances/terminate", remote.Object{"processInstanceId": ref, "isSystem": true, "remark": why}, &reply)
+	// Here, internalError is how a template forbids it. A day of retries would use up a tenth of the month's calls.
+	if errors.Is(err, apiError("internalError")) || err == nil && !reply.Done {
+		return channel.Permanentf("DingTalk did not withdraw it: check that the template's advanced settings let submitters withdraw a form")
 	}
 	return err
 }

@@ -122,7 +122,7 @@ func (f frame) message() (m channel.Message, corp string) {
 		m.Room = data.Room
 	}
 	if data.Text.IsReply {
-		m.ReplyTo = "unknown" // it means some card, and we cannot tell which
+		m.ReplyTo = channel.UnknownRef
 	}
 	return m, data.SenderCorp
 }

@@ -38,6 +38,8 @@ type payload struct {
 		Thread      string `json:"thread_ts"`
 		Bot         string `json:"bot_id"`
 		Subtype     string `json:"subtype"`
+		Team        string `json:"team"`
+		UserTeam    string `json:"user_team"`
 		// Edited is set when a mention was added to an older message.
 		Edited json.RawMessage `json:"edited"`
 	} `json:"event"`
@@ -80,11 +82,19 @@ func (p *payload) message() (m channel.Message) {
 	return m
 }
 
+// from reports whether the payload comes from a workspace or from one of its
+// members. In a shared channel, an event names the workspace that owns the
+// channel, which need not be its writer's.
+func (p *payload) from(team string) bool {
+	place, writer := cmp.Or(p.TeamID, p.Team.ID), cmp.Or(p.User.Team, p.Event.UserTeam, p.Event.Team)
+	return team != "" && (team == place || team == writer)
+}
+
 func (s *service) take(ctx context.Context, p *payload, in channel.Inbox) error {
 	ctx, cancel := context.WithTimeout(ctx, remote.Timeout)
 	defer cancel()
 	team, err := s.ownTeam(ctx)
-	if err == nil && team == cmp.Or(p.TeamID, p.Team.ID) {
+	if err == nil && p.from(team) {
 		_, err = in.Take(ctx, p.message())
 	}
 	return err
@@ -185,6 +195,8 @@ func (s *service) read(ctx context.Context, socket *remote.Socket, in channel.In
 			in.Connected()
 		case frame.Reason == "link_disabled":
 			return errors.New("the Slack app has Socket Mode switched off")
+		case frame.Reason == "too_many_websockets": // opening the next one at once would only add to them
+			return &channel.Failure{Err: errors.New("the Slack app has too many sockets open: give each gate an app of its own"), After: 10 * time.Second}
 		case frame.Type == "disconnect" && !warned:
 			warned = true
 			recycle <- nil

@@ -58,6 +58,8 @@ func (r apiError) Error() string {
 	switch r {
 	case "invalid_auth", "not_authed", "token_revoked", "account_inactive", "not_allowed_token_type":
 		return "Slack says " + string(r) + ": check `bot_token` and `app_token`"
+	case "token_expired":
+		return "Slack says token_expired: `bot_token` must come from an app that has token rotation off"
 	case "not_in_channel", "channel_not_found":
 		return "Slack says " + string(r) + ": check the channel's id, and invite the app there with /invite"
 	case "missing_scope", "messages_tab_disabled":
@@ -82,7 +84,9 @@ func (s *service) call(ctx context.Context, token, method string, in, out any) e
 	}
 	f := a.Failf("%w", result.Error)
 	switch result.Error {
-	case "ratelimited", "internal_error", "fatal_error", "service_unavailable", "request_timeout":
+	case "ratelimited", "rate_limited", "message_limit_exceeded", // too many calls or messages
+		"internal_error", "fatal_error", "service_unavailable", "request_timeout", "update_failed", // a fault at Slack
+		"team_added_to_org", "org_login_required", "external_channel_migrating": // a workspace or channel is being moved
 		f.Permanent = false
 	}
 	return f

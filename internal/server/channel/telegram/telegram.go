@@ -129,8 +129,11 @@ type message struct {
 	Date       int64    `json:"date"`
 	Text       string   `json:"text"`
 	ReplyTo    *message `json:"reply_to_message"`
-	// Forwarded is set if the sender did not write the text themselves.
+	// ReplyElsewhere replaces ReplyTo in a reply to a message of another chat.
+	ReplyElsewhere json.RawMessage `json:"external_reply"`
+	// Forwarded or ViaBot is set if the sender did not write the text themselves.
 	Forwarded json.RawMessage `json:"forward_origin"`
+	ViaBot    *peer           `json:"via_bot"`
 }
 
 func (m *message) ref() string { return fmt.Sprintf("%d/%d", m.Chat.ID, m.ID) }
@@ -189,7 +192,7 @@ func (s *service) take(ctx context.Context, u update, in channel.Inbox) error {
 		return err
 	}
 	m := u.Message
-	if m == nil || m.From.Bot || m.SenderChat != nil || m.Forwarded != nil {
+	if m == nil || m.From.Bot || m.SenderChat != nil || m.Forwarded != nil || m.ViaBot != nil {
 		return nil
 	}
 	written := channel.Message{ID: m.ref(), From: m.From.String(), Text: m.Text, At: time.Unix(m.Date, 0)}
@@ -198,6 +201,8 @@ func (s *service) take(ctx context.Context, u update, in channel.Inbox) error {
 	}
 	if m.ReplyTo != nil {
 		written.ReplyTo = m.ReplyTo.ref()
+	} else if m.ReplyElsewhere != nil {
+		written.ReplyTo = channel.UnknownRef
 	}
 	_, err := in.Take(ctx, written)
 	return err

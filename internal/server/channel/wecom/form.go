@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/redact"
@@ -60,9 +61,26 @@ func (s *service) Open(ctx context.Context, form channel.Form) (string, error) {
 		"creator_userid": form.Submitter, "template_id": s.template, "use_template_approver": 0,
 		"process":      remote.Object{"node_list": []remote.Object{{"type": 1, "apv_rel": mode, "userid": form.Approvers}}},
 		"apply_data":   remote.Object{"contents": []remote.Object{{"control": "Textarea", "id": id, "value": remote.Object{"text": form.Text}}}},
-		"summary_list": []remote.Object{{"summary_info": []remote.Object{{"text": redact.Clip(form.Title, 60), "lang": "zh_CN"}}}},
+		"summary_list": summary(form.Title),
 	}, &opened)
 	return opened.No, err
+}
+
+// summary wraps a title into the three lines of 20 characters that a list of forms shows.
+func summary(title string) (list []remote.Object) {
+	const maxLines, width = 3, 20
+	var lines []string
+	for word := range strings.FieldsSeq(title) {
+		if last := len(lines) - 1; last >= 0 && utf8.RuneCountInString(lines[last]+" "+word) <= width {
+			lines[last] += " " + word
+		} else {
+			lines = append(lines, redact.Line(word, width))
+		}
+	}
+	for _, line := range lines[:min(len(lines), maxLines)] {
+		list = append(list, remote.Object{"summary_info": []remote.Object{{"text": line, "lang": "zh_CN"}}})
+	}
+	return list
 }
 
 // The statuses of a form and of one person's part in it. They differ at 4.

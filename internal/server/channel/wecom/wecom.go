@@ -107,7 +107,9 @@ func (s *service) do(ctx context.Context, method, path string, in, out any) erro
 		if method == http.MethodPost {
 			return remote.ErrToken
 		}
-	case -1, 45009, 45033:
+	case 45009: // a rate limit, which lasts a minute or longer
+		f.Permanent, f.After = false, time.Minute
+	case -1, 45033, 301026, 301057: // busy, too many calls at once, and two faults of the approval system
 		f.Permanent = false
 	}
 	return f

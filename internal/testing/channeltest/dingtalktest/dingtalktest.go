@@ -62,6 +62,7 @@ func NewPlain(t testing.TB) *ct.Fake {
 		w.Header().Del("Retry-After")
 		http.Error(w, `{"code":"Forbidden.AccessDenied.QpsLimitForAppkeyAndApi"}`, http.StatusForbidden)
 	}
+	f.Refuse = func(code string) (int, any) { return fail(code, "refused") }
 	socket := f.Socket("")
 	f.Handle("POST /v1.0/gateway/connections/open", func(c ct.Call) (int, any) {
 		if c.Text("clientSecret") != clientSecret || len(c.List("subscriptions")) != 3 {
@@ -87,15 +88,28 @@ func NewPlain(t testing.TB) *ct.Fake {
 	})
 	f.HandleMessages("POST /v1.0/robot/oToMessages/batchSend", refuse, text)
 	f.HandleMessages("POST /v1.0/robot/groupMessages/send", refuse, text)
-	f.HandleMessages("POST /v1.0/card/instances/createAndDeliver", refuse, f.guard(func(c ct.Call) (int, any) {
-		m, ok := read(c)
+	created := map[string]ct.Message{}
+	deliver := func(c ct.Call) []ct.Object {
+		m, ok := created[c.Text("outTrackId")]
 		space, to, _ := strings.Cut(strings.TrimPrefix(c.Text("openSpaceId"), "dtv1.card//"), ".")
 		model := map[string]string{"IM_ROBOT": "imRobot", "IM_GROUP": "imGroup"}[space]
-		if ok = ok && c.Text("callbackType") == "STREAM" && c.Text(model+"OpenDeliverModel.robotCode") == clientID; ok && f.Find(m.Ref) == nil {
+		if ok = ok && c.Text(model+"OpenDeliverModel.robotCode") == clientID; ok && f.Find(m.Ref) == nil {
 			m.To = to
 			f.Add(m)
 		}
-		return http.StatusOK, ct.Object{"success": true, "result": ct.Object{"deliverResults": []ct.Object{{"success": ok}}}}
+		return []ct.Object{{"success": ok}}
+	}
+	f.HandleMessages("POST /v1.0/card/instances/createAndDeliver", refuse, f.guard(func(c ct.Call) (int, any) {
+		m, ok := read(c)
+		if _, exists := created[m.Ref]; exists {
+			return fail("param.cardAlreadyExist", "the card exists")
+		} else if ok && c.Text("callbackType") == "STREAM" {
+			created[m.Ref] = m
+		}
+		return http.StatusOK, ct.Object{"success": true, "result": ct.Object{"deliverResults": deliver(c)}}
+	}))
+	f.HandleMessages("POST /v1.0/card/instances/deliver", refuse, f.guard(func(c ct.Call) (int, any) {
+		return http.StatusOK, ct.Object{"success": true, "result": deliver(c)}
 	}))
 	f.HandleMessages("PUT /v1.0/card/instances", refuse, f.guard(func(c ct.Call) (int, any) {
 		m, ok := read(c)
@@ -164,10 +178,10 @@ func (f fake) approvals() {
 	f.Handle("POST"+base+"processInstances/terminate", f.guard(func(c ct.Call) (int, any) {
 		form := f.Form(c.Text("processInstanceId"))
 		if form.Status != ct.Running || f.Now().Sub(form.Opened) < 15*time.Second {
-			return refuse("the instance cannot be terminated now")
+			return fail("aflowProcessInstStatusException", "the instance cannot be terminated now")
 		}
 		form.Status = ct.Withdrawn
-		return http.StatusOK, ct.Object{"success": true}
+		return http.StatusOK, ct.Object{"success": true, "result": true}
 	}))
 }
 

@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"html"
+	"maps"
 	"net/http"
 	"net/url"
 	"strings"
@@ -40,6 +41,7 @@ func read(c ct.Call) (m ct.Message, ok bool) {
 			m.Markup += text
 		}
 		for _, button := range b.List("elements") {
+			ok = ok && utf8.RuneCountInString(button.Text("text.text")) <= 75 && len(button.Text("url")) <= 3000 && len(button.Text("value")) <= 2000
 			if m.Text += button.Text("url"); button.Text("value") != "" {
 				m.Buttons = append(m.Buttons, button.Text("value"))
 			}
@@ -57,7 +59,7 @@ func NewSigned(t testing.TB) *ct.Fake { return start(t, true) }
 func start(t testing.TB, signed bool) *ct.Fake {
 	f := ct.New(t)
 	f.Signed, f.Settings = signed, "type: slack, api_url: '"+f.URL+"', bot_token: "+botToken
-	if signed {
+	if f.Refuse = refuse; signed {
 		f.Settings += ", signing_secret: " + signingSecret
 	} else {
 		f.Settings += ", app_token: " + appToken
@@ -107,6 +109,7 @@ func send(f *ct.Fake, a ct.Act) {
 	if a.Room != "" {
 		event["channel_type"] = "channel"
 	}
+	maps.Copy(event, a.Extra)
 	kind, payload := "events_api", ct.Object{"type": "event_callback", "team_id": team, "event": event}
 	body := ct.Quote(payload)
 	if a.Pressed {

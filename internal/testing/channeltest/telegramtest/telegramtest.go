@@ -4,6 +4,7 @@ package telegramtest
 import (
 	"cmp"
 	"encoding/json"
+	"maps"
 	"net/http"
 	"slices"
 	"strconv"
@@ -105,7 +106,7 @@ func New(t testing.TB) *ct.Fake {
 		if a.ReplyTo != "" {
 			m["reply_to_message"] = ct.Object{"message_id": json.Number(a.ReplyTo), "chat": chat}
 		}
-		if a.Foreign {
+		if maps.Copy(m, a.Extra); a.Foreign {
 			m["sender_chat"] = chat
 		}
 		f.With(func() {

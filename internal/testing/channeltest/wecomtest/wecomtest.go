@@ -2,14 +2,17 @@
 package wecomtest
 
 import (
+	"encoding/json"
 	"fmt"
 	"html"
 	"net/http"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
+	"unicode/utf8"
 
 	"github.com/fermata-gate/fermata/internal/server/channel/envelope"
 	ct "github.com/fermata-gate/fermata/internal/testing/channeltest"
@@ -40,6 +43,7 @@ func (f fake) guard(h ct.Handler) ct.Handler {
 func New(t testing.TB) *ct.Fake {
 	f := fake{ct.New(t)}
 	f.Signed = true
+	f.Refuse = func(code string) (int, any) { return http.StatusOK, ct.Object{"errcode": json.Number(code)} }
 	f.Settings = fmt.Sprintf("type: wecom, form_template: T, api_url: '%s', corp_id: %s, agent_id: 1000002, secret: %s, token: %s, aes_key: %s", f.URL, corp, secret, token, aesKey)
 	f.Throttle = func(w http.ResponseWriter) {
 		w.Header().Del("Retry-After")
@@ -73,7 +77,11 @@ func New(t testing.TB) *ct.Fake {
 			return fail(42014, "task_id has existed")
 		}
 		recent[m.To] = append(recent[m.To], f.Now())
-		if times := recent[m.To]; len(times) > 30 && f.Now().Sub(times[len(times)-31]) < time.Minute {
+		exceeds := func(limit int, period time.Duration) bool {
+			times := recent[m.To]
+			return len(times) > limit && f.Now().Sub(times[len(times)-limit-1]) < period
+		}
+		if exceeds(30, time.Minute) || exceeds(1000, time.Hour) {
 			return fail(0, "ok") // the excess is dropped without a word
 		}
 		return http.StatusOK, ct.Object{"errcode": 0, "response_code": "code-" + f.Add(m).Ref}
@@ -121,13 +129,25 @@ func (f fake) approvals() {
 	}))
 	f.Handle(base+"applyevent", f.guard(func(c ct.Call) (int, any) {
 		control := c.List("apply_data.contents")[0]
-		if control.Text("id") != "c1" || c.Text("use_template_approver") != "0" {
+		fits := len(c.List("summary_list")) <= 3
+		for _, line := range c.List("summary_list") {
+			fits = fits && utf8.RuneCountInString(line.List("summary_info")[0].Text("text")) <= 20
+		}
+		if !fits || control.Text("id") != "c1" || c.Text("use_template_approver") != "0" {
 			return fail(301025, "get approval param error")
 		}
 		form := ct.Form{Submitter: c.Text("creator_userid"), Text: control.Text("value.text")}
 		return http.StatusOK, ct.Object{"sp_no": f.Open(form, c.List("process.node_list")[0].List("userid"))}
 	}))
-	f.Handle(base+"getapprovalinfo", f.guard(func(ct.Call) (int, any) { return http.StatusOK, ct.Object{"sp_no_list": f.Refs()} }))
+	f.Handle(base+"getapprovalinfo", f.guard(func(c ct.Call) (int, any) {
+		// A page has one form, so that a client must follow the cursor.
+		refs := f.Refs()
+		refs = refs[max(slices.Index(refs, c.Text("new_cursor")), 0):]
+		if len(refs) > 1 {
+			return http.StatusOK, ct.Object{"sp_no_list": refs[:1], "new_next_cursor": refs[1]}
+		}
+		return http.StatusOK, ct.Object{"sp_no_list": refs}
+	}))
 	f.Handle(base+"getapprovaldetail", f.guard(func(c ct.Call) (int, any) {
 		form, details := f.Form(c.Text("sp_no")), []ct.Object{}
 		codes := map[ct.Status]int{ct.Running: 1, ct.Agreed: 2, ct.Refused: 3, ct.Withdrawn: 4, ct.Transferred: 4}
