@@ -7,10 +7,13 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/client"
+	"github.com/fermata-gate/fermata/internal/core/lifecycle"
 	"github.com/fermata-gate/fermata/internal/server"
+	"github.com/fermata-gate/fermata/internal/server/gate"
 	"github.com/fermata-gate/fermata/internal/server/store"
 	"github.com/fermata-gate/fermata/internal/testing/gatetest"
 )
@@ -56,6 +59,37 @@ func TestALargeCallLivesLikeAnyOther(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestNoTransactionWritesOrDeletesMoreThanOnePartOfALargeCall(t *testing.T) {
+	t.Parallel()
+	var inOne, most, total atomic.Int32
+	s, ctx := newStory(t, "", func(o *server.Options) {
+		o.Fault = func(statement string, ran bool) error {
+			if statement == "COMMIT" {
+				inOne.Store(0)
+			} else if ran && (strings.Contains(statement, "INTO call_parts") || strings.Contains(statement, "DELETE FROM call_parts")) {
+				most.Store(max(most.Load(), inOne.Add(1)))
+				total.Add(1)
+			}
+			return nil
+		}
+	}), t.Context()
+	text := strings.Repeat("字é ", 1<<17)
+	r := s.hold(call("frobnicate", object("text", text)))
+	s.must(s.as("ana").Decide(ctx, r.ID, approval.Decision{Decision: approval.Approve, Parameters: []byte(object("text", text+"!")), Revision: 1}))
+	s.must(s.claim(r, "attempt"))
+	s.must(s.as("bot").Report(ctx, r.ID, approval.Report{ClaimToken: "attempt", OK: new(true), Output: []byte(object("out", text))}))
+	s.Skip(lifecycle.SecretLife + time.Hour)
+	if err := s.Server.Gate.EraseSecrets(ctx, gate.System); err != nil {
+		t.Fatal(err)
+	}
+	if most.Load() != 1 || total.Load() < 50 {
+		t.Errorf("of %d statements about parts, %d shared a transaction", total.Load(), most.Load())
+	}
+	if kept := s.must(s.as("bot").Get(ctx, r.ID)); string(kept.Parameters) != object("text", text+"!") || string(kept.Result.Output) != object("out", text) {
+		t.Errorf("the request keeps %.50s, and the output %.50s", kept.Parameters, kept.Result.Output)
+	}
 }
 
 // counting counts the statements that have a text in them.

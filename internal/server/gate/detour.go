@@ -40,7 +40,7 @@ func outside[T any](ctx context.Context, t *Txn, size int, key string, work func
 	d := detour{key: key, size: size}
 	if r, ok := t.done[d.key].(result); ok {
 		return r.value, r.err
-	} else if len(t.done) >= maxDetours || t.borrowed {
+	} else if !t.canDetour() {
 		return work(ctx)
 	}
 	d.work = func(ctx context.Context) any {
@@ -48,6 +48,17 @@ func outside[T any](ctx context.Context, t *Txn, size int, key string, work func
 		return result{value, err}
 	}
 	return *new(T), d
+}
+
+func (t *Txn) canDetour() bool { return len(t.done) < maxDetours && !t.borrowed }
+
+// stager returns what work on a call of some size does with the call that it has encoded.
+// On a detour it writes it ahead. Under the lock that is left to the transaction.
+func (t *Txn) stager(size int) func(context.Context, *store.EncodedCall) error {
+	if size < store.Bulky || !t.canDetour() {
+		return func(context.Context, *store.EncodedCall) error { return nil }
+	}
+	return t.g.store.Stage
 }
 
 // maxBulk is how many bytes of large calls are worked on at once. Analysing a

@@ -17,7 +17,7 @@ const eraseBatch = 16
 // than [lifecycle.SecretLife] ago. An index finds them, so the cost does not
 // grow with the history, and the masking happens outside the log's lock.
 func (g *Gate) EraseSecrets(ctx context.Context, c Caller) error {
-	return errors.Join(g.eraseRequests(ctx, c), g.opts.Reviews.EraseSecrets(ctx, g, c))
+	return errors.Join(g.eraseRequests(ctx, c), g.store.DeleteLooseParts(ctx), g.opts.Reviews.EraseSecrets(ctx, g, c))
 }
 
 func (g *Gate) eraseRequests(ctx context.Context, c Caller) error {
@@ -34,6 +34,9 @@ func (g *Gate) eraseRequests(ctx context.Context, c Caller) error {
 				return err
 			}
 			remnant, err := store.NewRemnant(r.Erased())
+			if err == nil {
+				err = g.store.Stage(ctx, &remnant.Call)
+			}
 			if err != nil {
 				return err
 			}
@@ -62,8 +65,14 @@ func (g *Gate) eraseRequests(ctx context.Context, c Caller) error {
 // eraseReopened erases the secrets in the parameters of a request that has just
 // got its one successor, which has its own copy of them.
 func (t *Txn) eraseReopened(ctx context.Context, r store.Request) error {
-	remnant, err := outside(ctx, t, r.Size(), "erase "+r.Stamp(),
-		func(context.Context) (store.Remnant, error) { return store.NewRemnant(r.WithoutParameterSecrets()) })
+	stage := t.stager(r.Size())
+	remnant, err := outside(ctx, t, r.Size(), "erase "+r.Stamp(), func(ctx context.Context) (store.Remnant, error) {
+		remnant, err := store.NewRemnant(r.WithoutParameterSecrets())
+		if err == nil {
+			err = stage(ctx, &remnant.Call)
+		}
+		return remnant, err
+	})
 	if err == nil {
 		_, err = t.Tx.SaveErased(ctx, remnant, r.Version, true)
 	}

@@ -91,9 +91,12 @@ func (t *Txn) encode(ctx context.Context, before *store.Request, c *lifecycle.Ch
 		change lifecycle.Change
 		record *store.Record
 	}
-	from, own := *before, *c
-	e, err := outside(ctx, t, size, t.changeKey(before, c), func(context.Context) (encoded, error) {
+	from, own, stage := *before, *c, t.stager(size)
+	e, err := outside(ctx, t, size, t.changeKey(before, c), func(ctx context.Context) (encoded, error) {
 		record, err := encode(&from, &own)
+		if err == nil {
+			err = stage(ctx, &record.Call)
+		}
 		return encoded{own, record}, err
 	})
 	c.Request, c.Events = e.change.Request, e.change.Events

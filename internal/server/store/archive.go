@@ -83,7 +83,7 @@ func (s *Store) DropArchived(ctx context.Context) error {
 		after = batch[len(batch)-1]
 		if err := s.UpdateUnsynced(ctx, func(ctx context.Context, tx *Tx) error {
 			return errors.Join(
-				tx.exec(ctx, `DELETE FROM calls WHERE seq IN (SELECT seq `+these+`)`, head.Position, batch[0], after),
+				tx.dropCalls(ctx, `IN (SELECT seq `+these+`)`, head.Position, batch[0], after),
 				tx.exec(ctx, `DELETE FROM outcomes WHERE request_id IN (SELECT id `+these+`)`, head.Position, batch[0], after),
 				tx.exec(ctx, `DELETE `+these, head.Position, batch[0], after))
 		}); err != nil {

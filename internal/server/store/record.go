@@ -13,7 +13,7 @@ import (
 	"github.com/fermata-gate/fermata/internal/core/wire"
 )
 
-// A held request is stored in two parts. Its contents go to the table calls, once.
+// A held request is stored in two parts. Its contents are written once: see [EncodedCall].
 // Each step then rewrites a narrow row of requests, and only the columns that changed,
 // so that the other indexes are left alone. Any other request is one packed row.
 
@@ -31,8 +31,9 @@ type Record struct {
 	// version and columns are those of the row that it replaces.
 	version int64
 	columns *[len(stateColumns)]any
-	// state is the row's doc. Call is that of the contents, or empty if they need no writing.
-	state, call   string
+	// state is the row's doc. Call is empty if the contents need no writing.
+	state         string
+	Call          EncodedCall
 	project, task string
 	losesSecrets  bool
 }
@@ -47,6 +48,11 @@ func Encode(before *Request, after *lifecycle.Request) (*Record, error) {
 	} else {
 		rec.state, err = wire.MarshalString(&r.Request)
 		rec.state = pack(rec.state)
+	}
+	if err == nil && len(rec.state) > partSize {
+		rec.Call.text, err = wire.MarshalString(&r.Request)
+		rec.state, rec.Call.text = allApart, "\n"+rec.Call.text
+		r.contents, r.callSize = new(lifecycle.Contents), len(rec.Call.text)
 	}
 	if err != nil {
 		return nil, err
@@ -66,10 +72,10 @@ func (rec *Record) encodeParts() (err error) {
 	contents := lifecycle.TakeContents(&r.Request.Request)
 	defer contents.PutBack(&r.Request.Request)
 	if !contents.Equal(r.contents) {
-		if rec.call, err = wire.MarshalString(map[string]any{"request": contents}); err != nil {
+		if rec.Call, err = encodeCall(contents); err != nil {
 			return err
 		}
-		r.contents, r.callSize, rec.call = contents, len(rec.call), "\n"+rec.call
+		r.contents, r.callSize = contents, len(rec.Call.text)
 	}
 	rec.state, err = wire.MarshalString(&r.Request)
 	return err
@@ -112,10 +118,13 @@ func (tx *Tx) SaveRequest(ctx context.Context, rec *Record, position int64) (*Re
 		tx.removed = max(tx.removed, removedSecrets)
 	}
 	err := save(ctx, rec, r)
-	if err == nil && rec.call != "" {
-		err = tx.exec(ctx, `INSERT INTO calls VALUES ($1, $2) ON CONFLICT (seq) DO UPDATE SET doc = excluded.doc`, r.seq, rec.call)
+	if err == nil && rec.Call.text != "" && rec.version != 0 {
+		err = tx.dropCalls(ctx, `= $1`, r.seq)
 	}
-	return r, err
+	if err != nil {
+		return r, err
+	}
+	return r, tx.addCall(ctx, r.seq, &rec.Call)
 }
 
 var insertRequest = `INSERT INTO requests (seq, last_seq, id, agent, execution_id, reopened_from, created_at, tool, doc, ` +

@@ -26,7 +26,7 @@ type Request struct {
 // stored says what the database has of a request, so that the next change writes only what differs.
 type stored struct {
 	seq int64
-	// contents are those in the table calls, if any.
+	// contents are those that are stored apart, if any. They are empty for [allApart], so that the next change replaces that.
 	contents       *lifecycle.Contents
 	size, callSize int
 	// columns is nil unless this process wrote them.
@@ -40,9 +40,6 @@ func (r *Request) Stamp() string { return fmt.Sprintln(r.ID, r.Version, r.stamp)
 
 // Size is about how many bytes the request takes.
 func (r *Request) Size() int { return r.size }
-
-// wholeDoc selects both parts of a row of requests, for [doc].
-const wholeDoc = `doc || coalesce((SELECT c.doc FROM calls c WHERE c.seq = requests.seq), '')`
 
 // A BulkyLoader returns a large request as it was read outside the transaction.
 // Stamp differs whenever the request does.
@@ -85,8 +82,10 @@ func (r Reader) Request(ctx context.Context, id string) (Request, error) {
 		return r.WithBulkyLoader(nil).Request(ctx, id)
 	}
 	err = doc{&found.Request}.Scan(text.String)
-	_, call, split := strings.Cut(text.String, "\n")
-	if found.size, found.callSize = len(text.String), len(call); split {
+	state, call, split := strings.Cut(text.String, "\n")
+	if found.size, found.callSize = len(text.String), len(call); state == allApart {
+		found.contents = new(lifecycle.Contents)
+	} else if split {
 		found.contents = lifecycle.TakeContents(new(found.Request.Request))
 	}
 	return found, err
@@ -196,7 +195,8 @@ func (r Reader) PausedRequests(ctx context.Context) ([]Paused, error) {
 // Executing returns an agent's like calls that are claimed and have no result yet, perhaps without their contents.
 func (r Reader) Executing(ctx context.Context, agent, like string) ([]lifecycle.Request, error) {
 	// Written so that only the index by state applies: few requests are executing at once.
-	return all(ctx, r, document[lifecycle.Request], `SELECT doc FROM requests WHERE state = 'executing' AND agent || '' = $1 AND like_key = $2`, agent, like)
+	return all(ctx, r, document[lifecycle.Request], `SELECT CASE doc WHEN '`+allApart+`' THEN `+wholeDoc+` ELSE doc END
+		FROM requests WHERE state = 'executing' AND agent || '' = $1 AND like_key = $2`, agent, like)
 }
 
 // Rejections returns an execution's latest rejected requests, but for those that were reopened.

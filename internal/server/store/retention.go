@@ -22,24 +22,37 @@ func (r Reader) Unpruned(ctx context.Context, before time.Time, span Range) ([]l
 type Remnant struct {
 	ID, agent, execution string
 	text                 string
-	eraseAt              time.Time
+	// Call has all of a large one.
+	Call    EncodedCall
+	eraseAt time.Time
 }
 
 // NewRemnant needs no transaction. If r still has secrets, they stay due for erasure at the same time as before.
 func NewRemnant(r lifecycle.Request) (Remnant, error) {
 	text, err := wire.MarshalString(&r)
-	return Remnant{r.ID, r.Agent, r.ExecutionID, pack(text), r.EraseAt()}, err
+	remnant := Remnant{ID: r.ID, agent: r.Agent, execution: r.ExecutionID, text: pack(text), eraseAt: r.EraseAt()}
+	if len(text) > partSize {
+		remnant.text, remnant.Call.text = allApart, "\n"+text
+	}
+	return remnant, err
 }
 
 // saveRemnant replaces both parts of a request, if its row meets a condition, and reports whether it did.
 func (tx *Tx) saveRemnant(ctx context.Context, r Remnant, set, condition string, args ...any) (bool, error) {
 	tx.saved[r.ID] = nil
 	n, err := tx.count(ctx, `UPDATE requests SET doc = $2, bulk = $3, `+set+` WHERE id = $1 AND `+condition,
-		append([]any{r.ID, r.text, bulk(len(r.text))}, args...)...)
+		append([]any{r.ID, r.text, bulk(len(r.text) + len(r.Call.text))}, args...)...)
 	if err != nil || n == 0 {
 		return false, err
 	}
-	return true, tx.exec(ctx, `DELETE FROM calls WHERE seq = (SELECT seq FROM requests WHERE id = $1)`, r.ID)
+	seq, err := one(ctx, tx.Reader, plain[int64], `SELECT seq FROM requests WHERE id = $1`, r.ID)
+	if err == nil {
+		err = tx.dropCalls(ctx, `= $1`, seq)
+	}
+	if err != nil {
+		return false, err
+	}
+	return true, tx.addCall(ctx, seq, &r.Call)
 }
 
 // SavePruned stores a request without its contents, and reports whether it did:

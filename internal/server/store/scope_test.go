@@ -14,7 +14,7 @@ func TestEveryTableIsScopedOrKnownToBeShared(t *testing.T) {
 	shared := []string{
 		"log_head", "policies", "principals", "passes", "identities", "waiters", "accounts", "memos", "retired_tokens",
 		"deliveries", "posts", // only the channels' workers read these
-		"calls", // read only through a row of requests
+		"calls", "large_calls", "call_parts", // read only through a row of requests
 		"archives",
 	}
 	tables, err := tablesOf(t.Context(), newest)

@@ -19,6 +19,8 @@ type Tx struct {
 	writes int
 	// removed says whether the files must be scrubbed after the commit.
 	removed removal
+	// loosened counts the large calls that have lost their request.
+	loosened int64
 	// topics are woken after the commit, and appended counts the events.
 	topics   []string
 	appended int64

@@ -26,6 +26,8 @@ type job struct {
 	// unsynced is true if the job need not wait for the disk.
 	unsynced bool
 	proposed *Proposed
+	// loosened is set if the job left the parts of a large call to be deleted. It says how thoroughly.
+	loosened removal
 	err      error
 	done     chan struct{}
 }
@@ -48,6 +50,11 @@ func (s *Store) submit(ctx context.Context, j *job) error {
 		err := nameFullDisk(j.err)
 		if errors.Is(err, syscall.ENOSPC) {
 			s.full.Store(true)
+		}
+		if err == nil && j.loosened != 0 {
+			if err := s.deleteLoose(context.WithoutCancel(ctx), j.loosened); err != nil {
+				s.log.Error("cannot delete the old contents of a large call; trying again later", "error", err)
+			}
 		}
 		return err
 	case <-ctx.Done():
@@ -129,8 +136,10 @@ func (w *writer) commit(batch []*job, pipelined bool, full time.Time) (again []*
 		pipelined = false
 	}
 	for i := 0; err == nil && i < len(batch); i++ {
-		j, writes, failures := batch[i], tx.writes, w.db.failures.Load()
-		j.err = run(ctx, j, tx)
+		j, writes, loosened, failures := batch[i], tx.writes, tx.loosened, w.db.failures.Load()
+		if j.err = run(ctx, j, tx); tx.loosened > loosened {
+			j.loosened = max(tx.removed, removedSecrets)
+		}
 		if w.db.failures.Load() > failures || j.err != nil && tx.writes > writes {
 			j.err = cmp.Or(j.err, errors.New("a change went on after an error from the database"))
 			if w.rollback(ctx); pipelined {
