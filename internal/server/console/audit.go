@@ -2,7 +2,6 @@ package console
 
 import (
 	"cmp"
-	"io"
 	"math"
 	"strconv"
 	"time"
@@ -15,16 +14,6 @@ import (
 // quickVerify is the longest log that is verified without being asked.
 const quickVerify = 20_000
 
-func (c *console) auditSection() section {
-	return section{name: "audit", home: "/audit", routes: routes{
-		"GET /audit":     c.audit,
-		"GET /audit/csv": c.auditCSV,
-		"GET /audit/bundle": func(v *visit) error {
-			return v.download("audit.zip", func(w io.Writer) error { return c.gate.ExportBundle(v.ctx, v.caller, w) })
-		},
-	}}
-}
-
 func (c *console) audit(v *visit) error {
 	f, err := v.filter()
 	if err != nil {
@@ -34,11 +23,11 @@ func (c *console) audit(v *visit) error {
 	if v.query("verify") != "" {
 		limit = math.MaxInt64
 	}
-	verification, err := c.dashboard.VerifyLog(v.ctx, v.caller, limit)
+	verification, err := c.Dashboard.VerifyLog(v.ctx, v.caller, limit)
 	if err != nil {
 		return err
 	}
-	page, err := c.dashboard.Events(v.ctx, v.caller, f.Agent, f.Criteria, v.paging())
+	page, err := c.Dashboard.Events(v.ctx, v.caller, f.Agent, f.Criteria, v.paging())
 	if err != nil {
 		return err
 	}
@@ -55,7 +44,7 @@ func (c *console) auditCSV(v *visit) error {
 		return err
 	}
 	list := func(p gate.Paging) (approval.Page[approval.Event], error) {
-		return c.dashboard.Events(v.ctx, v.caller, f.Agent, f.Criteria, p)
+		return c.Dashboard.Events(v.ctx, v.caller, f.Agent, f.Criteria, p)
 	}
 	const header = "position,time,type,actor,request,agent,execution,environment,tool,call,outcome,reason"
 	return downloadCSV(v, "audit.csv", header, list, func(e *approval.Event) []string {

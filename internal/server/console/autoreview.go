@@ -1,20 +1,11 @@
 package console
 
 import (
-	"html/template"
-
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/redact"
 	"github.com/fermata-gate/fermata/internal/server/gate"
 	"github.com/fermata-gate/fermata/internal/server/store"
 )
-
-func (c *console) autoReviewSection() section {
-	return section{name: "auto-reviews", home: "/auto-reviews", routes: routes{
-		"GET /auto-reviews":      c.listAutoReviews,
-		"GET /auto-reviews/{id}": c.autoReview,
-	}}
-}
 
 // An opinionRow is a record in a list.
 type opinionRow struct {
@@ -35,16 +26,16 @@ func opinionRows(records []approval.AutoReview) []opinionRow {
 // the execution, since nobody knows which its records belong to.
 func (c *console) listAutoReviews(v *visit) error {
 	execution := v.query("execution")
-	linked, err := c.autoReviews.AutoReviews(v.ctx, v.caller, store.AutoReviewFilter{ExecutionID: execution, Linked: new(true)}, v.paging())
+	linked, err := c.AutoReviews.AutoReviews(v.ctx, v.caller, store.AutoReviewFilter{ExecutionID: execution, Linked: new(true)}, v.paging())
 	if err != nil {
 		return err
 	}
-	unlinked, err := c.autoReviews.AutoReviews(v.ctx, v.caller, store.AutoReviewFilter{Linked: new(false)}, gate.Paging{Limit: pageSize, Cursor: v.query("unlinked")})
+	unlinked, err := c.AutoReviews.AutoReviews(v.ctx, v.caller, store.AutoReviewFilter{Linked: new(false)}, gate.Paging{Limit: pageSize, Cursor: v.query("unlinked")})
 	if err != nil {
 		return err
 	}
 	// Whether there is nothing to show depends on records of both kinds.
-	status, err := c.autoReviews.AutoReviews(v.ctx, v.caller, store.AutoReviewFilter{ExecutionID: execution}, gate.Paging{Limit: 1})
+	status, err := c.AutoReviews.AutoReviews(v.ctx, v.caller, store.AutoReviewFilter{ExecutionID: execution}, gate.Paging{Limit: 1})
 	if err != nil {
 		return err
 	}
@@ -63,7 +54,7 @@ type contextPart struct {
 }
 
 func (c *console) autoReview(v *visit) error {
-	r, err := c.autoReviews.AutoReview(v.ctx, v.caller, v.id())
+	r, err := c.AutoReviews.AutoReview(v.ctx, v.caller, v.id())
 	if err != nil {
 		return err
 	}
@@ -79,13 +70,4 @@ func (c *console) autoReview(v *visit) error {
 		Parts    []contextPart
 		Captured bool
 	}{r, parts, r.Reviewer != approval.OwnReviewer})
-}
-
-// autoReviewPanel leads from a request to its reviews.
-func (c *console) autoReviewPanel(v *visit, r *approval.Request) (template.HTML, error) {
-	page, err := c.autoReviews.AutoReviews(v.ctx, v.caller, store.AutoReviewFilter{RequestID: r.ID}, gate.Paging{Limit: pageSize})
-	if err != nil {
-		return "", err
-	}
-	return v.execute("auto-review-panel", opinionRows(page.Items))
 }

@@ -31,13 +31,7 @@ func diff(before, after string) []diffLine {
 	var lines []diffLine
 	for _, hunk := range unified.Hunks {
 		for _, line := range hunk.Lines {
-			kind := "kept"
-			switch line.Kind {
-			case udiff.Insert:
-				kind = "added"
-			case udiff.Delete:
-				kind = "removed"
-			}
+			kind := map[udiff.OpKind]string{udiff.Equal: "kept", udiff.Insert: "added", udiff.Delete: "removed"}[line.Kind]
 			lines = append(lines, diffLine{kind, piecesOf(strings.TrimSuffix(line.Content, "\n"), nil)})
 		}
 	}
@@ -50,14 +44,9 @@ func patchLines(patch string) (lines []diffLine) {
 		return nil
 	}
 	for line := range strings.Lines(patch) {
-		kind, text := "caption", line
-		switch line[0] {
-		case '+':
-			kind, text = "added", line[1:]
-		case '-':
-			kind, text = "removed", line[1:]
-		case ' ':
-			kind, text = "kept", line[1:]
+		kind, text := map[byte]string{' ': "kept", '+': "added", '-': "removed"}[line[0]], line[1:]
+		if kind == "" {
+			kind, text = "caption", line
 		}
 		lines = append(lines, diffLine{kind, piecesOf(strings.TrimSuffix(text, "\n"), nil)})
 	}

@@ -22,7 +22,7 @@ func (v *visit) download(name string, write func(io.Writer) error) error {
 		err = w.Flush()
 	}
 	if err != nil && file.started {
-		v.c.log.Warn("a download was cut short", "file", name, "error", err)
+		v.c.Log.Warn("a download was cut short", "file", name, "error", err)
 		panic(http.ErrAbortHandler) // or part of the file would pass for all of it
 	}
 	return err

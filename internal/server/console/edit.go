@@ -137,7 +137,7 @@ func (c *console) edit(v *visit) error {
 		page.Inputs, page.Whole = inputsOf(d.Parameters, true)
 		return v.renderEditor(page)
 	} else if err == nil {
-		r, err = c.gate.Decide(v.ctx, v.caller, page.ID, d)
+		r, err = c.Gate.Decide(v.ctx, v.caller, page.ID, d)
 	}
 	switch {
 	case err != nil:

@@ -5,13 +5,6 @@ import (
 	"github.com/fermata-gate/fermata/internal/core/view"
 )
 
-func (c *console) grantSection() section {
-	return section{name: "grants", home: "/grants", routes: routes{
-		"GET /grants":              c.grants,
-		"POST /grants/{id}/revoke": c.revokeGrant,
-	}}
-}
-
 // A grantRow has the call that was approved, since grants for different calls can cover effects that read alike.
 type grantRow struct {
 	approval.Grant
@@ -19,14 +12,14 @@ type grantRow struct {
 }
 
 func (c *console) grants(v *visit) error {
-	page, err := c.gate.Grants(v.ctx, v.caller, v.paging())
+	page, err := c.Gate.Grants(v.ctx, v.caller, v.paging())
 	if err != nil {
 		return err
 	}
 	rows := make([]grantRow, len(page.Items))
 	for i, grant := range page.Items {
 		rows[i].Grant = grant
-		if r, err := c.gate.Request(v.ctx, v.caller, grant.RequestID); err == nil { // the reader may not see it
+		if r, err := c.Gate.Request(v.ctx, v.caller, grant.RequestID); err == nil { // the reader may not see it
 			rows[i].Line, _ = view.Summary(r.Action.ToolName, r.Parameters)
 			rows[i].Folder = r.Workspace.Cwd
 		}
@@ -36,5 +29,5 @@ func (c *console) grants(v *visit) error {
 
 func (c *console) revokeGrant(v *visit) error {
 	v.subject = v.field("covers") // as the row showed it
-	return v.finish("/grants", c.gate.RevokeGrant(v.ctx, v.caller, v.id()), "grants.revoked")
+	return v.finish("/grants", c.Gate.RevokeGrant(v.ctx, v.caller, v.id()), "grants.revoked")
 }

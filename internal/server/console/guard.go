@@ -29,7 +29,7 @@ func (c *console) guard(next http.Handler) http.Handler {
 		h.Set("Cross-Origin-Resource-Policy", "same-origin")
 		h.Set("Referrer-Policy", "same-origin")
 		h.Set("Cache-Control", "no-store")
-		public := c.gate.PublicURL()
+		public := c.Gate.PublicURL()
 		switch {
 		case !knownHost(r.Host, public):
 			http.Error(w, "The console does not answer under this name. If it should, set public_url in the settings.", http.StatusMisdirectedRequest)
@@ -73,7 +73,7 @@ func (c *console) signedIn(next handler) handler {
 
 // identify finds out who the session's cookie stands for.
 func (v *visit) identify() (err error) {
-	v.caller, err = v.c.identity.SignedIn(v.ctx, v.cookie(sessionCookie))
+	v.caller, err = v.c.Identity.SignedIn(v.ctx, v.cookie(sessionCookie))
 	return err
 }
 

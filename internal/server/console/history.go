@@ -9,14 +9,6 @@ import (
 	"github.com/fermata-gate/fermata/internal/server/gate"
 )
 
-func (c *console) historySection() section {
-	return section{name: "history", home: "/history", routes: routes{"GET /history": c.history, "GET /history/csv": c.historyCSV}}
-}
-
-func (c *console) deadLetterSection() section {
-	return section{name: "dead-letters", home: "/dead-letters", routes: routes{"GET /dead-letters": c.deadLetters}}
-}
-
 type listView struct {
 	Filter filter
 	Rows   []row
@@ -28,7 +20,7 @@ func (c *console) history(v *visit) error {
 	if err != nil {
 		return err
 	}
-	page, err := c.dashboard.Search(v.ctx, v.caller, f.Query, v.paging())
+	page, err := c.Dashboard.Search(v.ctx, v.caller, f.Query, v.paging())
 	if err != nil {
 		return err
 	}
@@ -41,7 +33,7 @@ func (c *console) historyCSV(v *visit) error {
 		return err
 	}
 	list := func(p gate.Paging) (approval.Page[approval.Request], error) {
-		return c.dashboard.Search(v.ctx, v.caller, f.Query, p)
+		return c.Dashboard.Search(v.ctx, v.caller, f.Query, p)
 	}
 	const header = "request,proposed,agent,execution,environment,tool,call,risk,state,decided_by,reason"
 	return downloadCSV(v, "history.csv", header, list, func(r *approval.Request) []string {
@@ -54,7 +46,7 @@ func (c *console) historyCSV(v *visit) error {
 }
 
 func (c *console) deadLetters(v *visit) error {
-	page, err := c.gate.DeadLetters(v.ctx, v.caller, v.paging())
+	page, err := c.Gate.DeadLetters(v.ctx, v.caller, v.paging())
 	if err != nil {
 		return err
 	}

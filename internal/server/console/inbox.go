@@ -11,14 +11,6 @@ import (
 	"github.com/fermata-gate/fermata/internal/server/store"
 )
 
-func (c *console) inboxSection() section {
-	return section{name: "inbox", home: "/", routes: routes{
-		"GET /{$}":    c.inbox,
-		"GET /next":   c.next,
-		"POST /batch": c.decideBatch,
-	}}
-}
-
 // A row is a request in a list.
 type row struct {
 	*approval.Request
@@ -75,7 +67,7 @@ func (c *console) inbox(v *visit) error {
 	if err != nil {
 		return err
 	}
-	page, err := c.dashboard.Inbox(v.ctx, v.caller, f.Query, f.Mine, v.paging())
+	page, err := c.Dashboard.Inbox(v.ctx, v.caller, f.Query, f.Mine, v.paging())
 	if err != nil {
 		return err
 	}
@@ -92,13 +84,13 @@ func (c *console) next(v *visit) error {
 	var current approval.Request
 	if id := v.query("after"); id != "" {
 		var err error
-		if current, err = c.gate.Request(v.ctx, v.caller, id); err != nil {
+		if current, err = c.Gate.Request(v.ctx, v.caller, id); err != nil {
 			return err
 		}
 	}
 	first, passed := "", false
 	for p := (gate.Paging{Limit: pageSize}); ; {
-		page, err := c.dashboard.Inbox(v.ctx, v.caller, store.Query{}, true, p)
+		page, err := c.Dashboard.Inbox(v.ctx, v.caller, store.Query{}, true, p)
 		if err != nil {
 			return err
 		}
@@ -127,7 +119,7 @@ func (c *console) decideBatch(v *visit) error {
 	if err := cmp.Or(choose(&b.Decision, decision), choose(&b.Scope, scope)); err != nil {
 		return err
 	}
-	results, err := c.gate.DecideBatch(v.ctx, v.caller, b)
+	results, err := c.Gate.DecideBatch(v.ctx, v.caller, b)
 	if err != nil {
 		return v.finish(back, err, "")
 	}

@@ -40,7 +40,7 @@ func (c *console) live(v *visit) error {
 	v.w.Header().Set("X-Accel-Buffering", "no")
 	control, first := http.NewResponseController(v.w), true
 	// However the stream ends, the browser asks again and is told why.
-	_ = c.gate.Follow(v.ctx, v.caller, gate.FromNow, func(entries []store.Entry) (err error) {
+	_ = c.Gate.Follow(v.ctx, v.caller, gate.FromNow, func(entries []store.Entry) (err error) {
 		if err := v.identify(); err != nil {
 			return err
 		}
@@ -70,7 +70,7 @@ func (c *console) live(v *visit) error {
 func bareFrame(v *visit) error { return v.render("nothing", "nav.inbox", nil) }
 
 func (c *console) pulse(v *visit, entries []store.Entry) (string, error) {
-	status, err := c.dashboard.Status(v.ctx, v.caller)
+	status, err := c.Dashboard.Status(v.ctx, v.caller)
 	if err != nil {
 		return "", err
 	}

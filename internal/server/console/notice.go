@@ -40,7 +40,7 @@ func (v *visit) explain(err error) {
 		return
 	}
 	if _, public := errors.AsType[*approval.Problem](err); !public {
-		v.c.log.Error("a page failed", "route", v.r.Pattern, "error", err)
+		v.c.Log.Error("a page failed", "route", v.r.Pattern, "error", err)
 	}
 	p := approval.AsProblem(err)
 	key := "error.refused"

@@ -10,7 +10,6 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/coreos/go-oidc/v3/oidc"
@@ -38,23 +37,22 @@ func (f flow) state() string    { return wire.Digest("state", string(f))[:32] }
 func (f flow) nonce() string    { return wire.Digest("nonce", string(f))[:32] }
 func (f flow) verifier() string { return wire.Digest("verifier", string(f)) }
 
-// discovery remembers the provider's endpoints and keys. Nothing is fetched
-// before someone signs in, so a provider that is down stops nothing else.
-type discovery struct{ last atomic.Pointer[discovered] }
-
-type discovered struct {
+// A discovery is a provider's endpoints and keys, as they were fetched.
+type discovery struct {
 	*oidc.Provider
 	issuer string
 	at     time.Time
 }
 
-func (d *discovery) provider(ctx context.Context, issuer string) (*oidc.Provider, error) {
-	if p := d.last.Load(); p != nil && p.issuer == issuer && time.Since(p.at) < discoveryLife {
-		return p.Provider, nil
+// provider remembers the last discovery. Nothing is fetched before someone
+// signs in, so a provider that is down stops nothing else.
+func (c *console) provider(ctx context.Context, issuer string) (*oidc.Provider, error) {
+	if d := c.discovery.Load(); d != nil && d.issuer == issuer && time.Since(d.at) < discoveryLife {
+		return d.Provider, nil
 	}
 	p, err := oidc.NewProvider(ctx, issuer)
 	if err == nil {
-		d.last.Store(&discovered{p, issuer, time.Now()})
+		c.discovery.Store(&discovery{p, issuer, time.Now()})
 	}
 	return p, err
 }
@@ -69,17 +67,17 @@ type relier struct {
 // withProvider serves a step of single sign-on.
 func (c *console) withProvider(step func(context.Context, *visit, relier) error) handler {
 	return c.limited(func(v *visit) (err error) {
-		r := relier{OIDC: c.settings().OIDC}
+		r := relier{OIDC: c.Settings().OIDC}
 		if r.OIDC == nil {
 			return notFound(v)
 		}
 		ctx := oidc.ClientContext(v.ctx, &http.Client{Timeout: providerTimeout})
-		if r.provider, err = c.discovery.provider(ctx, r.Issuer); err != nil {
+		if r.provider, err = c.provider(ctx, r.Issuer); err != nil {
 			return c.providerFailed(err)
 		}
 		r.oauth = oauth2.Config{
 			ClientID: r.ClientID, ClientSecret: r.ClientSecret, Endpoint: r.provider.Endpoint(),
-			RedirectURL: c.gate.PublicURL() + "/sign-in/oidc/callback",
+			RedirectURL: c.Gate.PublicURL() + "/sign-in/oidc/callback",
 			Scopes:      append([]string{oidc.ScopeOpenID, "email", "profile"}, r.Scopes...),
 		}
 		return step(ctx, v, r)
@@ -87,14 +85,14 @@ func (c *console) withProvider(step func(context.Context, *visit, relier) error)
 }
 
 func (c *console) providerFailed(err error) error {
-	c.log.Warn("single sign-on failed", "error", redact.Line(redact.String(err.Error()), 500))
+	c.Log.Warn("single sign-on failed", "error", redact.Line(redact.String(err.Error()), 500))
 	return refusal{http.StatusBadGateway, "signin.sso_failed"}
 }
 
 func (c *console) startSSO(_ context.Context, v *visit, r relier) error {
 	next := url.QueryEscape(within(v.query("next")))
 	// The provider sends the browser back to the public address, so the cookie must be that host's.
-	if public := c.gate.PublicURL(); !strings.HasSuffix(public, "//"+v.r.Host) && v.query("moved") == "" {
+	if public := c.Gate.PublicURL(); !strings.HasSuffix(public, "//"+v.r.Host) && v.query("moved") == "" {
 		return v.redirect(public + "/sign-in/oidc?moved=1&next=" + next)
 	}
 	f := flow(rand.Text())
@@ -120,7 +118,7 @@ func (c *console) finishSSO(ctx context.Context, v *visit, r relier) error {
 	if err != nil {
 		return err
 	}
-	session, err := c.identity.SignInWithProvider(v.ctx, id)
+	session, err := c.Identity.SignInWithProvider(v.ctx, id)
 	if err != nil {
 		return err
 	}

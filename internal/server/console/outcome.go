@@ -55,7 +55,7 @@ func (v *visit) tellDecision(d approval.Decision, r *approval.Request) error {
 		n.More = append(n.More, say("done.ended_by", r.DecidedBy))
 	}
 	if o == approved || o == voted || o == taken {
-		now, err := v.c.gate.Circumstances(v.ctx, v.caller, r.ID)
+		now, err := v.c.Gate.Circumstances(v.ctx, v.caller, r.ID)
 		if err != nil {
 			return err
 		}
@@ -87,7 +87,7 @@ func (v *visit) tellBatch(back string, b approval.Batch, results []approval.Batc
 		if counts[string(o)]++; o != approved && o != voted {
 			continue
 		}
-		now, err := v.c.gate.Circumstances(v.ctx, v.caller, r.RequestID)
+		now, err := v.c.Gate.Circumstances(v.ctx, v.caller, r.RequestID)
 		if err != nil {
 			return err
 		}
@@ -122,7 +122,7 @@ func (v *visit) nameDecided(results []approval.BatchResult) string {
 	var lines []string
 	for _, result := range decided[:min(len(decided), mostNamed)] {
 		name := result.RequestID
-		if r, err := v.c.gate.Request(v.ctx, v.caller, result.RequestID); err == nil {
+		if r, err := v.c.Gate.Request(v.ctx, v.caller, result.RequestID); err == nil {
 			name = requestName(&r)
 		}
 		lines = append(lines, name)
@@ -157,7 +157,7 @@ func (v *visit) tellResumed(to string, e approval.Execution, err error, key stri
 		}
 		return v.carry(to)
 	}
-	pauses, err := v.c.gate.Pauses(v.ctx, v.caller)
+	pauses, err := v.c.Gate.Pauses(v.ctx, v.caller)
 	if err != nil {
 		return err
 	}

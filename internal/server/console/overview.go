@@ -10,10 +10,6 @@ import (
 	"github.com/fermata-gate/fermata/internal/server/dashboard"
 )
 
-func (c *console) overviewSection() section {
-	return section{name: "overview", home: "/overview", routes: routes{"GET /overview": c.overview}}
-}
-
 type overviewView struct {
 	dashboard.Overview
 	Calls, Held int
@@ -39,7 +35,7 @@ type bar struct {
 }
 
 func (c *console) overview(v *visit) error {
-	o, err := c.dashboard.Overview(v.ctx, v.caller)
+	o, err := c.Dashboard.Overview(v.ctx, v.caller)
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"net/url"
 	"slices"
 	"strconv"
@@ -11,24 +12,12 @@ import (
 	"github.com/fermata-gate/fermata/internal/server/gate"
 )
 
-func (c *console) peopleSection() section {
-	return section{name: "people", home: "/people", routes: routes{
-		"GET /people":              c.people,
-		"POST /people":             c.addMember,
-		"GET /people/{id}":         c.member,
-		"POST /people/{id}":        c.updateMember,
-		"POST /people/{id}/link":   func(v *visit) error { return c.invite(v, v.id()) },
-		"POST /people/{id}/rotate": c.rotate,
-		"POST /people/{id}/revoke": c.dismiss,
-	}}
-}
-
 func memberPage(name string) string { return "/people/" + url.PathEscape(name) }
 
 // members lists the principals that keep accepts.
 func (v *visit) members(keep func(approval.Member) bool) (members []approval.Member, err error) {
 	for p := (gate.Paging{Limit: gate.MaxPage}); ; {
-		page, err := v.c.identity.Principals(v.ctx, v.caller, p)
+		page, err := v.c.Identity.Principals(v.ctx, v.caller, p)
 		members = append(members, slices.DeleteFunc(page.Items, func(m approval.Member) bool { return !keep(m) })...)
 		if p.Cursor = page.Next; err != nil || page.Next == "" {
 			return members, err
@@ -36,21 +25,15 @@ func (v *visit) members(keep func(approval.Member) bool) (members []approval.Mem
 	}
 }
 
-func namesOf(members []approval.Member, err error) (names []string, _ error) {
+func isAgent(m approval.Member) bool { return !m.Person() }
+
+// colleagues names the people with access, but for one.
+func (v *visit) colleagues(except string) (names []string, err error) {
+	members, err := v.members(func(m approval.Member) bool { return m.Person() && m.RevokedAt.IsZero() && m.Name != except })
 	for _, m := range members {
 		names = append(names, m.Name)
 	}
 	return names, err
-}
-
-// agents names every agent.
-func (v *visit) agents() ([]string, error) {
-	return namesOf(v.members(func(m approval.Member) bool { return !m.Person() }))
-}
-
-// colleagues names the people with access, but for one.
-func (v *visit) colleagues(except string) ([]string, error) {
-	return namesOf(v.members(func(m approval.Member) bool { return m.Person() && m.RevokedAt.IsZero() && m.Name != except }))
 }
 
 // A memberForm is what the template "member-fields" shows.
@@ -71,7 +54,7 @@ func (c *console) people(v *visit) (err error) {
 	if page.People, err = v.members(approval.Member.Person); err != nil {
 		return err
 	}
-	if page.Agents, err = v.members(func(m approval.Member) bool { return !m.Person() }); err != nil {
+	if page.Agents, err = v.members(isAgent); err != nil {
 		return err
 	}
 	if page.NewAgent.Others, err = v.colleagues(""); err != nil {
@@ -83,11 +66,8 @@ func (c *console) people(v *visit) (err error) {
 // named returns the principal that the path names.
 func (v *visit) named() (approval.Member, error) {
 	found, err := v.members(func(m approval.Member) bool { return m.Name == v.id() })
-	if err != nil {
-		return approval.Member{}, err
-	}
-	if len(found) == 0 {
-		return approval.Member{}, notFound(v)
+	if err != nil || len(found) == 0 {
+		return approval.Member{}, cmp.Or(err, notFound(v))
 	}
 	return found[0], nil
 }
@@ -105,7 +85,7 @@ func (c *console) member(v *visit) (err error) {
 	}
 	if v.me().Role == approval.RoleAdmin && page.Person() {
 		// All of a person's grants end if they stop deciding.
-		if page.Grants, err = c.identity.GrantsEndedBy(v.ctx, v.caller, approval.Principal{Name: page.Name, Role: approval.RoleAuditor}); err != nil {
+		if page.Grants, err = c.Identity.GrantsEndedBy(v.ctx, v.caller, approval.Principal{Name: page.Name, Role: approval.RoleAuditor}); err != nil {
 			return err
 		}
 	}
@@ -133,7 +113,7 @@ func (c *console) addMember(v *visit) error {
 	v.subject = m.Name
 	err := v.describe(&m.Principal)
 	if err == nil {
-		m, err = c.identity.AddPrincipal(v.ctx, v.caller, m.Principal)
+		m, err = c.Identity.AddPrincipal(v.ctx, v.caller, m.Principal)
 	}
 	switch {
 	case err != nil:
@@ -152,13 +132,13 @@ func (c *console) updateMember(v *visit) error {
 	v.subject = m.Name
 	var ending int
 	if err = v.describe(&m.Principal); err == nil {
-		ending, err = c.identity.GrantsEndedBy(v.ctx, v.caller, m.Principal)
+		ending, err = c.Identity.GrantsEndedBy(v.ctx, v.caller, m.Principal)
 	}
 	if ending > 0 && v.field("confirmed") == "" {
 		return v.confirm(v.locale.Label("people.change_sure", m.Name, strconv.Itoa(ending)))
 	}
 	if err == nil {
-		_, err = c.identity.UpdatePrincipal(v.ctx, v.caller, m.Name, m.Principal)
+		_, err = c.Identity.UpdatePrincipal(v.ctx, v.caller, m.Name, m.Principal)
 	}
 	if err == nil && ending > 0 {
 		return v.finish(memberPage(m.Name), nil, "people.saved_ended", strconv.Itoa(ending))
@@ -194,7 +174,7 @@ func (c *console) blankSecret(v *visit) error {
 
 func (c *console) invite(v *visit, name string) error {
 	v.subject = name
-	link, err := c.identity.SignInLink(v.ctx, v.caller, approval.LinkOrder{Name: name})
+	link, err := c.Identity.SignInLink(v.ctx, v.caller, approval.LinkOrder{Name: name})
 	if err != nil {
 		return err
 	}
@@ -203,7 +183,7 @@ func (c *console) invite(v *visit, name string) error {
 
 func (c *console) rotate(v *visit) error {
 	v.subject = v.id()
-	m, err := c.identity.RotateToken(v.ctx, v.caller, v.id())
+	m, err := c.Identity.RotateToken(v.ctx, v.caller, v.id())
 	if err != nil {
 		return err
 	}
@@ -213,9 +193,9 @@ func (c *console) rotate(v *visit) error {
 func (c *console) dismiss(v *visit) (err error) {
 	v.subject = v.id()
 	if successor := v.field("successor"); successor != "" {
-		_, err = c.identity.Offboard(v.ctx, v.caller, v.id(), approval.Offboarding{Successor: successor})
+		_, err = c.Identity.Offboard(v.ctx, v.caller, v.id(), approval.Offboarding{Successor: successor})
 	} else {
-		_, err = c.identity.Revoke(v.ctx, v.caller, v.id())
+		_, err = c.Identity.Revoke(v.ctx, v.caller, v.id())
 	}
 	return v.finish(memberPage(v.id()), err, "people.dismissed")
 }

@@ -14,18 +14,13 @@ import (
 	"github.com/fermata-gate/fermata/internal/server/dashboard"
 )
 
-func (c *console) policySection() section {
-	// A command may hold a secret, so it is posted and stays out of addresses.
-	return section{name: "policy", home: "/policy", routes: routes{"GET /policy": c.policy, "POST /policy": c.policy}}
-}
-
 // trialProject is where a tried command is taken to run, unless the person names a folder.
 const trialProject = "/home/you/project"
 
 type policyView struct {
 	policy.Snapshot
 	Warnings []approval.Message
-	Agents   []string
+	Agents   []approval.Member
 	Outline  dashboard.Outline
 
 	// What was asked.
@@ -39,16 +34,16 @@ type policyView struct {
 
 func (c *console) policy(v *visit) (err error) {
 	page := policyView{Project: cmp.Or(strings.TrimSpace(v.field("folder")), trialProject), Text: v.field("text"), Tool: v.field("tool"), As: v.field("agent")}
-	if page.Snapshot, err = c.gate.Policy(v.ctx, v.caller); err != nil {
+	if page.Snapshot, err = c.Gate.Policy(v.ctx, v.caller); err != nil {
 		return err
 	}
-	if page.Warnings, err = c.dashboard.CheckPolicy(v.ctx, v.caller); err != nil {
+	if page.Warnings, err = c.Dashboard.CheckPolicy(v.ctx, v.caller); err != nil {
 		return err
 	}
-	if page.Outline, err = c.dashboard.Outline(v.ctx, v.caller); err != nil {
+	if page.Outline, err = c.Dashboard.Outline(v.ctx, v.caller); err != nil {
 		return err
 	}
-	if page.Agents, err = v.agents(); err != nil {
+	if page.Agents, err = v.members(isAgent); err != nil {
 		return err
 	}
 	if !v.reads() {
@@ -78,7 +73,7 @@ func (c *console) try(v *visit, page *policyView) error {
 		Action: approval.Action{ToolName: tool}, Parameters: parameters, Environment: page.Environment,
 		Workspace: approval.Workspace{Cwd: page.Project, Root: page.Project, Home: place.UsualHome(page.Project)},
 	}
-	j, err := c.dashboard.DryRun(v.ctx, v.caller, page.As, call)
+	j, err := c.Dashboard.DryRun(v.ctx, v.caller, page.As, call)
 	if err != nil {
 		return err
 	}

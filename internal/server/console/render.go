@@ -116,11 +116,11 @@ func (v *visit) render(name, title string, page any, titleArgs ...string) (err e
 		f.URL = cmp.Or(f.URL, v.r.URL.RequestURI())
 	}
 	if f.Me.Name != "" {
-		if f.Status, err = v.c.dashboard.Status(v.ctx, v.caller); err != nil {
+		if f.Status, err = v.c.Dashboard.Status(v.ctx, v.caller); err != nil {
 			return err
 		}
 	}
-	for _, s := range v.menu {
+	for _, s := range v.c.menu {
 		f.Menu = append(f.Menu, menuItem{s.name, s.home, s.name == v.section})
 	}
 	if f.Body, err = v.execute(name, f); err != nil {

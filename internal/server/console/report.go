@@ -17,7 +17,7 @@ type reportView struct {
 
 // report shows what an execution did. Its id is in the query, since it may hold any character.
 func (c *console) report(v *visit) error {
-	r, err := c.gate.ExecutionReport(v.ctx, v.caller, v.query("id"), v.query("agent"))
+	r, err := c.Gate.ExecutionReport(v.ctx, v.caller, v.query("id"), v.query("agent"))
 	if err != nil {
 		return err
 	}

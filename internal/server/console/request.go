@@ -2,39 +2,26 @@ package console
 
 import (
 	"cmp"
-	"html/template"
 	"net/http"
+	"net/url"
 	"slices"
 	"strconv"
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/lifecycle"
 	"github.com/fermata-gate/fermata/internal/core/view"
+	"github.com/fermata-gate/fermata/internal/server/gate"
+	"github.com/fermata-gate/fermata/internal/server/store"
 )
 
-func (c *console) requestSection() section {
-	return section{name: "inbox", routes: routes{
-		"GET /requests/{id}":            c.request,
-		"POST /requests/{id}":           c.decide,
-		"GET /requests/{id}/edit":       c.editor,
-		"POST /requests/{id}/edit":      c.edit,
-		"POST /requests/{id}/hand-over": c.handOver,
-		"POST /requests/{id}/cancel":    c.cancel,
-		"POST /requests/{id}/reopen":    c.reopen,
-	}}
-}
-
-func requestPage(id string) string { return "/requests/" + template.URLQueryEscaper(id) }
-
-// A panel returns a further card for a request's page, usually from
-// [visit.execute], or nothing.
-type panel func(*visit, *approval.Request) (template.HTML, error)
+func requestPage(id string) string { return "/requests/" + url.QueryEscape(id) }
 
 type requestView struct {
 	*approval.Request
 	View   view.View
 	Blocks []block
-	Panels []template.HTML
+	// Opinions are the auto-reviews of the request.
+	Opinions []opinionRow
 	// Mine is true if the request waits for the reader, and Voted if they have approved it.
 	Mine, Voted bool
 	// AgentWaits is true if the agent is waiting for the answer now.
@@ -56,7 +43,7 @@ func requestName(r *approval.Request) string { return r.ShortID() + " · " + vie
 
 // aboutRequest makes the request that the path names the subject of the visit's notice.
 func (v *visit) aboutRequest() (approval.Request, error) {
-	r, err := v.c.gate.Request(v.ctx, v.caller, v.id())
+	r, err := v.c.Gate.Request(v.ctx, v.caller, v.id())
 	if err == nil {
 		v.subject = requestName(&r)
 	}
@@ -85,7 +72,7 @@ func (r requestView) Ahead() []string {
 }
 
 func (c *console) request(v *visit) error {
-	r, err := c.gate.Request(v.ctx, v.caller, v.id())
+	r, err := c.Gate.Request(v.ctx, v.caller, v.id())
 	if err != nil {
 		return err
 	}
@@ -96,13 +83,13 @@ func (c *console) request(v *visit) error {
 	}
 	if r.State != approval.Pending {
 		v.section = "history"
-	} else if page.AgentWaits, err = c.gate.AgentWaiting(v.ctx, v.caller, &r); err != nil {
+	} else if page.AgentWaits, err = c.Gate.AgentWaiting(v.ctx, v.caller, &r); err != nil {
 		return err
 	} else if page.Colleagues, err = v.colleagues(me); err != nil {
 		return err
 	}
 	if r.State.Open() {
-		now, err := c.gate.Circumstances(v.ctx, v.caller, r.ID)
+		now, err := c.Gate.Circumstances(v.ctx, v.caller, r.ID)
 		if err != nil {
 			return err
 		}
@@ -121,13 +108,11 @@ func (c *console) request(v *visit) error {
 		}
 		page.Withdrawable = len(agents) > 0 && lifecycle.MayIntervene(v.me(), agents[0].Owner, r.Assignees)
 	}
-	for _, p := range c.panels() {
-		card, err := p(v, &r)
-		if err != nil {
-			return err
-		}
-		page.Panels = append(page.Panels, card)
+	opinions, err := c.AutoReviews.AutoReviews(v.ctx, v.caller, store.AutoReviewFilter{RequestID: r.ID}, gate.Paging{Limit: pageSize})
+	if err != nil {
+		return err
 	}
+	page.Opinions = opinionRows(opinions.Items)
 	v.url = requestPage(r.ID)
 	return v.render("request", "request.title", page, r.ShortID())
 }
@@ -171,14 +156,14 @@ func (c *console) vote(v *visit, d *approval.Decision) (approval.Request, error)
 			return r, refusal{http.StatusBadRequest, "error.unconfirmed"}
 		}
 	}
-	return c.gate.Decide(v.ctx, v.caller, v.id(), *d)
+	return c.Gate.Decide(v.ctx, v.caller, v.id(), *d)
 }
 
 func (c *console) handOver(v *visit) error {
 	if _, err := v.aboutRequest(); err != nil {
 		return err
 	}
-	_, err := c.gate.HandOver(v.ctx, v.caller, v.id(), approval.HandOver{To: v.field("to"), Reason: v.field("why")})
+	_, err := c.Gate.HandOver(v.ctx, v.caller, v.id(), approval.HandOver{To: v.field("to"), Reason: v.field("why")})
 	return v.finish(requestPage(v.id()), err, "done.handed_over", v.field("to"))
 }
 
@@ -186,7 +171,7 @@ func (c *console) cancel(v *visit) error {
 	if _, err := v.aboutRequest(); err != nil {
 		return err
 	}
-	_, err := c.gate.Cancel(v.ctx, v.caller, v.id())
+	_, err := c.Gate.Cancel(v.ctx, v.caller, v.id())
 	return v.finish(requestPage(v.id()), err, "done.cancelled")
 }
 
@@ -194,7 +179,7 @@ func (c *console) reopen(v *visit) error {
 	if _, err := v.aboutRequest(); err != nil {
 		return err
 	}
-	r, err := c.gate.Reopen(v.ctx, v.caller, v.id())
+	r, err := c.Gate.Reopen(v.ctx, v.caller, v.id())
 	if err != nil {
 		return v.finish(requestPage(v.id()), err, "")
 	}

@@ -13,17 +13,6 @@ import (
 	"github.com/fermata-gate/fermata/internal/server/store"
 )
 
-func (c *console) reviewSection() section {
-	return section{name: "reviews", home: "/reviews", routes: routes{
-		"GET /reviews":                 c.listReviews,
-		"GET /reviews/{id}":            c.review,
-		"GET /reviews/{id}/preview":    c.previewReview,
-		"POST /reviews/{id}/decisions": c.decideReview,
-		"POST /reviews/{id}/release":   c.releaseReview,
-		"POST /reviews/{id}/discard":   c.discardReview,
-	}}
-}
-
 // A page of a review ends after this many items or lines. One item with more
 // lines than that is cut, and accepting it asks first.
 const (
@@ -35,7 +24,7 @@ func reviewPage(id string) string { return "/reviews/" + id }
 
 func (c *console) listReviews(v *visit) error {
 	all := v.query("all") != ""
-	page, err := c.reviews.Reviews(v.ctx, v.caller, store.ReviewFilter{Unfinished: !all}, v.paging())
+	page, err := c.Reviews.Reviews(v.ctx, v.caller, store.ReviewFilter{Unfinished: !all}, v.paging())
 	if err != nil {
 		return err
 	}
@@ -99,7 +88,7 @@ type itemView struct {
 func (it itemView) Pairs() []review.Pair { return review.Pairs(it.Rows) }
 
 func (c *console) review(v *visit) error {
-	r, err := c.reviews.Review(v.ctx, v.caller, v.id())
+	r, err := c.Reviews.Review(v.ctx, v.caller, v.id())
 	if err != nil {
 		return err
 	}
@@ -214,7 +203,7 @@ func (c *console) decideReview(v *visit) error {
 	d, ids := approval.ReviewDecision{Comment: strings.TrimSpace(v.field("comment"))}, strings.Fields(which)
 	feedback := func(id string) string { return strings.TrimSpace(v.field("feedback-" + id)) }
 	if unsent := v.field("unsent") != "" && v.field("confirmed") == ""; unsent || which == "rest" {
-		r, err := c.reviews.Review(v.ctx, v.caller, v.id())
+		r, err := c.Reviews.Review(v.ctx, v.caller, v.id())
 		if err != nil {
 			return err
 		} else if unsent && (which == "rest" || len(ids) >= r.Tally.Pending) {
@@ -236,7 +225,7 @@ func (c *console) decideReview(v *visit) error {
 	from, _ := strconv.Atoi(v.field("from"))
 	to, _ := strconv.Atoi(v.field("to"))
 	here := reviewPage(url.PathEscape(v.id()))
-	r, err := c.reviews.DecideReview(v.ctx, v.caller, v.id(), d)
+	r, err := c.Reviews.DecideReview(v.ctx, v.caller, v.id(), d)
 	if err != nil {
 		return v.finish(here+"?from="+strconv.Itoa(from), err, "")
 	}
@@ -274,24 +263,24 @@ func changeNames(r *approval.Review, ids []string) string {
 }
 
 func (c *console) releaseReview(v *visit) error {
-	r, err := c.reviews.Review(v.ctx, v.caller, v.id())
+	r, err := c.Reviews.Review(v.ctx, v.caller, v.id())
 	if err != nil {
 		return err
 	}
 	v.subject = r.Agent + " · " + r.ExecutionID
-	e, err := c.gate.PauseExecution(v.ctx, v.caller, r.ExecutionID, r.Agent, false)
+	e, err := c.Gate.PauseExecution(v.ctx, v.caller, r.ExecutionID, r.Agent, false)
 	return v.tellResumed(reviewPage(r.ID), e, err, "review.released")
 }
 
 func (c *console) discardReview(v *visit) error {
-	r, err := c.reviews.DiscardReview(v.ctx, v.caller, v.id())
+	r, err := c.Reviews.DiscardReview(v.ctx, v.caller, v.id())
 	v.subject = r.Title
 	return v.finish(reviewPage(url.PathEscape(v.id())), err, "review.done_discard")
 }
 
 // previewReview shows a file as it is with the items accepted so far.
 func (c *console) previewReview(v *visit) error {
-	content, err := c.reviews.ReviewResult(v.ctx, v.caller, v.id(), v.query("path"))
+	content, err := c.Reviews.ReviewResult(v.ctx, v.caller, v.id(), v.query("path"))
 	if err != nil {
 		return err
 	}

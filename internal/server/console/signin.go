@@ -15,16 +15,6 @@ import (
 	"github.com/fermata-gate/fermata/internal/server/identity"
 )
 
-func (c *console) signInRoutes() routes {
-	return routes{
-		"GET /people/{id}/secret":    c.blankSecret,
-		"GET /sign-in":               c.signInPage,
-		"POST /sign-in":              c.limited(c.redeem),
-		"GET /sign-in/oidc":          c.withProvider(c.startSSO),
-		"GET /sign-in/oidc/callback": c.withProvider(c.finishSSO),
-	}
-}
-
 type signInView struct {
 	Next string
 	// Current is who is already signed in.
@@ -35,7 +25,7 @@ type signInView struct {
 // signInPage has no form. A link's secret is in its fragment, and the page's
 // script sends it only when a person presses the button.
 func (c *console) signInPage(v *visit) error {
-	page := signInView{Next: within(v.query("next")), SSO: c.settings().OIDC != nil}
+	page := signInView{Next: within(v.query("next")), SSO: c.Settings().OIDC != nil}
 	if v.identify() == nil {
 		page.Current, v.caller = v.me().Name, gate.Caller{}
 	}
@@ -46,7 +36,7 @@ func (c *console) redeem(v *visit) error {
 	if err := v.readForm(maxOpenForm); err != nil {
 		return err
 	}
-	session, err := c.identity.Redeem(v.ctx, v.field("secret"))
+	session, err := c.Identity.Redeem(v.ctx, v.field("secret"))
 	if errors.Is(err, approval.ErrUnauthenticated) {
 		return refusal{http.StatusUnauthorized, "signin.bad_link"}
 	} else if err != nil {
@@ -58,14 +48,14 @@ func (c *console) redeem(v *visit) error {
 // enter gives the browser its session, in place of any that it had.
 func (v *visit) enter(s identity.Session, next string) error {
 	if old := v.cookie(sessionCookie); old != "" {
-		_ = v.c.identity.SignOut(v.ctx, old) // it may have ended already
+		_ = v.c.Identity.SignOut(v.ctx, old) // it may have ended already
 	}
 	v.setCookie(sessionCookie, s.Secret, s.Life)
 	return v.redirect(within(next))
 }
 
 func (c *console) signOut(v *visit) error {
-	if err := c.identity.SignOut(v.ctx, v.cookie(sessionCookie)); err != nil {
+	if err := c.Identity.SignOut(v.ctx, v.cookie(sessionCookie)); err != nil {
 		return err
 	}
 	v.setCookie(sessionCookie, "", 0)

@@ -34,7 +34,6 @@ type visit struct {
 	caller gate.Caller
 	locale phrase.Locale
 
-	menu    []section
 	section string
 	// status and notice go with the page that is rendered.
 	status int
@@ -45,9 +44,9 @@ type visit struct {
 	url string
 }
 
-func (c *console) serve(menu []section, section string, h handler) http.HandlerFunc {
+func (c *console) serve(section string, h handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		v := &visit{c: c, ctx: r.Context(), w: w, r: r, locale: localeOf(r), menu: menu, section: section, status: http.StatusOK}
+		v := &visit{c: c, ctx: r.Context(), w: w, r: r, locale: localeOf(r), section: section, status: http.StatusOK}
 		if err := h(v); err != nil && v.ctx.Err() == nil {
 			v.fail(err)
 		}
@@ -158,8 +157,10 @@ func localeOf(r *http.Request) phrase.Locale {
 }
 
 // preference returns a choice that the page's script has saved.
-func preference(r *http.Request, name string) string {
-	if c, err := r.Cookie("fermata_" + name); err == nil {
+func preference(r *http.Request, name string) string { return cookieValue(r, "fermata_"+name) }
+
+func cookieValue(r *http.Request, name string) string {
+	if c, err := r.Cookie(name); err == nil {
 		return c.Value
 	}
 	return ""
@@ -171,7 +172,7 @@ const sessionCookie = "session"
 // ports of a host and two gates on one machine would sign each other out.
 func (v *visit) cookieName(name string) (full string, secure bool) {
 	full = "fermata_" + name + (&url.URL{Host: v.r.Host}).Port()
-	if secure = v.r.TLS != nil || strings.HasPrefix(v.c.gate.PublicURL(), "https:"); secure {
+	if secure = v.r.TLS != nil || strings.HasPrefix(v.c.Gate.PublicURL(), "https:"); secure {
 		full = "__Host-" + full // which no other host of the domain can set
 	}
 	return full, secure
@@ -179,10 +180,7 @@ func (v *visit) cookieName(name string) (full string, secure bool) {
 
 func (v *visit) cookie(name string) string {
 	name, _ = v.cookieName(name)
-	if c, err := v.r.Cookie(name); err == nil {
-		return c.Value
-	}
-	return ""
+	return cookieValue(v.r, name)
 }
 
 // setCookie sets a cookie or, with no life, removes it. Cookies are Lax, so
