@@ -16,50 +16,35 @@ import (
 )
 
 func (a *app) auditCommand() *cobra.Command {
+	printing := func(use, short string, run func(context.Context, *client.Client) error) *cobra.Command {
+		return &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: a.asPerson(func(ctx context.Context, c *client.Client, _ []string) error {
+			return run(ctx, c)
+		})}
+	}
 	cmd := parentCommand("audit", "Export the audit log, and verify it offline",
-		&cobra.Command{
-			Use:   "export",
-			Short: "Print the log: an event a line, oldest first",
-			Args:  cobra.NoArgs,
-			RunE: a.asPerson(func(ctx context.Context, c *client.Client, _ []string) error {
-				return c.ExportAudit(ctx, a.stdout)
-			}),
-		},
-		&cobra.Command{
-			Use:   "bundle",
-			Short: "Print the log, its checkpoint and the key, as one zip file",
-			Args:  cobra.NoArgs,
-			RunE: a.asPerson(func(ctx context.Context, c *client.Client, _ []string) error {
-				if isTerminal(a.stdout) {
-					return usageErrorf("send it to a file: fermata audit bundle > audit.zip")
-				}
-				return c.ExportAuditBundle(ctx, a.stdout)
-			}),
-		},
-		&cobra.Command{
-			Use:   "checkpoint",
-			Short: "Print a signed note of the log as it stands",
-			Args:  cobra.NoArgs,
-			RunE: a.asPerson(func(ctx context.Context, c *client.Client, _ []string) error {
-				note, err := c.AuditCheckpoint(ctx)
-				if err == nil {
-					_, err = a.stdout.Write(note)
-				}
-				return err
-			}),
-		},
-		&cobra.Command{
-			Use:   "key",
-			Short: "Print the public key that verifies checkpoints",
-			Args:  cobra.NoArgs,
-			RunE: a.asPerson(func(ctx context.Context, c *client.Client, _ []string) error {
-				key, err := c.AuditKey(ctx)
-				if err == nil {
-					_, err = fmt.Fprintln(a.stdout, key)
-				}
-				return err
-			}),
-		},
+		printing("export", "Print the log: an event a line, oldest first", func(ctx context.Context, c *client.Client) error {
+			return c.ExportAudit(ctx, a.stdout)
+		}),
+		printing("bundle", "Print the log, its checkpoint and the key, as one zip file", func(ctx context.Context, c *client.Client) error {
+			if isTerminal(a.stdout) {
+				return usageErrorf("send it to a file: fermata audit bundle > audit.zip")
+			}
+			return c.ExportAuditBundle(ctx, a.stdout)
+		}),
+		printing("checkpoint", "Print a signed note of the log as it stands", func(ctx context.Context, c *client.Client) error {
+			note, err := c.AuditCheckpoint(ctx)
+			if err == nil {
+				_, err = a.stdout.Write(note)
+			}
+			return err
+		}),
+		printing("key", "Print the public key that verifies checkpoints", func(ctx context.Context, c *client.Client) error {
+			key, err := c.AuditKey(ctx)
+			if err == nil {
+				_, err = fmt.Fprintln(a.stdout, key)
+			}
+			return err
+		}),
 		a.auditVerifyCommand(),
 	)
 	cmd.Example = `  fermata audit bundle > audit.zip

@@ -41,15 +41,10 @@ gate is not touched, and no call is run.`,
 				return usageErrorf("--clients must be between 1 and 1000, and --duration positive")
 			}
 			r, err := bench(cmd.Context(), o)
-			if err != nil {
-				return err
-			}
-			if asJSON {
-				return a.printJSON(r)
-			}
-			fmt.Fprintf(a.stdout, "%.0f cycles a second with %d clients\n%.0f cycles a second with 1 client\n%.2f ms from a decision to its waiter (median)\n",
-				r.Rate, r.Clients, r.RateAlone, r.WakeSeconds*1000)
-			return nil
+			return printResult(a, r, err, asJSON, func(r benchResult) {
+				fmt.Fprintf(a.stdout, "%.0f cycles a second with %d clients\n%.0f cycles a second with 1 client\n%.2f ms from a decision to its waiter (median)\n",
+					r.Rate, r.Clients, r.RateAlone, r.WakeSeconds*1000)
+			})
 		},
 	}
 	f := cmd.Flags()

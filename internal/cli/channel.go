@@ -42,27 +42,23 @@ func (a *app) channelListCommand() *cobra.Command {
 		approval.Channel
 		Accounts []approval.ChatAccount `json:"accounts"`
 	}
-	cmd := &cobra.Command{Use: "list", Short: "List the channels, and who is linked on each", Args: cobra.NoArgs}
-	asJSON := jsonFlag(cmd)
-	cmd.RunE = a.asPerson(func(ctx context.Context, c *client.Client, _ []string) error {
+	get := func(c *client.Client, ctx context.Context) ([]entry, error) {
 		channels, err := c.Channels(ctx)
 		entries := make([]entry, len(channels))
 		for i := 0; err == nil && i < len(channels); i++ {
 			entries[i].Channel = channels[i]
 			entries[i].Accounts, err = c.Accounts(ctx, channels[i].Name)
 		}
-		if err != nil {
-			return err
+		return entries, err
+	}
+	cmd := &cobra.Command{Use: "list", Short: "List the channels, and who is linked on each"}
+	return listing[entry]{"NAME\tTYPE\tLINKED\tTROUBLE", func(e entry) []string {
+		var people []string
+		for _, account := range e.Accounts {
+			people = append(people, account.Person)
 		}
-		return listing[entry]{"NAME\tTYPE\tLINKED\tTROUBLE", func(e entry) []string {
-			var people []string
-			for _, account := range e.Accounts {
-				people = append(people, account.Person)
-			}
-			return []string{e.Name, e.Type, strings.Join(people, ","), e.Trouble}
-		}, "There are no channels. Add one with `fermata channel add TYPE`."}.print(a, entries, *asJSON)
-	})
-	return cmd
+		return []string{e.Name, e.Type, strings.Join(people, ","), e.Trouble}
+	}, "There are no channels. Add one with `fermata channel add TYPE`."}.command(a, cmd, get)
 }
 
 // patienceFlag adds the flag that bounds a wait for something done in chat.

@@ -168,20 +168,9 @@ func (a *app) refuseCommand(name string, choice approval.Choice, short string) *
 			d.Reason = args[1]
 		}
 		r, err := c.Decide(ctx, args[0], d)
-		return a.printChange(r, err, *asJSON)
+		return printResult(a, r, err, *asJSON, a.printState)
 	})
 	return cmd
-}
-
-func (a *app) printChange(r *approval.Request, err error, asJSON bool) error {
-	switch {
-	case err != nil:
-		return err
-	case asJSON:
-		return a.printJSON(r)
-	}
-	a.printState(r)
-	return nil
 }
 
 func (a *app) cancelCommand() *cobra.Command {
@@ -200,7 +189,7 @@ func (a *app) changeCommand(use, short string, change func(*client.Client, conte
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = a.asPerson(func(ctx context.Context, c *client.Client, args []string) error {
 		r, err := change(c, ctx, args[0])
-		return a.printChange(r, err, *asJSON)
+		return printResult(a, r, err, *asJSON, a.printState)
 	})
 	return cmd
 }
@@ -215,7 +204,7 @@ func (a *app) handOverCommand() *cobra.Command {
 	reason, asJSON := cmd.Flags().String("reason", "", "why, for the audit log"), jsonFlag(cmd)
 	cmd.RunE = a.asPerson(func(ctx context.Context, c *client.Client, args []string) error {
 		r, err := c.HandOver(ctx, args[0], approval.HandOver{To: args[1], Reason: *reason})
-		return a.printChange(r, err, *asJSON)
+		return printResult(a, r, err, *asJSON, a.printState)
 	})
 	return cmd
 }

@@ -150,9 +150,10 @@ func (s *sheet) progress(r *approval.Request) {
 	}
 }
 
-// nextSteps prints the commands that act on a request in its present state.
-func (a *app) nextSteps(w io.Writer, r *approval.Request) {
-	s, id := &sheet{palette: a.palette(w)}, r.ShortID()
+// show prints the whole of a request, and the commands that act on it in its present state.
+func (a *app) show(r *approval.Request) {
+	a.describe(a.stdout, r)
+	s, id := &sheet{palette: a.palette(a.stdout)}, r.ShortID()
 	switch r.State {
 	case approval.Pending:
 		s.field("Decide", approveLine(r), "fermata reject "+id+" REASON", "fermata skip "+id)
@@ -167,7 +168,7 @@ func (a *app) nextSteps(w io.Writer, r *approval.Request) {
 	default:
 		return
 	}
-	fmt.Fprintf(w, "\n%s", s.Bytes())
+	fmt.Fprintf(a.stdout, "\n%s", s.Bytes())
 }
 
 func approveLine(r *approval.Request) string {

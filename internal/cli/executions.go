@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"fmt"
-	"iter"
 	"strconv"
 	"strings"
 	"time"
@@ -51,15 +50,7 @@ what one of them did.`,
 }
 
 // firstExecutions collects up to limit executions, or all of them if that is 0.
-func firstExecutions(all iter.Seq2[approval.Execution, error], limit uint) (first []approval.Execution, more bool, err error) {
-	for e, err := range all {
-		if err != nil || limit > 0 && uint(len(first)) == limit {
-			return first, true, err
-		}
-		first = append(first, e)
-	}
-	return first, false, nil
-}
+var firstExecutions = collect[approval.Execution]
 
 // shortStamp gives a time to the minute, in the reader's zone.
 func shortStamp(t time.Time) string {

@@ -13,24 +13,13 @@ import (
 )
 
 func (a *app) grantsCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "grants",
-		Short: "List or revoke remembered approvals",
-		Args:  cobra.NoArgs,
-	}
-	asJSON := jsonFlag(cmd)
-	cmd.RunE = a.asPerson(func(ctx context.Context, c *client.Client, _ []string) error {
-		grants, err := c.Grants(ctx)
-		if err != nil {
-			return err
+	cmd := &cobra.Command{Use: "grants", Short: "List or revoke remembered approvals"}
+	grants := listing[approval.Grant]{"ID\tAGENT\tSCOPE\tENV\tBY\tLEFT\tCOVERS", func(g approval.Grant) []string {
+		return []string{
+			fmt.Sprintf("%.8s", g.ID), g.Agent, string(g.Scope) + prefixed(" ", g.ExecutionID), g.Environment.String(),
+			g.GrantedBy, span(time.Until(g.ExpiresAt)), g.Tool + ": " + strings.Join(sentences(g.Covers), " "),
 		}
-		return listing[approval.Grant]{"ID\tAGENT\tSCOPE\tENV\tBY\tLEFT\tCOVERS", func(g approval.Grant) []string {
-			return []string{
-				fmt.Sprintf("%.8s", g.ID), g.Agent, string(g.Scope) + prefixed(" ", g.ExecutionID), g.Environment.String(),
-				g.GrantedBy, span(time.Until(g.ExpiresAt)), g.Tool + ": " + strings.Join(sentences(g.Covers), " "),
-			}
-		}, "There are no grants."}.print(a, grants, *asJSON)
-	})
+	}, "There are no grants."}
 	cmd.AddCommand(&cobra.Command{
 		Use:   "revoke ID...",
 		Short: "End grants, so that their calls ask again",
@@ -45,5 +34,5 @@ func (a *app) grantsCommand() *cobra.Command {
 			return nil
 		}),
 	})
-	return cmd
+	return grants.command(a, cmd, (*client.Client).Grants)
 }

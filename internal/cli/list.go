@@ -100,19 +100,14 @@ func (a *app) deadLettersCommand() *cobra.Command {
 		Use:   "dead-letters",
 		Short: "List the requests that timed out",
 		Long:  `List the requests that timed out, with everyone who was asked. "fermata reopen" puts one back.`,
-		Args:  cobra.NoArgs,
 	}
-	limit, asJSON := limitFlag(cmd, 100), jsonFlag(cmd)
-	cmd.RunE = a.asPerson(func(ctx context.Context, c *client.Client, _ []string) error {
-		requests, err := a.newest(c.DeadLetters(ctx), *limit)
-		if err != nil {
-			return err
-		}
-		return listing[*approval.Request]{"ID\tRISK\tAGENT\tTIMED OUT\tASKED\tCALL", func(r *approval.Request) []string {
-			return []string{r.ShortID(), r.RiskLevel.String(), r.Agent, stamp(r.UpdatedAt), strings.Join(r.Asked, ","), view.Title(&r.Call)}
-		}, "There are no dead letters."}.print(a, requests, *asJSON)
-	})
-	return cmd
+	limit := limitFlag(cmd, 100)
+	get := func(c *client.Client, ctx context.Context) ([]*approval.Request, error) {
+		return a.newest(c.DeadLetters(ctx), *limit)
+	}
+	return listing[*approval.Request]{"ID\tRISK\tAGENT\tTIMED OUT\tASKED\tCALL", func(r *approval.Request) []string {
+		return []string{r.ShortID(), r.RiskLevel.String(), r.Agent, stamp(r.UpdatedAt), strings.Join(r.Asked, ","), view.Title(&r.Call)}
+	}, "There are no dead letters."}.command(a, cmd, get)
 }
 
 func limitFlag(cmd *cobra.Command, limit uint) *uint {
@@ -121,18 +116,22 @@ func limitFlag(cmd *cobra.Command, limit uint) *uint {
 
 // newest collects up to limit requests, and says so if there are more.
 func (a *app) newest(list iter.Seq2[*approval.Request, error], limit uint) ([]*approval.Request, error) {
-	var requests []*approval.Request
-	for r, err := range list {
-		if err != nil {
-			return nil, err
-		}
-		if limit > 0 && uint(len(requests)) == limit {
-			fmt.Fprintf(a.stderr, "Only the newest %d were read; --limit 0 reads all.\n", limit)
-			break
-		}
-		requests = append(requests, r)
+	requests, more, err := collect(list, limit)
+	if more {
+		fmt.Fprintf(a.stderr, "Only the newest %d were read; --limit 0 reads all.\n", limit)
 	}
-	return requests, nil
+	return requests, err
+}
+
+// collect returns up to limit items of a list, or all of them if that is 0.
+func collect[T any](list iter.Seq2[T, error], limit uint) (items []T, more bool, err error) {
+	for item, err := range list {
+		if err != nil || limit > 0 && uint(len(items)) == limit {
+			return items, err == nil, err
+		}
+		items = append(items, item)
+	}
+	return items, false, nil
 }
 
 func (a *app) showCommand() *cobra.Command {
@@ -145,15 +144,7 @@ func (a *app) showCommand() *cobra.Command {
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = a.asPerson(func(ctx context.Context, c *client.Client, args []string) error {
 		r, err := c.Get(ctx, args[0])
-		if err != nil {
-			return err
-		}
-		if *asJSON {
-			return a.printJSON(r)
-		}
-		a.describe(a.stdout, r)
-		a.nextSteps(a.stdout, r)
-		return nil
+		return printResult(a, r, err, *asJSON, a.show)
 	})
 	return cmd
 }

@@ -28,21 +28,12 @@ is signed in as that person, so send it to them alone.`,
 	}
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = a.asPerson(func(ctx context.Context, c *client.Client, args []string) error {
-		var order approval.LinkOrder
-		if len(args) > 0 {
-			order.Name = args[0]
-		}
-		link, err := c.SignInLink(ctx, order)
-		if err != nil {
-			return err
-		}
-		if *asJSON {
-			return a.printJSON(link)
-		}
-		// Standard output has the link alone, for $(…).
-		fmt.Fprintf(a.stderr, "This link signs %s in once, within %s:\n", oneLine(link.Name), span(time.Until(link.ExpiresAt).Round(time.Minute)))
-		fmt.Fprintln(a.stdout, oneLine(link.URL))
-		return nil
+		link, err := c.SignInLink(ctx, approval.LinkOrder{Name: append(args, "")[0]})
+		return printResult(a, link, err, *asJSON, func(link *approval.SignInLink) {
+			// Standard output has the link alone, for $(…).
+			fmt.Fprintf(a.stderr, "This link signs %s in once, within %s:\n", oneLine(link.Name), span(time.Until(link.ExpiresAt).Round(time.Minute)))
+			fmt.Fprintln(a.stdout, oneLine(link.URL))
+		})
 	})
 	return cmd
 }

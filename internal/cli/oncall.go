@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -11,22 +10,10 @@ import (
 )
 
 func (a *app) onCallCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "oncall",
-		Short: "Show who is on call, and whom requests would go to",
-		Args:  cobra.NoArgs,
-	}
-	asJSON := jsonFlag(cmd)
-	cmd.RunE = a.asPerson(func(ctx context.Context, c *client.Client, _ []string) error {
-		duties, err := c.OnCall(ctx)
-		if err != nil {
-			return err
-		}
-		return listing[approval.Duty]{"SCHEDULE\tSOURCE\tON CALL\tGOES TO\tNOTE", func(d approval.Duty) []string {
-			return []string{d.Schedule, d.Source, strings.Join(d.OnCall, ", "), strings.Join(d.Approvers, ", "), dutyNote(d)}
-		}, "The settings have no `oncall` schedules."}.print(a, duties, *asJSON)
-	})
-	return cmd
+	cmd := &cobra.Command{Use: "oncall", Short: "Show who is on call, and whom requests would go to"}
+	return listing[approval.Duty]{"SCHEDULE\tSOURCE\tON CALL\tGOES TO\tNOTE", func(d approval.Duty) []string {
+		return []string{d.Schedule, d.Source, strings.Join(d.OnCall, ", "), strings.Join(d.Approvers, ", "), dutyNote(d)}
+	}, "The settings have no `oncall` schedules."}.command(a, cmd, (*client.Client).OnCall)
 }
 
 func dutyNote(d approval.Duty) string {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"io"
 	"math"
@@ -15,6 +16,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/client"
 	"github.com/fermata-gate/fermata/internal/core/redact"
 	"github.com/fermata-gate/fermata/internal/core/view"
 	"github.com/fermata-gate/fermata/internal/core/wire"
@@ -99,6 +101,19 @@ func (a *app) printJSON(v any) error {
 	return err
 }
 
+// printResult prints v with text or, if asJSON is set, as JSON. It takes the error
+// that came with v, and if there is one, only returns that.
+func printResult[T any](a *app, v T, err error, asJSON bool, text func(T)) error {
+	switch {
+	case err != nil:
+		return err
+	case asJSON:
+		return a.printJSON(v)
+	}
+	text(v)
+	return nil
+}
+
 // A listing prints records as a table or, like the API, as {"items": […]}.
 type listing[T any] struct {
 	header string // the columns' names, with tabs between them
@@ -126,6 +141,20 @@ func (l listing[T]) print(a *app, items []T, asJSON bool) error {
 		fmt.Fprintln(w, strings.Join(cells, "\t"))
 	}
 	return w.Flush()
+}
+
+// command completes cmd, which lists what the person gets from the gate with get.
+func (l listing[T]) command(a *app, cmd *cobra.Command, get func(*client.Client, context.Context) ([]T, error)) *cobra.Command {
+	asJSON := jsonFlag(cmd)
+	cmd.Args = cobra.NoArgs
+	cmd.RunE = a.asPerson(func(ctx context.Context, c *client.Client, _ []string) error {
+		items, err := get(c, ctx)
+		if err != nil {
+			return err
+		}
+		return l.print(a, items, *asJSON)
+	})
+	return cmd
 }
 
 // A sheet lays out labelled text. Whatever it is given is made visible, and

@@ -16,7 +16,7 @@ import (
 func (a *app) principalCommand() *cobra.Command {
 	return parentCommand("principal", "Manage people and agents, and their tokens",
 		a.principalAddCommand(),
-		a.principalListCommand(),
+		memberListing.command(a, &cobra.Command{Use: "list", Short: "List people and agents"}, (*client.Client).Principals),
 		a.principalUpdateCommand(),
 		a.memberCommand("rotate NAME", "Replace a principal's token", (*client.Client).RotateToken),
 		a.memberCommand("revoke NAME", "End a principal's access, with their grants and an agent's open requests", (*client.Client).RevokePrincipal),
@@ -96,7 +96,7 @@ func (a *app) memberCommand(use, short string, change func(*client.Client, conte
 		case *asJSON:
 			return a.printJSON(m)
 		case m.Token == "":
-			return a.printMembers([]approval.Member{*m}, false)
+			return memberListing.print(a, []approval.Member{*m}, false)
 		}
 		// Standard output has the token alone, for $(…).
 		fmt.Fprintf(a.stderr, "The token of %s (%s) is shown only now. Use it as FERMATA_TOKEN:\n", oneLine(m.Name), m.Role)
@@ -106,30 +106,15 @@ func (a *app) memberCommand(use, short string, change func(*client.Client, conte
 	return cmd
 }
 
-func (a *app) principalListCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "list", Short: "List people and agents", Args: cobra.NoArgs}
-	asJSON := jsonFlag(cmd)
-	cmd.RunE = a.asPerson(func(ctx context.Context, c *client.Client, _ []string) error {
-		members, err := c.Principals(ctx)
-		if err != nil {
-			return err
-		}
-		return a.printMembers(members, *asJSON)
-	})
-	return cmd
-}
-
-func (a *app) printMembers(members []approval.Member, asJSON bool) error {
-	return listing[approval.Member]{"NAME\tROLE\tACCESS\tGROUPS\tEMAIL\tENV\tOWNER\tTEAMS", func(m approval.Member) []string {
-		access := "active"
-		if m.Successor != "" {
-			access = "revoked; succeeded by " + m.Successor
-		} else if !m.RevokedAt.IsZero() {
-			access = "revoked"
-		}
-		return []string{m.Name, string(m.Role), access, strings.Join(m.Groups, ","), m.Email, m.Environment.String(), m.Owner, strings.Join(m.Teams, ",")}
-	}, "There are no principals."}.print(a, members, asJSON)
-}
+var memberListing = listing[approval.Member]{"NAME\tROLE\tACCESS\tGROUPS\tEMAIL\tENV\tOWNER\tTEAMS", func(m approval.Member) []string {
+	access := "active"
+	if m.Successor != "" {
+		access = "revoked; succeeded by " + m.Successor
+	} else if !m.RevokedAt.IsZero() {
+		access = "revoked"
+	}
+	return []string{m.Name, string(m.Role), access, strings.Join(m.Groups, ","), m.Email, m.Environment.String(), m.Owner, strings.Join(m.Teams, ",")}
+}, "There are no principals."}
 
 func (a *app) principalOffboardCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -158,14 +143,7 @@ asks. --dry-run without --successor says what revoking the person would do.`,
 			}
 		}
 		done, err := c.Offboard(ctx, args[0], o)
-		switch {
-		case err != nil:
-			return err
-		case *asJSON:
-			return a.printJSON(done)
-		}
-		a.printOffboarding(done, o.DryRun)
-		return nil
+		return printResult(a, done, err, *asJSON, func(done *approval.Offboarded) { a.printOffboarding(done, o.DryRun) })
 	})
 	return cmd
 }

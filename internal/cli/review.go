@@ -31,7 +31,7 @@ func (a *app) reviewCommand() *cobra.Command {
 		}
 		r, err := c.Review(ctx, args[0])
 		if err != nil || *asJSON || !r.State.Open() {
-			return a.showReview(r, err, *asJSON)
+			return printResult(a, r, err, *asJSON, a.printReview)
 		}
 		return a.newPrompt(c).review(ctx, r)
 	})
@@ -39,7 +39,7 @@ func (a *app) reviewCommand() *cobra.Command {
 	showJSON := jsonFlag(show)
 	show.RunE = a.asPerson(func(ctx context.Context, c *client.Client, args []string) error {
 		r, err := c.Review(ctx, args[0])
-		return a.showReview(r, err, *showJSON)
+		return printResult(a, r, err, *showJSON, a.printReview)
 	})
 	cmd.AddCommand(show, a.decideItemsCommand(approval.AcceptItem, "Accept"), a.decideItemsCommand(approval.RejectItem, "Reject"),
 		a.resolveCommand(approval.KeepMine, "Settle conflicts by keeping your own changes"),
@@ -48,16 +48,13 @@ func (a *app) reviewCommand() *cobra.Command {
 }
 
 func (a *app) listReviews(ctx context.Context, c *client.Client, all, asJSON bool) error {
-	var reviews []*approval.Review
 	list := c.UnfinishedReviews(ctx)
 	if all {
 		list = c.Reviews(ctx, false)
 	}
-	for r, err := range list {
-		if err != nil {
-			return err
-		}
-		reviews = append(reviews, r)
+	reviews, _, err := collect(list, 0)
+	if err != nil {
+		return err
 	}
 	return listing[*approval.Review]{"ID\tSTATE\tAGENT\tAGE\tUNDECIDED\tTITLE", func(r *approval.Review) []string {
 		return []string{r.ShortID(), review.Status(r), r.Agent, span(time.Since(r.CreatedAt)), fmt.Sprintf("%d of %d", r.Tally.Pending, r.Tally.Items), r.Title}
@@ -77,14 +74,7 @@ func (a *app) decideItemsCommand(choice approval.ItemChoice, verb string) *cobra
 			d = approval.ReviewDecision{Rest: choice, Comment: *feedback}
 		}
 		r, err := c.DecideReview(ctx, args[0], d)
-		switch {
-		case err != nil:
-			return err
-		case *asJSON:
-			return a.printJSON(r)
-		}
-		a.printTally(r)
-		return nil
+		return printResult(a, r, err, *asJSON, a.printTally)
 	})
 	return cmd
 }
@@ -117,19 +107,12 @@ func decideItems(ids []string, choice approval.ItemChoice, feedback string) (d a
 	return d
 }
 
-func (a *app) showReview(r *approval.Review, err error, asJSON bool) error {
-	switch {
-	case err != nil:
-		return err
-	case asJSON:
-		return a.printJSON(r)
-	}
+func (a *app) printReview(r *approval.Review) {
 	a.printReviewHead(r)
 	for _, it := range r.Items {
 		a.printItem(it, len(r.Items))
 	}
 	a.printTally(r)
-	return nil
 }
 
 func (a *app) printReviewHead(r *approval.Review) {

@@ -32,7 +32,7 @@ A working copy is not a sandbox: the agent can still reach everything else.`
 	return cmd
 }
 
-// store returns the user's shadows. Work on them that takes long shows its progress.
+// shadows returns the user's shadows. Work on them that takes long shows its progress.
 func (a *app) shadows() (*shadow.Store, error) {
 	dirs, err := home.DefaultDirs()
 	if err != nil {
@@ -277,14 +277,9 @@ func (a *app) shadowSubmitCommand() *cobra.Command {
 			return err
 		}
 		r, _, err := a.submitShadow(ctx, c, s, o)
-		switch {
-		case err != nil:
-			return err
-		case *asJSON:
-			return a.printJSON(r)
-		}
-		fmt.Fprintf(a.stdout, "%s\nThen: fermata shadow apply %s --wait\n", oneLine(invitation(r)), s.ID)
-		return nil
+		return printResult(a, r, err, *asJSON, func(r *approval.Review) {
+			fmt.Fprintf(a.stdout, "%s\nThen: fermata shadow apply %s --wait\n", oneLine(invitation(r)), s.ID)
+		})
 	})
 	submitFlags(cmd, &o)
 	asJSON = jsonFlag(cmd)
@@ -339,11 +334,10 @@ func (a *app) applyShadow(ctx context.Context, s *shadow.Shadow, asJSON bool) er
 		return err
 	}
 	if asJSON {
-		err = a.printJSON(r)
-	} else {
-		printOutcome(a.stdout, r)
+		return cmp.Or(a.printJSON(r), applyError(r))
 	}
-	return cmp.Or(err, applyError(r))
+	printOutcome(a.stdout, r)
+	return applyError(r)
 }
 
 func printOutcome(w io.Writer, r *approval.Review) {

@@ -23,18 +23,6 @@ WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 1200)
 INSERT INTO tmp_orders SELECT i, 1 + i % 40, 500 + i * 37 % 9000, datetime('now', -i || ' hours') FROM n;
 `
 
-func createDatabase(ctx context.Context, path string) (*sql.DB, error) {
-	db, err := sql.Open("sqlite", path)
-	if err != nil {
-		return nil, err
-	}
-	if _, err := db.ExecContext(ctx, schema); err != nil {
-		db.Close()
-		return nil, err
-	}
-	return db, nil
-}
-
 // query runs any statement, and returns its rows with " | " between the columns.
 func query(ctx context.Context, db *sql.DB, statement string) ([]string, error) {
 	rows, err := db.QueryContext(ctx, statement)

@@ -49,10 +49,13 @@ type Agent struct {
 // Run creates the database in dir and works on it. A refusal is part of the
 // story, and no error.
 func (a *Agent) Run(ctx context.Context, dir string) (err error) {
-	if a.db, err = createDatabase(ctx, filepath.Join(dir, "shop.db")); err != nil {
-		return fmt.Errorf("creating the scratch database: %w", err)
+	if a.db, err = sql.Open("sqlite", filepath.Join(dir, "shop.db")); err != nil {
+		return err
 	}
 	defer a.db.Close()
+	if _, err := a.db.ExecContext(ctx, schema); err != nil {
+		return fmt.Errorf("creating the scratch database: %w", err)
+	}
 
 	tables, err := a.sql(ctx, "List the temporary tables",
 		"SELECT name FROM sqlite_schema WHERE type = 'table' AND name GLOB 'tmp_*' ORDER BY name", approval.ContextWindow{})
