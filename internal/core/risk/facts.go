@@ -284,17 +284,6 @@ func (s *state) noteMade(name string) {
 	}
 }
 
-// mayBeMissing reports whether the facts say that there is no folder at dir, and
-// the call has not made one. A cd to it may then fail.
-func (s *state) mayBeMissing(dir string) bool {
-	if dir == s.places.Root || dir == s.places.Cwd || strings.HasPrefix(dir, place.Temp) || !word.Known(dir) || place.Wild(dir) ||
-		slices.ContainsFunc(s.made, func(made string) bool { return place.Within(made, dir) }) {
-		return false
-	}
-	fact, ok := s.look(approval.FactEntry, dir)
-	return ok && fact.Type != approval.EntryFolder
-}
-
 // temporaryName returns a name for what mktemp makes, which no other in this call has.
 func (s *state) temporaryName() string {
 	if len(s.via) == 0 && !s.rereading {

@@ -1,10 +1,12 @@
 package risk
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/risk/place"
+	"github.com/fermata-gate/fermata/internal/core/risk/shell"
 	"github.com/fermata-gate/fermata/internal/core/risk/word"
 )
 
@@ -181,4 +183,49 @@ func cheap(p place.Place, tree bool) bool {
 		return strings.HasSuffix(p.Path, ".lock")
 	}
 	return false
+}
+
+// store judges a write, and remembers what was written.
+func (s *state) store(name, content string, how change) {
+	s.writeFile(name, how)
+	s.remember(name, content, how)
+}
+
+func (s *state) remember(name, content string, how change) {
+	key := s.host + ":" + s.places.Join(s.dir, name)
+	if strings.HasSuffix(key, ":/dev/null") {
+		return
+	}
+	if how == extend {
+		// Past this size a script is no longer followed, which keeps appending linear.
+		if content = cmp.Or(s.written[key], word.Stored) + content; len(s.written[key]) > 1<<14 {
+			content = word.Gap
+		}
+	}
+	if s.written == nil {
+		s.written = map[string]string{}
+	}
+	s.written[key] = content
+}
+
+// content returns what a file holds, as far as the call itself shows.
+func (s *state) content(name string) string {
+	if text, ok := shell.Substituted(name); ok {
+		return text
+	}
+	if text, ok := s.written[s.host+":"+s.places.Join(s.dir, name)]; ok && s.walk().Spend(len(text)) {
+		return text
+	}
+	file := ""
+	if s.host == "" {
+		file = s.places.Join(s.dir, name)
+	}
+	s.lastRead, s.reads = name, append(s.reads[max(0, len(s.reads)-maxSteps):], file)
+	return word.Stored
+}
+
+// scriptContent is content for a file that is run. It leaves the file on the command's input as the last one read.
+func (s *state) scriptContent(name string) string {
+	defer func(last string, reads []string) { s.lastRead, s.reads = last, reads }(s.lastRead, s.reads)
+	return s.content(name)
 }

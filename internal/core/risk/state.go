@@ -81,6 +81,8 @@ type scope struct {
 	replaces bool
 }
 
+func (s *state) leave(outer scope) { s.scope = outer }
+
 // An effectKind is what an effect does, apart from where and to what.
 type effectKind struct {
 	action       approval.ActionType

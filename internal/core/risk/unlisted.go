@@ -92,25 +92,6 @@ func (r run) tasks() {
 	r.add(modifies, "effect.work", r.line())
 }
 
-// nameHints raises the environment by the arguments that plainly point at one.
-// A file called prod.yaml does not.
-func (r run) nameHints() {
-	previous := ""
-	for _, arg := range r.Args[1:] {
-		key, value, paired := strings.Cut(arg, "=")
-		switch {
-		case strings.ContainsAny(arg, " \n"):
-		case strings.Contains(arg, "://"), !word.Known(arg), !strings.ContainsAny(strings.TrimLeft(arg, "-"), "./-_=") && !strings.EqualFold(strings.TrimLeft(arg, "-"), "live") && !word.List("--mode --configuration -c").Has(previous),
-			strings.HasPrefix(previous, "-") && targetKeys.HasAny(word.Split(previous)):
-			r.name(r.relative(arg))
-		case paired && targetKeys.HasAny(word.Split(key)):
-			r.name(value)
-		}
-		previous = arg
-	}
-	r.nameFromVariables()
-}
-
 // subcommands returns the first few operands that are plain words.
 func (r run) subcommands() []string {
 	var plain []string

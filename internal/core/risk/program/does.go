@@ -135,6 +135,7 @@ const (
 	SparesTests                           // with RAILS_ENV=test or the like, it touches only the database made for tests
 	HasVariants                           // "release" within a task's name is a kind of build, as in assembleRelease
 	KeepsOptions                          // only options after "--" reach the task
+	Understood                            // if it only Operates, a task that runs it is not judged by its name, such as db:push
 )
 
 // Effect returns the effect alone, or 0.

@@ -14,7 +14,7 @@ const migrationOptions = "-path -database -dir -source -c -m --url --env --schem
 // Prisma has rules and commands of its own, which frameworks that embed it share.
 var (
 	prismaCommands = []Program{
-		{Names: "db", Commands: []Program{{Names: "execute", Script: "--file", Host: "--url", Else: SQLClient}}},
+		{Names: "db", Commands: []Program{{Names: "execute", Script: "--file", Host: "--url", Else: SQLClient}, {Names: "push", Traits: Understood}}},
 	}
 	prismaRules = []Rule{
 		{"--force-reset|--accept-data-loss", Destroys},
@@ -115,7 +115,7 @@ var frameworks = []Program{
 	{Names: "rw redwood blitz", Commands: []Program{{Names: "prisma", Traits: UsesDatabase, Commands: prismaCommands, Rules: prismaRules, Shared: migrationRules}}},
 	{Names: "drizzle-kit", Remote: true, OneDash: true, Valued: migrationOptions, Traits: UsesDatabase, Rules: []Rule{
 		{"push* --force", Destroys}, // accepts every statement that loses data
-	}, Shared: migrationRules, Else: Operates},
+	}, Commands: []Program{{Names: "push", Traits: Understood}}, Shared: migrationRules, Else: Operates},
 	{
 		Names: "typeorm typeorm-*", Remote: true, OneDash: true, Valued: migrationOptions + " -d --dataSource", Traits: UsesDatabase,
 		Commands: []Program{{Names: "query", Roles: "code", Else: SQLClient}},
