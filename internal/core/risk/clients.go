@@ -144,7 +144,7 @@ func (r run) forgeAPI() {
 		}
 		method, body = "POST", strings.Join(fields, "&")
 	}
-	route := strings.Join(r.Rest[:min(1, len(r.Rest))], "")
+	route := firstOf(r.Rest)
 	if !strings.Contains(route, "://") {
 		route = "https://api.github.com/" + strings.TrimPrefix(route, "/")
 	}

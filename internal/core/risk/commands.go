@@ -303,3 +303,6 @@ func (r run) guardOperands() {
 		}
 	}
 }
+
+// firstOf returns the first of some arguments, or "" if there are none.
+func firstOf(args []string) string { return strings.Join(args[:min(1, len(args))], "") }

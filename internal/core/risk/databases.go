@@ -121,23 +121,10 @@ func (r run) onAnotherHost() bool {
 	})
 }
 
-// dialectOf returns the SQL dialect of a client.
-func dialectOf(l program.Language) sql.Dialect {
-	switch l {
-	case program.PostgreSQL:
-		return sql.PostgreSQL
-	case program.MySQL:
-		return sql.MySQL
-	case program.SQLite:
-		return sql.SQLite
-	default:
-		return sql.Any
-	}
-}
-
 // sqlClient judges the SQL in a client's arguments, in its files and on its input.
 func (r run) sqlClient() {
-	db := database{dialect: dialectOf(r.Language), far: r.onAnotherHost(), client: r.Args}
+	dialects := map[program.Language]sql.Dialect{program.PostgreSQL: sql.PostgreSQL, program.MySQL: sql.MySQL, program.SQLite: sql.SQLite}
+	db := database{dialect: cmp.Or(dialects[r.Language], sql.Any), far: r.onAnotherHost(), client: r.Args}
 	queries, files := r.Snippets(), r.Values(r.Script)
 	for _, name := range r.Given(program.Target) {
 		r.name(name)

@@ -1,6 +1,7 @@
 package risk
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strings"
@@ -47,10 +48,7 @@ func passesLines(u *program.Use) bool {
 
 // printsOnlyNames reports whether a command prints nothing of a line from its first = on.
 func printsOnlyNames(u *program.Use) bool {
-	script := strings.Join(u.Values("-e --expression --regexp"), "\n")
-	if script == "" && len(u.Rest) > 0 {
-		script = u.Rest[0]
-	}
+	script := cmp.Or(strings.Join(u.Values("-e --expression --regexp"), "\n"), firstOf(u.Rest))
 	switch {
 	case u.Has("-z --complement"), len(u.Values("-d -F")) > 1, len(u.Values("-f")) > 1:
 	case u.Prints == program.Fields:

@@ -150,7 +150,7 @@ func (r run) git() {
 			r.gitDiscard(KeyGitDiscard, dir, paths, approval.FactChanges, []string{r.restoredFrom(paths)})
 			return
 		}
-		r.repo.branch = cmp.Or(r.Value("-c"), strings.Join(r.Rest[:min(1, len(r.Rest))], ""))
+		r.repo.branch = cmp.Or(r.Value("-c"), firstOf(r.Rest))
 	case program.GitConfig:
 		if len(r.Rest) < 2 && !r.Has("--unset* --remove-section -e --edit") || r.Has("--get*") || slices.Contains(r.Rest, "get") {
 			r.add(reads, "effect.verb_read", r.line())
@@ -173,10 +173,10 @@ func (r run) restored() (paths []string, discards bool) {
 	case r.Has("-p --patch") && len(r.Rest) == 0: // an agent answers its questions itself
 		return nil, true
 	case r.First() == "restore":
-		if r.Has("-s") && len(r.Rest) > 0 {
-			return r.Rest[1:], !r.Has("-S --staged") || r.Has("-W --worktree")
+		if paths = r.Rest; r.Has("-s") && len(paths) > 0 {
+			paths = paths[1:]
 		}
-		return r.Rest, !r.Has("-S --staged") || r.Has("-W --worktree")
+		return paths, !r.Has("-S --staged") || r.Has("-W --worktree")
 	case r.Dashes >= 0 && r.Dashes < len(r.Operands):
 		return r.Operands[r.Dashes:], true
 	case r.Has("-f --force --discard-changes"):

@@ -106,10 +106,7 @@ func (r run) printf(format string, args []string) string {
 // compute returns the output of the small programs that scripts build paths and names from.
 func (r run) compute() string {
 	r.add(reads, "effect.verb_read", r.line())
-	first := ""
-	if len(r.Rest) > 0 {
-		first = r.Rest[0]
-	}
+	first := firstOf(r.Rest)
 	switch r.Prints {
 	case program.WorkingFolder:
 		return r.dir
@@ -119,16 +116,13 @@ func (r run) compute() string {
 			return r.temporaryName()
 		}
 		return dir + "/tmp." + word.Number
-	case program.BaseName:
+	case program.BaseName, program.DirName:
 		if word.StartsUnknown(first) {
 			return word.Gap
+		} else if r.Prints == program.DirName {
+			return path.Dir(first)
 		}
 		return strings.TrimSuffix(path.Base(first), strings.Join(r.Rest[min(1, len(r.Rest)):], ""))
-	case program.DirName:
-		if word.StartsUnknown(first) {
-			return word.Gap
-		}
-		return path.Dir(first)
 	case program.RealPath:
 		return r.resolve(first).Path
 	case program.ProgramPath:

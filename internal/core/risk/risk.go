@@ -136,11 +136,7 @@ func New(s Settings) (*Analyzer, error) {
 			return nil, fmt.Errorf("internal_hosts: %q is not a host name; write it like api.example.com or *.example.com", host)
 		}
 	}
-	for _, p := range s.Own.Paths {
-		if p != "" {
-			a.guarded.Gate = append(a.guarded.Gate, p)
-		}
-	}
+	a.guarded.Gate = slices.DeleteFunc(slices.Clone(s.Own.Paths), func(p string) bool { return p == "" })
 	for _, own := range s.Own.Addresses {
 		if own != "" {
 			a.addresses = append(a.addresses, parseAddress(own))

@@ -205,12 +205,15 @@ func plainModule(module string, language inline.Language) bool {
 	return others.Has(module)
 }
 
+// forInline writes the gaps of text as package inline does.
+func forInline(text string) string {
+	return word.Fill(strings.ReplaceAll(text, word.Number, "0"), func(string) string { return string(inline.Unknown) })
+}
+
 // runCode judges a file of Python, JavaScript, Ruby or Perl, and the modules of the project's that it loads.
 func (r run) runCode(script inline.Script, text string, language inline.Language, depth int) {
 	const unknown = string(inline.Unknown)
-	fill := func(text string) string {
-		return word.Fill(strings.ReplaceAll(text, word.Number, "0"), func(string) string { return unknown })
-	}
+
 	if !r.walker.Spend(8 * len(text)) {
 		return
 	}
@@ -218,13 +221,13 @@ func (r run) runCode(script inline.Script, text string, language inline.Language
 	r.nameFromVariables()
 	script.Args = slices.Clone(script.Args)
 	for i, arg := range script.Args {
-		if script.Args[i] = fill(arg); place.Wild(arg) {
+		if script.Args[i] = forInline(arg); place.Wild(arg) {
 			script.Args[i] = unknown
 		}
 	}
 	script.Exists = func(name string) bool { return judge{r.state}.Entry(r.resolve(name).Path) != approval.EntryAbsent }
 	script.Variable, script.Tests = judge{r.state}.Variable, r.testing
-	text = fill(text)
+	text = forInline(text)
 	reading := inline.ReadScript(text, language, script)
 	outer := r.scope
 	for _, act := range reading.Acts {
@@ -242,7 +245,7 @@ func (r run) runCode(script inline.Script, text string, language inline.Language
 		}
 		r.source, r.captured = act.Source, true
 		if r.walker.Spend(act.Offset / 32) {
-			r.act(act, strings.ReplaceAll(act.Text, unknown, word.Gap))
+			r.act(act)
 		}
 	}
 	r.scope = outer

@@ -311,16 +311,15 @@ func (r run) code(text string, language inline.Language) {
 	// What the reader finds is not all that a program can do, so none counts as a read.
 	r.add(creates, "effect.run_code", r.Name)
 	r.outer = cmp.Or(r.outer, r.source)
-	const unknown = string(inline.Unknown)
-	for _, act := range inline.Read(word.Fill(strings.ReplaceAll(text, word.Number, "0"), func(string) string { return unknown }), language) {
+	for _, act := range inline.Read(forInline(text), language) {
 		r.source = act.Source
-		r.act(act, strings.ReplaceAll(act.Text, unknown, word.Gap))
+		r.act(act)
 	}
 	r.followImports(text, language)
 }
 
-func (r run) act(act inline.Act, text string) {
-	switch act.Kind {
+func (r run) act(act inline.Act) {
+	switch text := strings.ReplaceAll(act.Text, string(inline.Unknown), word.Gap); act.Kind {
 	case inline.ReadFile:
 		r.readFile(text)
 	case inline.WriteFile:

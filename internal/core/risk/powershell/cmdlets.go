@@ -1,6 +1,7 @@
 package powershell
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -151,7 +152,7 @@ func (c *cmdlet) bind(args []argument) (bound parameters, ok bool) {
 			arg.value = one("true")
 		}
 		if c.names != "" { // a function's parameters are its own
-			name = mainName(name)
+			name = cmp.Or(mainNames[name], name)
 		}
 		_, twice := bound[name]
 		ok, bound[name] = ok && name != "" && !twice, bound[name].then(arg.value)
@@ -167,17 +168,10 @@ func (c *cmdlet) bind(args []argument) (bound parameters, ok bool) {
 	return bound, ok
 }
 
-// mainName returns the name under which parameters that mean the same are kept.
-func mainName(name string) string {
-	for _, pair := range [...][2]string{
-		{"literalpath", "path"}, {"filepath", "path"}, {"s", "recurse"}, {"type", "itemtype"}, {"target", "value"},
-		{"args", "argumentlist"}, {"custommethod", "method"}, {"wi", "whatif"}, {"ea", "erroraction"},
-	} {
-		if pair[0] == name {
-			return pair[1]
-		}
-	}
-	return name
+// mainNames gives the name under which parameters that mean the same are kept.
+var mainNames = map[string]string{
+	"literalpath": "path", "filepath": "path", "s": "recurse", "type": "itemtype", "target": "value",
+	"args": "argumentlist", "custommethod": "method", "wi": "whatif", "ea": "erroraction",
 }
 
 // parameter returns the one parameter that starts as written, or "". A cmdlet's own come before the common ones.

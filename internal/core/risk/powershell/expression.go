@@ -47,16 +47,24 @@ func (p *parser) operator() string {
 }
 
 func (p *parser) array(commas bool) *node {
+	if commas {
+		return p.commaList(p.unary)
+	}
+	return p.unary()
+}
+
+// commaList reads one item, or several with commas between them, which make an array.
+func (p *parser) commaList(item func() *node) *node {
 	start := p.at
-	items := []*node{p.unary()}
-	for commas {
+	items := []*node{item()}
+	for {
 		mark := p.at
 		if p.skipSpace(); !p.took(",") {
 			p.back(mark)
 			break
 		}
 		p.skipLines()
-		items = append(items, p.unary())
+		items = append(items, item())
 	}
 	if len(items) == 1 {
 		return items[0]

@@ -380,23 +380,7 @@ func (p *parser) option() *node {
 }
 
 // arguments reads one argument of a command, which commas can make a list.
-func (p *parser) arguments() *node {
-	start := p.at
-	items := []*node{p.argument()}
-	for {
-		mark := p.at
-		if p.skipSpace(); !p.took(",") {
-			p.back(mark)
-			break
-		}
-		p.skipLines()
-		items = append(items, p.argument())
-	}
-	if len(items) == 1 {
-		return items[0]
-	}
-	return p.node(arrayNode, start, "", items...)
-}
+func (p *parser) arguments() *node { return p.commaList(p.argument) }
 
 // argument reads a value where a bare word is a string.
 func (p *parser) argument() *node {

@@ -2,6 +2,7 @@ package powershell
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -178,11 +179,8 @@ func (p *parser) skipLines() {
 // keyword consumes the next word if it is one of a list, and returns it in lower case.
 func (p *parser) keyword(words ...string) string {
 	start := p.at
-	found := strings.ToLower(p.while(unicode.IsLetter))
-	for _, w := range words {
-		if w == found && endsWord(p.peek(0)) {
-			return w
-		}
+	if found := strings.ToLower(p.while(unicode.IsLetter)); slices.Contains(words, found) && endsWord(p.peek(0)) {
+		return found
 	}
 	p.at = start
 	return ""

@@ -70,11 +70,9 @@ type Streams struct {
 type File struct {
 	Name, Dir string
 	Mode      Mode
-	// Reader is the command that gets the file as its input, if that is a plain one.
-	Reader  []string
-	Content string // what is written
-	Source  string
-	Via     []approval.Step // as in a [Command]
+	Content   string // what is written
+	Source    string
+	Via       []approval.Step // as in a [Command]
 }
 
 // A Mode is the purpose for which a file is opened.

@@ -119,7 +119,7 @@ func (p *process) redirect(r *syntax.Redirect, s *syntax.Stmt, streams *Streams)
 		streams.Stdin = f.Name + "\n"
 		return f, false
 	case syntax.RdrIn:
-		f.Mode, f.Reader = Read, p.plain(&syntax.Stmt{Cmd: s.Cmd})
+		f.Mode = Read
 		streams.Stdin = p.open(f)
 		return f, false
 	case syntax.DplIn, syntax.DplOut:

@@ -64,12 +64,8 @@ func (ts tokens) part(text string, offset int) Part {
 	p := Part{Text: text, Offset: offset, Verb: ts.at(0)}
 	last := len(ts) - 1
 	switch p.Verb {
-	case "start":
-		p.Verb = "begin"
-	case "end":
-		p.Verb = "commit"
-	case "abort":
-		p.Verb = "rollback"
+	case "start", "end", "abort":
+		p.Verb = map[string]string{"start": "begin", "end": "commit", "abort": "rollback"}[p.Verb]
 	case "commit", "rollback":
 		if ts.is(1, "prepared") {
 			p.Verb += " prepared"

@@ -1,6 +1,9 @@
 package sql
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 type kind uint8
 
@@ -43,15 +46,7 @@ func (ts tokens) at(i int) string {
 	return ts[i].text
 }
 
-func (ts tokens) is(i int, texts ...string) bool {
-	at := ts.at(i)
-	for _, text := range texts {
-		if at == text {
-			return true
-		}
-	}
-	return false
-}
+func (ts tokens) is(i int, texts ...string) bool { return slices.Contains(texts, ts.at(i)) }
 
 func (ts tokens) from(i int) tokens { return ts[min(i, len(ts)):] }
 

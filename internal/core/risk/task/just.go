@@ -58,9 +58,8 @@ func Just(file string, args []string, source Source) Plan {
 }
 
 func (j *justfile) read(file string) {
-	text, ok := j.source.Text(file)
-	if !ok || !j.spend(len(text)) {
-		j.Partial = true
+	text, ok := j.open(file)
+	if !ok {
 		return
 	}
 	var current *recipe

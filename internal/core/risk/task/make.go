@@ -124,15 +124,11 @@ type conditional struct {
 }
 
 func (m *makefile) read(file string) {
-	text, ok := m.source.Text(file)
-	if !ok || !m.spend(len(text)) {
-		m.Partial = true
+	text, ok := m.open(file)
+	if !ok {
 		return
 	}
-	m.parse(logicalLines(file, text))
-}
-
-func (m *makefile) parse(lines []approval.Step) {
+	lines := logicalLines(file, text)
 	var recipe *[]approval.Step
 	open := []conditional{{}}
 	for i := 0; i < len(lines) && m.spend(0); i++ {

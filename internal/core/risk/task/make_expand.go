@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 
+	"mvdan.cc/sh/v3/syntax"
+
 	"github.com/fermata-gate/fermata/internal/core/risk/word"
 )
 
@@ -114,7 +116,7 @@ func (m *makefile) reference(inner string) string {
 		return m.expand(value)
 	} else if name == "@D" {
 		return path.Dir(m.variables["@"])
-	} else if isName(name) {
+	} else if syntax.ValidName(name) {
 		return "${" + name + "}"
 	}
 	return word.Gap

@@ -64,6 +64,14 @@ type planner struct {
 	via    []approval.Step
 }
 
+// open returns the text of a file. If that cannot be had, the plan is partial.
+func (p *planner) open(file string) (text string, ok bool) {
+	text, ok = p.source.Text(file)
+	ok = ok && p.spend(len(text))
+	p.Partial = p.Partial || !ok
+	return text, ok
+}
+
 // spend reports whether there is room for n more bytes of work.
 func (p *planner) spend(n int) bool {
 	p.work += n + 16

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/risk/word"
@@ -129,9 +130,8 @@ func Taskfile(file string, args, extra []string, source Source) Plan {
 
 // openTaskfile reads a file whose variables are added to those inherited. It cannot change those that are fixed.
 func (p *planner) openTaskfile(file, dir string, inherited, fixed map[string]string) *taskfile {
-	text, ok := p.source.Text(file)
-	if !ok || !p.spend(len(text)) {
-		p.Partial = true
+	text, ok := p.open(file)
+	if !ok {
 		return nil
 	}
 	t := &taskfile{planner: p, file: file, dir: dir, top: parseYAML(text), size: len(text)}
@@ -168,7 +168,7 @@ func (t *taskfile) expand(text string, vars map[string]string) string {
 		name, isVariable := strings.CutPrefix(strings.TrimSpace(expression), ".")
 		if value, ok := vars[name]; ok && isVariable {
 			return value
-		} else if !isVariable || !isName(name) {
+		} else if !isVariable || !syntax.ValidName(name) {
 			return word.Gap
 		} else if value, ok := t.source.Variable(name); ok {
 			return value
@@ -254,12 +254,5 @@ func (t *taskfile) runIncluded(name string, passed map[string]string) {
 			included.root = t.root
 			included.run(cmp.Or(rest, "default"), passed)
 		}
-	})
-}
-
-// isName reports whether text can be the name of a shell variable.
-func isName(text string) bool {
-	return text != "" && (text[0] < '0' || text[0] > '9') && !strings.ContainsFunc(text, func(r rune) bool {
-		return r != '_' && (r < '0' || r > '9') && (r < 'a' || r > 'z') && (r < 'A' || r > 'Z')
 	})
 }

@@ -4,6 +4,7 @@ package word
 
 import (
 	"errors"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -44,14 +45,7 @@ func (l List) Has(w string) bool {
 }
 
 // HasAny reports whether one of words is in the list.
-func (l List) HasAny(words []string) bool {
-	for _, w := range words {
-		if l.Has(w) {
-			return true
-		}
-	}
-	return false
-}
+func (l List) HasAny(words []string) bool { return slices.ContainsFunc(words, l.Has) }
 
 // Matches reports whether s fits one of the list's words, read as patterns.
 func (l List) Matches(s string) bool {
