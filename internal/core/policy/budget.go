@@ -140,15 +140,9 @@ func (j Judgement) HasBudget() bool {
 	return slices.ContainsFunc(j.hits, func(h hit) bool { return h.Budget != nil && !h.failed })
 }
 
-// budgeted yields the rules with a budget that j was judged by.
-func (j Judgement) budgeted() iter.Seq[hit] {
-	return func(yield func(hit) bool) {
-		for _, h := range j.hits {
-			if h.Budget != nil && slices.Contains(j.matched, h.rule) && !yield(h) {
-				return
-			}
-		}
-	}
+// budgeted returns the rules with a budget that j was judged by.
+func (j Judgement) budgeted() []hit {
+	return slices.DeleteFunc(slices.Clone(j.hits), func(h hit) bool { return h.Budget == nil || !slices.Contains(j.matched, h.rule) })
 }
 
 // unchecked is the key of the reason for holding a call whose budgets nobody has looked at.
@@ -157,7 +151,7 @@ const unchecked = "why.budget_unchecked"
 // holdForBudgets holds the call unless check passes each of its budgets.
 func (j *Judgement) holdForBudgets(check func(hit) *approval.Message) {
 	j.overBudget = nil
-	for h := range j.budgeted() {
+	for _, h := range j.budgeted() {
 		if why := cmp.Or(h.unreadable, check(h)); why != nil {
 			j.overBudget = &budgetHold{h.Name, *why}
 			return
@@ -207,12 +201,8 @@ func (h hit) countedIn(uses []approval.BudgetUse, now time.Time) *approval.Budge
 
 // PaidFor reports whether nothing but its budgets holds the call, and it has been taken from each of them.
 func (j Judgement) PaidFor(uses []approval.BudgetUse, now time.Time) bool {
-	for h := range j.budgeted() {
-		if h.countedIn(uses, now) == nil {
-			return false
-		}
-	}
-	return j.Why.Key == unchecked && !j.requested
+	unpaid := func(h hit) bool { return h.countedIn(uses, now) == nil }
+	return j.Why.Key == unchecked && !j.requested && !slices.ContainsFunc(j.budgeted(), unpaid)
 }
 
 // settleBudgets fills in how each budget stands, and what the call takes from it.

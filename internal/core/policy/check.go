@@ -18,15 +18,11 @@ const CheckStandIn = "check.stand_in"
 func (p *Policy) Check(r Roster) []approval.Message {
 	var problems []approval.Message
 	check := func(where string, t Terms) {
-		people := r.Members(slices.Concat(t.Approvers, t.Seats)...)
-		if len(t.Approvers)+len(t.Seats) == 0 {
-			people = r.Everyone("")
-		}
 		var seats [][]string
 		for _, s := range t.Seats {
 			seats = append(seats, r.Members(s))
 		}
-		for _, m := range t.Shortfall(people, seats) {
+		for _, m := range t.Shortfall(r.firstAsked(t), seats) {
 			problems = append(problems, phrase.New("check.at", where, m.Text))
 		}
 	}

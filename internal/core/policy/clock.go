@@ -31,9 +31,6 @@ func (p *Policy) clock(now time.Time) nowEnv {
 	return nowEnv{t.Hour(), t.Minute(), t.Format(hourAndMinute), weekdays[(t.Weekday()+6)%7], t.Format(time.DateOnly)}
 }
 
-// Zone is the time zone of the rules.
-func (p *Policy) Zone() *time.Location { return p.zone }
-
 // Period names the stretch of time around now in which no rule's answer
 // changes. It is empty if no rule reads the time.
 func (p *Policy) Period(now time.Time) string {

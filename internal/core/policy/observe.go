@@ -72,11 +72,7 @@ func (s *Settings) Unenforced() (notes []approval.Message) {
 }
 
 func (s *Settings) validateObserved() error {
-	i := slices.IndexFunc(s.ObserveAgents, func(selector string) bool {
-		kind, name, found := strings.Cut(selector, ":")
-		return selector == "" || found && (name == "" || kind != "group" && kind != "team")
-	})
-	if i >= 0 {
+	if i := slices.IndexFunc(s.ObserveAgents, func(selector string) bool { return !validSelector(selector, "group", "team") }); i >= 0 {
 		return wire.FieldErrorf(fmt.Sprintf("/observe_agents/%d", i), "%q is not an agent's name, group:NAME or team:NAME", s.ObserveAgents[i])
 	}
 	return nil

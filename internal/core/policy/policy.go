@@ -193,9 +193,6 @@ func (p *Policy) AskAt(env approval.Environment) approval.Risk {
 	}
 }
 
-// Level returns how calls of a risk are decided where no rule says otherwise.
-func (p *Policy) Level(r approval.Risk) Terms { return p.terms(r, nil) }
-
 // Offline says whether a call may run while the gate cannot be reached, and
 // whether that is by failing open.
 func (p *Policy) Offline(call *approval.Call, agent approval.Principal, now time.Time) (j Judgement, run, failOpen bool) {

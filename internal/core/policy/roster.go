@@ -109,6 +109,19 @@ func (r Roster) Everyone(agent string) []string {
 	return r.names(func(p approval.Principal) bool { return len(a.Teams) == 0 || p.Sees(a.Principal) })
 }
 
+// firstAsked returns the people to whom a call with these terms goes first.
+func (r Roster) firstAsked(t Terms) []string {
+	if named := slices.Concat(t.Approvers, t.Seats); len(named) > 0 {
+		return r.Members(named...)
+	}
+	return r.Everyone("")
+}
+
+// FirstAsked returns the people to whom a held call of this risk goes first, if no rule names others.
+func (p *Policy) FirstAsked(risk approval.Risk, r Roster) []string {
+	return r.firstAsked(p.terms(risk, nil))
+}
+
 // Has reports whether a person of that name has access.
 func (r Roster) Has(name string) bool {
 	return slices.ContainsFunc(r.People, func(p approval.Principal) bool { return p.Name == name })

@@ -180,19 +180,21 @@ func (s *Settings) validate() error {
 	if s.Trust.After < 0 || s.Trust.After > 1000 {
 		return wire.FieldErrorf("/trust/after", "must be between 0 (off) and 1000")
 	}
-	if err := s.Snapshots.validate(); err != nil {
-		return err
-	}
-	if err := cmp.Or(s.validateObserved(), s.eachLevel(validateLevel)); err != nil {
+	if err := cmp.Or(s.Snapshots.validate(), s.validateObserved(), s.eachLevel(validateLevel)); err != nil {
 		return err
 	}
 	return s.EachSelector(func(at, selector string) error {
-		kind, name, found := strings.Cut(selector, ":")
-		if selector == "" || found && (name == "" || kind != "group" && kind != "team" && kind != "oncall") {
+		if !validSelector(selector, "group", "team", "oncall") {
 			return wire.FieldErrorf(at, "%q is not a name, group:NAME, team:NAME or oncall:NAME", selector)
 		}
 		return nil
 	})
+}
+
+// validSelector reports whether selector is a name, or KIND:NAME with one of the kinds.
+func validSelector(selector string, kinds ...string) bool {
+	kind, name, found := strings.Cut(selector, ":")
+	return selector != "" && (!found || name != "" && slices.Contains(kinds, kind))
 }
 
 func validateLevel(at string, l Level, r approval.Risk) error {

@@ -28,27 +28,27 @@ func (f File) Render(items []approval.ReviewItem, masked bool) {
 	r := renderer{base: base.shownLines(), proposed: proposed.shownLines()}
 	for i := range items {
 		r.Reset()
-		switch it := items[i]; it.Kind {
+		switch items[i].Kind {
 		case approval.ItemRename:
 			fmt.Fprintf(&r, "rename from %s\nrename to %s\n", f.From, f.Path)
 		case approval.ItemMode:
 			fmt.Fprintf(&r, "old mode %s\nnew mode %s\n", f.Base.Mode, f.Proposed.Mode)
 		case approval.ItemHunk:
-			r.hunk(it.Hunk, hunkAt(items, i-1), hunkAt(items, i+1))
+			r.hunk(items, i)
 		default:
 			r.describe("old", f.Base, base)
 			r.describe("new", f.Proposed, proposed)
-			r.whole(f)
+			// Its lines are shown too: one stray byte must not be a way to keep a script from its reviewer.
+			var parts []approval.ReviewItem
+			for _, h := range hunks(f.Base.shownLines(), f.Proposed.shownLines()) {
+				parts = append(parts, approval.ReviewItem{Kind: approval.ItemHunk, Hunk: h})
+			}
+			for j := range parts {
+				r.hunk(parts, j)
+			}
 		}
 		items[i].Diff = r.String()
 	}
-}
-
-func hunkAt(items []approval.ReviewItem, i int) *approval.Hunk {
-	if i < 0 || i >= len(items) || items[i].Kind != approval.ItemHunk {
-		return nil
-	}
-	return &items[i].Hunk
 }
 
 func (c Content) shownLines() []string {
@@ -80,31 +80,16 @@ func (r *renderer) describe(side string, c, shown Content) {
 	}
 }
 
-// whole shows the lines of an item that is taken whole. One stray byte must not
-// be a way to keep a script from its reviewer.
-func (r *renderer) whole(f File) {
-	all := hunks(f.Base.shownLines(), f.Proposed.shownLines())
-	for i, h := range all {
-		var before, after *approval.Hunk
-		if i > 0 {
-			before = &all[i-1]
-		}
-		if i+1 < len(all) {
-			after = &all[i+1]
-		}
-		r.hunk(h, before, after)
-	}
-}
-
-// hunk shows h with context, which stops short of its neighbours: what stands
+// hunk shows the hunk items[i] with context, which stops short of its neighbours: what stands
 // there depends on their fate.
-func (r *renderer) hunk(h approval.Hunk, before, after *approval.Hunk) {
+func (r *renderer) hunk(items []approval.ReviewItem, i int) {
+	h := items[i].Hunk
 	from, to := max(h.BaseStart-contextLines, 0), min(h.BaseEnd+contextLines, len(r.base))
-	if before != nil {
-		from = max(from, before.BaseEnd)
+	if i > 0 && items[i-1].Kind == approval.ItemHunk {
+		from = max(from, items[i-1].Hunk.BaseEnd)
 	}
-	if after != nil {
-		to = min(to, after.BaseStart)
+	if i+1 < len(items) && items[i+1].Kind == approval.ItemHunk {
+		to = min(to, items[i+1].Hunk.BaseStart)
 	}
 	lead, trail := h.BaseStart-from, to-h.BaseEnd
 	fmt.Fprintf(r, "@@ -%s +%s @@\n", lineRange(from, to), lineRange(h.ProposedStart-lead, h.ProposedEnd+trail))

@@ -4,6 +4,7 @@ package sse
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"io"
 	"math"
 )
@@ -84,10 +85,7 @@ func (r *Reader) Read() (e Event, err error) {
 			e.Data = append(append(e.Data, '\n'), value...)
 		}
 	}
-	if err = r.lines.Err(); err == nil {
-		err = io.EOF
-	}
-	return e, err
+	return e, cmp.Or(r.lines.Err(), io.EOF)
 }
 
 func split(line []byte) (name string, value []byte) {

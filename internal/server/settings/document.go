@@ -50,26 +50,25 @@ func parseDocument(path string, text []byte) (*Document, error) {
 		case value != nil && d.root != nil:
 			return nil, fmt.Errorf("%s:%d: a second YAML document starts here", path, node.Line)
 		case value != nil:
-			if lost := optionAsTag(&node); lost != nil {
-				return nil, fmt.Errorf("%s:%d: YAML reads %.40q as a tag; put the whole value in quotes", path, lost.Line, lost.Tag)
+			// From a pattern such as "!--force purge", written without quotes, YAML would
+			// drop the first word, and the rule would match too much.
+			for _, n := range descendants(&node) {
+				if strings.HasPrefix(n.Tag, "!-") {
+					return nil, fmt.Errorf("%s:%d: YAML reads %.40q as a tag; put the whole value in quotes", path, n.Line, n.Tag)
+				}
 			}
 			d.root, d.value = &node, value
 		}
 	}
 }
 
-// optionAsTag finds a value such as the pattern "!--force purge", written without
-// quotes. YAML would drop its first word, and the rule would match too much.
-func optionAsTag(node *yaml.Node) *yaml.Node {
-	if strings.HasPrefix(node.Tag, "!-") {
-		return node
-	}
+// descendants returns a node and all below it, in the order of the text.
+func descendants(node *yaml.Node) []*yaml.Node {
+	all := []*yaml.Node{node}
 	for _, child := range node.Content {
-		if found := optionAsTag(child); found != nil {
-			return found
-		}
+		all = append(all, descendants(child)...)
 	}
-	return nil
+	return all
 }
 
 // KeepTimesAsText leaves dates and times as they were written. YAML would take one that has no offset for UTC.
@@ -77,16 +76,11 @@ func (d *Document) KeepTimesAsText() error {
 	if d.root == nil {
 		return nil
 	}
-	var retag func(*yaml.Node)
-	retag = func(node *yaml.Node) {
-		if node.Tag == "!!timestamp" {
-			node.Tag = "!!str"
-		}
-		for _, child := range node.Content {
-			retag(child)
+	for _, n := range descendants(d.root) {
+		if n.Tag == "!!timestamp" {
+			n.Tag = "!!str"
 		}
 	}
-	retag(d.root)
 	d.value = nil
 	return d.Locate(d.root.Decode(&d.value))
 }

@@ -2,6 +2,7 @@
 package settings
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -69,22 +70,19 @@ func (f *File) validate() error {
 	if _, err := policy.Compile(f.Policy); err != nil {
 		return err
 	}
-	if err := f.Metrics.validate(); err != nil && f.Unresolved == nil {
-		return err
+	if token := f.Metrics.Token; token != "" && len(token) < minMetricsToken && f.Unresolved == nil {
+		return wire.FieldErrorf("/metrics/token", "needs at least %d characters", minMetricsToken)
 	}
 	if age := f.Retention.Parameters.Or(time.Second); age < time.Second {
 		return wire.FieldErrorf("/retention/parameters", "must be a second or more")
 	}
-	if err := f.AutoReview.Validate("/auto_review", f.Unresolved != nil); err != nil {
-		return err
-	}
-	if err := f.Web.validate(); err != nil {
-		return err
-	}
-	if err := target.Validate(f.Targets, f.Unresolved != nil); err != nil {
-		return err
-	}
-	if err := target.ValidateLookups(f.Lookups, f.Unresolved != nil); err != nil {
+	unresolved := f.Unresolved != nil
+	if err := cmp.Or(
+		f.AutoReview.Validate("/auto_review", unresolved),
+		f.Web.validate(),
+		target.Validate(f.Targets, unresolved),
+		target.ValidateLookups(f.Lookups, unresolved),
+	); err != nil {
 		return err
 	}
 	for _, name := range slices.Sorted(maps.Keys(f.OnCall)) {
@@ -111,10 +109,4 @@ type Metrics struct {
 	Token string `json:"token,omitempty"`
 }
 
-func (m Metrics) validate() error {
-	const minLength = 16
-	if m.Token != "" && len(m.Token) < minLength {
-		return wire.FieldErrorf("/metrics/token", "needs at least %d characters", minLength)
-	}
-	return nil
-}
+const minMetricsToken = 16
