@@ -1,10 +1,10 @@
 package facts
 
 import (
-	"bytes"
 	"context"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -165,9 +165,7 @@ func compiled(name string) bool {
 func Compiled(content io.Reader) bool {
 	var magic [4]byte
 	_, err := io.ReadFull(content, magic[:])
-	return err == nil && slices.ContainsFunc([]string{"\x7fELF", "\xcf\xfa\xed\xfe", "\xca\xfe\xba\xbe"}, func(m string) bool {
-		return bytes.Equal(magic[:], []byte(m))
-	})
+	return err == nil && slices.Contains([]string{"\x7fELF", "\xcf\xfa\xed\xfe", "\xca\xfe\xba\xbe"}, string(magic[:]))
 }
 
 // addHistory counts the commits that would go with the .git folder in root.
@@ -182,13 +180,11 @@ func (c *census) addHistory(root string) {
 func (c *census) result() *approval.Contents {
 	found := &c.found
 	found.Partial, found.Kept = c.partial, c.History != nil && len(c.lost) > 0
-	names := make([]string, 0, len(c.lost))
 	for name, size := range c.lost {
-		names = append(names, name)
 		found.Lost.Bytes += size
 		found.Kept = found.Kept && c.History.Keeps(filepath.FromSlash(name), size)
 	}
-	slices.Sort(names)
+	names := slices.Sorted(maps.Keys(c.lost))
 	found.Lost.FileCount = len(names)
 	for _, name := range names[:min(len(names), risk.MaxLostFiles, max(1, maxTotalListed-c.listed))] {
 		found.Lost.Files = append(found.Lost.Files, strings.ToValidUTF8(c.spelt(name), "\uFFFD"))

@@ -1,6 +1,7 @@
 package facts
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"os"
@@ -173,12 +174,8 @@ func pushTarget(ctx context.Context, dir string) ([]string, bool) {
 			return nil, false
 		}
 	}
-	remote, there := "origin", branch
-	for _, key := range []string{"branch." + branch + ".remote", "remote.pushdefault", "branch." + branch + ".pushremote"} {
-		if settings[key] != "" {
-			remote = settings[key]
-		}
-	}
+	remote := cmp.Or(settings["branch."+branch+".pushremote"], settings["remote.pushdefault"], settings["branch."+branch+".remote"], "origin")
+	there := branch
 	switch upstream := settings["branch."+branch+".merge"]; settings["push.default"] {
 	case "matching":
 		return nil, false

@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"path"
+	"slices"
 	"strings"
 	"sync"
 
@@ -140,7 +141,7 @@ func (r *repository) withoutFilters(ctx context.Context) ([]string, bool) {
 		}
 		r.noFilters = options
 	}
-	return r.noFilters[:len(r.noFilters):len(r.noFilters)], true
+	return slices.Clip(r.noFilters), true
 }
 
 func (s *status) ignores(rel string) bool {

@@ -35,7 +35,7 @@ type Finder struct {
 	Lookups func() []target.Lookup
 	Log     *slog.Logger
 
-	slots sync.Map // a target's name to a channel with room for maxConnections
+	slots sync.Map // a target's name to its *semaphore.Weighted
 }
 
 // Active reports whether there is anything to ask.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 	"github.com/jackc/pgx/v5/pgconn"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/redact"
@@ -39,13 +40,11 @@ type inspection struct {
 }
 
 func (f *Finder) askPostgres(ctx context.Context, u use, r *approval.Request, rep *report) error {
-	slots, _ := f.slots.LoadOrStore(u.target.Name, make(chan struct{}, maxConnections))
-	select {
-	case slots.(chan struct{}) <- struct{}{}:
-		defer func() { <-slots.(chan struct{}) }()
-	case <-ctx.Done():
-		return ctx.Err()
+	slots, _ := f.slots.LoadOrStore(u.target.Name, semaphore.NewWeighted(maxConnections))
+	if err := slots.(*semaphore.Weighted).Acquire(ctx, 1); err != nil {
+		return err
 	}
+	defer slots.(*semaphore.Weighted).Release(1)
 	conn, err := u.target.Connect(ctx, "fermata look-up")
 	if e, ok := errors.AsType[*pgconn.PgError](err); ok {
 		return fmt.Errorf("%w: %w", cause("the database refused the gate, SQLSTATE "+e.Code), err)
