@@ -2,27 +2,11 @@ package console
 
 import (
 	"github.com/fermata-gate/fermata/approval"
-	"github.com/fermata-gate/fermata/internal/core/redact"
 	"github.com/fermata-gate/fermata/internal/server/gate"
 	"github.com/fermata-gate/fermata/internal/server/store"
 )
 
-// An opinionRow is a record in a list.
-type opinionRow struct {
-	*approval.AutoReview
-	Line string
-}
-
-func opinionRows(records []approval.AutoReview) []opinionRow {
-	rows := make([]opinionRow, len(records))
-	for i := range records {
-		r := &records[i]
-		rows[i] = opinionRow{r, redact.Line(string(r.Arguments), 200)}
-	}
-	return rows
-}
-
-// autoReviews shows two lists, which are paged apart. The unlinked one ignores
+// listAutoReviews shows two lists, which are paged apart. The unlinked one ignores
 // the execution, since nobody knows which its records belong to.
 func (c *console) listAutoReviews(v *visit) error {
 	execution := v.query("execution")
@@ -42,9 +26,9 @@ func (c *console) listAutoReviews(v *visit) error {
 	return v.render("auto-reviews", "nav.auto-reviews", struct {
 		approval.AutoReviews
 		Execution, OlderUnlinked string
-		Linked, Unlinked         []opinionRow
+		Linked, Unlinked         []approval.AutoReview
 		Pager                    pager
-	}{status, execution, unlinked.Next, opinionRows(linked.Items), opinionRows(unlinked.Items), v.pager(linked.Next)})
+	}{status, execution, unlinked.Next, linked.Items, unlinked.Items, v.pager(linked.Next)})
 }
 
 // A contextPart is one of the five parts of what a model saw.

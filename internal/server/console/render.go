@@ -62,6 +62,7 @@ func functions(l phrase.Locale) template.FuncMap {
 		"number":  func(n *int) int { return *n },
 		"title":   func(c approval.Call) string { return view.Title(&c) },
 		"used":    func(use approval.BudgetUse) string { return view.Used(use, l) },
+		"line":    func(text []byte) string { return redact.Line(string(text), 200) },
 		"pieces":  func(text string) []piece { return piecesOf(text, nil) },
 		"when":    func(t time.Time) template.HTML { return timeTag("when", t) },
 		"ago":     func(t time.Time) template.HTML { return timeTag("ago", t) },

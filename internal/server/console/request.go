@@ -21,7 +21,7 @@ type requestView struct {
 	View   view.View
 	Blocks []block
 	// Opinions are the auto-reviews of the request.
-	Opinions []opinionRow
+	Opinions []approval.AutoReview
 	// Mine is true if the request waits for the reader, and Voted if they have approved it.
 	Mine, Voted bool
 	// AgentWaits is true if the agent is waiting for the answer now.
@@ -112,7 +112,7 @@ func (c *console) request(v *visit) error {
 	if err != nil {
 		return err
 	}
-	page.Opinions = opinionRows(opinions.Items)
+	page.Opinions = opinions.Items
 	v.url = requestPage(r.ID)
 	return v.render("request", "request.title", page, r.ShortID())
 }

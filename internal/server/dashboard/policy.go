@@ -13,22 +13,12 @@ const maxAccounts = 10
 
 // An Outline is the policy in force, with its defaults filled in.
 type Outline struct {
-	AskAt  []Threshold
-	Levels []Level
+	// AskAt is the least risk that needs a person in each environment.
+	AskAt map[approval.Environment]approval.Risk
+	// Levels says how the calls of each risk are decided, unless a rule says otherwise.
+	Levels map[approval.Risk]policy.Terms
 	// Budgets has each rule's busiest accounts, by the rule's name.
 	Budgets map[string][]Account
-}
-
-// A Threshold is the least risk that needs a person in an environment.
-type Threshold struct {
-	Environment approval.Environment
-	Risk        approval.Risk
-}
-
-// A Level is how the calls of a risk are decided, unless a rule says otherwise.
-type Level struct {
-	Risk approval.Risk
-	policy.Terms
 }
 
 // An Account is what is used now of a budget that an agent draws on.
@@ -43,13 +33,13 @@ func (s *Service) Outline(ctx context.Context, c gate.Caller) (o Outline, err er
 	if err != nil {
 		return o, err
 	}
+	o = Outline{map[approval.Environment]approval.Risk{}, map[approval.Risk]policy.Terms{}, map[string][]Account{}}
 	for env := approval.Dev; env <= approval.Prod; env++ {
-		o.AskAt = append(o.AskAt, Threshold{env, v.Rules.AskAt(env)})
+		o.AskAt[env] = v.Rules.AskAt(env)
 	}
 	for risk := approval.Low; risk <= approval.Critical; risk++ {
-		o.Levels = append(o.Levels, Level{risk, v.Policy.Settings.Levels.Terms(risk)})
+		o.Levels[risk] = v.Policy.Settings.Levels.Terms(risk)
 	}
-	o.Budgets = map[string][]Account{}
 	for _, rule := range v.Policy.Settings.Rules {
 		if rule.Budget != nil && err == nil {
 			o.Budgets[rule.Name], err = accounts(ctx, v, rule)
