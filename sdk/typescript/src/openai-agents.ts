@@ -1,12 +1,13 @@
 /** Gate the function tools of the OpenAI Agents SDK. */
-import { inspect } from "node:util";
 import { type AgentInputItem, type FunctionTool, invokeFunctionTool, type RunToolApprovalItem } from "@openai/agents";
+import { toSmartString } from "@openai/agents/utils";
 import { after } from "./api.js";
 import type { Fermata } from "./client.js";
 import { Briefing, type Message } from "./context.js";
 import { derivedKey } from "./details.js";
 import { NotRun } from "./errors.js";
 import { parse, stringify } from "./json.js";
+import { itemsBefore, listen } from "./openai-turns.js";
 import { forModel } from "./run.js";
 import type { Json, Options, Result, Waiting } from "./types.js";
 
@@ -17,35 +18,23 @@ export interface Interrupted {
   history?: AgentInputItem[];
 }
 
-/** What `watch` needs of an `Agent` or a `Runner`. */
-export interface Watchable {
-  on(event: "agent_start", listener: (run: object, agent: unknown, input?: AgentInputItem[]) => void): unknown;
-}
-
 /**
  * Puts tools' calls to the gate. Refusals and edits reach the model as the tool's output.
  *
  * A held call waits in place. With `park`, each call interrupts the run instead, and `settle` releases it;
- * that needs an `execution_id` which no other run has. Unless `context` is false, the approver sees recent
- * tool output and, with `park`, the user's request and the model's reason.
+ * that needs an `execution_id` which no other run has. Unless `context` is false, the approver sees the user's
+ * request, the model's reason and recent tool output.
  */
 export class Approvals {
   readonly #names = new Set<string>();
   readonly #options: Options;
   readonly #park: boolean;
   readonly #briefing: Briefing;
-  /** What has been said in each run, which the framework does not show to tools. */
-  readonly #said = new WeakMap<object, Message[]>();
 
   constructor(readonly gate: Fermata, { park = false, context, ...options }: Options & { park?: boolean; context?: boolean } = {}) {
     if (park && !options.execution_id) throw new TypeError("park needs an execution_id");
     [this.#park, this.#options, this.#briefing] = [park, options, new Briefing(context)];
-  }
-
-  /** Lets the approver of a call that waits in place see the user's request too. */
-  watch<T extends Watchable>(agentOrRunner: T): T {
-    agentOrRunner.on("agent_start", (run, _, input = []) => this.#said.set(run, input.flatMap(said)));
-    return agentOrRunner;
+    if (this.#briefing.enabled) listen();
   }
 
   /** Returns a gated copy of a tool. */
@@ -57,11 +46,11 @@ export class Approvals {
       if (!parameters) return "Not run: the arguments must be a JSON object.";
       const own = { signal: details?.signal, ...this.#callOptions(tool.name, details?.toolCall?.callId, parameters) };
       const action = (approved: Json): Promise<unknown> => invokeFunctionTool({ tool, runContext: context, input: stringify(approved), details });
+      const conversation = itemsBefore(context, details?.toolCall).flatMap(said);
       try {
-        const outcome = await this.gate.run(tool.name, parameters, action, this.#briefing.add(own, this.#said.get(context) ?? []));
+        const outcome = await this.gate.run(tool.name, parameters, action, this.#briefing.add(own, conversation));
         const output = forModel(outcome);
         this.#briefing.note(outcome.request, textOf(output));
-        this.#said.set(context, [...(this.#said.get(context) ?? []), ["tool", textOf(output)]]);
         return output;
       } catch (error) {
         if (error instanceof NotRun) return error.message;
@@ -105,14 +94,16 @@ export class Approvals {
 
 function said(item: AgentInputItem): Message[] {
   if (item.type === "function_call_result") return [["tool", textOf(item.output)]];
-  return "role" in item && item.role !== "system" ? [[item.role === "user" ? "user" : "model", textOf(item.content)]] : [];
+  if ("role" in item && item.role === "user") return [["user", textOf(item.content)]];
+  const fromModel = item.type === "reasoning" || ("role" in item && item.role === "assistant");
+  return fromModel && item.content.length > 0 ? [["model", textOf(item.content)]] : [];
 }
 
-/** Returns the text of an output, or of a message's parts. */
+/** Returns the text of a message's parts, or the text that a tool's output has in the conversation. */
 function textOf(content: unknown): string {
-  if (typeof content === "string") return content;
-  const parts = [content].flat().map((part) => (part as { text?: unknown } | null | undefined)?.text);
-  return parts.some((text) => typeof text === "string") ? parts.join("") : inspect(content, { breakLength: Infinity });
+  const parts = [content].flat() as ({ type?: unknown; text?: unknown } | null | undefined)[];
+  const typed = parts.length > 0 && parts.every((part) => /^((in|out)put_)?(text|image|file|audio|refusal)$/.test(String(part?.type)));
+  return typed ? parts.map((part) => (typeof part?.text === "string" ? part.text : "")).join("") : toSmartString(content);
 }
 
 function parseArguments(input: string): Json | undefined {

@@ -139,7 +139,7 @@ for (const [to, told, state] of [["fast", /sent/, "completed"], ["slow", /timed 
     const approvals = new Approvals(gate, { onHeld: outlastTheTimeout });
     const execute = () => (to === "slow" ? new Promise(() => undefined) : "sent");
     const tools = [approvals.tool(openai.tool({ name: "send_email", description: "", parameters: schema, execute, timeoutMs: 50 }))];
-    const agent = approvals.watch(new openai.Agent({ name: "a", model: scriptedModel("send_email", { to }), tools }));
+    const agent = new openai.Agent({ name: "a", model: scriptedModel("send_email", { to }), tools });
     assert.match((await openai.run(agent, "Go.")).finalOutput, told);
     assert.equal((await requests(state))[0].context_window.original_user_request, "Go.");
   });
@@ -154,8 +154,84 @@ test("the approver of an OpenAI call sees the start of a long request and output
   const turns = tools.map(({ name }) => ({ type: "function_call", callId: name, name, arguments: "{}" }));
   const last = scriptedModel("send_email", {});
   const model = { ...last, getResponse: async (request) => (turns.length ? { usage: new openai.Usage(), output: [turns.shift()] } : last.getResponse(request)) };
-  const running = openai.run(approvals.watch(new openai.Agent({ name: "a", model, tools })), `${"通知大家".repeat(495)}db://ana:hunter2],hunter3@db`);
+  const running = openai.run(new openai.Agent({ name: "a", model, tools }), `${"通知大家".repeat(495)}db://ana:hunter2],hunter3@db`);
   const { context_window: seen } = await decide();
   await running;
   assert.deepEqual(seen, { original_user_request: `${"通知大家".repeat(495)}db:// …`, relevant_tool_outputs: [`${people.slice(0, 1998)} …`] });
+});
+
+const says = (text) => ({ type: "message", role: "assistant", status: "completed", content: [{ type: "output_text", text }] });
+const thinks = (text) => ({ type: "reasoning", content: [{ type: "input_text", text }] });
+const calls = (name, args = {}, callId = name) => ({ type: "function_call", callId, name, arguments: JSON.stringify(args) });
+
+/** A model that answers with the turns that a function gives for the user's request, streamed or not. */
+function script(turns) {
+  async function getResponse({ input }) {
+    await sleep(10); // so that runs take turns
+    const turn = input.filter((item) => item.type === "function_call_result").length;
+    return { usage: new openai.Usage(), output: turns(input[0].content)[turn] ?? [says("Done.")] };
+  }
+  async function* getStreamedResponse(request) {
+    yield { type: "response_done", response: { id: "r", ...(await getResponse(request)) } };
+  }
+  return { getResponse, getStreamedResponse };
+}
+
+/** An agent that reads a password and a list, and then sends the same mail whatever it was asked. Its person approves everything. */
+async function mailer({ reason = says, needsApproval = false, ...settings } = {}) {
+  const { gate, admin, requests } = await newAgent();
+  const onHeld = ({ id }) => admin.send("POST", `/v1/requests/${id}/decision`, { decision: "approve", revision: 1 });
+  const approvals = new Approvals(gate, { onHeld, ...settings });
+  const tools = [
+    { name: "get_password", parameters: z.object({}), execute: () => "correct horse" },
+    { name: "list_people", parameters: z.object({ team: z.string() }), execute: ({ team }) => ({ team, password: "hunter2hunter2" }) },
+    { name: "send_email", parameters: schema, execute: send, needsApproval },
+  ].map((options) => approvals.tool(openai.tool({ description: "", ...options })));
+  const model = script((request) => [
+    [calls("get_password")],
+    [says("Let me look."), calls("list_people", { team: request })],
+    [reason(`To tell ${request}.`), calls("send_email", { to: "all" })],
+  ]);
+  const mails = async () => (await requests()).filter((r) => r.action.tool_name === "send_email");
+  const seen = async () => new Set((await mails()).map((r) => r.context_window));
+  return { agent: new openai.Agent({ name: "mailer", model, tools }), model, seen };
+}
+
+const briefings = (...requests) => new Set(requests.map((request) => ({
+  original_user_request: request,
+  reasoning: `To tell ${request}.`,
+  relevant_tool_outputs: [`{"team":"${request}","password":"[REDACTED]"}`],
+})));
+
+for (const stream of [false, true]) {
+  for (const reason of [says, thinks]) {
+    test(`each of two concurrent OpenAI runs shows its own conversation, but no secret (stream: ${stream}, the model ${reason.name})`, async () => {
+      const { agent, seen } = await mailer({ reason });
+      const context = new openai.RunContext(); // even if they share this
+      await Promise.all(["sales", "legal"].map(async (request) => (await openai.run(agent, request, { stream, context })).completed));
+      assert.deepEqual(await seen(), briefings("sales", "legal"));
+    });
+  }
+}
+
+test("OpenAI agents that are called as tools show their own conversations", async () => {
+  const { agent, seen } = await mailer();
+  const model = script(() => [["sales", "legal"].map((input) => calls("delegate", { input }, input))]);
+  await openai.run(new openai.Agent({ name: "lead", model, tools: [agent.asTool({ toolName: "delegate" })] }), "Go.");
+  assert.deepEqual(await seen(), briefings("sales", "legal"));
+});
+
+test("an OpenAI run shows its conversation when its model is only named, and after it was stored", async () => {
+  const { agent, model, seen } = await mailer({ needsApproval: true });
+  const [named, runner] = [agent.clone({ model: "scripted" }), new openai.Runner({ modelProvider: { getModel: () => model } })];
+  const state = await openai.RunState.fromString(named, (await runner.run(named, "sales")).state.toString());
+  state.approve(state.getInterruptions()[0]);
+  await runner.run(named, state);
+  assert.deepEqual(await seen(), briefings("sales"));
+});
+
+test("without context, the approver of an OpenAI call sees none", async () => {
+  const { agent, seen } = await mailer({ context: false });
+  await openai.run(agent, "sales");
+  assert.doesNotMatch(JSON.stringify([...(await seen())]), /sales/);
 });

@@ -1,20 +1,20 @@
 """Gate the function tools of the OpenAI Agents SDK."""
 
 import copy
+import inspect
 import json
 import re
-import weakref
-from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
-from agents import FunctionTool, RunState
+from agents import AgentBase, FunctionTool, ItemHelpers, RunContextWrapper, RunState
 from agents.tool import invoke_function_tool
 from agents.tool_context import ToolContext
 
 from . import AsyncFermata, NotRun, Options
 from ._api import after
 from ._context import Briefing, Message
+from ._openai_turns import items_before, listen
 from ._options import build_call, derived_key
 from ._records import Json
 
@@ -32,7 +32,7 @@ class Approvals:
 
     A held call waits in place. With ``park``, each call interrupts the run instead, and ``settle`` releases it;
     that needs an ``execution_id`` which no other run has. Unless ``context`` is false, the approver sees the user's
-    request and recent tool output, and with ``park`` the model's reason too.
+    request, the model's reason and recent tool output.
     """
 
     def __init__(
@@ -42,8 +42,7 @@ class Approvals:
             raise ValueError("park needs an execution_id")
         self._gate, self._park, self._options = gate, park, options
         self._names: set[str] = set()
-        self._briefing = Briefing(context)
-        self._outputs: dict[int, deque[Message]] = {}
+        self._context, self._briefing = context, Briefing(context)
 
     def tool(self, tool: FunctionTool) -> FunctionTool:
         """Return a gated copy of a tool."""
@@ -53,7 +52,6 @@ class Approvals:
         async def invoke(context: ToolContext[Any], arguments: str) -> Any:
             if (parameters := _parse(arguments)) is None:
                 return "Not run: the arguments must be a JSON object."
-            outputs = self._outputs_of(context)
             options = self._call_options(tool.name, context.tool_call_id, parameters)
             try:
                 outcome = await self._gate.run(
@@ -62,26 +60,26 @@ class Approvals:
                     lambda given: invoke_function_tool(
                         function_tool=tool, context=context, arguments=json.dumps(given)
                     ),
-                    **self._briefing.add(options, [*_conversation(context.turn_input), *outputs]),
+                    **self._briefing.add(options, _conversation(items_before(context))),
                 )
             except NotRun as refusal:
                 return str(refusal)
-            outputs.append(("tool", str(outcome.for_model)))
-            self._briefing.note(outcome.request, str(outcome.for_model))
+            self._briefing.note(outcome.request, _as_the_model_reads(context, outcome.for_model))
             return outcome.for_model
+
+        async def is_enabled(context: RunContextWrapper[Any], agent: AgentBase[Any]) -> bool:
+            # The framework asks this before each turn. It is a tool's only chance to meet its agent that early.
+            listen(agent)
+            enabled = tool.is_enabled(context, agent) if callable(tool.is_enabled) else tool.is_enabled
+            return bool(await enabled if inspect.isawaitable(enabled) else enabled)
 
         gated = copy.copy(tool)
         gated.on_invoke_tool, gated.needs_approval = invoke, self._park or tool.needs_approval
         gated.timeout_seconds = None  # it applies inside, so that the wait for a person does not count
+        if self._context:
+            gated.is_enabled = is_enabled
         self._names.add(tool.name)
         return gated
-
-    def _outputs_of(self, context: ToolContext[Any]) -> deque[Message]:
-        """Return a run's latest outputs, which the framework does not show to tools. Its usage stands for the run."""
-        if (run := id(context.usage)) not in self._outputs:
-            self._outputs[run] = deque(maxlen=3)
-            weakref.finalize(context.usage, self._outputs.pop, run, None)
-        return self._outputs[run]
 
     async def settle(self, state: RunState[Any, Any], timeout: float | None = None) -> bool:
         """Propose an interrupted run's calls, and wait for them. True means that all are settled: run it again.
@@ -122,16 +120,26 @@ def _conversation(items: str | Iterable[Any]) -> Iterator[Message]:
         return
     item: Any
     for item in items:
-        content = item.get("output") or item.get("content") or ""
-        text = (
-            content if isinstance(content, str) else "".join(p.get("text", "") for p in content if isinstance(p, dict))
-        )
-        if item.get("type") == "function_call_output":
+        fields = item if isinstance(item, dict) else item.model_dump()
+        text = _text(fields.get("output") or fields.get("summary") or fields.get("content"))
+        if fields.get("type") == "function_call_output":
             yield "tool", text
-        elif item.get("role") == "user":
+        elif fields.get("role") == "user":
             yield "user", text
-        elif item.get("role") == "assistant":
+        elif text and (fields.get("role") == "assistant" or fields.get("type") == "reasoning"):
             yield "model", text
+
+
+def _text(content: Any) -> str:
+    if isinstance(content, str):
+        return content
+    parts = content if isinstance(content, list) else []
+    return "".join(part.get("text") or "" for part in parts if isinstance(part, dict))
+
+
+def _as_the_model_reads(context: ToolContext[Any], output: object) -> str:
+    """Return the text that an output will have in the conversation."""
+    return _text(ItemHelpers.tool_call_output_item(context.tool_call, output)["output"]) if context.tool_call else ""
 
 
 def _parse(arguments: str) -> Json | None:
