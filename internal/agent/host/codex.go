@@ -97,10 +97,12 @@ func (codex) Encode(stage setup.Stage, a Answer) Reply {
 func (c codex) Site(m setup.Machine) setup.Site {
 	dir := m.Folder(c.Variable, c.Folder)
 	file := filepath.Join(dir, "hooks.json")
+	layout := claudeLayout()
+	layout.WindowsCommand = "commandWindows"
 	return setup.Site{
 		Programs: []string{c.Program},
 		Folder:   dir,
-		Store:    setup.HookFile{File: file, Events: c.events(), Layout: claudeLayout()},
+		Store:    setup.HookFile{File: file, Events: c.events(), Layout: layout},
 		Next:     "Codex skips a hook that is new or has changed until you trust it: " + codexTrustFix + ".",
 		Check: func(ctx context.Context) []setup.Finding {
 			return append(codexTrust(ctx, m), codexYield(filepath.Join(dir, "config.toml"))...)

@@ -142,7 +142,7 @@ func (c copilot) Site(m setup.Machine) setup.Site {
 				{Name: "postToolUseFailure", Stage: setup.After},
 			},
 			Layout: setup.Layout{
-				Typed: true, Command: m.Pick("bash", "bash", "powershell"), Timeout: "timeoutSec", Unit: time.Second, PowerShell: true,
+				Typed: true, Command: "bash", WindowsCommand: "powershell", Timeout: "timeoutSec", Unit: time.Second,
 			},
 		},
 		Switches: []setup.Switch{{Off: setup.Setting{Key: "disableAllHooks", Value: "true"}, Files: []string{

@@ -173,7 +173,7 @@ func (c cursor) Site(m setup.Machine) setup.Site {
 		Programs: []string{"cursor", c.Program},
 		Folder:   dir,
 		Store: setup.HookFile{File: filepath.Join(dir, "hooks.json"), Versioned: true, Events: c.events(), Layout: setup.Layout{
-			Command: "command", Timeout: "timeout", Unit: time.Second, PowerShell: true, HereDocument: true,
+			Command: "command", Timeout: "timeout", Unit: time.Second, HereDocument: true,
 			FailClosed: setup.Setting{Key: "failClosed", Value: "true"},
 		}},
 	}

@@ -25,8 +25,8 @@ func (dsh) events() setup.Events {
 func (dsh) tool(name string) Tool {
 	var t Tool
 	switch name {
-	case "bash":
-		t = Tool{As: approval.ToolShell, Why: "description", Dir: "workdir", Timeout: "timeoutMs", Omit: []string{"run_in_background"}}
+	case "bash", "pwsh":
+		t = Tool{As: approval.ToolShell, PowerShell: name == "pwsh", Why: "description", Dir: "workdir", Timeout: "timeoutMs", Omit: []string{"run_in_background"}}
 	case "read", "read_image":
 		t = as(approval.ToolReadFile, "file_path", "path")
 	case "write":
@@ -60,7 +60,7 @@ func (d dsh) Decode(data []byte) (Event, error) {
 	if wire.Unmarshal(p.Response, &output) == nil {
 		last := output[strings.LastIndex(output, "\n")+1:]
 		e.Failed = strings.HasPrefix(output, "Error: ") ||
-			p.Tool == "bash" && (strings.HasPrefix(last, "[exit code: ") || strings.HasPrefix(last, "[killed by ") || strings.HasPrefix(last, "[timed out "))
+			e.Tool.As == approval.ToolShell && (strings.HasPrefix(last, "[exit code: ") || strings.HasPrefix(last, "[killed by ") || strings.HasPrefix(last, "[timed out "))
 	}
 	if arguments, err := wire.Marshal(p.Input); err == nil {
 		e.Match = wire.Match(p.Tool, arguments)

@@ -137,7 +137,7 @@ func (g gemini) Site(m setup.Machine) setup.Site {
 		Programs: []string{g.Program},
 		Folder:   dir,
 		Store: setup.HookFile{File: file, Events: g.events(), Comments: true, Layout: setup.Layout{
-			Grouped: true, Typed: true, Command: "command", Timeout: "timeout", Unit: time.Millisecond, PowerShell: true,
+			Grouped: true, Typed: true, Command: "command", Timeout: "timeout", Unit: time.Millisecond,
 		}},
 		Switches: []setup.Switch{{Off: setup.Setting{Key: "hooksConfig.enabled", Value: "false"}, Files: files}},
 		Next:     "Gemini CLI runs hooks only in folders that you have told it to trust.",

@@ -159,6 +159,8 @@ func TestToolsAreJudgedByWhatTheyDo(t *testing.T) {
 		{"cursor", "Fetch", `{"url":"https://go.dev/doc"}`, allow},
 		{"claude", "PowerShell", `{"command":"rm C:\\Users\\dev\\Documents\\a.txt"}`, ask},
 		{"claude", "PowerShell", `{"command":"Set-Location web; npm test"}`, allow},
+		{"dsh", "pwsh", `{"command":"rm C:\\Users\\dev\\Documents\\a.txt"}`, ask},
+		{"dsh", "pwsh", `{"command":"Set-Location web; npm test"}`, allow},
 		{"copilot", "write_powershell", `{"input":"gc ~\\.ssh\\id_rsa"}`, ask},
 		{"copilot", "str_replace_editor", `{"command":"view","path":"/etc/hosts"}`, allow},
 		{"copilot", "str_replace_editor", `{"command":"create","path":"/etc/hosts","file_text":""}`, ask},

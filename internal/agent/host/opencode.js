@@ -2,7 +2,7 @@
 // @ts-check
 import { execFile } from "node:child_process";
 import { existsSync } from "node:fs";
-import { basename } from "node:path";
+import { delimiter, isAbsolute, join, win32 } from "node:path";
 
 /**
  * @typedef {Record<string, unknown>} Args
@@ -20,6 +20,21 @@ const commands = COMMANDS;
 const requests = new Map();
 
 /**
+ * Returns where the program is on this machine. A dev container may share this
+ * file, even with Windows, and have the program elsewhere on its PATH. Only full
+ * paths count, since a relative one would run a file of the agent's project.
+ * @param {string} installed
+ */
+function locate(installed) {
+  const name = win32.basename(installed).replace(/\.exe$/i, "") + (process.platform === "win32" ? ".exe" : "");
+  const onPath = (process.env.PATH ?? "").split(delimiter).map((folder) => join(folder, name));
+  return [installed, ...onPath].find((path) => isAbsolute(path) && existsSync(path));
+}
+
+/** @type {Answer} */
+const unchecked = { verdict: "block", message: "Fermata could not check this call, so it was not run. Tell the user." };
+
+/**
  * Runs the hook. Whatever goes wrong, the answer is a block.
  * @param {keyof typeof commands} event
  * @param {Call & {tool_response?: unknown, failed?: boolean}} payload
@@ -27,9 +42,9 @@ const requests = new Map();
  */
 function ask(event, payload) {
   const [installed, ...args] = commands[event];
-  // A dev container may share this file, and have the program elsewhere on its PATH.
-  const program = existsSync(installed) ? installed : basename(installed);
+  const program = locate(installed);
   return new Promise((resolve) => {
+    if (!program) return resolve(unchecked);
     const child = execFile(program, args, { maxBuffer: 64 << 20 }, (error, stdout) => {
       try {
         const answer = JSON.parse(stdout);
@@ -39,7 +54,7 @@ function ask(event, payload) {
       } catch {
         // No answer came: the same as a wrong one.
       }
-      resolve({ verdict: "block", message: "Fermata could not check this call, so it was not run. Tell the user." });
+      resolve(unchecked);
     });
     child.stdin?.on("error", () => {}); // the callback above reports it
     child.stdin?.end(JSON.stringify({ hook_event_name: event, user_request: requests.get(payload.session_id), ...payload }));

@@ -107,7 +107,7 @@ func TestInitRewritesAnEarlierLineAndSaysWhenCodexMustTrustItAgain(t *testing.T)
 	w.command(w.shellIn("codex", w.project, "ls"), "/bin/sh", "-c", earlier("codex")).start().silent()
 	w.write(".codex/hooks.json", jsonOf(object{"hooks": object{"PreToolUse": []object{{"hooks": []object{{"command": earlier("codex")}}}}}}))
 	w.fermata("init", "codex").ends(0, "updated the hook", "until you trust it")
-	if n := strings.Count(w.read(".codex/hooks.json"), "exit 2"); n != 1 {
+	if n := strings.Count(w.read(".codex/hooks.json"), "echo 'Fermata"); n != 1 {
 		t.Errorf("the hook is there %d times", n)
 	}
 	if out := w.fermata("init", "codex").ends(0, "already"); strings.Contains(out, "trust") {

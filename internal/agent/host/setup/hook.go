@@ -1,12 +1,8 @@
 package setup
 
 import (
-	"fmt"
-	"path"
 	"strings"
 	"time"
-
-	"mvdan.cc/sh/v3/syntax"
 )
 
 // A Stage is a point in a tool call at which a host runs hooks.
@@ -78,51 +74,13 @@ func (h Hook) args(stage Stage) []string {
 	return args
 }
 
-// line returns the shell command for a stage. Before a call, it turns the
-// ways in which the program can die or be missing into a block.
-//
-// A POSIX line looks in the program's folder and then on the PATH, since a dev
-// container may share the settings and have the program elsewhere. It is one
-// command, in braces, since Cursor adds the event to it as a here-document.
-func (h Hook) line(stage Stage, powerShell bool) (string, error) {
-	const notRun = "Fermata did not let this call run."
-	args := " " + strings.Join(h.args(stage), " ")
-	var line, orBlock string
-	switch {
-	case h.OS != "windows":
-		dir, errDir := syntax.Quote(path.Dir(h.Program), syntax.LangPOSIX)
-		name, errName := syntax.Quote(path.Base(h.Program), syntax.LangPOSIX)
-		if errDir != nil || errName != nil || strings.Contains(dir, ":") {
-			return "", fmt.Errorf("%q cannot be put on a PATH; move it", h.Program)
-		}
-		var choose string
-		if h.Quick {
-			choose = fmt.Sprintf("fermata=%[2]s; [ -x %[1]s/%[3]s ] && fermata=%[3]s; ", dir, name, name+QuickSuffix)
-			name = `"$fermata"`
-		}
-		if line = choose + "PATH=" + dir + `:"$PATH" ` + name + args; stage == Before {
-			line, orBlock = "{ "+line, " || { echo '"+notRun+"' >&2; exit 2; }; }"
-		} else if h.Quick {
-			line = "{ " + line + "; }"
-		}
-	case powerShell:
-		line = "& '" + strings.ReplaceAll(h.Program, "'", "''") + "'" + args
-		orBlock = " ; if (-not $?) { [Console]::Error.WriteLine('" + notRun + "'); exit 2 }"
-	default:
-		line = `"` + strings.ReplaceAll(h.Program, `\`, "/") + `"` + args
-	}
-	if stage == Before {
-		line += orBlock
-	}
-	return line, nil
-}
-
 // wrote reports whether a command line runs this hook, from wherever the
 // program was at the time.
 func (h Hook) wrote(line string) bool {
 	program, _, found := strings.Cut(line+" ", " hook "+h.Host+" ")
 	name := program[strings.LastIndexAny(program, `/\`)+1:]
-	return found && (strings.Contains(strings.ToLower(name), "fermata") || h.Program != "" && strings.Contains(program, path.Base(h.Program)) && strings.Contains(program, path.Dir(h.Program)))
+	dir, own := h.place()
+	return found && (strings.Contains(strings.ToLower(name), "fermata") || h.Program != "" && strings.Contains(line, own) && strings.Contains(line, dir))
 }
 
 // waitOf returns how long the hook of a command line waits for a person.
@@ -136,12 +94,9 @@ func waitOf(line string) time.Duration {
 }
 
 // shell returns the arguments that run a command line as the host would.
-func (h Hook) shell(line string, powerShell bool) []string {
-	switch {
-	case h.OS != "windows":
-		return []string{"/bin/sh", "-c", line}
-	case powerShell:
+func (h Hook) shell(line string) []string {
+	if h.OS == "windows" {
 		return []string{"powershell", "-NoProfile", "-Command", line}
 	}
-	return []string{"powershell", "-NoProfile", "-Command", "& " + line}
+	return []string{"/bin/sh", "-c", line}
 }

@@ -2,6 +2,7 @@ package setup
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -35,8 +36,8 @@ type Layout struct {
 	Unit             time.Duration
 	// FailClosed, if the host has such a setting, makes a failed hook block.
 	FailClosed Setting
-	// PowerShell is whether that runs the command on Windows.
-	PowerShell bool
+	// WindowsCommand, if the host has one, is the key that it reads on Windows in place of Command.
+	WindowsCommand string
 	// HereDocument is whether the host may add the event to the end of the command.
 	HereDocument bool
 }
@@ -149,7 +150,11 @@ func encodeList(list []jsontext.Value) jsontext.Value {
 
 // entry returns the hook's entry for a stage.
 func (l Layout) entry(h Hook, stage Stage) (jsontext.Value, error) {
-	line, err := h.line(stage, l.PowerShell)
+	write := h.lineForBoth
+	if l.WindowsCommand != "" {
+		write = h.posixLine
+	}
+	line, err := write(stage)
 	if err != nil {
 		return nil, err
 	}
@@ -161,7 +166,11 @@ func (l Layout) entry(h Hook, stage Stage) (jsontext.Value, error) {
 	if l.Typed {
 		o = o.with("type", encode("command"))
 	}
-	o = o.with(l.Command, encode(line)).with(l.Timeout, encode(int64(timeout/l.Unit)))
+	o = o.with(l.Command, encode(line))
+	if l.WindowsCommand != "" {
+		o = o.with(l.WindowsCommand, encode(h.powerShellLine(stage, false)))
+	}
+	o = o.with(l.Timeout, encode(int64(timeout/l.Unit)))
 	if stage == Before && l.FailClosed.Key != "" {
 		o = o.with(l.FailClosed.Key, jsontext.Value(l.FailClosed.Value))
 	}
@@ -182,10 +191,14 @@ func (l Layout) open(entry jsontext.Value) (object, []jsontext.Value) {
 	return o, commands
 }
 
-// line returns a command's line if it is the hook's.
-func (l Layout) line(h Hook, command jsontext.Value) (line string, ours bool) {
+// line returns the line that a command has for a system, if it is the hook's.
+func (l Layout) line(h Hook, command jsontext.Value, windows bool) (line string, ours bool) {
+	key := l.Command
+	if windows {
+		key = cmp.Or(l.WindowsCommand, key)
+	}
 	o, _ := parseObject(command)
-	ours = wire.Unmarshal(o.get(l.Command), &line) == nil && h.wrote(line)
+	ours = wire.Unmarshal(o.get(key), &line) == nil && h.wrote(line)
 	return line, ours
 }
 
@@ -196,8 +209,9 @@ func (l Layout) without(h Hook, list []jsontext.Value) (kept []jsontext.Value, a
 	for _, entry := range list {
 		group, commands := l.open(entry)
 		others := slices.DeleteFunc(slices.Clone(commands), func(command jsontext.Value) bool {
-			_, ours := l.line(h, command)
-			return ours
+			_, ours := l.line(h, command, false)
+			_, oursOnWindows := l.line(h, command, true)
+			return ours || oursOnWindows
 		})
 		if len(others) == len(commands) {
 			kept = append(kept, entry)
@@ -228,10 +242,10 @@ func (f HookFile) Inspect(h Hook) (argv, faults []string, err error) {
 		for _, entry := range list {
 			group, commands := f.Layout.open(entry)
 			for _, command := range commands {
-				line, ours := f.Layout.line(h, command)
+				line, ours := f.Layout.line(h, command, h.OS == "windows")
 				found = found || ours
 				if ours && e.Stage == Before {
-					argv = h.shell(line, f.Layout.PowerShell)
+					argv = h.shell(line)
 					faults = append(faults, f.Layout.faults(group, command, line)...)
 				}
 			}
@@ -262,7 +276,7 @@ func (l Layout) faults(group object, command jsontext.Value, line string) (fault
 	if want := l.FailClosed; want.Key != "" && string(o.get(want.Key)) != want.Value {
 		faults = append(faults, fmt.Sprintf("without %q: %s, a call runs if the hook fails", want.Key, want.Value))
 	}
-	if l.HereDocument && strings.Contains(line, "||") && !strings.HasPrefix(line, "{") {
+	if l.HereDocument && strings.Contains(line, "||") && !strings.HasSuffix(line, endOfBoth) {
 		faults = append(faults, "the command can miss the event that the host adds to it, and then blocks every call")
 	}
 	if string(o.get("async")) == "true" {
