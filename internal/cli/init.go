@@ -94,7 +94,8 @@ func ownPath(m setup.Machine) string {
 func hookFor(m setup.Machine, h host.Host) setup.Hook {
 	program := ownPath(m)
 	_, err := os.Stat(program + setup.QuickSuffix)
-	return setup.Hook{Program: program, Quick: err == nil, Host: h.Name(), OS: m.OS}
+	kernel, _ := os.ReadFile("/proc/sys/kernel/osrelease") // only Linux has it
+	return setup.Hook{Program: program, Quick: err == nil, Host: h.Name(), OS: m.OS, UnderWindows: setup.HostedByWindows(string(kernel))}
 }
 
 // chooseHosts returns the named hosts or, with no names, those on the machine.

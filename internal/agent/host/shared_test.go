@@ -169,11 +169,24 @@ func TestALineFromAContainerWorksInPowerShell(t *testing.T) {
 	own := standIn(t, t.TempDir(), "fermata", repeats("windows"))
 	for _, name := range []string{"claude", "codex"} {
 		store, hook := site(t, name, "")
+		hook.UnderWindows = setup.HostedByWindows("5.15.167.4-microsoft-standard-WSL2\n")
 		wantChange(t, true, store.Install, hook)
 		before, _ := installedLines(t, store, true)
 		run(before, nothing, own).want(t, 0, "windows hook "+name+" "+sharedEvent)
 		run(before, nothing, nothing).want(t, 2, "")
 	}
+}
+
+func TestFarFromWindowsTheLineIsPlainShell(t *testing.T) {
+	own := standIn(t, t.TempDir(), "fermata", repeats("container"))
+	store, hook := site(t, "cursor", "")
+	hook.UnderWindows = setup.HostedByWindows("6.8.0-51-generic\n")
+	wantChange(t, true, store.Install, hook)
+	before, _ := installedLines(t, store, false)
+	if !strings.HasPrefix(before, "{ PATH=") {
+		t.Errorf("the line is %s", before)
+	}
+	launch{argv: []string{"sh", "-c", before + " <<'END'\nCursor's\nEND"}, path: own}.want(t, 0, "container hook cursor Cursor's")
 }
 
 func TestAnEntryWithOnlyTheOtherSystemsLineIsNoHookAndIsReplaced(t *testing.T) {

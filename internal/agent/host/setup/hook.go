@@ -54,8 +54,10 @@ type Hook struct {
 	Quick bool
 	Host  string
 	OS    string
-	Wait  time.Duration
-	Away  bool
+	// UnderWindows is true on a Linux that Windows may be hosting, and may share its settings with.
+	UnderWindows bool
+	Wait         time.Duration
+	Away         bool
 }
 
 // args returns the arguments for a stage. Change them seldom, because Codex

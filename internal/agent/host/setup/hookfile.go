@@ -150,9 +150,9 @@ func encodeList(list []jsontext.Value) jsontext.Value {
 
 // entry returns the hook's entry for a stage.
 func (l Layout) entry(h Hook, stage Stage) (jsontext.Value, error) {
-	write := h.lineForBoth
-	if l.WindowsCommand != "" {
-		write = h.posixLine
+	write := h.posixLine
+	if l.WindowsCommand == "" && (h.OS == "windows" || h.UnderWindows) {
+		write = h.lineForBoth
 	}
 	line, err := write(stage)
 	if err != nil {
@@ -276,7 +276,7 @@ func (l Layout) faults(group object, command jsontext.Value, line string) (fault
 	if want := l.FailClosed; want.Key != "" && string(o.get(want.Key)) != want.Value {
 		faults = append(faults, fmt.Sprintf("without %q: %s, a call runs if the hook fails", want.Key, want.Value))
 	}
-	if l.HereDocument && strings.Contains(line, "||") && !strings.HasSuffix(line, endOfBoth) {
+	if l.HereDocument && strings.Contains(line, "||") && !strings.HasSuffix(line, "; }") {
 		faults = append(faults, "the command can miss the event that the host adds to it, and then blocks every call")
 	}
 	if string(o.get("async")) == "true" {

@@ -36,8 +36,16 @@ func (h Hook) place() (dir, name string) {
 	return dir, name
 }
 
-// posixLine returns the line for sh.
+// posixLine returns the line for sh. It is one command, since Cursor adds the event to it as a here-document.
 func (h Hook) posixLine(stage Stage) (string, error) {
+	commands, err := h.posixCommands(stage)
+	if strings.Contains(commands, ";") {
+		commands = "{ " + commands + "; }"
+	}
+	return commands, err
+}
+
+func (h Hook) posixCommands(stage Stage) (string, error) {
 	dir, name := h.place()
 	dir, errDir := syntax.Quote(dir, syntax.LangPOSIX)
 	name, errName := syntax.Quote(name, syntax.LangPOSIX)
@@ -96,11 +104,16 @@ func powerShellString(text string) string {
 // PowerShell it pipes the event to the first command: set keeps that in the
 // variable event\. In sh it adds the event to the last one, as a here-document.
 func (h Hook) lineForBoth(stage Stage) (string, error) {
-	posix, err := h.posixLine(stage)
+	posix, err := h.posixCommands(stage)
 	if strings.Contains(posix, "#>") {
 		err = fmt.Errorf("%q cannot be part of a hook's command; move it", h.Program)
 	}
-	return `set event\''; ` + h.powerShellLine(stage, true) + `; { <#'; { ` + posix + endOfBoth, err
+	return `set event\''; ` + h.powerShellLine(stage, true) + `; { <#'; { ` + posix + `; exit; : '#>'\'; }`, err
 }
 
-const endOfBoth = `; exit; : '#>'\'; }`
+// HostedByWindows reports whether the Linux kernel of this release may be running on Windows:
+// as WSL, or as Docker Desktop's virtual machine.
+func HostedByWindows(kernelRelease string) bool {
+	release := strings.ToLower(kernelRelease)
+	return strings.Contains(release, "microsoft") || strings.Contains(release, "linuxkit")
+}
