@@ -276,7 +276,7 @@ func (l Layout) faults(group object, command jsontext.Value, line string) (fault
 	if want := l.FailClosed; want.Key != "" && string(o.get(want.Key)) != want.Value {
 		faults = append(faults, fmt.Sprintf("without %q: %s, a call runs if the hook fails", want.Key, want.Value))
 	}
-	if l.HereDocument && strings.Contains(line, "||") && !strings.HasSuffix(line, "; }") {
+	if l.HereDocument && strings.Contains(line, "||") && !strings.HasPrefix(line, "{") && !strings.HasPrefix(line, "set ") {
 		faults = append(faults, "the command can miss the event that the host adds to it, and then blocks every call")
 	}
 	if string(o.get("async")) == "true" {
