@@ -15,6 +15,7 @@ import (
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/client"
 	"github.com/fermata-gate/fermata/internal/server/channel/desktop"
+	"github.com/fermata-gate/fermata/internal/server/channel/retry"
 )
 
 func (a *app) channelCommand() *cobra.Command {
@@ -68,7 +69,7 @@ func patienceFlag(cmd *cobra.Command) *time.Duration {
 
 // pollUntil calls look a few times a second, and reports whether it was done in time.
 func pollUntil(ctx context.Context, limit time.Duration, look func() (done bool, err error)) (bool, error) {
-	for end := time.Now().Add(limit); ; sleep(ctx, 200*time.Millisecond) {
+	for end := time.Now().Add(limit); ; retry.Sleep(ctx, 200*time.Millisecond) {
 		if done, err := look(); done || err != nil || !time.Now().Before(end) {
 			return done && err == nil, err
 		}

@@ -18,6 +18,7 @@ import (
 	"github.com/fermata-gate/fermata/internal/core/wire"
 	"github.com/fermata-gate/fermata/internal/home"
 	"github.com/fermata-gate/fermata/internal/server"
+	"github.com/fermata-gate/fermata/internal/server/channel/retry"
 	"github.com/fermata-gate/fermata/internal/server/gate"
 	"github.com/fermata-gate/fermata/internal/server/store"
 )
@@ -85,7 +86,7 @@ func (a *app) serve(ctx context.Context, o server.Options, quiet bool) error {
 	if err := a.announceConsole(ctx, s, s.AgentToken != ""); err != nil {
 		return err
 	}
-	for ; !quiet && ctx.Err() == nil; sleep(ctx, time.Second) {
+	for ; !quiet && ctx.Err() == nil; retry.Sleep(ctx, time.Second) {
 		if err := a.announceHeld(ctx, s.Gate); err != nil && ctx.Err() == nil {
 			o.Log.Warn("cannot print held calls; trying again", "error", err)
 		}
@@ -133,13 +134,5 @@ func (a *app) announceEvent(ctx context.Context, g *gate.Gate, e approval.Event)
 		fmt.Fprintf(a.stdout, "Timed out %.8s: %s\n  To put it back: fermata reopen %.8[1]s\n", id, e.Subject.Summary)
 	case approval.EventUnknown:
 		fmt.Fprintf(a.stdout, "Unknown outcome %.8s: %s\n  It was claimed and no result came, so it may or may not have run. See: fermata show %.8[1]s\n", id, e.Subject.Summary)
-	}
-}
-
-// sleep waits for d, or until ctx ends.
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
 	}
 }

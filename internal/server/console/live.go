@@ -10,6 +10,7 @@ import (
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/wire"
+	"github.com/fermata-gate/fermata/internal/server/channel/retry"
 	"github.com/fermata-gate/fermata/internal/server/gate"
 	"github.com/fermata-gate/fermata/internal/server/store"
 )
@@ -57,10 +58,7 @@ func (c *console) live(v *visit) error {
 		if err := control.Flush(); err != nil || len(entries) == gate.MaxPage {
 			return err
 		}
-		select {
-		case <-time.After(pulseGap):
-		case <-v.ctx.Done():
-		}
+		retry.Sleep(v.ctx, pulseGap)
 		return nil
 	})
 	return nil

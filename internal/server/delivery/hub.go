@@ -26,6 +26,7 @@ import (
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/server/channel"
+	"github.com/fermata-gate/fermata/internal/server/channel/retry"
 	"github.com/fermata-gate/fermata/internal/server/delivery/account"
 	"github.com/fermata-gate/fermata/internal/server/delivery/chat"
 	"github.com/fermata-gate/fermata/internal/server/delivery/form"
@@ -210,10 +211,6 @@ func (p *pipeline) listen(log *slog.Logger) {
 			failures++
 			wait = max(min(queue.Backoff(failures), time.Minute), channel.AsFailure(err).After)
 		}
-		select {
-		case <-p.ctx.Done():
-			return
-		case <-time.After(wait):
-		}
+		ok = retry.Sleep(p.ctx, wait)
 	}
 }

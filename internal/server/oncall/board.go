@@ -13,6 +13,7 @@ import (
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/policy"
+	"github.com/fermata-gate/fermata/internal/server/channel/retry"
 )
 
 const (
@@ -77,13 +78,8 @@ func (b *Board) update(ctx context.Context, schedules map[string]Schedule, all b
 
 // Run keeps the board fresh until ctx ends.
 func (b *Board) Run(ctx context.Context) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(refreshInterval):
-			b.refresh(ctx)
-		}
+	for retry.Sleep(ctx, refreshInterval) {
+		b.refresh(ctx)
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/server/channel/retry"
 	"github.com/fermata-gate/fermata/internal/server/gate"
 )
 
@@ -136,10 +137,6 @@ func (s *Service) sitOutPause(ctx context.Context, r approval.Request, end time.
 	if time.Until(end) < pausePoll {
 		return &NotRun{r}
 	}
-	select {
-	case <-time.After(pausePoll):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	retry.Sleep(ctx, pausePoll)
+	return ctx.Err()
 }

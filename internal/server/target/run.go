@@ -10,6 +10,7 @@ import (
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/wire"
+	"github.com/fermata-gate/fermata/internal/server/channel/retry"
 	"github.com/fermata-gate/fermata/internal/server/gate"
 )
 
@@ -46,14 +47,9 @@ func (s *Service) start(ctx context.Context, t *Target, c gate.Caller, r approva
 		return nil, err
 	}
 	go func() {
-		for tick := time.Tick(lease / 3); ; {
-			select {
-			case <-renewing.Done():
-				return
-			case <-tick:
-				// If renewing keeps failing, the request becomes unknown, and the result still resolves that.
-				_, _ = s.gate.Claim(renewing, c, r.ID, claim)
-			}
+		for retry.Sleep(renewing, lease/3) {
+			// If renewing keeps failing, the request becomes unknown, and the result still resolves that.
+			_, _ = s.gate.Claim(renewing, c, r.ID, claim)
 		}
 	}()
 	return run, nil
@@ -86,10 +82,7 @@ func (r *Run) Finish(ctx context.Context, ok bool, output any) {
 			r.service.log.Error("a result was not recorded", "target", r.Target.Name, "request", r.Request.ID, "error", err)
 			return
 		}
-		select {
-		case <-time.After(time.Second):
-		case <-ctx.Done():
-		}
+		retry.Sleep(ctx, time.Second)
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/coder/websocket"
 
 	"github.com/fermata-gate/fermata/internal/server/channel"
+	"github.com/fermata-gate/fermata/internal/server/channel/retry"
 )
 
 // Timeout bounds each step of connecting, and each write or ping.
@@ -40,12 +41,7 @@ func Dial(ctx context.Context, address string) (*Socket, error) {
 func (s *Socket) Every(interval time.Duration, beat func() error) {
 	go func() {
 		defer s.Close()
-		for {
-			select {
-			case <-s.ctx.Done():
-				return
-			case <-time.After(interval):
-			}
+		for retry.Sleep(s.ctx, interval) {
 			if beat() != nil {
 				return
 			}

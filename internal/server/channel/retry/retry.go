@@ -4,6 +4,7 @@
 package retry
 
 import (
+	"context"
 	"net/http"
 	"strconv"
 	"time"
@@ -33,6 +34,16 @@ func Wait(value string, unit time.Duration) time.Duration {
 	return 0
 }
 
+// Sleep waits between two attempts. It reports false if ctx ends first.
+func Sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
 // Do sends a request that is safe to repeat, up to three times, and returns the
 // last outcome. It gives up at once if the wait would outlast the request's
 // context. It follows no redirect, which could take a key to another host.
@@ -49,9 +60,7 @@ func Do(r *http.Request) (*http.Response, error) {
 		} else if err == nil {
 			response.Body.Close()
 		}
-		select {
-		case <-time.After(wait):
-		case <-ctx.Done():
+		if !Sleep(ctx, wait) {
 			return nil, ctx.Err()
 		}
 		if r = r.Clone(ctx); r.GetBody != nil {
