@@ -20,12 +20,9 @@ type app struct {
 // staring at a gate that is not running.
 const personRetry = 2 * time.Second
 
-// credentials returns the saved credentials, overridden by the environment.
-func (a *app) credentials() (home.Credentials, error) { return home.FindCredentials(a.getenv) }
-
 // personClient returns a client that acts as the person at the keyboard.
 func (a *app) personClient() (*client.Client, error) {
-	creds, err := a.credentials()
+	creds, err := home.FindCredentials(a.getenv)
 	if err != nil {
 		return nil, err
 	}
@@ -34,7 +31,7 @@ func (a *app) personClient() (*client.Client, error) {
 
 // agentClient returns a client that acts as the agent.
 func (a *app) agentClient() (*client.Client, error) {
-	creds, err := a.credentials()
+	creds, err := home.FindCredentials(a.getenv)
 	if err != nil {
 		return nil, err
 	}
@@ -48,11 +45,9 @@ func newClient(url, token string, opts ...client.Option) (*client.Client, error)
 	return client.New(url, token, opts...), nil
 }
 
-func (a *app) connectAgent() (*client.Client, string, error) { return guard.Connect(a.getenv) }
-
 // guard returns the agent's guard.
 func (a *app) guard() (*guard.Guard, error) {
-	c, dir, err := a.connectAgent()
+	c, dir, err := guard.Connect(a.getenv)
 	if err != nil {
 		return nil, err
 	}

@@ -36,7 +36,7 @@ what one of them did.`,
 			return a.printPauses(ctx, c, *asJSON)
 		}
 		filter.Search = strings.Join(words, " ")
-		executions, more, err := firstExecutions(c.SearchExecutions(ctx, filter), *limit)
+		executions, more, err := collect(c.SearchExecutions(ctx, filter), *limit)
 		if err != nil {
 			return err
 		} else if more {
@@ -48,9 +48,6 @@ what one of them did.`,
 	})
 	return cmd
 }
-
-// firstExecutions collects up to limit executions, or all of them if that is 0.
-var firstExecutions = collect[approval.Execution]
 
 // shortStamp gives a time to the minute, in the reader's zone.
 func shortStamp(t time.Time) string {

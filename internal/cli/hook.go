@@ -61,7 +61,7 @@ func (a *app) hookInstalled(h host.Host) bool { return hook.Local(a.getenv, exec
 // alreadyApproved reports whether a hook has just had this command approved,
 // as part of the shell call that it runs in.
 func (a *app) alreadyApproved(ctx context.Context, call approval.Call) bool {
-	c, dir, err := a.connectAgent()
+	c, dir, err := guard.Connect(a.getenv)
 	if err != nil || call.IdempotencyKey != "" { // a key must have a request of its own
 		return false
 	}

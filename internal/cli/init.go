@@ -17,6 +17,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fermata-gate/fermata/client"
+	"github.com/fermata-gate/fermata/internal/agent/filetree"
 	"github.com/fermata-gate/fermata/internal/agent/guard"
 	"github.com/fermata-gate/fermata/internal/agent/host"
 	"github.com/fermata-gate/fermata/internal/agent/host/setup"
@@ -81,12 +82,8 @@ func (a *app) machine() (setup.Machine, error) {
 // the file behind it, which a package manager moves at each upgrade.
 func ownPath(m setup.Machine) string {
 	self := executable()
-	if onPath, ok := m.LookPath("fermata"); ok {
-		a, errA := os.Stat(self)
-		b, errB := os.Stat(onPath)
-		if errA == nil && errB == nil && os.SameFile(a, b) {
-			return onPath
-		}
+	if onPath, ok := m.LookPath("fermata"); ok && filetree.SameFile(self, onPath) {
+		return onPath
 	}
 	return self
 }
@@ -236,7 +233,7 @@ func (in *installation) agree(flag string, value bool, question string) bool {
 
 // remote reports whether the gate is one that this machine does not run.
 func (in *installation) remote() bool {
-	creds, err := in.credentials()
+	creds, err := home.FindCredentials(in.getenv)
 	if err != nil {
 		return false
 	}
@@ -328,11 +325,7 @@ func (in *installation) awaitSolo(ctx context.Context) {
 
 // hasChannels reports whether this machine's settings file lists a channel.
 func (in *installation) hasChannels() bool {
-	dirs, err := home.DefaultDirs()
-	if err != nil {
-		return false
-	}
-	file, err := settings.Load(dirs.SettingsFile())
+	file, _, err := loadSettings("")
 	return err == nil && len(file.Channels) > 0
 }
 

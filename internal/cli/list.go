@@ -160,11 +160,8 @@ func (a *app) completeIDs(states ...approval.State) cobra.CompletionFunc {
 		c = c.With(client.WithRetry(0), client.WithTimeout(time.Second))
 		var ids []cobra.Completion
 		for _, state := range states {
-			seen := 0
-			for r, err := range c.List(cmd.Context(), client.Filter{State: state, PageSize: most}) {
-				if seen++; err != nil || seen > most {
-					break
-				}
+			requests, _, _ := collect(c.List(cmd.Context(), client.Filter{State: state, PageSize: most}), most) // a completion has no way to show an error
+			for _, r := range requests {
 				// Some shells evaluate a completion's description, so it holds none of the agent's text.
 				if id := r.ShortID(); strings.HasPrefix(id, typed) && !slices.Contains(args, id) {
 					ids = append(ids, cobra.CompletionWithDesc(id, fmt.Sprintf("%s risk, %s ago", r.RiskLevel, span(time.Since(r.CreatedAt)))))

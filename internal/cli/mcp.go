@@ -48,7 +48,7 @@ same call made again joins its request.`,
 			case o.Wait < 0:
 				return usageErrorf("--wait cannot be negative")
 			}
-			if o.Client, o.Dir, err = a.connectAgent(); err != nil {
+			if o.Client, o.Dir, err = guard.Connect(a.getenv); err != nil {
 				return err
 			}
 			if o.Home, err = home.DefaultDirs(); err != nil {

@@ -90,7 +90,7 @@ func fetchReport(ctx context.Context, c *client.Client, agent string, args []str
 	if !errors.Is(missing, approval.ErrNotFound) {
 		return r, missing
 	}
-	found, _, err := firstExecutions(c.SearchExecutions(ctx, client.ExecutionFilter{Agent: agent, Search: args[0]}), 0)
+	found, _, err := collect(c.SearchExecutions(ctx, client.ExecutionFilter{Agent: agent, Search: args[0]}), 0)
 	switch found = slices.DeleteFunc(found, func(e approval.Execution) bool { return !strings.HasPrefix(e.ID, args[0]) }); {
 	case err != nil:
 		return nil, err
@@ -107,7 +107,7 @@ func fetchReport(ctx context.Context, c *client.Client, agent string, args []str
 func latestExecution(ctx context.Context, c *client.Client, agent string) (approval.Execution, error) {
 	here := report.Project(&approval.Call{Workspace: guard.Workspace("")})
 	for _, project := range []string{here, ""} {
-		recent, _, err := firstExecutions(c.SearchExecutions(ctx, client.ExecutionFilter{Agent: agent, Project: project}), recentExecutions)
+		recent, _, err := collect(c.SearchExecutions(ctx, client.ExecutionFilter{Agent: agent, Project: project}), recentExecutions)
 		if err != nil {
 			return approval.Execution{}, err
 		} else if len(recent) > 0 {

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -11,6 +10,7 @@ import (
 	"github.com/fermata-gate/fermata/internal/core/phrase"
 	"github.com/fermata-gate/fermata/internal/core/redact"
 	"github.com/fermata-gate/fermata/internal/core/report"
+	"github.com/fermata-gate/fermata/internal/core/view"
 )
 
 // reportLines is how many lines of each list a report prints without --all.
@@ -166,11 +166,11 @@ func (s *reportSheet) calls(title string, calls []approval.ReportedCall, omitted
 		s.heading(label(title))
 	}
 	for _, c := range calls {
-		var notes []string
+		var notes string
 		if title != "report.failed" {
-			notes = slices.DeleteFunc([]string{string(c.State), prefixed("by ", strings.Join(c.By, " and ")), redact.Line(c.Reason, 100)}, func(s string) bool { return s == "" })
+			notes = view.JoinSome(", ", string(c.State), prefixed("by ", strings.Join(c.By, " and ")), redact.Line(c.Reason, 100))
 		}
-		s.line(1, "%.8s  %s  %s%s", c.RequestID, shortStamp(c.Time), redact.Line(c.Summary, 80), prefixed("  · ", strings.Join(notes, ", ")))
+		s.line(1, "%.8s  %s  %s%s", c.RequestID, shortStamp(c.Time), redact.Line(c.Summary, 80), prefixed("  · ", notes))
 	}
 	s.more(1, omitted)
 }

@@ -223,14 +223,14 @@ func (a *app) examineSnapshots(ctx context.Context) (findings []setup.Finding) {
 	if !*store.Limits().Enabled {
 		return []setup.Finding{setup.Warning("they are switched off, so no call can be undone", "remove snapshots.enabled from the settings")}
 	}
-	if err := store.CheckWritable(); err != nil {
+	w := guard.Workspace("")
+	project := store.Project(w.Root)
+	if err := project.Writable(); err != nil {
 		return []setup.Finding{setup.Failed("they cannot be written: "+err.Error(), "make room, or let this user write to "+store.Dir())}
 	}
-	w := guard.Workspace("")
 	if place.NewMap(w, place.Guarded{}).Root == "" {
 		return []setup.Finding{setup.Passed("they are kept in " + store.Dir() + "; run doctor in a project to see what they cover there")}
 	}
-	project := store.Project(w.Root)
 	preview := project.Preview(ctx, snapshot.Scope{Whole: true}, time.Duration(store.Limits().MaxTime)/2)
 	findings = append(findings, setup.Passed(fmt.Sprintf("they cover %s here (%s), and are kept in %s", count(preview.Files, "file"), sizeOf(preview.Bytes), store.Dir())))
 	never := "never covered: Git's own records, what a program does outside the project, and generated files"

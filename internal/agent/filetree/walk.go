@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"context"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"runtime"
 
@@ -27,6 +28,13 @@ type Stat struct {
 	// Changed and Inode are zero on Windows.
 	Modified, Changed int64
 	Inode             uint64
+}
+
+// SameFile reports whether two paths lead to one file, which exists.
+func SameFile(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
 }
 
 // An Entry is one name in a folder.

@@ -101,21 +101,15 @@ func (w *walk) visitFolder(ctx context.Context, f *filetree.Folder) error {
 	return nil
 }
 
-const (
-	reasonIgnored    = "ignored by .gitignore"
-	reasonRepository = "a repository's own data"
-	reasonProtected  = "Fermata's own files"
-)
-
 // whyLeftOut says why an entry does not belong in a shadow, if it does not.
 func (w *walk) whyLeftOut(p string, e filetree.Entry) string {
 	switch {
 	case review.RepositoryData(e.Name):
-		return reasonRepository
+		return "a repository's own data"
 	case w.protected.has(p):
-		return reasonProtected
+		return "Fermata's own files"
 	case w.ignore.Ignored(p, e.Mode.IsDir()) && !w.tracked(p):
-		return reasonIgnored
+		return "ignored by .gitignore"
 	case e.Mode.Type()&^(fs.ModeDir|fs.ModeSymlink) != 0:
 		return "not a file, a folder or a link"
 	}

@@ -32,7 +32,7 @@ func (p *Project) findChanges(s *scan, o *openCall, endSeen bool) (*Record, []ma
 	if err != nil {
 		return nil, nil, err
 	}
-	if o.whole() && sameFile(p.beforeFile(o), p.file("index")) {
+	if o.whole() && filetree.SameFile(p.beforeFile(o), p.file("index")) {
 		s.index = func() listing { return before }
 	}
 	r := o.Record
@@ -109,12 +109,6 @@ func (o *openCall) namedAmong(found []difference) func(Path) bool {
 		}
 		return named[name]
 	}
-}
-
-func sameFile(a, b string) bool {
-	infoA, errA := os.Stat(a)
-	infoB, errB := os.Stat(b)
-	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
 }
 
 // olderThan reports whether a file is known to have existed, somewhere, before t.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 
@@ -128,10 +129,8 @@ func (g *generatedRules) file(key string, prior *entry) bool {
 // output is entered for its first levels, since people keep databases and secrets
 // in places such as tmp/dev.db.
 func (g *generatedRules) folder(key string, prior *entry) (gap Gap, enter bool) {
-	for _, own := range g.own() {
-		if key == own {
-			return GapGenerated, false
-		}
+	if slices.Contains(g.own(), key) {
+		return GapGenerated, false
 	}
 	if key == "." || prior != nil && prior.gap != GapGenerated {
 		return NoGap, true

@@ -135,15 +135,14 @@ func (p *Project) Plan(ctx context.Context, sel Selection) (*Plan, error) {
 			keys = append(keys, key+string(suffix))
 		}
 	}
-	wanted := func(c Change) bool {
-		return len(keys) == 0 || slices.ContainsFunc(keys, func(key string) bool {
-			// A folder above the path comes back with it.
-			return p.within(string(c.Path), key) || c.Before.Type == Folder && c.After.Type == Absent && p.within(key, string(c.Path))
-		})
-	}
-	chosen, err := p.choose(records, sel, func(c Change) bool {
+	named := func(c Change) bool {
 		return len(keys) == 0 || slices.ContainsFunc(keys, func(key string) bool { return p.within(string(c.Path), key) })
-	})
+	}
+	// A folder above the path comes back with it.
+	above := func(c Change) bool {
+		return c.Before.Type == Folder && c.After.Type == Absent && slices.ContainsFunc(keys, func(key string) bool { return p.within(key, string(c.Path)) })
+	}
+	chosen, err := p.choose(records, sel, named)
 	switch {
 	case damage != nil && (err != nil || sel.ID == "" && sel.Execution == ""):
 		// The damaged record may be the last one, and undoing another would be a surprise.
@@ -156,7 +155,7 @@ func (p *Project) Plan(ctx context.Context, sel Selection) (*Plan, error) {
 	chains := map[Path][]Change{}
 	for _, r := range chosen {
 		for _, c := range r.Changes {
-			if !wanted(c) {
+			if !named(c) && !above(c) {
 				pl.partial = true
 				continue
 			}
@@ -191,7 +190,9 @@ func (p *Project) doubtRespellings(chains map[Path][]Change) {
 	}
 	for _, paths := range spellings {
 		for _, path := range paths {
-			twin := func(other Path) bool { return other != path && sameFile(p.abs(string(path)), p.abs(string(other))) }
+			twin := func(other Path) bool {
+				return other != path && filetree.SameFile(p.abs(string(path)), p.abs(string(other)))
+			}
 			if first := &chains[path][0]; first.Before.Type == Absent && slices.ContainsFunc(paths, twin) {
 				first.Doubt = DoubtMovedIn
 			}

@@ -250,13 +250,6 @@ func (p *Project) Clear(ctx context.Context) error {
 	return errors.Join(err, os.RemoveAll(p.file("index")), os.RemoveAll(p.file("records")), os.RemoveAll(p.file()))
 }
 
-// CheckWritable returns an error if no snapshot could be written.
-func (s *Store) CheckWritable() error {
-	probe := filepath.Join(s.dir, "probe-"+newID())
-	defer os.Remove(probe)
-	return writeSealed(probe)
-}
-
 // Check reports whether any record is damaged, or the content of any lost only copy.
 func (p *Project) Check(ctx context.Context) error {
 	records, err := p.Records(ctx)

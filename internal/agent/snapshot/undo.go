@@ -189,10 +189,7 @@ type restorer struct {
 // rest of the path. No link leads there.
 func (w restorer) open(path Path) (filetree.Writer, string, error) {
 	abs := w.abs(string(path))
-	dir := filepath.Dir(abs)
-	for !exists(dir) && dir != filepath.Dir(dir) {
-		dir = filepath.Dir(dir)
-	}
+	dir := nearestExisting(filepath.Dir(abs))
 	if st, err := filetree.Lstat(dir); err != nil || !st.Mode.IsDir() || resolve(dir) != dir {
 		return filetree.Writer{}, "", filetree.Obstacle(w.key(dir) + " is a link or a file, where a folder should be")
 	}

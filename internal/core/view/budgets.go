@@ -16,7 +16,7 @@ func Used(use approval.BudgetUse, locale phrase.Locale) string {
 	if use.MaxSum != "" {
 		sum = locale.Label("view.budget_sum", use.Sum, use.MaxSum)
 	}
-	return joinSome(locale.Label("view.budget_and"), calls, sum)
+	return JoinSome(locale.Label("view.budget_and"), calls, sum)
 }
 
 func (b builder) budgets() (lines []Line) {

@@ -45,7 +45,7 @@ func (b builder) way(steps []approval.Step) string {
 		if s.File != "" && s.Line > 0 {
 			s.File += ":" + strconv.Itoa(s.Line)
 		}
-		parts = append(parts, joinSome(": ", b.fromRoot(s.File), s.Text))
+		parts = append(parts, JoinSome(": ", b.fromRoot(s.File), s.Text))
 	}
 	return strings.Join(parts, " → ")
 }

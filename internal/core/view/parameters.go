@@ -75,7 +75,7 @@ func (p Parameter) Shown() string {
 
 // String returns "name: value". The name is always on one line.
 func (p Parameter) String() string {
-	return joinSome(": ", redact.Line(p.Name, math.MaxInt32), p.Shown())
+	return JoinSome(": ", redact.Line(p.Name, math.MaxInt32), p.Shown())
 }
 
 // Indent changes only the spacing of JSON. It leaves a very large text as it
@@ -126,7 +126,7 @@ func Summary(tool string, parameters json.RawMessage) (line string, whole bool) 
 		case writesFile:
 			whole = false
 		default:
-			parts = append(parts, joinSome(": ", p.Name, string(p.Value)))
+			parts = append(parts, JoinSome(": ", p.Name, string(p.Value)))
 		}
 	}
 	text := strings.Join(parts, ", ")
@@ -137,5 +137,5 @@ func Summary(tool string, parameters json.RawMessage) (line string, whole bool) 
 // Title names a masked call in a table or a notice: its tool and the start of its [Summary].
 func Title(call *approval.Call) string {
 	line, _ := Summary(call.Action.ToolName, call.Parameters)
-	return joinSome(": ", redact.Line(call.Action.ToolName, 60), redact.Line(line, 80))
+	return JoinSome(": ", redact.Line(call.Action.ToolName, 60), redact.Line(line, 80))
 }

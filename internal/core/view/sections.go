@@ -117,7 +117,7 @@ func (b builder) handOvers() (lines []Line) {
 		if h.Offboarded {
 			key = "view.left"
 		}
-		l := b.line(Row, "view.hand_over", joinSome(": ", b.locale.Label(key, h.From, h.To), h.Reason))
+		l := b.line(Row, "view.hand_over", JoinSome(": ", b.locale.Label(key, h.From, h.To), h.Reason))
 		l.At = h.At
 		lines = append(lines, l)
 	}
@@ -133,7 +133,7 @@ func (b builder) edits() (lines []Line) {
 	current := byName(b.r.Parameters)
 	for _, e := range slices.Backward(b.r.Edits) {
 		text := b.locale.Label("view.edit", strconv.Itoa(e.Revision), e.By, strings.Join(e.Changed, ", "))
-		l, earlier := b.line(Card, "view.edited", joinSome(": ", text, e.Reason)), byName(e.Before)
+		l, earlier := b.line(Card, "view.edited", JoinSome(": ", text, e.Reason)), byName(e.Before)
 		l.At = e.At
 		for _, name := range e.Changed {
 			if slices.Contains(e.NewSecrets, name) {
@@ -213,10 +213,10 @@ func (b builder) claims() (lines []Line) {
 }
 
 func agentName(a approval.AgentLabel) string {
-	return joinSome(", ", a.AgentName, a.AgentVersion, a.AgentID, a.Role)
+	return JoinSome(", ", a.AgentName, a.AgentVersion, a.AgentID, a.Role)
 }
 
-// joinSome joins the parts that are not empty.
-func joinSome(separator string, parts ...string) string {
+// JoinSome joins the parts that are not empty.
+func JoinSome(separator string, parts ...string) string {
 	return strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), separator)
 }

@@ -1,11 +1,9 @@
 package channel
 
 import (
-	"slices"
-	"strings"
-
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/redact"
+	"github.com/fermata-gate/fermata/internal/core/view"
 )
 
 // A Card is one message. Its text is masked, has no invisible characters, and
@@ -35,8 +33,7 @@ type Button struct {
 
 // Text returns all of the card but its buttons.
 func (c Card) Text() string {
-	parts := []string{c.Title, c.Call, c.Facts, c.Status, c.Link}
-	return strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), "\n\n")
+	return view.JoinSome("\n\n", c.Title, c.Call, c.Facts, c.Status, c.Link)
 }
 
 // Waits reports whether the card is about a request that waits for people.

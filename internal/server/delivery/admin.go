@@ -10,7 +10,7 @@ import (
 
 // Channels lists the channels.
 func (h *Hub) Channels(ctx context.Context, c gate.Caller) (channels []approval.Channel, err error) {
-	if err := h.requirePerson(ctx, c); err != nil {
+	if _, err := h.gate.Read(ctx, c, gate.People); err != nil {
 		return nil, err
 	}
 	for _, p := range *h.pipelines.Load() {
@@ -19,16 +19,12 @@ func (h *Hub) Channels(ctx context.Context, c gate.Caller) (channels []approval.
 	return channels, nil
 }
 
-// requirePerson refuses all but people.
-func (h *Hub) requirePerson(ctx context.Context, c gate.Caller) error {
-	_, err := h.identity.Accounts(ctx, c, "")
-	return err
-}
-
 // pipelineFor returns a channel's pipeline, if the caller is a person.
 func (h *Hub) pipelineFor(ctx context.Context, c gate.Caller, name string) (*pipeline, error) {
-	p, err := h.pipeline(name)
-	return p, cmp.Or(h.requirePerson(ctx, c), err)
+	if _, err := h.gate.Read(ctx, c, gate.People); err != nil {
+		return nil, err
+	}
+	return h.pipeline(name)
 }
 
 // requireChat refuses all but people, and any channel that has no accounts.

@@ -102,7 +102,7 @@ func (s *service) getForm(ctx context.Context, ref string) (i instance, err erro
 // Recover reads any refusal as "there is no such form". If that is wrong, the key still prevents a second form.
 func (s *service) Recover(ctx context.Context, form channel.Form) (string, error) {
 	i, err := s.getForm(ctx, form.Key)
-	if failure, ok := errors.AsType[*channel.Failure](err); ok && failure.Permanent {
+	if channel.AsFailure(err).Permanent {
 		return "", nil
 	}
 	return i.Code, err

@@ -197,7 +197,7 @@ func (s *service) Update(ctx context.Context, ref string, c channel.Card) error 
 	err := s.call(ctx, "/message/update_template_card", remote.Object{
 		"agentid": s.agent, "response_code": code, "atall": 1, "button": remote.Object{"replace_name": redact.Clip(c.Status, 60)},
 	}, nil)
-	if f, ok := errors.AsType[*channel.Failure](err); ok && f.Permanent { // used, or too old
+	if channel.AsFailure(err).Permanent { // used, or too old
 		return errors.ErrUnsupported
 	}
 	return err

@@ -31,10 +31,6 @@ func Digest(c channel.Card) string {
 // FactsDigest changes when a card merely has more to say about its call.
 func FactsDigest(c channel.Card) string { return wire.Digest(c.Facts)[:16] }
 
-func join(separator string, parts ...string) string {
-	return strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), separator)
-}
-
 // maxParts is how many messages a call may take. More than that, nobody reads on a phone.
 const maxParts = 8
 
@@ -207,7 +203,7 @@ func (c Renderer) Status(r *approval.Request) string {
 		} else if r.EscalationLevel < len(r.EscalationChain) {
 			then = say("card.then_ask", Names(r.EscalationChain[r.EscalationLevel:][:1]))
 		}
-		return join(" ", votes, say("card.waiting", cmp.Or(Names(Awaited(r)), say("card.nobody")), r.Deadline.Local().Format("2006-01-02 15:04 MST")), then)
+		return view.JoinSome(" ", votes, say("card.waiting", cmp.Or(Names(Awaited(r)), say("card.nobody")), r.Deadline.Local().Format("2006-01-02 15:04 MST")), then)
 	case approval.Rejected, approval.Skipped:
 		if model != "" {
 			return say("card.model_no", model, r.ShortID())
@@ -226,5 +222,5 @@ func (c Renderer) Status(r *approval.Request) string {
 	if r.AgentAway != nil {
 		away = redact.Line(c.Locale.Say(*r.AgentAway), 400)
 	}
-	return join(" ", say("card.approved", Names(Voters(r))), away)
+	return view.JoinSome(" ", say("card.approved", Names(Voters(r))), away)
 }

@@ -41,11 +41,9 @@ func (s *session) exchange(ctx context.Context, x exchange) error {
 	if err := b.flush(); err != nil {
 		return s.lost(err)
 	}
-	answer, err := s.readReplies(ctx, x)
-	switch {
-	case err != nil:
+	if answer, err := s.readReplies(ctx, x); err != nil {
 		return s.lost(err)
-	case answer != nil:
+	} else if answer != nil {
 		return answer
 	}
 	return nil
@@ -113,37 +111,28 @@ func (s *session) lost(cause error) error {
 
 // relay passes on a message that the server may send at any time, except a notice whose code is quiet.
 func (s *session) relay(r reply, quiet string) error {
-	switch r.kind {
-	case 'N':
-		var m pgproto3.NoticeResponse
-		if err := r.decode(&m); err != nil || m.Code == quiet {
-			return err
+	fault := &failure{}
+	m := map[byte]pgproto3.BackendMessage{
+		'N': &pgproto3.NoticeResponse{}, 'A': &pgproto3.NotificationResponse{}, 'S': &pgproto3.ParameterStatus{}, 'E': &fault.ErrorResponse,
+	}[r.kind]
+	if m == nil {
+		return fmt.Errorf("the server sent a message of type %q unasked", r.kind)
+	} else if err := r.decode(m); err != nil {
+		return err
+	}
+	switch m := m.(type) {
+	case *pgproto3.ErrorResponse:
+		return fault
+	case *pgproto3.NoticeResponse:
+		if m.Code == quiet {
+			return nil
 		}
-		s.client.announce(&m)
-	case 'A':
-		var m pgproto3.NotificationResponse
-		if err := r.decode(&m); err != nil {
-			return err
-		}
-		s.client.announce(&m)
-	case 'S':
-		var m pgproto3.ParameterStatus
-		if err := r.decode(&m); err != nil {
-			return err
-		}
+	case *pgproto3.ParameterStatus:
 		if !sql.ReadsAlike(m.Name, m.Value) { // a function has set it, or the server has reloaded its settings
 			return errReading(m.Name)
 		}
-		s.client.announce(&m)
-	case 'E':
-		f := &failure{}
-		if err := r.decode(&f.ErrorResponse); err != nil {
-			return err
-		}
-		return f
-	default:
-		return fmt.Errorf("the server sent a message of type %q unasked", r.kind)
 	}
+	s.client.announce(m)
 	return nil
 }
 
