@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io/fs"
 	"iter"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -36,12 +37,8 @@ func CheckPath(path string) error {
 // RepositoryData reports whether some file system would take name for the
 // folder where Git, Jujutsu or Mercurial keeps history and hooks.
 func RepositoryData(name string) bool {
-	name, _, _ = strings.Cut(fold(name), ":") // NTFS streams
-	switch strings.TrimRight(name, ". ") {    // Windows drops these
-	case ".git", "git~1", ".jj", ".hg":
-		return true
-	}
-	return false
+	name, _, _ = strings.Cut(fold(name), ":")                                                      // NTFS streams
+	return slices.Contains([]string{".git", "git~1", ".jj", ".hg"}, strings.TrimRight(name, ". ")) // Windows drops dots and spaces at the end
 }
 
 // fold gives the same result for names that macOS or Windows would confuse.

@@ -43,7 +43,7 @@ func (r *reader) block(c *cursor) (head []token, end int) {
 
 // passOver moves the cursor to end, and notes that the code before it is off the path.
 func (r *reader) passOver(c *cursor, end int) {
-	r.route.skip(c.peek(0).start, c.ts[end-1].end)
+	r.route.skipped[c.peek(0).start] = c.ts[end-1].end
 	c.i = end
 }
 
@@ -145,7 +145,7 @@ func (r *reader) switchStatement(c *cursor) {
 			falling = live
 		}
 		if !live {
-			r.route.skip(t.start, t.end)
+			r.route.skipped[t.start] = t.end
 			continue
 		}
 		ends := t.is("break", "return") || t.is("{") && slices.ContainsFunc(t.inside, func(t token) bool { return t.is("break", "return") })

@@ -243,7 +243,7 @@ func (r *reader) nested(read func() value) value {
 // arguments reads a call's. A callback's parameter is a member of the receiver.
 func (r *reader) arguments(t token, receiver value, method string) value {
 	if r.requestHandler(t, method) {
-		r.route.skip(t.start, t.end)
+		r.route.skipped[t.start] = t.end
 		return value{}
 	}
 	if c := (cursor{ts: t.inside}); r.language == JavaScript {

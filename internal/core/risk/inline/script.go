@@ -1,6 +1,7 @@
 package inline
 
 import (
+	"maps"
 	"slices"
 	"strings"
 )
@@ -39,9 +40,7 @@ const maxCallDepth = 10
 func ReadScript(code string, l Language, s Script) Reading {
 	tokens, ok := lex(code, l)
 	used := map[string]bool{}
-	for name := range s.ImportedBy {
-		used[name] = true
-	}
+	maps.Copy(used, s.ImportedBy)
 	for _, arg := range s.Args { // a command's name is often its function's
 		used[strings.ReplaceAll(arg, "-", "_")] = true
 	}
@@ -50,7 +49,7 @@ func ReadScript(code string, l Language, s Script) Reading {
 	for pass, settled := 0, 0; settled < maxPasses; pass++ {
 		r = newReader(code, l, known)
 		r.route = &route{Script: s, used: used, all: pass >= maxCallDepth || s.Tests && s.ImportedBy == nil,
-			dead: map[int]bool{}, subjects: map[int]value{}, options: map[string]value{}}
+			skipped: map[int]int{}, dead: map[int]bool{}, subjects: map[int]value{}, options: map[string]value{}}
 		r.sequence(tokens)
 		r.route.collect(tokens)
 		if known = r.calls; slices.ContainsFunc(r.route.uncalled, func(name string) bool { return used[name] }) && r.budget >= 0 {
@@ -99,13 +98,6 @@ func (rt *route) collect(tokens []token) {
 		}
 		rt.collect(t.inside)
 	}
-}
-
-func (rt *route) skip(from, to int) {
-	if rt.skipped == nil {
-		rt.skipped = map[int]int{}
-	}
-	rt.skipped[from] = to
 }
 
 // following reports whether the reader is in a file's own code, where it can leave parts out.

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/fermata-gate/fermata/approval"
+	words "github.com/fermata-gate/fermata/internal/core/risk/word"
 )
 
 // splitCommand parts a client's command into its name and the rest.
@@ -20,11 +21,8 @@ func splitCommand(line string) (name, rest string) {
 
 // sends reports whether a command of psql ends the statement before it.
 func sends(line string) bool {
-	switch name, _ := splitCommand(line); name {
-	case `\g`, `\gx`, `\gset`, `\gexec`, `\gdesc`, `\watch`, `\crosstabview`, `\r`, `\reset`:
-		return true
-	}
-	return false
+	name, _ := splitCommand(line)
+	return words.List(`\g \gx \gset \gexec \gdesc \watch \crosstabview \r \reset`).Has(name)
 }
 
 // command reads a command of psql, mysql or sqlite3.
@@ -107,11 +105,7 @@ func (r *reader) onlyShows(name string) bool {
 
 func (r *reader) clientCopy(rest string) {
 	inner := &reader{text: "copy " + rest, dialect: PostgreSQL}
-	var ts tokens
-	l := newLexer(inner.text, PostgreSQL)
-	for t := l.next(false); t.kind != 0; t = l.next(false) {
-		ts = append(ts, t)
-	}
+	ts := tokensOf(inner.text)
 	if ts.kind(len(ts)-1) == terminator {
 		ts = ts[:len(ts)-1]
 	}

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/fermata-gate/fermata/approval"
+	words "github.com/fermata-gate/fermata/internal/core/risk/word"
 )
 
 // function reads the call whose parenthesis is at open, if its name says what it does.
@@ -103,35 +104,21 @@ func (r *reader) noteCall(ts tokens, open int) {
 // destructive reports whether the name of a routine says that it deletes. The
 // built-in functions that only return a changed value do not.
 func destructive(name string) bool {
-	name = unqualified(name)
-	first, _, _ := strings.Cut(name, "_")
-	switch first {
+	const verbs words.List = "drop delete purge truncate wipe destroy remove erase unlink prune nuke cleanup"
+	parts := strings.Split(unqualified(name), "_")
+	switch parts[0] {
 	case "json", "jsonb", "array", "ts", "st", "hstore", "map", "list":
 		return false
 	case "truncate", "delete", "drop":
-		return name != first
+		return len(parts) > 1
 	}
-	for part := range strings.SplitSeq(name, "_") {
-		switch part {
-		case "drop", "delete", "purge", "truncate", "wipe", "destroy", "remove", "erase", "unlink", "prune", "nuke", "cleanup":
-			return true
-		}
-	}
-	return false
+	return verbs.HasAny(parts)
 }
 
 // changing reports whether the name of a function starts with a verb that writes.
 func changing(name string) bool {
-	switch name {
-	case "set_bit", "set_byte", "set_masklen", "add_months":
-		return false
-	}
+	const verbs words.List = "create insert update upsert alter add set reset refresh clear archive migrate grant revoke send cancel kill " +
+		"run exec execute process apply enable disable charge refund transfer rotate expire anonymize compress rebuild"
 	verb, _, compound := strings.Cut(strings.TrimPrefix(name, "pg_"), "_")
-	switch verb {
-	case "create", "insert", "update", "upsert", "alter", "add", "set", "reset", "refresh", "clear", "archive", "migrate",
-		"grant", "revoke", "send", "cancel", "kill", "run", "exec", "execute", "process", "apply", "enable", "disable",
-		"charge", "refund", "transfer", "rotate", "expire", "anonymize", "compress", "rebuild":
-		return compound
-	}
-	return false
+	return compound && verbs.Has(verb) && !words.List("set_bit set_byte set_masklen add_months").Has(name)
 }

@@ -1,6 +1,10 @@
 package sql
 
-import "strings"
+import (
+	"strings"
+
+	words "github.com/fermata-gate/fermata/internal/core/risk/word"
+)
 
 // A lexer cuts text into tokens the way one dialect's client and server would.
 type lexer struct {
@@ -328,14 +332,7 @@ func (l *lexer) psqlArguments(i int) int {
 
 // piped reports whether a "|" after this start of a command begins a shell line.
 func piped(start string) bool {
-	if len(start) > 64 {
-		return false
-	}
-	switch strings.TrimSpace(start) {
-	case `\o`, `\out`, `\g`, `\gx`, `\w`, `\write`:
-		return true
-	}
-	return false
+	return len(start) <= 64 && words.List(`\o \out \g \gx \w \write`).Has(strings.TrimSpace(start))
 }
 
 // lineCommand reads a command of mysql that takes the rest of its line. What

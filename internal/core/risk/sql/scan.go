@@ -22,8 +22,8 @@ func (r *reader) scan(ts tokens, runs bool) {
 		outer       []level
 		here        = level{end: len(ts), query: ts.is(0, "show")}
 		expectTable = ts.is(0, "describe", "desc", "explain") && len(ts) == 2
-		defined     map[string]bool // by the statement's own WITH
-		pending     string          // the one being defined, which still means a table
+		defined     = map[string]bool{} // by the statement's own WITH
+		pending     string              // the one being defined, which still means a table
 		// In these statements, a name before a parenthesis is no call until a query starts.
 		evaluates = !ts.is(0, "create", "alter", "drop", "grant", "revoke", "comment", "call", "pragma", "prepare", "vacuum", "analyze")
 	)
@@ -54,9 +54,6 @@ func (r *reader) scan(ts tokens, runs bool) {
 		case ")":
 			outer, here = outer[:len(outer)-1], outer[len(outer)-1]
 			if len(outer) == 0 && pending != "" {
-				if defined == nil {
-					defined = map[string]bool{}
-				}
 				defined[pending], pending = true, ""
 			}
 		case "select":

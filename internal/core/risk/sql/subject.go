@@ -52,6 +52,9 @@ func Subjects(text string) []Subject {
 		}
 		previous = st.Source
 		ts := tokensOf(st.Source)
+		if balanced, shallow := ts.pair(); !balanced || !shallow {
+			ts = nil
+		}
 		if path, ok := ts.searchPath(); ok {
 			searchPath = path
 			continue
@@ -89,9 +92,6 @@ func tokensOf(statement string) (ts tokens) {
 	l := newLexer(statement, PostgreSQL)
 	for t := l.next(true); t.kind != 0; t = l.next(false) {
 		ts = append(ts, t)
-	}
-	if balanced, shallow := ts.pair(); !balanced || !shallow {
-		return nil
 	}
 	return ts
 }
