@@ -72,7 +72,7 @@ func (t *Target) checkAgents(agents []approval.Principal) (warnings []string) {
 }
 
 func (t *Target) checkPostgres(ctx context.Context) (warnings []string, err error) {
-	conn, err := t.Connect(ctx, "fermata doctor")
+	conn, err := t.Connect(ctx, "fermata doctor", nil)
 	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
 		return nil, errors.New("it refuses the gate: " + refusal.Message)
 	} else if err != nil {

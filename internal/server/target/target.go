@@ -8,10 +8,13 @@ package target
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
@@ -88,4 +91,27 @@ func (s *Set) Get(name string) *Target {
 		}
 	}
 	return nil
+}
+
+// An Address names a PostgreSQL database, without its credentials.
+type Address struct {
+	Host     string
+	Port     uint16
+	Database string
+}
+
+// Application returns the application_name of the sessions that the gate opens for an agent.
+func Application(agent string) string { return "fermata " + agent }
+
+// Connect opens a session on a PostgreSQL target, with any settings for it. The application shows in the
+// database's own views. Errors can name the host and the user, but not the password.
+func (t *Target) Connect(ctx context.Context, application string, settings map[string]string) (*pgconn.PgConn, error) {
+	config, err := pgconn.ParseConfig(t.Postgres)
+	if err != nil {
+		return nil, errors.New("the connection string can no longer be read; has a file that it names gone?")
+	}
+	maps.Copy(config.RuntimeParams, settings)
+	config.RuntimeParams["application_name"], config.RuntimeParams["client_encoding"] = application, cmp.Or(settings["client_encoding"], "UTF8")
+	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, 10*time.Second)
+	return pgconn.ConnectConfig(ctx, config)
 }

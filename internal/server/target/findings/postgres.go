@@ -45,7 +45,7 @@ func (f *Finder) askPostgres(ctx context.Context, u use, r *approval.Request, re
 		return err
 	}
 	defer slots.(*semaphore.Weighted).Release(1)
-	conn, err := u.target.Connect(ctx, "fermata look-up")
+	conn, err := u.target.Connect(ctx, "fermata look-up", nil)
 	if e, ok := errors.AsType[*pgconn.PgError](err); ok {
 		return fmt.Errorf("%w: %w", cause("the database refused the gate, SQLSTATE "+e.Code), err)
 	} else if err != nil {

@@ -7,7 +7,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
-	"maps"
 	"net"
 	"sync/atomic"
 	"time"
@@ -16,10 +15,10 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/fermata-gate/fermata/internal/core/wire"
+	"github.com/fermata-gate/fermata/internal/server/target"
 )
 
 const (
-	connectTimeout = 10 * time.Second
 	// farewell is how long the server has to say how a statement went, once its session has ended.
 	farewell = 5 * time.Second
 	// maxDecoded bounds a message of the server that the door reads, rather than passes on.
@@ -52,15 +51,9 @@ type backend struct {
 	canceller *pgconn.PgConn
 }
 
-// connect logs in to a target, with settings for the session.
-func connect(ctx context.Context, url string, settings map[string]string) (*backend, error) {
-	config, err := pgconn.ParseConfig(url)
-	if err != nil {
-		return nil, err
-	}
-	maps.Copy(config.RuntimeParams, settings)
-	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, connectTimeout)
-	conn, err := pgconn.ConnectConfig(ctx, config)
+// connect logs in to a target for an agent, with settings for the session.
+func connect(ctx context.Context, t *target.Target, agent string, settings map[string]string) (*backend, error) {
+	conn, err := t.Connect(ctx, target.Application(agent), settings)
 	if err != nil {
 		return nil, err
 	}

@@ -207,9 +207,7 @@ func (s *session) connect(ctx context.Context, parameters map[string]string) (er
 		return err
 	}
 	settings["standard_conforming_strings"] = "on"
-	settings["client_encoding"] = cmp.Or(settings["client_encoding"], "UTF8")
-	settings["application_name"] = target.Application(s.caller.Principal().Name) // so that the database's own views say who it is
-	if s.backend, err = connect(ctx, s.target.Postgres, settings); err != nil {
+	if s.backend, err = connect(ctx, s.target, s.caller.Principal().Name, settings); err != nil {
 		if e, ok := errors.AsType[*pgconn.PgError](err); ok && (e.Code == invalidValue || e.Code == undefinedObject) {
 			return sqlError(e.Code, "%s", e.Message) // it is about one of the client's settings
 		}
