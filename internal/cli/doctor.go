@@ -185,3 +185,48 @@ func (a *app) printCheckups(checkups []checkup) {
 		}
 	}
 }
+
+// hearingFix is what to do when nobody would hear of a held call.
+const hearingFix = "fermata channel add, for chat or mail; or watch fermata inbox"
+
+// examineHearing says whether a held call would reach anyone. Without a person's
+// token it says nothing, and the check of the quorums has said why.
+func (a *app) examineHearing(ctx context.Context) (findings []setup.Finding) {
+	var problems approval.Page[approval.Message]
+	c, err := a.personClient()
+	if err != nil || quickClient(c).Send(ctx, http.MethodGet, "/v1/channels/check", nil, &problems) != nil {
+		return nil
+	}
+	for _, problem := range problems.Items {
+		findings = append(findings, setup.Warning(problem.Text, hearingFix))
+	}
+	if len(findings) == 0 {
+		findings = append(findings, setup.Passed("a channel would tell of a held call"))
+	}
+	return findings
+}
+
+// examineTargets has the gate try each of its targets, since only the gate has their credentials.
+func (a *app) examineTargets(ctx context.Context) (checkups []checkup) {
+	c, err := a.personClient()
+	if err != nil {
+		return nil // the check of the quorums has said so
+	}
+	var checks approval.Page[approval.TargetCheck]
+	if err := c.With(client.WithRetry(0)).Send(ctx, http.MethodGet, "/v1/targets", nil, &checks); errors.Is(err, approval.ErrForbidden) {
+		return nil // targets are the admins' to check, and most gates have none
+	} else if err != nil {
+		return []checkup{{"Targets", []setup.Finding{setup.Warning("they were not checked: "+err.Error(), "see the server's log")}}}
+	}
+	for _, t := range checks.Items {
+		findings := []setup.Finding{setup.Passed("the gate reaches it (" + t.Kind + ", " + t.Environment.String() + ")")}
+		if t.Error != "" {
+			findings[0] = setup.Failed(t.Error, "check targets."+t.Name+" in the gate's settings")
+		}
+		for _, warning := range t.Warnings {
+			findings = append(findings, setup.Warning(warning, "")) // the text has its fix
+		}
+		checkups = append(checkups, checkup{"Target " + t.Name, findings})
+	}
+	return checkups
+}
