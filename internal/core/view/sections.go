@@ -220,3 +220,71 @@ func agentName(a approval.AgentLabel) string {
 func JoinSome(separator string, parts ...string) string {
 	return strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), separator)
 }
+
+// Used words how much of a budget is used, as in "3 of 20 calls, 297 of 500".
+func Used(use approval.BudgetUse, locale phrase.Locale) string {
+	var calls, sum string
+	if use.MaxCalls > 0 {
+		calls = locale.Label("view.budget_calls", strconv.Itoa(use.Calls), strconv.Itoa(use.MaxCalls))
+	}
+	if use.MaxSum != "" {
+		sum = locale.Label("view.budget_sum", use.Sum, use.MaxSum)
+	}
+	return JoinSome(locale.Label("view.budget_and"), calls, sum)
+}
+
+func (b builder) budgets() (lines []Line) {
+	for _, use := range b.r.Budgets {
+		// The agent chose the value of `by`, so it comes last and in quotes.
+		text := b.locale.Label("view.budget_used", use.Rule, Used(use, b.locale), use.Per)
+		if use.Amount != "" {
+			text += b.locale.Label("view.budget_adds", use.Amount)
+		}
+		if use.By != "" {
+			text += b.locale.Label("view.budget_by", strconv.Quote(use.By))
+		}
+		lines = append(lines, b.line(Card, "view.budget", text))
+	}
+	return lines
+}
+
+func (b builder) trials() (lines []Line) {
+	for _, t := range b.r.Trials {
+		lines = append(lines, b.line(Page, "view.trial", b.locale.Label("view.trial_"+string(t.Verdict), t.Rule, b.locale.Say(t.Why), strconv.Itoa(t.Quorum))))
+	}
+	return lines
+}
+
+// A finding's key is finding.TOPIC.NAME, and the topic gives its label.
+func topic(finding approval.Message) string {
+	topic, _, _ := strings.Cut(strings.TrimPrefix(finding.Key, "finding."), ".")
+	return topic
+}
+
+// IsAlarm reports whether a finding must not be missed: what the call would
+// destroy is in use, or the gate could not tell.
+func IsAlarm(finding approval.Message) bool { return topic(finding) == "alarm" }
+
+// alarm splits off the worst finding if it is an alarm. That one is shown as a warning, ahead of the call.
+func (b builder) alarm() (alarm, rest []approval.Message) {
+	if all := b.r.Findings; len(all) > 0 && IsAlarm(all[0]) {
+		return all[:1], all[1:]
+	}
+	return nil, b.r.Findings
+}
+
+func (b builder) findings() (lines []Line) {
+	_, rest := b.alarm()
+	for _, m := range rest {
+		lines = append(lines, b.messages(Card, "view.finding."+topic(m), m)...)
+	}
+	return lines
+}
+
+// target says where the gate itself would run the call, if it would.
+func (b builder) target() []Line {
+	if b.r.Target == "" {
+		return nil
+	}
+	return []Line{b.line(Row, "view.target", b.locale.Label("view.run_by_gate", b.r.Target))}
+}
