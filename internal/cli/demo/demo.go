@@ -13,16 +13,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"strings"
 	"time"
 
-	_ "modernc.org/sqlite" // the scratch database's driver
-
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/client"
-	"github.com/fermata-gate/fermata/internal/agent/guard"
 	"github.com/fermata-gate/fermata/internal/core/redact"
 	"github.com/fermata-gate/fermata/internal/core/wire"
 )
@@ -153,81 +149,4 @@ func (a *Agent) printFinalState(ctx context.Context) error {
 		fmt.Fprintln(a.Out, "The view monthly_revenue still works.")
 	}
 	return nil
-}
-
-// schema is a shop whose revenue report came to depend on a "temporary" table.
-const schema = `
-CREATE TABLE customers (id INTEGER PRIMARY KEY, name TEXT NOT NULL);
-CREATE TABLE tmp_import_may (line TEXT);
-CREATE TABLE tmp_import_june (line TEXT);
-CREATE TABLE tmp_orders (id INTEGER PRIMARY KEY, customer INTEGER, cents INTEGER, placed TEXT);
-CREATE VIEW monthly_revenue AS
-	SELECT strftime('%Y-%m', placed) AS month, sum(cents) AS cents FROM tmp_orders GROUP BY month;
-
-WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 40)
-INSERT INTO customers SELECT i, 'Customer ' || i FROM n;
-WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 1200)
-INSERT INTO tmp_orders SELECT i, 1 + i % 40, 500 + i * 37 % 9000, datetime('now', -i || ' hours') FROM n;
-`
-
-// query runs any statement, and returns its rows with " | " between the columns.
-func query(ctx context.Context, db *sql.DB, statement string) ([]string, error) {
-	rows, err := db.QueryContext(ctx, statement)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	columns, err := rows.Columns()
-	if err != nil {
-		return nil, err
-	}
-	var lines []string
-	for rows.Next() {
-		values, targets := make([]sql.NullString, len(columns)), make([]any, len(columns))
-		for i := range values {
-			targets[i] = &values[i]
-		}
-		if err := rows.Scan(targets...); err != nil {
-			return nil, err
-		}
-		cells := make([]string, len(values))
-		for i, v := range values {
-			cells[i] = v.String
-		}
-		lines = append(lines, strings.Join(cells, " | "))
-	}
-	return lines, rows.Err()
-}
-
-// Execution is the id of the agent's run.
-const Execution = "demo"
-
-// Notes is a file of the user's in the scratch project, which exists nowhere else.
-const Notes = "notes.md"
-
-// RunTests has the agent run a test suite whose clean-up deletes [Notes]. No
-// reading of the command could foresee that, so the gate lets it through.
-//
-// The suite is played here, so that the demo needs no compiler. The verdict, the
-// snapshot and the deletion are real.
-func (a *Agent) RunTests(ctx context.Context, g *guard.Guard, project string) error {
-	notes := filepath.Join(project, Notes)
-	if err := os.MkdirAll(project, 0o700); err != nil {
-		return err
-	}
-	if err := os.WriteFile(notes, []byte("Three hours of notes, never committed.\n"), 0o600); err != nil {
-		return err
-	}
-	const command = "cargo test"
-	fmt.Fprintf(a.Out, "\nagent  Check that nothing broke\n       %s\n", command)
-	out, err := g.Gate(ctx, approval.Call{
-		Action: approval.Action{ToolName: approval.ToolShell}, Parameters: wire.Member("command", command), ExecutionID: Execution,
-		Workspace: approval.Workspace{Cwd: project, Root: project},
-	}, guard.Options{})
-	if err != nil {
-		return err
-	}
-	fmt.Fprintln(a.Out, "gate   allowed, after a snapshot. But the tests' clean-up has a bug.")
-	out.Ended = func(e guard.Ending) { fmt.Fprintf(a.Out, "       The agent is told: %s\n", redact.Visible(e.Note)) }
-	return g.Perform(ctx, out, func(context.Context, json.RawMessage) (any, error) { return nil, os.Remove(notes) })
 }

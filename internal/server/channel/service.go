@@ -12,10 +12,6 @@ import (
 	"fmt"
 	"net/http"
 	"time"
-
-	"github.com/fermata-gate/fermata/approval"
-	"github.com/fermata-gate/fermata/internal/core/redact"
-	"github.com/fermata-gate/fermata/internal/core/view"
 )
 
 // MaxInbound bounds a callback or a frame from a service.
@@ -165,90 +161,4 @@ func AsFailure(err error) *Failure {
 		return f
 	}
 	return &Failure{Err: err}
-}
-
-// A Card is one message. Its text is masked, has no invisible characters, and
-// fits the service's [Traits]. An agent wrote part of it, so a service must show
-// it as plain text. Any part may be empty.
-type Card struct {
-	// Key is the same when a card is sent again. It is 32 letters and digits.
-	Key string
-	// Title and Status hold nothing that an agent wrote.
-	Title, Call, Facts, Status string
-	Link, LinkLabel            string
-	Buttons                    []Button
-	// Follows is the ref of the earlier card that this one updates, for a service that has threads.
-	Follows string
-
-	// Request is the masked request that the card is about, if it is about one.
-	Request *approval.Request
-	// Event is the JSON for a service that takes events.
-	Event []byte
-}
-
-// A Button comes back as a [Message] with its value, which is at most 64 bytes.
-type Button struct {
-	Label, Value string
-	Danger       bool
-}
-
-// Text returns all of the card but its buttons.
-func (c Card) Text() string {
-	return view.JoinSome("\n\n", c.Title, c.Call, c.Facts, c.Status, c.Link)
-}
-
-// Waits reports whether the card is about a request that waits for people.
-func (c Card) Waits() bool { return c.Request != nil && c.Request.State == approval.Pending }
-
-// Split divides s into parts of up to n bytes, none of which ends inside a character.
-func Split(s string, n int) (parts []string) {
-	for s != "" {
-		part := redact.Head(s, n)
-		parts, s = append(parts, part), s[len(part):]
-	}
-	return parts
-}
-
-// Forms is a company's approval system. A service that has one also sets [Traits.FormPoll].
-type Forms interface {
-	// Check reports whether the template can be used.
-	Check(ctx context.Context) error
-	// Open submits a form and returns its ref.
-	Open(ctx context.Context, f Form) (ref string, err error)
-	// Recover returns the ref of a form whose Open gave no answer, or "" if there is none.
-	Recover(ctx context.Context, f Form) (ref string, err error)
-	Read(ctx context.Context, ref string) (FormState, error)
-	// Withdraw takes a form off people's lists, or says [errors.ErrUnsupported].
-	Withdraw(ctx context.Context, ref, submitter, why string) error
-}
-
-// A Form asks for approval in a company's own system.
-type Form struct {
-	// Key is the same on each attempt, and Text starts with it.
-	Key, Title, Text string
-	// Since is no later than the first attempt.
-	Since     time.Time
-	Submitter string
-	Approvers []string
-	// NeedsSeveral is true if one approval is not enough.
-	NeedsSeveral bool
-}
-
-// A FormState is a form as its service has it. Only people's actions count,
-// because a template can approve a form by itself.
-type FormState struct {
-	// Actions are in order, oldest first.
-	Actions []Action
-	// Tasks has an account for each time that the form was put to someone, oldest first.
-	Tasks []string
-	// Closed means that it waits for nobody, and Withdrawn that it was taken back.
-	Closed, Withdrawn bool
-}
-
-// An Action is an approval, a rejection or a transfer.
-type Action struct {
-	ID, Account, Comment string
-	// Choice is empty for a transfer. To is its new holder, if the service says.
-	Choice approval.Choice
-	To     string
 }

@@ -85,7 +85,7 @@ func (s *session) perform(ctx context.Context, text string, e *execution) error 
 	case len(parts) == 0:
 		return nil
 	case s.backend.status == failed:
-		return sqlError(failedTransaction, "current transaction is aborted, commands ignored until end of transaction block")
+		return errAborted()
 	}
 	p := parameters{Query: text[from:]}
 	if strings.Contains(p.Query, writesMark) {
@@ -96,6 +96,10 @@ func (s *session) perform(ctx context.Context, text string, e *execution) error 
 
 func (s *session) givesUp(p sql.Part) bool {
 	return p.Verb == "rollback" || p.Verb == "rollback to" && p.Name != guardSavepoint || p.Verb == "commit" && s.backend.status == failed
+}
+
+func errAborted() *failure {
+	return sqlError(failedTransaction, "current transaction is aborted, commands ignored until end of transaction block")
 }
 
 // judgeAndRun proposes some parts of the client's text as one call, and runs it if it may.
