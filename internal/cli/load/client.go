@@ -7,8 +7,9 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"net"
-	"net/http"
+	"strconv"
 	"strings"
 	"time"
 
@@ -26,13 +27,13 @@ type Client struct {
 }
 
 // payload pads a call to 1 KB.
-var payload = strings.Repeat("The nightly report is stale. ", 27)
+var payload = strconv.Quote(strings.Repeat("The nightly report is stale. ", 27))
 
 // Call returns the nth call of an execution, 1 KB of JSON. Command is never run.
 func Call(execution, command string, n int) string {
 	return fmt.Sprintf(`{"action":{"tool_name":"shell"},"parameters":{"command":"%s /srv/reports/%s/%d"},`+
 		`"execution_id":%[2]q,"workspace":{"cwd":"/srv/app","root":"/srv/app","home":"/home/app"},`+
-		`"context_window":{"reasoning":%[4]q}}`, command, execution, n, payload)
+		`"context_window":{"reasoning":%[4]s}}`, command, execution, n, payload)
 }
 
 // Cycle implements [Cycler].
@@ -98,19 +99,25 @@ func (c *conn) receive(want approval.State) (id string, err error) {
 	if c.err != nil {
 		return "", c.err
 	}
-	resp, err := http.ReadResponse(c.reader, nil)
-	if err != nil {
-		return "", err
+	var length int64
+	for {
+		line, err := c.reader.ReadSlice('\n')
+		if err != nil {
+			return "", err
+		} else if line = bytes.TrimSpace(line); len(line) == 0 {
+			break
+		} else if digits, ok := bytes.CutPrefix(line, []byte("Content-Length: ")); ok {
+			length, _ = strconv.ParseInt(string(digits), 10, 64) // with none, the body fails the check below
+		}
 	}
-	defer resp.Body.Close()
 	c.buffer.Reset()
-	if _, err := c.buffer.ReadFrom(resp.Body); err != nil {
+	if _, err := io.CopyN(&c.buffer, c.reader, length); err != nil {
 		return "", err
 	}
 	rest, isRequest := bytes.CutPrefix(c.buffer.Bytes(), []byte(`{"id":"`))
 	rawID, _, inState := bytes.Cut(rest, []byte(`","state":"`+string(want)+`"`))
 	if !isRequest || !inState {
-		return "", fmt.Errorf("wanted a request that is %s, and got %s: %.300s", want, resp.Status, c.buffer.Bytes())
+		return "", fmt.Errorf("wanted a request that is %s, and got %.300s", want, c.buffer.Bytes())
 	}
 	return string(rawID), nil
 }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"database/sql/driver"
@@ -23,7 +24,8 @@ type pipeline struct {
 	fault  Fault
 }
 
-// add queues a write. With exactlyOne, it fails unless it changes one row.
+// add queues a write. With exactlyOne, it fails unless it changes one row. PostgreSQL
+// itself must find that out, by dividing by zero, because COMMIT may be right behind.
 func (p *pipeline) add(exactlyOne bool, query string, args []any) (err error) {
 	values := make([]any, len(args))
 	for i, arg := range args {
@@ -31,13 +33,33 @@ func (p *pipeline) add(exactlyOne bool, query string, args []any) (err error) {
 			return err
 		}
 	}
-	p.queued.Queue(query, values...).Exec(func(tag pgconn.CommandTag) error {
-		if exactlyOne && tag.RowsAffected() != 1 {
-			return errStale
-		}
+	if exactlyOne {
+		query = `WITH changed AS (` + query + ` RETURNING 1) SELECT 1 / (count(*) = 1)::int FROM changed`
+	}
+	p.queued.Queue(query, values...)
+	return nil
+}
+
+// errAborted marks the failure of a transaction that is known not to have committed.
+var errAborted = errors.New("the transaction was aborted")
+
+// commit sends what is queued and COMMIT in one round trip.
+func (p *pipeline) commit(ctx context.Context) error {
+	if err := p.fault.at(`COMMIT`, false); err != nil {
+		return err
+	}
+	var reached bool
+	p.queued.QueuedQueries[p.queued.Len()-1].Exec(func(pgconn.CommandTag) error {
+		reached = true
 		return nil
 	})
-	return nil
+	p.queued.Queue(`COMMIT`)
+	err := p.flush(ctx)
+	// After its own error, PostgreSQL skips the rest. After a broken connection, nobody knows.
+	if _, refused := errors.AsType[*pgconn.PgError](err); refused && !reached {
+		return errors.Join(errAborted, err)
+	}
+	return cmp.Or(err, p.fault.at(`COMMIT`, true))
 }
 
 // row is [one] for a query that always has a row. In a pipeline, it shares the
@@ -62,7 +84,7 @@ func (p *pipeline) flush(ctx context.Context) error {
 	batch := p.queued
 	p.queued = pgx.Batch{}
 	if err := p.fault.at(Pipelined, false); err != nil {
-		return err
+		return errors.Join(errAborted, err)
 	}
 	if err := p.conn.Raw(func(conn any) error { return conn.(*stdlib.Conn).Conn().SendBatch(ctx, &batch).Close() }); err != nil {
 		return err

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"database/sql"
@@ -8,6 +9,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 	"time"
 )
@@ -33,6 +35,9 @@ type scrubber struct {
 	salt   [8]byte
 	offset int64
 	frame  []byte
+	// pages is the size of the database, as of the last commit that was read.
+	pages  uint32
+	frames *bufio.Reader
 	// stale holds the numbers of the pages whose unused middle is not all zeros.
 	stale map[uint32]bool
 
@@ -65,9 +70,10 @@ func (s *scrubber) scan() error {
 		pageSize := min(binary.BigEndian.Uint32(header[8:]), 1<<16)
 		s.salt, s.offset, s.frame = salt, walHeader, make([]byte, frameHeader+pageSize)
 	}
+	s.frames.Reset(io.NewSectionReader(f, s.offset, math.MaxInt64-s.offset))
 	for at := s.offset; at > 0; {
 		// A frame with another salt is left over from an earlier round.
-		if _, err := f.ReadAt(s.frame, at); err != nil || [8]byte(s.frame[8:]) != s.salt {
+		if _, err := io.ReadFull(s.frames, s.frame); err != nil || [8]byte(s.frame[8:]) != s.salt {
 			return ignoreEOF(err)
 		}
 		if hasData(unusedPart(s.frame[frameHeader:])) {
@@ -75,14 +81,14 @@ func (s *scrubber) scan() error {
 		}
 		// Frames after the last commit were rolled back, and will be written over.
 		if at += int64(len(s.frame)); binary.BigEndian.Uint32(s.frame[4:]) != 0 {
-			s.offset = at
+			s.offset, s.pages = at, binary.BigEndian.Uint32(s.frame[4:])
 		}
 	}
 	return nil
 }
 
 func ignoreEOF(err error) error {
-	if errors.Is(err, io.EOF) {
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		return nil
 	}
 	return err
@@ -105,25 +111,24 @@ func unusedPart(page []byte) []byte {
 	return page[start:end]
 }
 
-// maxPages is the size, about 800 GiB, past which pages are left alone.
-const maxPages = 0x0d<<24 - 1
+// maxPages is the size, 768 GiB, past which pages are left alone.
+const maxPages = 0x0c << 24
 
 func hasData(b []byte) bool { return bytes.Count(b, []byte{0}) < len(b) }
 
-// wipe zeroes the unused part of the stale pages, in the transaction that is open on conn.
-func (s *scrubber) wipe(ctx context.Context, conn *sql.Conn) error {
-	if s == nil {
+// wipe zeroes the unused part of the stale pages, in the transaction that is open on db.
+func (s *scrubber) wipe(ctx context.Context, db *statements) error {
+	if s == nil || s.pages > maxPages {
 		return nil
 	}
 	for number := range s.stale {
-		var page []byte
-		err := conn.QueryRowContext(ctx, `SELECT data FROM sqlite_dbpage, pragma_page_count WHERE pgno = $1 AND page_count <= $2`, number, maxPages).Scan(&page)
-		if err != nil && !errors.Is(err, sql.ErrNoRows) {
+		page, err := one(ctx, Reader{db: db}, plain[[]byte], `SELECT data FROM sqlite_dbpage WHERE pgno = $1`, number)
+		if _, err := Found(err); err != nil {
 			return err
 		}
 		if unused := unusedPart(page); hasData(unused) {
 			clear(unused)
-			if _, err := conn.ExecContext(ctx, `UPDATE sqlite_dbpage SET data = $2 WHERE pgno = $1`, number, page); err != nil {
+			if _, err := db.exec(ctx, `UPDATE sqlite_dbpage SET data = $2 WHERE pgno = $1`, number, page); err != nil {
 				return err
 			}
 		}
@@ -195,7 +200,7 @@ func (w *writer) emptyLog(ctx context.Context) error {
 	if len(s.stale) > 0 {
 		_, err := w.conn.ExecContext(ctx, w.engine.begin)
 		if err == nil {
-			err = s.wipe(ctx, w.conn)
+			err = s.wipe(ctx, w.db)
 		}
 		if err == nil {
 			_, err = w.conn.ExecContext(ctx, `COMMIT`)

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bufio"
 	"context"
 	"database/sql"
 	"errors"
@@ -34,7 +35,7 @@ func openSQLite(_ context.Context, o Options) (*engine, error) {
 	if err != nil {
 		return nil, errors.Join(err, e.close(), unlock())
 	}
-	e.release, e.scrubber = unlock, &scrubber{walPath: file + "-wal", stale: map[uint32]bool{}}
+	e.release, e.scrubber = unlock, &scrubber{walPath: file + "-wal", stale: map[uint32]bool{}, frames: bufio.NewReaderSize(nil, 64<<10)}
 	return e, nil
 }
 

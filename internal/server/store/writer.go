@@ -18,7 +18,7 @@ import (
 // Jobs that arrive while a batch runs join it, until it has this many or has run for this long.
 const (
 	maxBatch  = 256
-	maxGrowth = 10 * time.Millisecond
+	maxGrowth = 3 * time.Millisecond
 )
 
 type job struct {
@@ -108,6 +108,8 @@ type writer struct {
 	// syncDue is set for as long as one of those may not have reached it.
 	relaxed bool
 	syncDue <-chan time.Time
+	// headRead is when the end of the log was last read, and overtaken when another replica had last moved it.
+	headRead, overtaken time.Time
 }
 
 // runBatch commits a batch and answers each of its jobs. After a failure, the remaining jobs run again.
@@ -155,14 +157,10 @@ func (w *writer) commit(batch []*job, pipelined bool, full time.Time) (again []*
 		}
 	}
 	if err == nil {
-		if err = w.finish(ctx, tx, unsynced); err != nil && pipelined {
+		if err = w.finish(ctx, tx, unsynced); pipelined && errors.Is(err, errAborted) {
 			w.rollback(ctx)
 			return batch
 		}
-	}
-	if err == nil {
-		w.recent.forget(tx)
-		_, err = w.db.exec(ctx, `COMMIT`)
 	}
 	if err == nil {
 		err = w.settle(unsynced)
@@ -252,17 +250,37 @@ func (w *writer) lock(ctx context.Context, tx *Tx, batch []*job, pipelined bool)
 		if _, err = w.db.exec(ctx, w.engine.begin); err == nil {
 			_, err = one(ctx, Reader{db: w.db}, func(*struct{}) []any { return head }, w.engine.lockHead)
 		}
-		return micros, err
+	} else {
+		p := &pipeline{conn: w.conn, fault: w.db.fault}
+		w.db.pipeline = p
+		p.queued.Queue(w.engine.begin)
+		if w.knowsHead(batch) {
+			tx.head, tx.epoch = w.recent.head, w.recent.epoch
+			p.queued.Queue(lockKnownHead, tx.head.Hash, tx.epoch)
+			return 0, nil
+		}
+		p.queued.Queue(w.engine.lockHead).QueryRow(func(row pgx.Row) error { return row.Scan(head...) })
+		p.askEarly(tx, batch)
+		err = p.flush(ctx)
 	}
-	p := &pipeline{conn: w.conn, fault: w.db.fault}
-	p.queued.Queue(w.engine.begin)
-	p.queued.Queue(w.engine.lockHead).QueryRow(func(row pgx.Row) error { return row.Scan(head...) })
-	p.askEarly(tx, batch)
-	w.db.pipeline, err = p, p.flush(ctx)
+	if w.headRead = time.Now(); w.recent.valid && (w.recent.head != tx.head || w.recent.epoch != tx.epoch) {
+		w.overtaken = w.headRead
+	}
 	return micros, err
 }
 
-// finish writes all that is left before the commit.
+// lockKnownHead takes the log's lock, and aborts the transaction unless the log ends where it is expected to.
+const lockKnownHead = `SELECT 1 / (hash = $1 AND epoch = $2)::int FROM (SELECT * FROM log_head FOR UPDATE) AS head`
+
+// knowsHead reports whether a batch can do without asking PostgreSQL where the log ends, so that a decision
+// takes one round trip. It can if no other replica has written lately, and the connection and the clock were
+// checked a moment ago. A proposal must ask about earlier calls anyway.
+func (w *writer) knowsHead(batch []*job) bool {
+	return w.recent.valid && time.Since(w.headRead) < time.Second && time.Since(w.overtaken) > time.Minute &&
+		!slices.ContainsFunc(batch, func(j *job) bool { return j.proposed != nil })
+}
+
+// finish writes all that is left, and commits.
 func (w *writer) finish(ctx context.Context, tx *Tx, unsynced bool) error {
 	if unsynced && w.engine.postgres {
 		if err := tx.exec(ctx, `SET LOCAL synchronous_commit = off`); err != nil {
@@ -279,12 +297,16 @@ func (w *writer) finish(ctx context.Context, tx *Tx, unsynced bool) error {
 		if err := tx.exec(ctx, w.engine.saveHead, tx.head.Position, tx.head.Hash, tx.epoch); err != nil {
 			return err
 		}
-		if err := w.engine.scrubber.wipe(ctx, w.conn); err != nil {
+		if err := w.engine.scrubber.wipe(ctx, w.db); err != nil {
 			return err
 		}
 	}
-	err := w.db.pipeline.flush(ctx)
-	w.db.pipeline = nil
+	w.recent.forget(tx)
+	if p := w.db.pipeline; p != nil {
+		w.db.pipeline = nil
+		return p.commit(ctx)
+	}
+	_, err := w.db.exec(ctx, `COMMIT`)
 	return err
 }
 

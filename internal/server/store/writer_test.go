@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/testing/pgtest"
 )
 
@@ -179,4 +180,45 @@ func TestPollingWakesAReplicaThatIsNeverNotified(t *testing.T) {
 	pgtest.Await(t, url, `EXISTS (SELECT FROM pg_stat_activity WHERE datname = current_database() AND query LIKE 'SELECT seq, topic%' AND state = 'idle')`)
 	pgtest.Exec(t, url, `INSERT INTO events VALUES (1, 'request', '', '')`)
 	woken(t, wake)
+}
+
+func TestAChangeThatAssumedTheLogsEndRunsAgainIfAnotherReplicaMovedIt(t *testing.T) {
+	t.Parallel()
+	o := Options{URL: pgtest.URL(t)}
+	var trips int
+	count := func(statement string, ran bool) error {
+		if statement == Pipelined && ran {
+			trips++
+		}
+		return nil
+	}
+	s, other := open(t, Options{URL: o.URL, Fault: count}), open(t, o)
+	must(t, s.Sync(t.Context())) // the store's own writer has then finished starting, and is idle
+	w := &writer{Store: s}
+	defer w.disconnect()
+	// commit returns the epoch that each run of the change saw.
+	commit := func(topic string) (epochs []string) {
+		j := &job{done: make(chan struct{}), fn: func(ctx context.Context, tx *Tx) error {
+			epochs = append(epochs, tx.Epoch())
+			return note(topic)(ctx, tx)
+		}}
+		w.headRead, trips = time.Now().Add(time.Hour), 0
+		w.runBatch([]*job{j})
+		must(t, j.err)
+		return epochs
+	}
+	if epochs := commit("a"); len(epochs) != 1 || trips != 1 {
+		t.Errorf("alone, a change ran %d times in %d round trips", len(epochs), trips)
+	}
+	must(t, other.Update(t.Context(), func(ctx context.Context, tx *Tx) error { return tx.AddPause(ctx, approval.Pause{}) }))
+	if epochs := commit("b"); len(epochs) != 2 || epochs[0] == epochs[1] {
+		t.Errorf("after another replica's pause, a change saw the epochs %q", epochs)
+	}
+	must(t, other.Update(t.Context(), note("c")))
+	if epochs := commit("d"); len(epochs) != 1 || trips != 2 {
+		t.Errorf("beside another replica, a change ran %d times in %d round trips", len(epochs), trips)
+	}
+	if got := topics(t, s); !slices.Equal(got, []string{"a", "b", "c", "d"}) {
+		t.Errorf("the log has %v", got)
+	}
 }
