@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/fermata-gate/fermata/approval"
+	"github.com/fermata-gate/fermata/internal/agent/filetree"
 	"github.com/fermata-gate/fermata/internal/home"
 )
 
@@ -34,6 +35,9 @@ func WorkspaceIn(project, cwd string) approval.Workspace {
 	w := Workspace(cwd)
 	if project == "" {
 		w.Root = ""
+		return w
+	}
+	if project == cwd {
 		return w
 	}
 	nearest, root := w.Root, Workspace(project).Root
@@ -67,11 +71,7 @@ func ancestor(dir, target string) (string, bool) {
 	return dir, true
 }
 
-func sameFile(a, b string) bool {
-	infoA, errA := os.Stat(a)
-	infoB, errB := os.Stat(b)
-	return a == b || errA == nil && errB == nil && os.SameFile(infoA, infoB)
-}
+func sameFile(a, b string) bool { return a == b || filetree.SameFile(a, b) }
 
 // gitCommonDir returns the .git folder that all the worktrees of the repository
 // at root share. In a linked worktree, .git is a file that holds

@@ -11,12 +11,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime"
 	"time"
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/client"
 	"github.com/fermata-gate/fermata/internal/agent/host"
 	"github.com/fermata-gate/fermata/internal/agent/host/setup"
+	"github.com/fermata-gate/fermata/internal/core/policy"
 	"github.com/fermata-gate/fermata/internal/core/redact"
 	"github.com/fermata-gate/fermata/internal/core/risk/program"
 	"github.com/fermata-gate/fermata/internal/core/wire"
@@ -117,9 +119,20 @@ func Run(ctx context.Context, in io.Reader, out, errOut io.Writer, o Options) in
 
 // warmUp does, on another processor, what is slow only the first time in a process.
 func warmUp() {
+	growStack()
+	_ = wire.Unmarshal([]byte(`{"settings":{"own":{}}}`), new(policy.Snapshot))
 	program.Name("")
 	_, _ = wire.Marshal(&approval.Call{})
 	_ = wire.Unmarshal([]byte(`{"action":{},"workspace":{},"proposed_by":{},"effects":[{"sentence":{}}]}`), new(approval.Request))
+}
+
+// growStack enlarges a new goroutine's stack in one step, while it is empty. Otherwise the runtime
+// doubles it again and again, and each time reads the tables of every function on it from the binary.
+//
+//go:noinline
+func growStack() {
+	var frame [48 << 10]byte
+	runtime.KeepAlive(&frame)
 }
 
 func (r *run) answer(ctx context.Context, in io.Reader) (host.Answer, error) {
@@ -176,6 +189,7 @@ func runWithin[T any](ctx context.Context, extra time.Duration, f func() (T, err
 	}
 	done := make(chan result, 1)
 	go func() {
+		growStack()
 		var r result
 		defer func() {
 			if p := recover(); p != nil {

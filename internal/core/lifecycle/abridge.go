@@ -48,7 +48,8 @@ func (r Request) excerpt() Request {
 
 // shrunk drops what matters least until the request fits in maxKept.
 func (r Request) shrunk() Request {
-	if r.size() <= maxKept {
+	// Most calls are so small that they fit even if every character has to be escaped.
+	if wire.Weight(&r.Request) <= maxKept/12 || r.size() <= maxKept {
 		return r
 	}
 	r.dropContext()
