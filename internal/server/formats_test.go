@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -178,6 +179,7 @@ func writeFormat(t *testing.T, dir string) {
 	hold("dead letter", gatetest.Ask("dead letter", approval.Medium))
 	value(bot.Claim(ctx, high("unknown", approve), claim))
 	high("escalated")
+	hold("large", approval.Call{Action: approval.Action{ToolName: "publish"}, Parameters: []byte(`{"text":"` + strings.Repeat("两 parts ", 15_000) + `"}`)})
 	g.Advance(5 * time.Hour)
 
 	hold("allowed", approval.Call{Action: remembered.Action, Parameters: []byte(`{"command":"ls"}`), ExecutionID: "paused"})

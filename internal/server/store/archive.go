@@ -113,8 +113,16 @@ func (s *Store) Shrink(ctx context.Context) error {
 	if s.engine.postgres {
 		return nil
 	}
-	return s.Update(ctx, func(ctx context.Context, tx *Tx) error {
+	err := s.Update(ctx, func(ctx context.Context, tx *Tx) error {
 		tx.removed = removedContents
 		return tx.exec(ctx, neverScrubbed) // so that the file is rebuilt after the commit
 	})
+	if err != nil {
+		return err
+	}
+	rebuilt, err := one(ctx, s.Reader, plain[bool], `SELECT user_version FROM pragma_user_version`)
+	if err == nil && !rebuilt {
+		err = errors.New("the database file could not be rebuilt, which needs as much free space as it keeps; the next archive or prune tries again")
+	}
+	return err
 }

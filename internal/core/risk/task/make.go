@@ -79,6 +79,7 @@ func planMake(p planner, file, dir string, args []string, assume *bool) *makefil
 	for _, arg := range args {
 		if name, value, ok := strings.Cut(arg, "="); ok {
 			m.variables[name], m.overrides[name], m.exported = value, true, append(m.exported, name)
+			m.variables["MAKE"] += " '" + strings.ReplaceAll(arg, "'", `'\''`) + "'" // a nested make inherits it
 		} else {
 			goals = append(goals, arg)
 		}

@@ -41,6 +41,7 @@ var examples = []struct{ format, text, args, want string }{
 	{"Makefile", "A ?= 1\nA += 2\nt: u | v\n\t-echo $A $^\nu v:\n\techo $@\n", "", "echo u; echo v; echo 1 2 u v"},
 	{"Makefile", "A = 1\nt: A = 2\nt: u\nu:\n\techo $(A)\n", "t", "echo 2"},
 	{"Makefile", "A = 1\nt:\n\techo $(A)\n", "t A=3", "echo 3"},
+	{"Makefile", "t:\n\t$(MAKE) -C sub u\n", "t A=3", "make 'A=3' -C sub u"},
 	{"Makefile", "ifdef CI\nA = ci\nelse ifeq ($(OS),x)\nA = x\nelse\nA = own\nendif\nt:\n\techo $(A)\n", "t", "echo own"},
 	{"Makefile", "t:\nifeq ($(shell uname),Linux)\n\ta\nelse\n\tb\nendif\n", "t", "a; b"},
 	{"Makefile", "ifeq ($(shell uname),Linux)\nD = a\nelse\nD = b\nendif\nt:\n\tls\n\trm $(D)\n", "t", "ls; rm b; rm a"},
