@@ -147,7 +147,7 @@ func (r Reader) ModelDenials(ctx context.Context, agent string, since time.Time)
 		ModelDenied bool `json:"model_denied"`
 	}
 	// Time has no index, so the last earlier request bounds the search.
-	requests, err := all(ctx, r, document[marked], `SELECT doc FROM requests WHERE agent = $1
+	requests, err := all(ctx, r, document[marked], `SELECT `+stateDoc+` FROM requests WHERE agent = $1
 		AND seq > coalesce((SELECT seq FROM requests WHERE agent = $1 AND created_at < $2 ORDER BY seq DESC LIMIT 1), 0)
 		AND state IN ('pending', 'rejected', 'skipped', 'cancelled', 'timed_out')`, agent, micros(since))
 	return len(slices.DeleteFunc(requests, func(r marked) bool { return !r.ModelDenied })), err

@@ -29,6 +29,9 @@ const wholeDoc = `doc || coalesce((SELECT c.doc FROM calls c WHERE c.seq = reque
 	(SELECT string_agg(p.doc, '') FROM (SELECT doc FROM call_parts
 		WHERE call_id = (SELECT l.id FROM large_calls l WHERE l.seq = requests.seq) ORDER BY n) p), '')`
 
+// stateDoc is like [wholeDoc], but reads the call only if the state is stored with it.
+const stateDoc = `CASE doc WHEN '` + allApart + `' THEN ` + wholeDoc + ` ELSE doc END`
+
 // An EncodedCall is the contents of a request, ready to be saved.
 type EncodedCall struct {
 	// text is empty if there is nothing to write.

@@ -73,6 +73,24 @@ func TestACallComesBackWholeAsItGrowsAndShrinks(t *testing.T) {
 	})
 }
 
+func TestAModelsDenialOfALargeCallStillCountsOnceItsSecretsAreErased(t *testing.T) {
+	eachDatabase(t, func(t *testing.T, o Options) {
+		s, ctx := open(t, o), t.Context()
+		r := pending(NewID(), "bot")
+		r.Parameters, r.State, r.ModelDenied = longText("denied"), approval.Rejected, true
+		must(t, s.Update(ctx, save(r)))
+		remnant, err := NewRemnant(r.Request)
+		must(t, err)
+		must(t, s.Update(ctx, func(ctx context.Context, tx *Tx) error {
+			_, err := tx.saveRemnant(ctx, remnant, `erase_at = NULL`, `pruned = 0`)
+			return err
+		}))
+		if n, err := s.ModelDenials(ctx, "bot", r.CreatedAt); n != 1 || err != nil {
+			t.Errorf("%d denials (%v), want 1", n, err)
+		}
+	})
+}
+
 func TestPartsThatNoRequestTookAreDeletedAndCannotBeTakenThen(t *testing.T) {
 	eachDatabase(t, func(t *testing.T, o Options) {
 		var ahead atomic.Int64

@@ -195,7 +195,7 @@ func (r Reader) PausedRequests(ctx context.Context) ([]Paused, error) {
 // Executing returns an agent's like calls that are claimed and have no result yet, perhaps without their contents.
 func (r Reader) Executing(ctx context.Context, agent, like string) ([]lifecycle.Request, error) {
 	// Written so that only the index by state applies: few requests are executing at once.
-	return all(ctx, r, document[lifecycle.Request], `SELECT CASE doc WHEN '`+allApart+`' THEN `+wholeDoc+` ELSE doc END
+	return all(ctx, r, document[lifecycle.Request], `SELECT `+stateDoc+`
 		FROM requests WHERE state = 'executing' AND agent || '' = $1 AND like_key = $2`, agent, like)
 }
 
