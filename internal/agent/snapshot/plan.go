@@ -142,6 +142,14 @@ func (p *Project) Plan(ctx context.Context, sel Selection) (*Plan, error) {
 	above := func(c Change) bool {
 		return c.Before.Type == Folder && c.After.Type == Absent && slices.ContainsFunc(keys, func(key string) bool { return p.within(key, string(c.Path)) })
 	}
+	vouched := func(c Change) bool {
+		return slices.Contains(keys, string(c.Path)) && c.Before.Type == Absent || // the person named this very file
+			sel.All && c.Doubt != DoubtLater && c.Doubt != DoubtMovedIn
+	}
+	var reopened []*Record
+	if sel.ID == "" && sel.Execution == "" {
+		reopened = p.reopenLeftovers(records, vouched)
+	}
 	chosen, err := p.choose(records, sel, named)
 	switch {
 	case damage != nil && (err != nil || sel.ID == "" && sel.Execution == ""):
@@ -151,7 +159,7 @@ func (p *Project) Plan(ctx context.Context, sel Selection) (*Plan, error) {
 		return nil, err
 	}
 
-	pl := &Plan{Records: chosen}
+	pl := &Plan{Records: chosen, partial: slices.Contains(reopened, chosen[0])}
 	chains := map[Path][]Change{}
 	for _, r := range chosen {
 		for _, c := range r.Changes {
@@ -159,10 +167,7 @@ func (p *Project) Plan(ctx context.Context, sel Selection) (*Plan, error) {
 				pl.partial = true
 				continue
 			}
-			if slices.Contains(keys, string(c.Path)) && c.Before.Type == Absent {
-				c.Doubt = "" // the person named this very file, and so vouches for it
-			}
-			if sel.All && c.Doubt != DoubtLater && c.Doubt != DoubtMovedIn {
+			if vouched(c) {
 				c.Doubt = ""
 			}
 			chains[c.Path] = append(chains[c.Path], c)
@@ -178,6 +183,34 @@ func (p *Project) Plan(ctx context.Context, sel Selection) (*Plan, error) {
 	p.planCopies(ctx, pl, reader, offers)
 	slices.SortStableFunc(pl.Left, func(a, b Left) int { return strings.Compare(string(a.Path), string(b.Path)) })
 	return pl, damage
+}
+
+// reopenLeftovers lets an undone call stand again, with only the new files that its undo left and that the
+// person now vouches for. Whoever follows that undo's advice means those, and not the call before.
+func (p *Project) reopenLeftovers(records []*Record, vouched func(Change) bool) (reopened []*Record) {
+	reader := &copier{hashOnly: true}
+	for _, r := range records {
+		if !r.Undone || r.Kind != KindCall || !slices.ContainsFunc(r.Changes, vouched) {
+			continue
+		}
+		chains := map[Path][]Change{}
+		for _, c := range r.Changes {
+			chains[c.Path] = []Change{c}
+		}
+		p.doubtRespellings(chains) // while the old spellings are still there to compare with
+		left := slices.DeleteFunc(slices.Clone(r.Changes), func(c Change) bool {
+			if c.Doubt == "" || c.Before.Type != Absent || !vouched(chains[c.Path][0]) {
+				return true
+			}
+			now, err := p.current(reader, c.Path)
+			return err != nil || !now.same(c.After)
+		})
+		// A folder may hold other files, and so stay for ever.
+		if slices.ContainsFunc(left, func(c Change) bool { return c.After.HasContent() }) {
+			r.Changes, r.Undone, reopened = left, false, append(reopened, r)
+		}
+	}
+	return reopened
 }
 
 // doubtRespellings keeps undo from removing a file whose name was only changed in its letter case. Where

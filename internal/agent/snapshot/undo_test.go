@@ -202,6 +202,43 @@ func TestWhatThePersonMayHaveWrittenDuringALongCallStays(t *testing.T) {
 	w.wantContents(start)
 }
 
+func TestWhatAnUndoLeftCanBeRemovedAsItSays(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, defaults, files{"edited": "old"})
+	w.call(func() { w.write(files{"earlier": "stands"}) })
+	w.call(func() {
+		w.write(files{"edited": "mine", "log": "1", "results/a": "2"})
+		w.ahead = time.Minute
+	})
+	w.wantLeft(w.undo(Selection{}), files{"log": "doubt", "results/a": "doubt"})
+	w.must(os.Rename(w.path("edited.fermata-new"), w.path("edited")))
+
+	w.wantLeft(w.undo(Selection{Paths: []string{w.path("log")}}), files{})
+	w.wantContents(files{"earlier": "stands", "edited": "mine", "results/a": "2"})
+	w.wantLeft(w.undo(Selection{All: true}), files{})
+	w.wantContents(files{"earlier": "stands", "edited": "mine"})
+	if exists(w.path("results")) {
+		t.Error("the new folder is still there")
+	}
+	w.undo(Selection{All: true})
+	w.wantContents(files{"edited": "mine"})
+}
+
+func TestACallStandsAgainAlthoughItsLeftoversWereRemoved(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, defaults, files{"deleted": "old"})
+	w.call(func() {
+		w.remove("deleted")
+		w.write(files{"log": "1"})
+		w.ahead = time.Minute
+	})
+	first := w.undo(Selection{})
+	w.undo(Selection{All: true})
+	w.undo(Selection{ID: first.ID})
+	w.undo(Selection{})
+	w.wantContents(files{"deleted": "old"})
+}
+
 func TestAnEditDuringALongCallIsNotTheAgentsToDiscard(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, defaults, files{"edited": "committed"})
