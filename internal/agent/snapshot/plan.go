@@ -292,7 +292,7 @@ func (p *Project) chooseLast(records []*Record, byPath bool, wanted func(Change)
 // order. It returns the old versions that cannot go back and should be offered.
 func (p *Project) planPath(pl *Plan, reader *copier, path Path, chain []Change) (offers []Version) {
 	leave := func(key string, args ...string) {
-		pl.Left = append(pl.Left, Left{Path: path, Why: phrase.New(key, args...), Expected: key == "undo.left_doubt"})
+		pl.Left = append(pl.Left, Left{Path: path, Why: phrase.New(key, args...), Expected: key == "undo.left_doubt" || key == "undo.left_moved_in"})
 	}
 	now, err := p.current(reader, path)
 	if err != nil {
@@ -328,6 +328,8 @@ func (p *Project) planPath(pl *Plan, reader *copier, path Path, chain []Change) 
 	case stuck && now.Type == Folder && len(offers) == 0: // the files in it speak for themselves
 	case stuck || len(offers) > 0:
 		leave("undo.left_changed")
+	case doubted && now.Type != Folder && slices.ContainsFunc(chain, func(c Change) bool { return c.Doubt == DoubtMovedIn }):
+		leave("undo.left_moved_in") // which --all leaves too
 	case doubted && now.Type != Folder:
 		leave("undo.left_doubt")
 	}

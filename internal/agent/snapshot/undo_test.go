@@ -400,7 +400,7 @@ func TestUndoingAMoveNeverRemovesWhatItCannotPutBack(t *testing.T) {
 	w := newWorld(t, policy.Snapshots{MaxSize: 64 << 10}, files{"data/large": noise(0, 100<<10), "data/small": "small"})
 	w.call(func() { w.must(os.Rename(w.path("data"), w.path("archive"))) })
 	w.store.limits.MaxSize *= 100 // so that the undo could keep it, and go ahead
-	w.undo(Selection{})
+	w.wantLeft(w.undo(Selection{All: true}), files{"archive/large": "moved_in", "data/large": "not_kept"})
 	w.wantContents(files{"archive/large": noise(0, 100<<10), "data/small": "small"})
 }
 

@@ -24,6 +24,7 @@ var undoSentences = catalog{
 
 	"undo.left_changed":     {"it has changed since", "此后已被更改"},
 	"undo.left_doubt":       {"it is new, but someone else may have made it; to remove it, name it with --path or add --all", "这是新文件，但可能由他人创建；如需删除，请用 --path 指定，或加上 --all"},
+	"undo.left_moved_in":    {"it may have been moved here, and be the only copy; to remove it, name it with --path", "此文件可能是从别处移来的，且可能没有其他副本；如需删除，请用 --path 指定"},
 	"undo.left_not_kept":    {"no snapshot has its old content", "没有快照保存其旧内容"},
 	"undo.left_cannot_keep": {"it is too large to keep before it is replaced", "文件过大，无法在替换前先行保留"},
 	"undo.left_database":    {"another file of this database has changed since, and they only work together", "此数据库的另一个文件此后已被更改，而这些文件必须配套使用"},
