@@ -237,7 +237,7 @@ func (a *app) printUndoLimits(plan *snapshot.Plan) {
 		fmt.Fprintln(a.stdout, "\nThe end of a call was not seen, so some of these changes may be yours.")
 	}
 	if doubts[snapshot.DoubtUnnamed] {
-		fmt.Fprintln(a.stdout, "\nA call ran for a while and did not name these files, so some of the changes may be yours.")
+		fmt.Fprintln(a.stdout, "\nA call ran for a while and did not name every file that changed, so some of these changes may be yours.")
 	}
 	if doubts[snapshot.DoubtShared] {
 		fmt.Fprintln(a.stdout, "\nAnother agent was working here at the same time, so some of these changes may be its.")

@@ -1,8 +1,11 @@
 package gate_test
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -89,6 +92,31 @@ func TestNoTransactionWritesOrDeletesMoreThanOnePartOfALargeCall(t *testing.T) {
 	}
 	if kept := s.must(s.as("bot").Get(ctx, r.ID)); string(kept.Parameters) != object("text", text+"!") || string(kept.Result.Output) != object("out", text) {
 		t.Errorf("the request keeps %.50s, and the output %.50s", kept.Parameters, kept.Result.Output)
+	}
+}
+
+func TestALargeCallThatCouldNotBeStoredLeavesNoSecretBehind(t *testing.T) {
+	t.Parallel()
+	var parts atomic.Int32
+	s := newStory(t, "", func(o *server.Options) {
+		o.Fault = func(statement string, ran bool) error {
+			if strings.Contains(statement, "INSERT INTO requests") {
+				return errors.New("no request can be stored")
+			} else if ran && strings.Contains(statement, "INTO call_parts") {
+				parts.Add(1)
+			}
+			return nil
+		}
+	})
+	if _, err := s.as("bot").With(client.WithRetry(0)).Propose(t.Context(), bulky(1)); err == nil || parts.Load() < 2 {
+		t.Fatalf("the proposal gave %v after %d parts", err, parts.Load())
+	}
+	s.Stop()
+	files, _ := filepath.Glob(filepath.Join(s.Options.DataDir, "*.db*"))
+	for _, file := range files {
+		if data, err := os.ReadFile(file); err != nil || bytes.Contains(data, []byte("hunter2")) {
+			t.Errorf("%s keeps the secret, or cannot be read: %v", file, err)
+		}
 	}
 }
 

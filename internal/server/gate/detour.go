@@ -58,7 +58,10 @@ func (t *Txn) stager(size int) func(context.Context, *store.EncodedCall) error {
 	if size < store.Bulky || !t.canDetour() {
 		return func(context.Context, *store.EncodedCall) error { return nil }
 	}
-	return t.g.store.Stage
+	return func(ctx context.Context, c *store.EncodedCall) error {
+		*t.staged = append(*t.staged, c)
+		return t.g.store.Stage(ctx, c)
+	}
 }
 
 // maxBulk is how many bytes of large calls are worked on at once. Analysing a

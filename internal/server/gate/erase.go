@@ -35,7 +35,7 @@ func (g *Gate) eraseRequests(ctx context.Context, c Caller) error {
 			}
 			remnant, err := store.NewRemnant(r.Erased())
 			if err == nil {
-				err = g.store.Stage(ctx, &remnant.Call)
+				err = g.store.Stage(ctx, &remnant.Call) // it has no secret, so the next round may clear it away if it goes unused
 			}
 			if err != nil {
 				return err

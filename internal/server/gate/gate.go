@@ -118,6 +118,8 @@ type Txn struct {
 	Tx *store.Tx
 	// done has the results of this operation's detours, by their keys.
 	done map[string]any
+	// staged has the calls that those detours wrote ahead.
+	staged *[]*store.EncodedCall
 	// borrowed is true if the transaction is someone else's, and so cannot be run again.
 	borrowed bool
 	// steps counts the lifecycle's steps so far, and inputSize is that of what the caller gives them.
@@ -166,10 +168,11 @@ func (g *Gate) writeWith(ctx context.Context, update func(context.Context, func(
 		return err
 	}
 	var refusal error
+	var staged []*store.EncodedCall
 	done := map[string]any{}
 	change := func(ctx context.Context, tx *store.Tx) error {
 		refusal = nil
-		t := &Txn{View: &View{g: g, Now: tx.Now}, Tx: tx, done: done}
+		t := &Txn{View: &View{g: g, Now: tx.Now}, Tx: tx, done: done, staged: &staged}
 		t.DB = tx.WithBulkyLoader(func(id, stamp string, size int) (store.Request, error) {
 			return outside(ctx, t, size, "load "+id+" "+stamp,
 				func(ctx context.Context) (store.Request, error) { return g.store.Request(ctx, id) })
@@ -193,6 +196,9 @@ func (g *Gate) writeWith(ctx context.Context, update func(context.Context, func(
 	defer func() {
 		if release != nil {
 			release()
+		}
+		for _, c := range staged {
+			g.store.Unstage(ctx, c)
 		}
 	}()
 	for {

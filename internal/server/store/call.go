@@ -55,11 +55,19 @@ type updateFunc func(context.Context, func(context.Context, *Tx) error) error
 
 // Stage writes a large call ahead of the transaction that saves its request. It must
 // not be called inside one. Without it, that transaction writes the whole call.
+// Whatever comes of either, [Store.Unstage] or [Store.DeleteLooseParts] must follow.
 func (s *Store) Stage(ctx context.Context, c *EncodedCall) (err error) {
 	if len(c.text) > partSize {
 		c.staged, err = writeParts(ctx, c.text, s.Update)
 	}
 	return err
+}
+
+// Unstage deletes what [Store.Stage] wrote, unless a request has taken it.
+func (s *Store) Unstage(ctx context.Context, c *EncodedCall) {
+	if c.staged != "" {
+		_ = s.deleteCall(context.WithoutCancel(ctx), c.staged, removedSecrets) // [Store.DeleteLooseParts] tries again
+	}
 }
 
 func writeParts(ctx context.Context, text string, update updateFunc) (id string, err error) {
@@ -111,28 +119,31 @@ func (tx *Tx) dropCalls(ctx context.Context, condition string, args ...any) erro
 }
 
 // DeleteLooseParts deletes the large calls that no request has, or will have. Only a
-// crash or a failed change leaves any behind.
+// crash or an outage leaves any behind.
 func (s *Store) DeleteLooseParts(ctx context.Context) error {
 	return s.deleteLoose(ctx, removedSecrets)
 }
 
 func (s *Store) deleteLoose(ctx context.Context, removed removal) error {
 	ids, err := all(ctx, s.Reader, plain[string], `SELECT id FROM large_calls WHERE seq IS NULL AND keep_until < $1`, micros(s.Now()))
-	for _, id := range ids {
-		for more := true; more && err == nil; {
-			err = s.Update(ctx, func(ctx context.Context, tx *Tx) (err error) {
-				if more, err = tx.deletePart(ctx, id); !more {
-					tx.removed = max(tx.removed, removed)
-				}
-				return err
-			})
-		}
+	for i := 0; err == nil && i < len(ids); i++ {
+		err = s.deleteCall(ctx, ids[i], removed)
+	}
+	return err
+}
+
+func (s *Store) deleteCall(ctx context.Context, id string, removed removal) (err error) {
+	for more := true; more && err == nil; {
+		err = s.Update(ctx, func(ctx context.Context, tx *Tx) (err error) {
+			more, err = tx.deletePart(ctx, id, removed)
+			return err
+		})
 	}
 	return err
 }
 
 // deletePart deletes one part of a loose call or, if none is left, the call.
-func (tx *Tx) deletePart(ctx context.Context, id string) (more bool, err error) {
+func (tx *Tx) deletePart(ctx context.Context, id string, removed removal) (more bool, err error) {
 	// From here on, no request can take the call. One may just have done so.
 	if n, err := tx.count(ctx, `UPDATE large_calls SET keep_until = 0 WHERE id = $1 AND seq IS NULL`, id); n == 0 {
 		return false, err
@@ -141,5 +152,6 @@ func (tx *Tx) deletePart(ctx context.Context, id string) (more bool, err error) 
 	if n > 0 {
 		return true, err
 	}
+	tx.removed = max(tx.removed, removed)
 	return false, errors.Join(err, tx.exec(ctx, `DELETE FROM large_calls WHERE id = $1`, id))
 }
