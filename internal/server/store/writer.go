@@ -18,7 +18,7 @@ import (
 // Jobs that arrive while a batch runs join it, until it has this many or has run for this long.
 const (
 	maxBatch  = 256
-	maxGrowth = 3 * time.Millisecond
+	maxGrowth = 10 * time.Millisecond
 )
 
 type job struct {
