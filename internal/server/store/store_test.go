@@ -273,6 +273,7 @@ func TestABudgetsWindowIsReadFromItsIndex(t *testing.T) {
 		query = statement
 		return nil
 	}})
+	must(t, s.Sync(t.Context())) // the writer has then finished starting, and is idle
 	_, err := s.Window(t.Context(), policy.Account{}, time.Time{})
 	must(t, err)
 	plan, err := all(t.Context(), s.Reader, func(step *string) []any { return []any{new(int), new(int), new(int), step} },
