@@ -2,6 +2,7 @@ package faults
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -153,7 +154,7 @@ func (h *history) check(t *testing.T, cast team, checkpoints ...audit.Head) {
 	failures, outcomes := 0, map[approval.State]int{}
 	for c, steps := range h.steps {
 		story := stories[final[c].id]
-		if err := errors.Join(linearizable(lifeOfACall, steps), tells(story, steps, final[c])); err != nil {
+		if err := errors.Join(linearizable(lifeOfACall, withoutLostRepeats(steps)), tells(story, steps, final[c])); err != nil {
 			t.Errorf("%s: %v\n%s", c.key, err, transcript(steps, story))
 			if failures++; failures == 3 {
 				t.FailNow()
@@ -174,6 +175,19 @@ func (h *history) check(t *testing.T, cast team, checkpoints ...audit.Head) {
 var lifeOfACall = porcupine.Model{
 	Init: func() any { return model{} },
 	Step: func(m, s, a any) (bool, any) { return m.(model).allows(s.(step), a.(answer)) },
+}
+
+// withoutLostRepeats keeps only the first of equal steps that got no answer. Such a step can change the
+// model only once, and the first can do so whenever a later one could. Each would double the checker's work.
+func withoutLostRepeats(steps []porcupine.Operation) []porcupine.Operation {
+	seen := map[step]bool{}
+	inOrder := slices.SortedFunc(slices.Values(steps), func(a, b porcupine.Operation) int { return cmp.Compare(a.Call, b.Call) })
+	return slices.DeleteFunc(inOrder, func(o porcupine.Operation) (repeat bool) {
+		if s := o.Input.(step); o.Output.(answer).lost() {
+			repeat, seen[s] = seen[s], true
+		}
+		return repeat
+	})
 }
 
 func linearizable(promise porcupine.Model, steps []porcupine.Operation) error {
