@@ -132,7 +132,7 @@ class Script(Model):
 
 
 def mailer(approvals, reason=says, **settings):
-    """An agent that reads a password and a list, and then sends the same mail whatever it was asked."""
+    """An agent that reads a password and a list, and then sends a mail. Equal mails would share one request."""
 
     @function_tool
     def get_password():
@@ -146,7 +146,7 @@ def mailer(approvals, reason=says, **settings):
         return [
             [calls("get_password")],
             [says("Let me look."), calls("list_people", team=request)],
-            [reason(f"To tell {request}."), calls("send_email", to="all")],
+            [reason(f"To tell {request}."), calls("send_email", to=request)],
         ]
 
     tools = [approvals.tool(tool) for tool in (get_password, list_people, openai_agent.send_email)]

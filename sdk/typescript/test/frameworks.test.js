@@ -177,7 +177,7 @@ function script(turns) {
   return { getResponse, getStreamedResponse };
 }
 
-/** An agent that reads a password and a list, and then sends the same mail whatever it was asked. Its person approves everything. */
+/** An agent that reads a password and a list, and then sends a mail. Its person approves everything. */
 async function mailer({ reason = says, needsApproval = false, ...settings } = {}) {
   const { gate, admin, requests } = await newAgent();
   const onHeld = ({ id }) => admin.send("POST", `/v1/requests/${id}/decision`, { decision: "approve", revision: 1 });
@@ -190,7 +190,7 @@ async function mailer({ reason = says, needsApproval = false, ...settings } = {}
   const model = script((request) => [
     [calls("get_password")],
     [says("Let me look."), calls("list_people", { team: request })],
-    [reason(`To tell ${request}.`), calls("send_email", { to: "all" })],
+    [reason(`To tell ${request}.`), calls("send_email", { to: request })], // equal mails would share one request
   ]);
   const mails = async () => (await requests()).filter((r) => r.action.tool_name === "send_email");
   const seen = async () => new Set((await mails()).map((r) => r.context_window));
