@@ -37,7 +37,8 @@ and asks first, and needs no gate.
 
 A file that has changed since is left alone, its old content is saved beside it
 as NAME.fermata-old, and the exit code is 1. What you may have written while the
-call ran stays, or is saved as NAME.fermata-new. An undo can itself be undone.
+call ran stays, or is saved as NAME.fermata-new; after a brief call, it asks.
+An undo can itself be undone.
 "fermata snapshots list" shows what there is to undo.`,
 		Example: `  fermata undo
   fermata undo 3f9a2c1b --dry-run
@@ -65,9 +66,11 @@ call ran stays, or is saved as NAME.fermata-new. An undo can itself be undone.
 	f.StringVar(&o.Execution, "execution", "", "undo every call of the execution with this `ID`")
 	f.StringArrayVar(&o.Paths, "path", nil, "put back only this `PATH` and what is below it; repeat for more")
 	f.BoolVar(&o.All, "all", false, "nobody else worked here meanwhile: remove every new file, and save no copies")
+	f.BoolVar(&o.KeepNew, "keep-new", false, "somebody else worked here meanwhile: remove no file that a call did not name")
 	f.BoolVar(&o.dryRun, "dry-run", false, "show the plan and the diff, and change nothing")
 	f.BoolVarP(&o.yes, "yes", "y", false, "do not ask")
 	f.BoolVar(&o.asJSON, "json", false, "print JSON")
+	cmd.MarkFlagsMutuallyExclusive("all", "keep-new")
 	return cmd
 }
 
@@ -108,8 +111,10 @@ func (a *app) undo(ctx context.Context, o undoOptions) error {
 		return a.printJSON(undoJSON(&snapshot.Record{Changes: slices.Concat(plan.Steps, plan.Copies)}, plan.Left))
 	case o.dryRun:
 		return nil
-	case !o.yes && len(plan.Steps)+len(plan.Copies) > 0 && !a.confirm(ctx, "\nGo ahead?"):
-		return errors.New("nothing was changed; answer y, or add --yes")
+	case !o.yes:
+		if plan, err = a.agreeUndo(ctx, project, plan, o.Selection); err != nil {
+			return err
+		}
 	}
 	result, err := project.Apply(ctx, plan)
 	if err = a.concludeUndo(ctx, project, result, err, o.asJSON); err == nil && damage != nil && o.Execution != "" {
@@ -118,10 +123,45 @@ func (a *app) undo(ctx context.Context, o undoOptions) error {
 	return err
 }
 
+// agreeUndo asks whether to carry out a plan, and returns the one that the person agrees to.
+func (a *app) agreeUndo(ctx context.Context, project *snapshot.Project, plan *snapshot.Plan, sel snapshot.Selection) (*snapshot.Plan, error) {
+	for prompt := a.newPrompt(nil); len(plan.Steps)+len(plan.Copies) > 0; {
+		question, unsure := "\nGo ahead? [y/N] ", slices.ContainsFunc(plan.Steps, mayBeTheirs)
+		if unsure {
+			question = "\nDid the call write the files marked \"?\"? Answer y to go ahead, or k to keep them. [y/k/N] "
+		}
+		answer, _ := prompt.line(ctx, question) // no answer is a no
+		if isYes(answer) {
+			break
+		} else if !unsure || !strings.EqualFold(answer, "k") {
+			return nil, errors.New("nothing was changed; answer y, or add --yes")
+		}
+		if sel.KeepNew = true; sel.Execution == "" {
+			sel.ID = plan.Records[0].ID // another call may have ended since
+		}
+		var err error
+		if plan, err = project.Plan(ctx, sel); plan == nil {
+			return nil, err
+		}
+		fmt.Fprintln(a.stdout)
+		a.printUndoPlan(project, plan, false)
+	}
+	return plan, nil
+}
+
+// mayBeTheirs reports whether a step takes away content that is only presumed to be the call's.
+func mayBeTheirs(step snapshot.Change) bool {
+	return step.Presumed && step.Before.HasContent() && step.Before.Hash != step.After.Hash
+}
+
+func isYes(answer string) bool {
+	return strings.EqualFold(answer, "y") || strings.EqualFold(answer, "yes")
+}
+
 // confirm asks a question to which only a plain yes agrees.
 func (a *app) confirm(ctx context.Context, question string) bool {
 	answer, _ := a.newPrompt(nil).line(ctx, question+" [y/N] ") // no answer is a no
-	return strings.EqualFold(answer, "y") || strings.EqualFold(answer, "yes")
+	return isYes(answer)
 }
 
 // projectToUndo returns the project of the current folder or, if that does not
@@ -170,21 +210,26 @@ func (a *app) printUndoPlan(project *snapshot.Project, plan *snapshot.Plan, dryR
 	}
 	fmt.Fprintf(w, "in %s\n\n", oneLine(project.Root))
 
-	lines := 0
-	line := func(verb string, path snapshot.Path, note string) {
-		if lines++; lines <= maxPlanLines || dryRun {
-			fmt.Fprintf(w, "  %-9s %s%s\n", verb, oneLine(path.String()), prefixed("  ", note))
+	var lines, hidden int
+	line := func(c snapshot.Change, verb, note string) {
+		mark := " "
+		if mayBeTheirs(c) {
+			mark = p.warn("?") // the question is about these, so none is left out
+		} else if lines++; lines > maxPlanLines && !dryRun {
+			hidden++
+			return
 		}
+		fmt.Fprintf(w, "%s %-9s %s%s\n", mark, verb, oneLine(c.Path.String()), prefixed("  ", note))
 	}
 	for _, step := range plan.Steps {
 		verb, note := describeStep(step)
-		line(verb, step.Path, note)
+		line(step, verb, note)
 	}
 	for _, c := range plan.Copies {
-		line("save", c.Path, "("+sizeOf(c.After.Size)+")")
+		line(c, "save", "("+sizeOf(c.After.Size)+")")
 	}
-	if lines > maxPlanLines && !dryRun {
-		fmt.Fprintf(w, "  … and %d more; --dry-run lists them all\n", lines-maxPlanLines)
+	if hidden > 0 {
+		fmt.Fprintf(w, "  … and %d more; --dry-run lists them all\n", hidden)
 	}
 	for _, left := range plan.Left {
 		fmt.Fprintf(w, "  %s %s: %s\n", p.warn("leave    "), oneLine(left.Path.String()), oneLine(left.Why.Text))
@@ -232,6 +277,9 @@ func (a *app) printUndoLimits(plan *snapshot.Plan) {
 				beyond = append(beyond, m.Text)
 			}
 		}
+	}
+	if slices.ContainsFunc(plan.Steps, mayBeTheirs) {
+		fmt.Fprintln(a.stdout, "\nThe files marked \"?\" changed while a call ran that did not name them. If one is yours, --keep-new keeps them.")
 	}
 	if doubts[snapshot.DoubtUnseen] || doubts[snapshot.DoubtLater] {
 		fmt.Fprintln(a.stdout, "\nThe end of a call was not seen, so some of these changes may be yours.")

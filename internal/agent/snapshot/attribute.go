@@ -21,8 +21,8 @@ import (
 // exception is an only copy that was lost while two agents' calls ran. Either may
 // have done that, so undoing either brings it back.
 
-// briefCall is how long a call may run and still be taken to have done all that changed
-// meanwhile. While a test suite runs, or a host waits at its own prompt, people go on working.
+// briefCall is how long the calls of one undo may have run, together, and still be presumed to have done
+// all that changed meanwhile. While a test suite runs, or a host waits at its own prompt, people go on working.
 const briefCall = 3 * time.Second
 
 // findChanges scans for what an open call has changed so far. It also returns the
@@ -36,8 +36,9 @@ func (p *Project) findChanges(s *scan, o *openCall, endSeen bool) (*Record, []ma
 		s.index = func() listing { return before }
 	}
 	r := o.Record
-	r.EndUnseen = !endSeen
-	brief := p.store.now().Sub(o.Started) <= briefCall
+	if r.EndUnseen = !endSeen; endSeen {
+		r.Ended = p.store.now()
+	}
 	after := s.run(o.keys())
 	if s.ctx.Err() != nil {
 		return nil, nil, context.Cause(s.ctx)
@@ -83,12 +84,24 @@ func (p *Project) findChanges(s *scan, o *openCall, endSeen bool) (*Record, []ma
 			d.Doubt = DoubtShared
 		case unkept[d.After.outline()], d.Before.Type == Absent && d.After.Type == File && !gone[d.After.Hash] && p.olderThan(d.Path, o.Started):
 			d.Doubt = DoubtMovedIn
-		case !brief && d.After.Type != Absent && !named(d.Path) && !gone[d.After.Hash]:
+		case d.After.Type == Absent || named(d.Path) || gone[d.After.Hash]:
+		case brief(&r):
+			d.Presumed = true
+		default:
 			d.Doubt = DoubtUnnamed
 		}
 		r.Changes = append(r.Changes, d.Change)
 	}
 	return &r, p.classify(s, &r, o.Writing), nil
+}
+
+// brief reports whether calls ran for too short a time for anyone else to be likely to have saved a file.
+func brief(calls ...*Record) bool {
+	var total time.Duration
+	for _, r := range calls {
+		total += max(r.Ended.Sub(r.Started), 0)
+	}
+	return total <= briefCall
 }
 
 // namedAmong returns a test for whether the call named a changed path, or a new folder above it.

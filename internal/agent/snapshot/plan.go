@@ -29,6 +29,8 @@ type Selection struct {
 	Paths []string
 	// All is the person's word that nobody else worked in the project while the calls ran.
 	All bool
+	// KeepNew is their word that somebody did, so that no call is presumed to have written a file that it did not name.
+	KeepNew bool
 }
 
 // ErrNotFound means that no record fits a [Selection].
@@ -39,6 +41,7 @@ type Plan struct {
 	// Records are those that are taken back, oldest first.
 	Records []*Record
 	// Steps are sorted by path. Each goes from what is there now to what was there before.
+	// People must be shown those that are Presumed, since only they can tell if the file is theirs.
 	Steps []Change
 	// Left lists the files that stay as they are, although a record changed them.
 	Left []Left
@@ -160,7 +163,7 @@ func (p *Project) Plan(ctx context.Context, sel Selection) (*Plan, error) {
 	}
 
 	pl := &Plan{Records: chosen, partial: slices.Contains(reopened, chosen[0])}
-	chains := map[Path][]Change{}
+	chains, presume := map[Path][]Change{}, !sel.KeepNew && brief(chosen...)
 	for _, r := range chosen {
 		for _, c := range r.Changes {
 			if !named(c) && !above(c) {
@@ -168,7 +171,9 @@ func (p *Project) Plan(ctx context.Context, sel Selection) (*Plan, error) {
 				continue
 			}
 			if vouched(c) {
-				c.Doubt = ""
+				c.Doubt, c.Presumed = "", false
+			} else if c.Presumed && !presume {
+				c.Doubt, c.Presumed = DoubtUnnamed, false
 			}
 			chains[c.Path] = append(chains[c.Path], c)
 		}
@@ -199,7 +204,7 @@ func (p *Project) reopenLeftovers(records []*Record, vouched func(Change) bool) 
 		}
 		p.doubtRespellings(chains) // while the old spellings are still there to compare with
 		left := slices.DeleteFunc(slices.Clone(r.Changes), func(c Change) bool {
-			if c.Doubt == "" || c.Before.Type != Absent || !vouched(chains[c.Path][0]) {
+			if c.Doubt == "" && !c.Presumed || c.Before.Type != Absent || !vouched(chains[c.Path][0]) {
 				return true
 			}
 			now, err := p.current(reader, c.Path)
@@ -308,7 +313,7 @@ func (p *Project) planPath(pl *Plan, reader *copier, path Path, chain []Change) 
 		case step.After.same(c.After) && c.Doubt != "" && c.Before.Type == Absent:
 			stuck, doubted = false, true
 		case step.After.same(c.After) && c.Doubt != DoubtLater:
-			step.After, stuck = c.Before, false
+			step.After, step.Presumed, stuck = c.Before, step.Presumed || c.Presumed, false
 			if c.Doubt != "" {
 				step.Doubt = c.Doubt
 			}

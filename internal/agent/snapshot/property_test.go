@@ -157,7 +157,7 @@ func (h *history) agentCalls() {
 func (h *history) callEnds() {
 	if len(h.running) > 0 {
 		h.Log("call", h.running[0].ID, "ends")
-		h.ahead = 2 * briefCall
+		h.ahead = time.Duration(h.IntN(2)) * 2 * briefCall
 		h.finish(h.running[0])
 		h.ahead = 0
 		h.running = h.running[1:]
@@ -203,6 +203,12 @@ func (h *history) personUndoes() {
 			return
 		}
 		h.must(err)
+		// The person reads the files that the plan asks about, and no others.
+		if slices.ContainsFunc(plan.Steps, func(step Change) bool { return step.Presumed && typed[string(step.Path)] != "" }) {
+			sel.KeepNew = true
+			plan, err = h.Plan(h.Context(), sel)
+			h.must(err)
+		}
 		h.killedAfter(steps, func() {
 			_, err := h.Apply(h.Context(), plan)
 			h.must(err)

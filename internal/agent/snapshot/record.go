@@ -23,6 +23,7 @@ type Record struct {
 	// Summary is one line about the call, with its secrets masked.
 	Summary string    `json:"summary,omitempty"`
 	Started time.Time `json:"started"`
+	Ended   time.Time `json:"ended,omitzero"`
 	// EndUnseen means that nobody reported the call's end, as when its host died.
 	// The changes are then those that were found later.
 	EndUnseen bool     `json:"end_unseen,omitzero"`
@@ -73,6 +74,8 @@ type Change struct {
 	// MaybeTyped means that the old content passed for the agent's, but a person may have typed it during a call.
 	MaybeTyped bool  `json:"maybe_typed,omitzero"`
 	Doubt      Doubt `json:"doubt,omitempty"`
+	// Presumed means that the call did not name the file, and counts as its author only because it was brief.
+	Presumed bool `json:"presumed,omitzero"`
 	// Saves is set on an undo's copy of a file that it is about to replace. It is that file's path.
 	Saves Path `json:"saves,omitempty"`
 }

@@ -202,6 +202,24 @@ func TestWhatThePersonMayHaveWrittenDuringALongCallStays(t *testing.T) {
 	w.wantContents(start)
 }
 
+func TestManyBriefCallsAreAsLongAsOne(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, defaults, files{"deleted": "old"})
+	for _, name := range []string{"results/1", "results/2", "results/3", "results/4"} {
+		w.call(func() {
+			w.remove("deleted")
+			w.write(files{name: "from the person's experiment " + name})
+			w.ahead = briefCall / 3
+		})
+		w.ahead = 0
+	}
+	w.wantLeft(w.undo(Selection{Execution: "run"}), files{"results/1": "doubt", "results/2": "doubt", "results/3": "doubt", "results/4": "doubt"})
+	w.wantLeft(w.undo(Selection{Paths: []string{w.path("results/2")}}), files{})
+	if now := w.contents(); len(now) != 4 || now["deleted"] != "old" || now["results/2"] != "" {
+		t.Errorf("the files are %v", now)
+	}
+}
+
 func TestWhatAnUndoLeftCanBeRemovedAsItSays(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, defaults, files{"edited": "old"})
