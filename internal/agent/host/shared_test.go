@@ -125,15 +125,7 @@ func TestGitBashIsGivenTheFolderAsItSpellsIt(t *testing.T) {
 // inPowerShell returns a way to run a line with a folder as drive C.
 func inPowerShell(t *testing.T) func(line, drive, path string) launch {
 	t.Helper()
-	if testing.Short() {
-		t.Skip("it only waits for PowerShell")
-	}
-	pwsh, err := exec.LookPath("pwsh")
-	if err != nil {
-		if pwsh, err = exec.LookPath("../../../.cache/powershell/bin/pwsh"); err != nil {
-			testenv.Missing(t, "PowerShell is not installed")
-		}
-	}
+	pwsh := testenv.PowerShell(t)
 	return func(line, drive, path string) launch {
 		// The PATH changes only once PowerShell runs, since a script may be what starts it.
 		prepare := "$null = New-PSDrive C FileSystem '" + drive + "'; $env:PATH = '" + path + "'; "

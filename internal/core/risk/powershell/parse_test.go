@@ -82,15 +82,7 @@ func samples(t *testing.T) (written, all []string) {
 // Text that we refuse needs a person, and text that PowerShell refuses does not run. In all
 // other text, both must find the same commands, with the same arguments.
 func TestWeReadWhatPowerShellReads(t *testing.T) {
-	if testing.Short() {
-		t.Skip("it only waits for PowerShell")
-	}
-	pwsh, err := exec.LookPath("pwsh")
-	if err != nil {
-		if pwsh, err = exec.LookPath("../../../../.cache/powershell/bin/pwsh"); err != nil {
-			testenv.Missing(t, "PowerShell is not installed")
-		}
-	}
+	pwsh := testenv.PowerShell(t)
 	written, all := samples(t)
 	list := filepath.Join(t.TempDir(), "list.json")
 	data, _ := json.Marshal(all)
@@ -104,7 +96,7 @@ func TestWeReadWhatPowerShellReads(t *testing.T) {
 		Valid bool
 		Found []string
 	}
-	if data, err = cmd.Output(); err != nil || json.Unmarshal(data, &answers) != nil || len(answers) != len(all) {
+	if data, err := cmd.Output(); err != nil || json.Unmarshal(data, &answers) != nil || len(answers) != len(all) {
 		t.Fatalf("%v: %.200s", err, data)
 	}
 
