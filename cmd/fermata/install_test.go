@@ -12,7 +12,6 @@ import (
 	"runtime"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/fermata-gate/fermata/internal/testing/testenv"
 )
@@ -85,7 +84,6 @@ func (u *user) hookWorksWithOrWithoutItsOwnProgram(quick bool) {
 	}
 	for _, change := range []func() error{
 		func() error { return nil },
-		func() error { return os.Chtimes(u.program, time.Time{}, time.Now().Add(time.Hour)) }, // an upgrade of it alone
 		func() error { return os.RemoveAll(u.program + "-hook") },
 	} {
 		if err := change(); err != nil {
@@ -93,7 +91,8 @@ func (u *user) hookWorksWithOrWithoutItsOwnProgram(quick bool) {
 		}
 		for command, want := range map[string]string{"ls": "", "git push --force origin main": "pending, not run"} {
 			hook := exec.Command("/bin/sh", "-c", line)
-			hook.Env, hook.Stdin = u.env, strings.NewReader(fmt.Sprintf(`{"cwd":%q,"tool_name":"Bash","tool_input":{"command":%q}}`, u.home, command))
+			hook.Env = u.with("FERMATA_RESIDENT=off").env // TestResidents has those
+			hook.Stdin = strings.NewReader(fmt.Sprintf(`{"cwd":%q,"tool_name":"Bash","tool_input":{"command":%q}}`, u.home, command))
 			if out, err := hook.CombinedOutput(); (err == nil) != (want == "") || !strings.Contains(string(out), want) {
 				u.t.Errorf("%s: %v: %s", command, err, out)
 			}

@@ -169,6 +169,13 @@ func (u *user) serve(listen string) (server *process, address string) {
 	return server, server.says(`listening on http://([\d.:]+),`)
 }
 
+func systemFolder(linux, mac string) string {
+	if runtime.GOOS == "darwin" {
+		return mac
+	}
+	return linux
+}
+
 const heldID = `Held (\w+):`
 
 func TestAHeldCommandSurvivesACrashAndRunsOnce(t *testing.T) {
@@ -215,10 +222,7 @@ func TestACutLinkRunsNothingUntilItReturns(t *testing.T) {
 	u := newUser(t)
 	_, address := u.serve("127.0.0.1:0")
 	link := testenv.NewRelay(t, "http://"+address)
-	config := ".config"
-	if runtime.GOOS == "darwin" {
-		config = "Library/Application Support"
-	}
+	config := systemFolder(".config", "Library/Application Support")
 	saved, err := home.Dirs{Config: filepath.Join(u.home, config, "fermata")}.LoadCredentials()
 	if err != nil {
 		t.Fatal(err)

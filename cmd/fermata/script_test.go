@@ -22,7 +22,10 @@ import (
 
 // TestMain puts this binary on the PATH as fermata.
 func TestMain(m *testing.M) {
-	os.Setenv("GORACE", os.Getenv("GORACE")+" atexit_sleep_ms=0")
+	// This also runs in each fermata, and a resident must keep the environment of its relay.
+	if race := os.Getenv("GORACE"); !strings.Contains(race, "atexit_sleep_ms") {
+		os.Setenv("GORACE", race+" atexit_sleep_ms=0")
+	}
 	testscript.Main(m, map[string]func(){"fermata": main})
 }
 

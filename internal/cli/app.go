@@ -1,11 +1,13 @@
 package cli
 
 import (
+	"context"
 	"io"
 	"time"
 
 	"github.com/fermata-gate/fermata/client"
 	"github.com/fermata-gate/fermata/internal/agent/guard"
+	"github.com/fermata-gate/fermata/internal/agent/hook"
 	"github.com/fermata-gate/fermata/internal/home"
 )
 
@@ -14,6 +16,8 @@ type app struct {
 	stdin          io.Reader
 	stdout, stderr io.Writer
 	getenv         func(string) string
+	// runHook is set in a resident, where a hook does not have the process to itself.
+	runHook func(context.Context, hook.Options) int
 }
 
 // personRetry rides out a restart of the gate without leaving a person

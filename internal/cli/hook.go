@@ -36,7 +36,7 @@ Its request stays open, and the agent's retry joins it.`,
 			if err := checkHookWait(o.Wait); err != nil {
 				return err
 			}
-			if code := hook.Serve(cmd.Context(), a.stdin, a.stdout, a.stderr, o); code != 0 {
+			if code := a.serveHook(cmd.Context(), o); code != 0 {
 				return &exitError{code: code}
 			}
 			return nil
@@ -47,6 +47,13 @@ Its request stays open, and the agent's retry joins it.`,
 	f.BoolVar(&o.Away, "away", false, "put the agent's own permission prompts to a person at the gate")
 	f.BoolVar(&o.After, "after", false, "the call has already run: only report its result")
 	return cmd
+}
+
+func (a *app) serveHook(ctx context.Context, o hook.Options) int {
+	if a.runHook != nil {
+		return a.runHook(ctx, o)
+	}
+	return hook.Serve(ctx, a.stdin, a.stdout, a.stderr, o)
 }
 
 func checkHookWait(wait time.Duration) error {

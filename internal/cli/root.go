@@ -33,6 +33,7 @@ func (a *app) commands() []commandGroup {
 			a.askCommand(),
 			a.shadowCommand(),
 			a.hookCommand(),
+			a.residentCommand(),
 			a.mcpCommand(),
 			a.teeCommand(),
 			a.flushCommand(),

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net/http"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -67,7 +68,7 @@ func (r *run) handle(ctx context.Context, own host.Host, e host.Event) (host.Ans
 	if err != nil {
 		return withoutGate(e.Stage, &call, err)
 	}
-	ctx, c, stop := whileHostLives(ctx, c, r.Orphaned)
+	ctx, c, stop := whileHostLives(ctx, c, cmp.Or(r.Transport, http.DefaultTransport), r.Orphaned)
 	defer stop()
 	j := job{Options: r.Options, event: e, call: call, guard: guard.New(c, dir), book: receipt.Open(c, dir)}
 	j.guard.Background, j.guard.Home = r.Background, r.Home

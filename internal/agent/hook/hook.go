@@ -11,16 +11,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"runtime"
+	"net/http"
 	"time"
 
-	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/client"
 	"github.com/fermata-gate/fermata/internal/agent/host"
 	"github.com/fermata-gate/fermata/internal/agent/host/setup"
-	"github.com/fermata-gate/fermata/internal/core/policy"
 	"github.com/fermata-gate/fermata/internal/core/redact"
-	"github.com/fermata-gate/fermata/internal/core/risk/program"
 	"github.com/fermata-gate/fermata/internal/core/wire"
 	"github.com/fermata-gate/fermata/internal/home"
 )
@@ -58,9 +55,14 @@ type Options struct {
 	Installed func(host.Host) bool
 	// Orphaned reports whether the host has gone, so that nothing would run.
 	Orphaned func() bool
+	// Transport carries requests to the gate. If nil, it is [http.DefaultTransport].
+	Transport http.RoundTripper
+	// Failed, if set, is called when the run ends in an error. Work that hung or
+	// panicked may still hold locks then, until the process exits.
+	Failed func()
 }
 
-// A run is the state of one hook process. Its host and stage can change until the
+// A run is the state of one run of the hook. Its host and stage can change until the
 // input has been read.
 type run struct {
 	Options
@@ -78,10 +80,11 @@ func Run(ctx context.Context, in io.Reader, out, errOut io.Writer, o Options) in
 	r := &run{Options: o}
 	if o.After {
 		r.stage = setup.After
-	} else {
-		go warmUp()
 	}
 	answer, err := r.answer(ctx, in)
+	if err != nil && o.Failed != nil {
+		o.Failed()
+	}
 	switch {
 	case err != nil && r.stage == setup.After:
 		// The call has run, and a block would say otherwise. If a result was
@@ -115,24 +118,6 @@ func Run(ctx context.Context, in io.Reader, out, errOut io.Writer, o Options) in
 		return host.ExitBlock
 	}
 	return reply.Exit
-}
-
-// warmUp does, on another processor, what is slow only the first time in a process.
-func warmUp() {
-	growStack()
-	_ = wire.Unmarshal([]byte(`{"settings":{"own":{}}}`), new(policy.Snapshot))
-	program.Name("")
-	_, _ = wire.Marshal(&approval.Call{})
-	_ = wire.Unmarshal([]byte(`{"action":{},"workspace":{},"proposed_by":{},"effects":[{"sentence":{}}]}`), new(approval.Request))
-}
-
-// growStack enlarges a new goroutine's stack in one step, while it is empty. Otherwise the runtime
-// doubles it again and again, and each time reads the tables of every function on it from the binary.
-//
-//go:noinline
-func growStack() {
-	var frame [48 << 10]byte
-	runtime.KeepAlive(&frame)
 }
 
 func (r *run) answer(ctx context.Context, in io.Reader) (host.Answer, error) {
@@ -189,7 +174,6 @@ func runWithin[T any](ctx context.Context, extra time.Duration, f func() (T, err
 	}
 	done := make(chan result, 1)
 	go func() {
-		growStack()
 		var r result
 		defer func() {
 			if p := recover(); p != nil {

@@ -8,10 +8,15 @@ import (
 	"runtime"
 	"syscall"
 
+	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/client"
 	"github.com/fermata-gate/fermata/internal/agent/guard"
+	"github.com/fermata-gate/fermata/internal/agent/hook/orphan"
 	"github.com/fermata-gate/fermata/internal/agent/host"
 	"github.com/fermata-gate/fermata/internal/agent/host/setup"
+	"github.com/fermata-gate/fermata/internal/core/policy"
+	"github.com/fermata-gate/fermata/internal/core/risk/program"
+	"github.com/fermata-gate/fermata/internal/core/wire"
 	"github.com/fermata-gate/fermata/internal/home"
 )
 
@@ -19,7 +24,7 @@ import (
 func Local(getenv func(string) string, program func() string) Options {
 	dirs, _ := home.DefaultDirs() // if there are none, Connect says so
 	return Options{
-		Home: dirs, Orphaned: WatchHost(),
+		Home: dirs, Orphaned: orphan.Watch(),
 		Connect:    func() (*client.Client, string, error) { return guard.Connect(getenv) },
 		Background: func() { guard.StartFlush(program()) },
 		Installed: func(h host.Host) bool {
@@ -44,5 +49,16 @@ func Serve(ctx context.Context, in io.Reader, out, errOut io.Writer, o Options) 
 		cancel(context.Cause(signalled))
 		<-answered // a second signal must not kill a hook that is answering the first
 	}()
+	if !o.After {
+		go warmUp()
+	}
 	return Run(ctx, in, out, errOut, o)
+}
+
+// warmUp does, on another processor, what is slow only the first time in a process.
+func warmUp() {
+	_ = wire.Unmarshal([]byte(`{"settings":{"own":{}}}`), new(policy.Snapshot))
+	program.Name("")
+	_, _ = wire.Marshal(&approval.Call{})
+	_ = wire.Unmarshal([]byte(`{"action":{},"workspace":{},"proposed_by":{},"effects":[{"sentence":{}}]}`), new(approval.Request))
 }

@@ -74,6 +74,7 @@ func probe(ctx context.Context, argv []string) error {
 	defer cancel()
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
 	cmd.Stdin = strings.NewReader("{}")
+	cmd.Env = append(cmd.Environ(), "FERMATA_RESIDENT=off") // no agent would use one with this environment
 	cmd.WaitDelay = time.Second
 	var stderr bytes.Buffer
 	cmd.Stderr = &stderr

@@ -1,6 +1,6 @@
 //go:build unix
 
-package hook
+package orphan
 
 import (
 	"os"
@@ -8,10 +8,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// WatchHost returns a function for [Options.Orphaned]. The hook's parent is
+// Watch returns a function that reports whether the host has gone. The hook's parent is
 // often a shell that outlives the host, so it also checks that somebody still
 // reads the answer.
-func WatchHost() func() bool {
+func Watch() func() bool {
 	parent := os.Getppid()
 	return func() bool {
 		stdout := []unix.PollFd{{Fd: int32(unix.Stdout), Events: unix.POLLOUT}}

@@ -1,4 +1,4 @@
-package hook
+package orphan
 
 import (
 	"errors"
@@ -7,9 +7,9 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-// WatchHost returns a function for [Options.Orphaned]. It checks that the
+// Watch returns a function that reports whether the host has gone. It checks that the
 // hook's parent is running, and that somebody still reads the answer.
-func WatchHost() func() bool {
+func Watch() func() bool {
 	parent, err := windows.OpenProcess(windows.SYNCHRONIZE, false, uint32(os.Getppid()))
 	return func() bool {
 		if err == nil {

@@ -1,0 +1,2 @@
+// Package orphan tells whether the coding agent that started this process has gone.
+package orphan
