@@ -56,8 +56,6 @@ const (
 )
 
 const (
-	headerSize = 5
-
 	greetingTimeout   = 500 * time.Millisecond
 	heartbeatInterval = time.Second
 	// silenceTimeout is how long a relay waits for any frame before it blocks the call.
@@ -81,7 +79,7 @@ func send(w io.Writer, kind byte, data ...byte) error {
 }
 
 func receive(r io.Reader) (kind byte, data []byte, err error) {
-	var header [headerSize]byte
+	var header [5]byte
 	if _, err := io.ReadFull(r, header[:]); err != nil {
 		return 0, nil, err
 	}

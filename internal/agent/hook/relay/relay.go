@@ -3,6 +3,7 @@
 package relay
 
 import (
+	"bytes"
 	"hash/fnv"
 	"os"
 	"os/signal"
@@ -159,13 +160,13 @@ func converse(conn *os.File, orphaned func() bool, after bool) int {
 		cancel()
 	}()
 
-	var out, errOut []byte
+	var out, errOut bytes.Buffer
 	buffer := make([]byte, 32<<10)
 	watched := []unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}, {Fd: int32(unix.Stdin), Events: unix.POLLIN}}
 	for {
 		ready, err := unix.Poll(watched, int(silenceTimeout.Milliseconds()))
 		switch {
-		case err == unix.EINTR: //nolint:errorlint // a system call's error is not wrapped
+		case err == unix.EINTR:
 			continue
 		case ready <= 0:
 			return fail("stopped answering", after)
@@ -188,12 +189,12 @@ func converse(conn *os.File, orphaned func() bool, after bool) int {
 		case kind == askHost:
 			tell(hostHere)
 		case kind == stderr:
-			errOut = data
+			errOut.Write(data)
 		case kind == stdout:
-			out = data
+			out.Write(data)
 		case kind == exit:
-			_, _ = os.Stderr.Write(errOut)
-			if _, err := os.Stdout.Write(out); err != nil && len(out) > 0 {
+			_, _ = errOut.WriteTo(os.Stderr)
+			if _, err := out.WriteTo(os.Stdout); err != nil {
 				return fail("answered, but the answer could not be passed on", after)
 			}
 			return int(data[0])

@@ -43,7 +43,8 @@ type Handler func(context.Context, Invocation) (status int, reusable bool)
 
 var errInterrupted = errors.New("the hook was interrupted")
 
-// Reside makes this process a resident, until it is time to leave. Its args are those after [Command].
+// Reside makes this process a resident, until it is time to leave. It must not have changed its
+// environment, or no relay would match. Its args are those after [Command].
 func Reside(args []string, handle Handler) error {
 	if len(args) != 2 {
 		return errors.New("only fermata-hook starts a resident")

@@ -44,7 +44,7 @@ const (
 	afterTimeout = time.Minute
 )
 
-// QuickSuffix ends the name of an optional second program, which is only the hook and so starts sooner.
+// QuickSuffix ends the name of an optional second program, which hands each call to a fermata that is already running.
 const QuickSuffix = "-hook"
 
 // A Hook is the command that a host is to run.
