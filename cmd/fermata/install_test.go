@@ -70,6 +70,7 @@ func TestInstalling(t *testing.T) {
 }
 
 func (u *user) hookWorksWithOrWithoutItsOwnProgram(quick bool) {
+	u.run("init", "claude", "--service=false") // the next init must replace these lines, which have no flags
 	u.run("init", "claude", "--wait", "0", "--service=false")
 	var settings struct {
 		Hooks map[string][]struct{ Hooks []struct{ Command string } }

@@ -79,7 +79,8 @@ func (h Hook) args(stage Stage) []string {
 // wrote reports whether a command line runs this hook, from wherever the
 // program was at the time.
 func (h Hook) wrote(line string) bool {
-	program, _, found := strings.Cut(line+" ", " hook "+h.Host+" ")
+	program, rest, found := strings.Cut(line+" ", " hook "+h.Host)
+	found = found && strings.IndexAny(rest, " ;") == 0
 	name := program[strings.LastIndexAny(program, `/\`)+1:]
 	dir, own := h.place()
 	return found && (strings.Contains(strings.ToLower(name), "fermata") || h.Program != "" && strings.Contains(line, own) && strings.Contains(line, dir))
