@@ -27,7 +27,7 @@ func history(t testing.TB, actors ...string) (lines []string, heads []Head) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		lines, heads = append(lines, string(line)), append(heads, next)
+		lines, heads = append(lines, line), append(heads, next)
 	}
 	return lines, heads
 }

@@ -34,18 +34,21 @@ const maxLine = 8 * wire.MaxBody
 
 // Seal makes e the event that follows prev. It returns the line to store,
 // without a newline, and the log's new head.
-func Seal(e approval.Event, prev Head) (line []byte, next Head, err error) {
+func Seal(e approval.Event, prev Head) (line string, next Head, err error) {
 	e.ID, e.PrevHash, e.Hash = prev.Position+1, prev.Hash, ""
-	object, err := wire.Marshal(e)
+	err = wire.Lend(&e, func(object []byte) error {
+		if len(object)+suffixSize >= maxLine {
+			return fmt.Errorf("it is larger than %d bytes", maxLine)
+		}
+		body := object[:len(object)-len("}\n")]
+		next = Head{Position: e.ID, Hash: hashOf(body)}
+		line = string(body) + hashOpen + next.Hash + hashClose
+		return nil
+	})
 	if err != nil {
-		return nil, Head{}, fmt.Errorf("encode event %d: %w", e.ID, err)
+		return "", Head{}, fmt.Errorf("encode event %d: %w", e.ID, err)
 	}
-	if len(object)+suffixSize >= maxLine {
-		return nil, Head{}, fmt.Errorf("event %d is larger than %d bytes", e.ID, maxLine)
-	}
-	body := object[:len(object)-len("}")]
-	next = Head{Position: e.ID, Hash: hashOf(body)}
-	return append(body, hashOpen+next.Hash+hashClose...), next, nil
+	return line, next, nil
 }
 
 func hashOf(body []byte) string {

@@ -27,8 +27,8 @@ func weigh(v reflect.Value) (n int) {
 			n += punctuation + weigh(v.Index(i))
 		}
 	case reflect.Map:
-		for key, value := range v.Seq2() {
-			n += punctuation + weigh(key) + weigh(value)
+		for entries := v.MapRange(); entries.Next(); {
+			n += punctuation + weigh(entries.Key()) + weigh(entries.Value())
 		}
 	}
 	return n

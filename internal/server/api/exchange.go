@@ -127,10 +127,11 @@ var countsFromOne = [...]string{"timeout_secs", "lease_secs", "revision", "older
 func refuseZeros(body []byte) error {
 	for _, name := range countsFromOne {
 		// Few bodies mention the name, so few are read a second time.
-		var members map[string]json.RawMessage
-		if !bytes.Contains(body, []byte(`"`+name+`"`)) || wire.Unmarshal(body, &members) != nil {
+		if !bytes.Contains(body, []byte(name)) {
 			continue
 		}
+		var members map[string]json.RawMessage
+		_ = wire.Unmarshal(body, &members) // a body that is no object has been refused already
 		if value := string(members[name]); value == "0" || value == "-0" {
 			return wire.FieldErrorf("/"+name, "must be 1 or more; leave it out for the default")
 		}

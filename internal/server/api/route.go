@@ -74,7 +74,7 @@ func op[In, Out any](pattern string, who audience, summary string, serve func(*e
 		if err != nil {
 			return err
 		}
-		return x.reply(out)
+		return x.reply(&out)
 	}
 	return rt
 }

@@ -19,18 +19,19 @@ type Finder interface {
 	Find(ctx context.Context, agent approval.Principal, r *approval.Request, a risk.Assessment) lifecycle.Findings
 }
 
+func (g *Gate) hasFinder() bool { return g.opts.Finder != nil && g.opts.Finder.Active() }
+
 // findings returns those of a request's present call, as looked up in a [detour] of this operation.
 // That way they are stored with the request, and are on the first card that anyone gets.
 func (t *Txn) findings(request *lifecycle.Request) (lifecycle.Findings, error) {
-	finder := t.g.opts.Finder
-	if f, done := t.done[request.Digest].(lifecycle.Findings); done || finder == nil || !finder.Active() {
+	if f, done := t.done[request.Digest].(lifecycle.Findings); done || !t.g.hasFinder() {
 		return f, nil
 	}
 	r := *request
 	agent, judge := t.Principal(r.Agent).Principal, t.World(r.Agent, r.ExecutionID).Judge
 	return lifecycle.Findings{}, detour{key: r.Digest, work: func(ctx context.Context) any {
 		call := r.Proposed()
-		return finder.Find(ctx, agent, &r.Request, judge(&call).Assessment)
+		return t.g.opts.Finder.Find(ctx, agent, &r.Request, judge(&call).Assessment)
 	}}
 }
 

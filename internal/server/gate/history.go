@@ -13,33 +13,31 @@ import (
 // maxRefusals is how many of an execution's latest rejections a call is compared with.
 const maxRefusals = 50
 
-// applyHistory adjusts a judgement for budgets, refusals, grants and the outcomes of like calls. Counted is what the
-// call has taken from budgets already. If the last like call never reported a result, it also returns that request's id.
-func (v *View) applyHistory(ctx context.Context, p lifecycle.Proposal, related store.Related, counted []approval.BudgetUse) (_ policy.Judgement, unknown string, err error) {
+// history returns what bears on a judgement: budgets, refusals, grants and the outcomes of like calls.
+// Counted is what the call has taken from budgets already.
+func (v *View) history(ctx context.Context, p lifecycle.Proposal, related store.Related, counted []approval.BudgetUse) (history policy.History, err error) {
 	j := p.Judgement
-	var history policy.History
 	if v.Rules.NeedsHistory(j) && (related.Precedents || related.Grants || v.Rules.HistoryDepth() > 0) {
-		if history, err = v.history(ctx, p); err != nil {
-			return j, "", err
+		if history, err = v.likeCalls(ctx, p); err != nil {
+			return history, err
 		}
 	}
 	if related.Rejections && p.Call.ExecutionID != "" && j.Destroys() {
 		rejected, err := v.DB.Rejections(ctx, p.Agent.Name, p.Call.ExecutionID, maxRefusals)
 		if err != nil {
-			return j, "", err
+			return history, err
 		}
 		for _, r := range rejected {
 			history.Refusals = append(history.Refusals, r.Refusal())
 		}
 	}
 	history.Counted = counted
-	if history.Windows, err = v.windows(ctx, j); err != nil {
-		return j, "", err
-	}
-	return v.Rules.ApplyHistory(j, history, v.Now), history.Unknown, nil
+	history.Windows, err = v.windows(ctx, j)
+	return history, err
 }
 
-func (v *View) history(ctx context.Context, p lifecycle.Proposal) (history policy.History, err error) {
+// likeCalls returns the part of the history that is about calls like p.
+func (v *View) likeCalls(ctx context.Context, p lifecycle.Proposal) (history policy.History, err error) {
 	agent, execution, like := p.Agent.Name, p.Call.ExecutionID, p.Judgement.Like
 	runs, err := v.DB.Precedents(ctx, agent, like, true, 1)
 	if err != nil {

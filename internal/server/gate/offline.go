@@ -33,17 +33,16 @@ func (g *Gate) requestID(agent, proposalID string) string {
 
 // proposeOnce is propose, except that a repeat of an allowed proposal gets the
 // same request, provided that the call would still be allowed.
-func (g *Gate) proposeOnce(ctx context.Context, t *Txn, p proposal, proposalID string) (_ store.Request, created bool, err error) {
-	if proposalID == "" || p.Call.IdempotencyKey != "" {
+func (t *Txn) proposeOnce(ctx context.Context, p proposal) (_ store.Request, created bool, err error) {
+	if p.repeatID == "" {
 		return t.propose(ctx, p)
 	}
-	id := g.requestID(t.Me.Name, proposalID)
-	r, err := t.DB.Request(ctx, id)
+	r, err := t.DB.Request(ctx, p.repeatID)
 	switch seen, err := store.Found(err); {
 	case err != nil:
 		return r, false, err
 	case !seen:
-		p.ID = id
+		p.ID = p.repeatID
 	case r.State == approval.Allowed && r.Digest == p.Digest && len(r.Budgets) > 0:
 		r, err = t.repeat(ctx, r, p) // a second request would be counted too
 		return r, false, err

@@ -5,10 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"time"
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/lifecycle"
+	"github.com/fermata-gate/fermata/internal/core/policy"
 	"github.com/fermata-gate/fermata/internal/core/wire"
 	"github.com/fermata-gate/fermata/internal/server/store"
 )
@@ -22,12 +24,16 @@ func (g *Gate) Propose(ctx context.Context, c Caller, call approval.Call) (_ app
 		return approval.Request{}, false, err
 	}
 	defer release()
+	if proposalID != "" && call.IdempotencyKey == "" {
+		p.repeatID = g.requestID(c.principal.Name, proposalID)
+	}
+	p.early = g.prepareVerdict(c, p)
 	var v *View
 	var r store.Request
 	record := func(ctx context.Context, t *Txn) error {
 		fresh, err := t.rejudgeIfStale(ctx, p)
 		if v = t.View; err == nil {
-			r, created, err = g.proposeOnce(ctx, t, fresh, proposalID)
+			r, created, err = t.proposeOnce(ctx, fresh)
 		}
 		return err
 	}
@@ -60,6 +66,10 @@ var errNeedsDisk = errors.New("the change must be durable")
 type proposal struct {
 	lifecycle.Proposal
 	epoch string
+	// repeatID is the id that every attempt at this proposal would give its request, if there is one.
+	repeatID string
+	// early is the verdict that it gets if there is no history to change that.
+	early *stepResult
 }
 
 func (p *proposal) name() store.Proposed {
@@ -87,14 +97,37 @@ func (g *Gate) prepareProposal(ctx context.Context, c *Caller, call approval.Cal
 	return judge(c.seen, c.principal, call, now), release, nil
 }
 
+// prepareVerdict works out a small call's request before the lock, as [Gate.prepare] does a step.
+// It supposes that no earlier call bears on this one, which holds for most.
+func (g *Gate) prepareVerdict(c Caller, p proposal) *stepResult {
+	v := &View{config: g.cached.Load(), g: g, Now: g.store.Now()}
+	if c.admitted || v.epochAt(v.Now) != p.epoch {
+		return nil
+	}
+	p.ID, p.Judgement = cmp.Or(p.repeatID, p.ID), v.Rules.ApplyHistory(p.Judgement, policy.History{}, v.Now)
+	early := &stepResult{epoch: p.epoch}
+	early.change, early.refusal = lifecycle.Propose(p.Proposal, v.World(p.Agent.Name, p.Call.ExecutionID))
+	early.change.NeedsClaim = p.NeedsClaim()
+	if early.refusal != nil || early.change.NeedsFindings() && g.hasFinder() {
+		return nil
+	}
+	var err error
+	if early.record, err = encode(new(store.Request), &early.change); err != nil {
+		return nil // the transaction meets the same error, and reports it
+	}
+	return early
+}
+
 // rejudgeIfStale returns p, judged again if the policy, the agent or the time that rules see has changed since.
 func (t *Txn) rejudgeIfStale(ctx context.Context, p proposal) (proposal, error) {
 	epoch := t.epochAt(t.Now)
 	if p.epoch == epoch {
 		return p, nil
 	}
-	return outside(ctx, t, wire.Weight(&p.Call), "judge "+epoch,
+	fresh, err := outside(ctx, t, wire.Weight(&p.Call), "judge "+epoch,
 		func(context.Context) (proposal, error) { return judge(t.config, t.Me, p.Call, t.Now), nil })
+	fresh.repeatID = p.repeatID
+	return fresh, err
 }
 
 func judge(r *config, agent approval.Principal, call approval.Call, now time.Time) proposal {
@@ -132,7 +165,7 @@ func (t *Txn) propose(ctx context.Context, p proposal) (r store.Request, created
 		}
 	}
 	if created = p.Earlier == nil || !r.Answers(&p.Call, t.Now); created {
-		r, err = t.recordVerdict(ctx, store.Request{}, p.Proposal, related, lifecycle.Propose)
+		r, err = t.recordVerdict(ctx, store.Request{}, p, related, lifecycle.Propose)
 	} else if key != "" {
 		err = t.Log(ctx, approval.Event{Type: approval.EventRepeated, Subject: r.Subject()})
 	}
@@ -186,7 +219,7 @@ func (t *Txn) repeat(ctx context.Context, r store.Request, p proposal) (store.Re
 	if err != nil {
 		return r, err
 	}
-	return t.recordVerdict(ctx, r, p.Proposal, related, func(p lifecycle.Proposal, w lifecycle.World) (lifecycle.Change, error) {
+	return t.recordVerdict(ctx, r, p, related, func(p lifecycle.Proposal, w lifecycle.World) (lifecycle.Change, error) {
 		w.PausedBy = cmp.Or(w.PausedBy, pausedBy)
 		return r.Repeat(p, w)
 	})
@@ -194,22 +227,38 @@ func (t *Txn) repeat(ctx context.Context, r store.Request, p proposal) (store.Re
 
 // recordVerdict applies budgets, grants and earlier outcomes to a proposal, and stores the verdict on
 // the request that was before, which is zero for a new one.
-func (t *Txn) recordVerdict(ctx context.Context, before store.Request, p lifecycle.Proposal, related store.Related,
+func (t *Txn) recordVerdict(ctx context.Context, before store.Request, p proposal, related store.Related,
 	step func(lifecycle.Proposal, lifecycle.World) (lifecycle.Change, error),
 ) (store.Request, error) {
-	var err error
-	if p.Judgement, p.Unknown, err = t.applyHistory(ctx, p, related, before.Budgets); err != nil {
-		return store.Request{}, err
-	}
-	change, err := step(p, t.World(p.Agent.Name, p.Call.ExecutionID))
+	history, err := t.history(ctx, p.Proposal, related, before.Budgets)
 	if err != nil {
 		return store.Request{}, err
 	}
-	if change.State == approval.Pending && related.Pending >= t.Rules.PendingPerAgent() {
+	crowded := related.Pending >= t.Rules.PendingPerAgent()
+	if before.Version == 0 && !crowded && p.earlyHolds(history, t.Now) {
+		return t.save(ctx, &p.early.change, p.early.record)
+	}
+	p.Judgement, p.Unknown = t.Rules.ApplyHistory(p.Judgement, history, t.Now), history.Unknown
+	change, err := step(p.Proposal, t.World(p.Agent.Name, p.Call.ExecutionID))
+	if err != nil {
+		return store.Request{}, err
+	}
+	if change.State == approval.Pending && crowded {
 		return store.Request{}, approval.ErrTooMany.Errorf("%s has %d pending requests, which is the limit; wait for decisions or cancel some", p.Agent.Name, related.Pending)
 	}
 	change.NeedsClaim = p.NeedsClaim()
 	return t.Record(ctx, before, change)
+}
+
+// earlyHolds reports whether all that [Gate.prepareVerdict] supposed has turned out true, a moment later.
+// The epoch needs no check: a proposal that is judged again has no early verdict.
+func (p *proposal) earlyHolds(history policy.History, now time.Time) bool {
+	e := p.early
+	if e == nil || e.change.ID != p.ID || p.Earlier != nil || !reflect.ValueOf(&history).Elem().IsZero() {
+		return false
+	}
+	limit := e.change.Declared.Deadline
+	return now.Sub(e.change.CreatedAt) < time.Second && !e.change.Overdue(now) && (limit.IsZero() || limit.After(now))
 }
 
 // Reopen puts a timed-out, rejected or unknown request back to people, as a

@@ -78,8 +78,9 @@ func (t *Txn) release(ctx context.Context, id string) error {
 		return err
 	}
 	p := lifecycle.Proposal{Agent: approval.Principal{Name: r.Agent}, Call: call, Judgement: j, Digest: r.Digest}
-	if j, _, err = t.applyHistory(ctx, p, store.Related{Precedents: true, Grants: true, Rejections: true}, r.Budgets); err == nil {
-		_, err = t.Record(ctx, r, r.Resume(j, w))
+	history, err := t.history(ctx, p, store.Related{Precedents: true, Grants: true, Rejections: true}, r.Budgets)
+	if err == nil {
+		_, err = t.Record(ctx, r, r.Resume(t.Rules.ApplyHistory(j, history, t.Now), w))
 	}
 	return err
 }

@@ -3,7 +3,6 @@ package gate
 import (
 	"cmp"
 	"context"
-	"math"
 	"strings"
 	"time"
 
@@ -51,12 +50,11 @@ func (g *Gate) current(ctx context.Context, c Caller, id string) (v *View, r sto
 	return v, r, err
 }
 
-// decidedHere returns the caller's own request if this process has settled it since version. That saves
-// asking PostgreSQL, and is still a state that the request had during the wait.
-func (g *Gate) decidedHere(c Caller, id string, version int64) (*View, *store.Request) {
+// savedHere returns the caller's own request if this process has saved it since version. That saves asking PostgreSQL.
+func (g *Gate) savedHere(c Caller, id string, version int64) (*View, *store.Request) {
 	r, epoch := g.store.Newer(id, version)
 	v := &View{config: g.cached.Load(), g: g, Now: g.store.Now()}
-	if r == nil || r.State == approval.Pending || r.Overdue(v.Now) || r.Agent != c.principal.Name || v.epoch != epoch || v.admit(c, Agents) != nil {
+	if r == nil || r.Overdue(v.Now) || r.Agent != c.principal.Name || v.epoch != epoch || v.admit(c, Agents) != nil {
 		return nil, nil
 	}
 	return v, r
@@ -72,11 +70,17 @@ func (g *Gate) Wait(ctx context.Context, c Caller, id string, limit time.Duratio
 		id = r.ID
 	}
 	defer g.trackWait(c, id)()
-	var version int64 = math.MaxInt64
+	var version int64 // as last seen
 	err = g.await(ctx, strings.ToLower(id), limit, func() (done bool, due time.Time, err error) {
-		if v, seen := g.decidedHere(c, id, version); seen != nil {
-			r = v.Show(&seen.Request)
+		mayPark := version == 0 && limit > 0 && g.store.Undisturbed()
+		switch v, saved := g.savedHere(c, id, version); {
+		case saved == nil:
+		case version != 0 && saved.State != approval.Pending: // a state that it had during the wait
+			r = v.Show(&saved.Request)
 			return true, due, nil
+		case mayPark && saved.State == approval.Pending:
+			version = saved.Version
+			return false, saved.Deadline, nil
 		}
 		v, seen, err := g.current(ctx, c, id)
 		if done = seen.State != approval.Pending || limit == 0; done && err == nil {

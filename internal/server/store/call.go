@@ -41,14 +41,9 @@ type EncodedCall struct {
 }
 
 // encodeCall returns contents as the second line of a request's doc.
-func encodeCall(contents *lifecycle.Contents) (c EncodedCall, err error) {
-	err = wire.Lend(struct {
-		Request *lifecycle.Contents `json:"request"`
-	}{contents}, func(line []byte) error {
-		c.text = "\n" + string(line[:len(line)-1])
-		return nil
-	})
-	return c, err
+func encodeCall(contents *lifecycle.Contents) (EncodedCall, error) {
+	text, err := wire.MarshalString(contents)
+	return EncodedCall{text: "\n" + `{"request":` + text + "}"}, err
 }
 
 type updateFunc func(context.Context, func(context.Context, *Tx) error) error

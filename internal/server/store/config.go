@@ -49,6 +49,13 @@ func (s *Store) Newer(id string, version int64) (_ *Request, epoch string) {
 	return nil, ""
 }
 
+// Undisturbed reports whether this process's memory has every change that waiters have been woken for.
+// One who subscribes, finds it so and then calls [Store.Newer] will be woken for any change that it lacks.
+func (s *Store) Undisturbed() bool {
+	position, _, valid := s.recent.end()
+	return valid && s.heard.Load() <= position
+}
+
 // Epoch identifies the [Config] that the transaction sees.
 func (tx *Tx) Epoch() string { return tx.epoch }
 

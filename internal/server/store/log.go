@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/audit"
@@ -16,14 +17,13 @@ import (
 // transaction commits, it wakes those who wait on its subject.
 func (tx *Tx) Append(_ context.Context, e approval.Event) (int64, error) {
 	e.Time = tx.Now
-	sealed, head, err := audit.Seal(e, tx.head)
+	text, head, err := audit.Seal(e, tx.head)
 	if err != nil {
 		return 0, err
 	}
 	topic := cmp.Or(e.Subject.ReviewID, e.Subject.RequestID)
 	tx.head, tx.topics, tx.appended = head, append(tx.topics, topic, AgentTopic(e.Subject.Agent)), tx.appended+1
 	tx.touched[e.Subject.Agent] = true
-	text := string(sealed)
 	if e.Subject.State == approval.Allowed {
 		text = pack(text)
 	}
@@ -33,18 +33,25 @@ func (tx *Tx) Append(_ context.Context, e approval.Event) (int64, error) {
 }
 
 func (tx *Tx) insertEvents(ctx context.Context) error {
-	const columns, rows = 4, 16
-	for args := range slices.Chunk(tx.events, columns*rows) {
-		var values []string
-		for n := 1; n < len(args); n += columns {
-			values = append(values, fmt.Sprintf("($%d, $%d, $%d, $%d)", n, n+1, n+2, n+3))
-		}
-		if err := tx.exec(ctx, "INSERT INTO events VALUES "+strings.Join(values, ", "), args...); err != nil {
+	for args := range slices.Chunk(tx.events, eventColumns*eventRows) {
+		if err := tx.exec(ctx, insertEvents()[len(args)/eventColumns], args...); err != nil {
 			return err
 		}
 	}
 	return nil
 }
+
+const eventColumns, eventRows = 4, 16
+
+// insertEvents has the statement for each number of rows.
+var insertEvents = sync.OnceValue(func() (statements [eventRows + 1]string) {
+	var values []string
+	for n := 1; len(values) < eventRows; n += eventColumns {
+		values = append(values, fmt.Sprintf("($%d, $%d, $%d, $%d)", n, n+1, n+2, n+3))
+		statements[len(values)] = "INSERT INTO events VALUES " + strings.Join(values, ", ")
+	}
+	return statements
+})
 
 // Head returns the end of the committed log.
 func (r Reader) Head(ctx context.Context) (audit.Head, error) {

@@ -51,6 +51,8 @@ type Store struct {
 	full    atomic.Bool
 	// published is the position up to which waiters have been woken.
 	published atomic.Int64
+	// heard is the position of the last event that was read in order to wake them. It moves before they are woken.
+	heard atomic.Int64
 
 	jobs    chan *job
 	closing context.Context

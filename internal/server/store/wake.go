@@ -94,9 +94,10 @@ func (s *Store) follow() {
 				topics = append(topics, topic, AgentTopic(agent))
 				return true, err
 			}, `SELECT seq, topic, agent FROM events WHERE seq > $1 ORDER BY seq LIMIT 10000`, after)
-			if err == nil {
+			if err == nil && seq > 0 {
+				s.heard.Store(seq)
 				s.hub.publish(topics)
-				s.published.CompareAndSwap(after, max(after, seq))
+				s.published.CompareAndSwap(after, seq)
 			}
 		}
 	})
