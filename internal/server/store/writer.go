@@ -7,6 +7,7 @@ import (
 	"database/sql/driver"
 	"errors"
 	"fmt"
+	"runtime"
 	"runtime/debug"
 	"slices"
 	"syscall"
@@ -20,6 +21,9 @@ const (
 	maxBatch  = 256
 	maxGrowth = 10 * time.Millisecond
 )
+
+// ampleBatch is the number of jobs from which a commit's own cost is small beside theirs.
+const ampleBatch = 32
 
 type job struct {
 	fn func(context.Context, *Tx) error
@@ -81,13 +85,24 @@ func (s *Store) write() {
 				w.log.Error("cannot sync SQLite's write-ahead log", "error", err)
 			}
 		case j := <-s.jobs:
-			w.runBatch(s.addQueued([]*job{j}))
+			w.runBatch(w.gather(j))
 		}
 	}
 }
 
-// addQueued adds the jobs that have queued up. It never waits for more, so a lone
-// change pays nothing for batching.
+// gather starts a batch. On a busy server, many changes are waiting only for a processor, and committing
+// a few at a time would take that from them. So the writer lets them go first, for as long as that
+// brings more jobs. It never sleeps, and a lone change pays nothing for batching.
+func (w *writer) gather(first *job) []*job {
+	batch := w.addQueued([]*job{first})
+	for had := 0; w.busy && had < len(batch) && len(batch) < ampleBatch; batch = w.addQueued(batch) {
+		had = len(batch)
+		runtime.Gosched()
+	}
+	return batch
+}
+
+// addQueued adds the jobs that have queued up.
 func (s *Store) addQueued(batch []*job) []*job {
 	for len(batch) < maxBatch {
 		select {
@@ -108,6 +123,8 @@ type writer struct {
 	// syncDue is set for as long as one of those may not have reached it.
 	relaxed bool
 	syncDue <-chan time.Time
+	// busy is true if the last batch had several jobs.
+	busy bool
 	// headRead is when the end of the log was last read, and overtaken when another replica had last moved it.
 	headRead, overtaken time.Time
 }
@@ -156,7 +173,7 @@ func (w *writer) commit(batch []*job, pipelined bool, full time.Time) (again []*
 			batch = w.addQueued(batch)
 		}
 	}
-	if err == nil {
+	if w.busy = len(batch) > 1; err == nil {
 		if err = w.finish(ctx, tx, unsynced); pipelined && errors.Is(err, errAborted) {
 			w.rollback(ctx)
 			return batch
