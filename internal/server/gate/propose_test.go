@@ -1,13 +1,16 @@
 package gate_test
 
 import (
+	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/client"
+	"github.com/fermata-gate/fermata/internal/server"
 )
 
 func TestARestartedAgentJoinsItsApprovedRequest(t *testing.T) {
@@ -218,4 +221,48 @@ func TestAnOfflineRunIsRecordedOnce(t *testing.T) {
 			t.Errorf("got %+v", e)
 		}
 	})
+}
+
+func TestAProposalIsWorkedOutBeforeTheLockUnlessItWaitsTooLongForIt(t *testing.T) {
+	t.Parallel()
+	var s *story
+	var delay atomic.Int64
+	s = newStory(t, "", func(o *server.Options) {
+		o.Fault = func(statement string, ran bool) error {
+			if ran && strings.HasPrefix(statement, "BEGIN") && delay.Load() > 0 {
+				s.Skip(time.Duration(delay.Swap(0)))
+			}
+			return nil
+		}
+	})
+	s.propose(shell("ls"), approval.Allowed) // which loads the principals that were just added
+	const short, long = 100 * time.Millisecond, time.Minute
+	for wait, want := range map[time.Duration]time.Duration{short: 0, long: long} {
+		sent := s.Now()
+		delay.Store(int64(wait))
+		if got := s.hold(shell("rm -rf ../" + wait.String())).CreatedAt.Sub(sent); got != want {
+			t.Errorf("after waiting %v for the lock, the request dates from %v after it was sent, want %v", wait, got, want)
+		}
+	}
+	for _, c := range []approval.Call{high(), shell("touch notes.md")} {
+		c.Deadline = s.Now().Add(short / 2)
+		delay.Store(int64(short))
+		if r, err := s.as("bot").Propose(t.Context(), c); !errors.Is(err, approval.ErrInvalid) {
+			t.Errorf("%s, whose deadline passed meanwhile, got %v and %v", c.Parameters, r, err)
+		}
+	}
+}
+
+func TestAWaitSeesWhatAnotherReplicaDecidedJustBefore(t *testing.T) {
+	s, replica := withReplica(t, "")
+	for i := range 20 {
+		r := s.hold(shell(fmt.Sprint("rm -rf ../", i)))
+		s.must(client.New(replica.URL, s.AdminToken).Decide(t.Context(), r.ID, yes))
+		if i%2 == 0 {
+			s.is(r, approval.Approved) // a round trip, during which the first replica usually hears of it
+		}
+		if err := s.as("bot").Send(t.Context(), "GET", "/v1/requests/"+r.ID+"?wait=30s", nil, r); err != nil || r.State != approval.Approved {
+			t.Fatalf("the wait ended with %s and %v", r.State, err)
+		}
+	}
 }

@@ -222,3 +222,21 @@ func TestAChangeThatAssumedTheLogsEndRunsAgainIfAnotherReplicaMovedIt(t *testing
 		t.Errorf("the log has %v", got)
 	}
 }
+
+func TestMemoryIsNotTrustedOnceAnotherReplicasChangeHasWokenWaiters(t *testing.T) {
+	t.Parallel()
+	o := Options{URL: pgtest.URL(t)}
+	a, b := open(t, o), open(t, o)
+	must(t, a.Update(t.Context(), note("own")))
+	wake, _ := a.Subscribe("request")
+	if !a.Undisturbed() {
+		t.Error("a replica's own change disturbed it")
+	}
+	must(t, b.Update(t.Context(), note("request")))
+	if woken(t, wake); a.Undisturbed() {
+		t.Error("a wait that began now would sleep through the other replica's change")
+	}
+	if must(t, a.Update(t.Context(), note("own"))); !a.Undisturbed() {
+		t.Error("a replica that has caught up is still disturbed")
+	}
+}
