@@ -157,6 +157,14 @@ func TestResidents(t *testing.T) {
 		"is replaced when dead or frozen":     isReplacedWhenDeadOrFrozen,
 		"needs a private folder":              needsAPrivateFolder,
 		"outlives its connection to the gate": outlivesItsConnection,
+		"leaves if it cannot reach the gate": func(c *coder) {
+			c.warm()
+			c.server.signal(syscall.SIGKILL).exits(-1)
+			c.before(readCommand).exits(0)
+			if pids := c.residents(); len(pids) > 0 {
+				c.t.Errorf("%v stayed, with whatever kept it from the gate", pids)
+			}
+		},
 		"is killed during a held call": func(c *coder) {
 			resident := c.warm()
 			hook, id := c.hold()

@@ -18,7 +18,7 @@ func (a *app) residentCommand() *cobra.Command {
 		Short:  "Answer the calls that fermata-hook hands over",
 		Hidden: true,
 		RunE: func(_ *cobra.Command, args []string) error {
-			transport := hook.KeptTransport()
+			transport := hook.NewKeptTransport()
 			return relay.Reside(args, func(ctx context.Context, in relay.Invocation) (int, bool) {
 				reusable := true
 				call := &app{stdin: in.Stdin, stdout: in.Stdout, stderr: in.Stderr, getenv: a.getenv}
@@ -27,7 +27,7 @@ func (a *app) residentCommand() *cobra.Command {
 					return hook.Run(ctx, in.Stdin, in.Stdout, in.Stderr, o)
 				}
 				status := call.run(ctx, in.Args)
-				return status, reusable
+				return status, reusable && !transport.Failed()
 			})
 		},
 	}

@@ -239,7 +239,7 @@ func conclude(ctx context.Context, permit client.Permit, err error) (Outcome, er
 	case errors.Is(err, client.ErrUnreachable):
 		return Outcome{Status: Unreachable, Request: r, Message: fmt.Sprintf(
 			"Not run: request %s needs a person, and %v. Do other work and try the same call again later.", r.ShortID(), err)}, nil
-	case errors.Is(err, context.DeadlineExceeded):
+	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, context.Canceled): // the wait ran out, or a claim just after it
 		return Outcome{Status: Pending, Request: r, Message: fmt.Sprintf(
 			"Request %s is pending, not run: do other work and try again with the same call.", r.ShortID())}, nil
 	default:

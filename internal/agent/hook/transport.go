@@ -10,20 +10,27 @@ import (
 // network has cut gives no sign, and a call sent on it would take the gate for unreachable.
 const maxQuiet = 30 * time.Second
 
-// A keptTransport keeps its connection to the gate from one call to the next.
-type keptTransport struct {
+// A KeptTransport is an [Options.Transport] for a process that answers many calls. It
+// keeps its connection to the gate from one to the next.
+type KeptTransport struct {
 	transport http.Transport
 	used      atomic.Int64 // in Unix seconds, which also pass while the machine sleeps
+	failed    atomic.Bool
 }
 
-// KeptTransport returns an [Options.Transport] for a process that answers many calls.
-func KeptTransport() http.RoundTripper {
-	t := &keptTransport{transport: http.Transport{Proxy: http.ProxyFromEnvironment, Protocols: new(http.Protocols)}}
+// NewKeptTransport returns one that has no connection yet.
+func NewKeptTransport() *KeptTransport {
+	t := &KeptTransport{transport: http.Transport{Proxy: http.ProxyFromEnvironment, Protocols: new(http.Protocols)}}
 	t.transport.Protocols.SetHTTP1(true) // HTTP/2 would keep a connection on which a request has timed out
 	return t
 }
 
-func (t *keptTransport) RoundTrip(r *http.Request) (*http.Response, error) {
+// Failed reports whether the gate has ever been out of reach. The cause may be something that Go reads
+// only once, such as the trusted certificates, so that a new process would get through.
+func (t *KeptTransport) Failed() bool { return t.failed.Load() }
+
+// RoundTrip implements [http.RoundTripper].
+func (t *KeptTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 	if time.Since(time.Unix(t.used.Load(), 0)) > maxQuiet {
 		t.transport.CloseIdleConnections()
 	}
@@ -35,5 +42,9 @@ func (t *keptTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 		r = r.Clone(r.Context())
 		r.Header["Idempotency-Key"] = nil
 	}
-	return t.transport.RoundTrip(r)
+	resp, err := t.transport.RoundTrip(r)
+	if err != nil && r.Context().Err() == nil {
+		t.failed.Store(true)
+	}
+	return resp, err
 }

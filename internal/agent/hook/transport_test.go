@@ -25,7 +25,7 @@ func TestAConnectionThatDiedUnnoticedFailsOnlyAClaim(t *testing.T) {
 	}
 	gate.Start()
 	defer gate.Close()
-	c := http.Client{Transport: hook.KeptTransport()}
+	c := http.Client{Transport: hook.NewKeptTransport()}
 	for _, path := range []string{"/v1/requests", "/v1/requests", "/v1/requests/1/claim"} {
 		resp, err := c.Post(gate.URL+path, "application/json", strings.NewReader("{}"))
 		if err == nil {

@@ -172,7 +172,7 @@ func (p *Project) Plan(ctx context.Context, sel Selection) (*Plan, error) {
 			}
 			if vouched(c) {
 				c.Doubt, c.Presumed = "", false
-			} else if c.Presumed && !presume {
+			} else if c.Presumed && (!presume || r.Undone) { // what an undo has left, the person kept or made again
 				c.Doubt, c.Presumed = DoubtUnnamed, false
 			}
 			chains[c.Path] = append(chains[c.Path], c)
@@ -203,8 +203,9 @@ func (p *Project) reopenLeftovers(records []*Record, vouched func(Change) bool) 
 			chains[c.Path] = []Change{c}
 		}
 		p.doubtRespellings(chains) // while the old spellings are still there to compare with
+		removed := removedByUndos(records, r.ID)
 		left := slices.DeleteFunc(slices.Clone(r.Changes), func(c Change) bool {
-			if c.Doubt == "" && !c.Presumed || c.Before.Type != Absent || !vouched(chains[c.Path][0]) {
+			if c.Doubt == "" && !c.Presumed || c.Before.Type != Absent || removed[c.Path] || !vouched(chains[c.Path][0]) {
 				return true
 			}
 			now, err := p.current(reader, c.Path)
@@ -216,6 +217,20 @@ func (p *Project) reopenLeftovers(records []*Record, vouched func(Change) bool) 
 		}
 	}
 	return reopened
+}
+
+// removedByUndos returns the paths that undoing a call has removed. A file that is there again is not the call's.
+func removedByUndos(records []*Record, id string) map[Path]bool {
+	removed := map[Path]bool{}
+	for _, undo := range records {
+		if undo.Undone || !slices.Contains(undo.Undoes, id) {
+			continue
+		}
+		for _, step := range undo.Changes {
+			removed[step.Path] = removed[step.Path] || step.After.Type == Absent
+		}
+	}
+	return removed
 }
 
 // doubtRespellings keeps undo from removing a file whose name was only changed in its letter case. Where

@@ -220,6 +220,26 @@ func TestManyBriefCallsAreAsLongAsOne(t *testing.T) {
 	}
 }
 
+func TestAFileThatOutlastsTheUndoOfItsCallIsThePersons(t *testing.T) {
+	t.Parallel()
+	for name, first := range map[string]Selection{"made again": {}, "kept": {KeepNew: true}} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := newWorld(t, defaults, files{"lost": "old"})
+			w.call(func() { w.remove("lost") })
+			w.call(func() { w.write(files{"out": "generated"}) })
+			w.undo(first)
+			if !first.KeepNew {
+				w.write(files{"out": "generated"})
+				w.undo(Selection{All: true})
+				w.wantContents(files{"lost": "old", "out": "generated"})
+			}
+			w.wantLeft(w.undo(Selection{Execution: "run"}), files{"out": "doubt"})
+			w.wantContents(files{"lost": "old", "out": "generated"})
+		})
+	}
+}
+
 func TestWhatAnUndoLeftCanBeRemovedAsItSays(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, defaults, files{"edited": "old"})

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -42,11 +43,12 @@ func afterBriefCall(t *testing.T) *snapshot.Project {
 
 func TestUndoAsksAboutTheFilesThatACallDidNotName(t *testing.T) {
 	for answers, want := range map[string]struct{ restored, kept bool }{
-		"y\n":    {restored: true},
-		"k\ny\n": {restored: true, kept: true},
-		"K\n":    {kept: true},
-		"k\nk\n": {kept: true},
-		"\n":     {kept: true},
+		"y\n":         {restored: true},
+		"k\ny\n":      {restored: true, kept: true},
+		"Keep\nyes\n": {restored: true, kept: true},
+		"K\n":         {kept: true},
+		"k\nk\n":      {kept: true},
+		"\n":          {kept: true},
 	} {
 		project, out := afterBriefCall(t), new(strings.Builder)
 		a := &app{stdin: strings.NewReader(answers), stdout: out, stderr: out, getenv: func(string) string { return "" }}
@@ -56,6 +58,9 @@ func TestUndoAsksAboutTheFilesThatACallDidNotName(t *testing.T) {
 		}
 		if a.printUndoPlan(project, plan, false); !strings.Contains(out.String(), "? remove    mine\n") || !strings.Contains(out.String(), "  restore   lost") {
 			t.Fatalf("the plan is:\n%s", out)
+		}
+		if listed := undoJSON(&snapshot.Record{Changes: plan.Steps}, nil).Presumed; !slices.Contains(listed, "mine") || slices.Contains(listed, "lost") {
+			t.Fatalf("a dry run's JSON has these as presumed: %v", listed)
 		}
 		if plan, err = a.agreeUndo(t.Context(), project, plan, snapshot.Selection{}); err == nil {
 			_, err = project.Apply(t.Context(), plan)
