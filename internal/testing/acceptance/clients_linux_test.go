@@ -58,6 +58,9 @@ func TestRealClient(t *testing.T) {
 			if a.prompted != nil {
 				t.Run("away", a.away)
 			}
+			if a.host != "opencode" {
+				t.Run("through a resident", a.throughResident)
+			}
 		})
 	}
 }
@@ -132,8 +135,23 @@ func (s *session) wantFolders(exist bool, names ...string) {
 	}
 }
 
-func (a agent) decisions(t *testing.T) {
+// throughResident installs fermata-hook, for the rest of this process.
+func (a agent) throughResident(t *testing.T) {
+	if out, err := exec.Command("go", "build", "-o", bin, "../../../cmd/fermata-hook").CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
 	s := a.session(t)
+	a.decide(s)
+	// A client that changed its hooks' environment from call to call would have filled the slots.
+	if sockets, _ := filepath.Glob(filepath.Join(s.home, ".cache/fermata/residents/*.sock")); len(sockets) == 0 || len(sockets) > 2 {
+		t.Errorf("the residents are %v, want one, or two if hooks overlapped", sockets)
+	}
+}
+
+func (a agent) decisions(t *testing.T) { a.decide(a.session(t)) }
+
+func (a agent) decide(s *session) {
+	t := s.T
 	everyday := append(a.everyday(filepath.Join(s.project, "notes.txt")), a.shell("printf %s%s 42 th"))
 	risky := a.shell("rm -r approved")
 	risky.say = "Nothing uses this folder."
