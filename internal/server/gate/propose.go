@@ -5,12 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"reflect"
 	"time"
 
 	"github.com/fermata-gate/fermata/approval"
 	"github.com/fermata-gate/fermata/internal/core/lifecycle"
-	"github.com/fermata-gate/fermata/internal/core/policy"
 	"github.com/fermata-gate/fermata/internal/core/wire"
 	"github.com/fermata-gate/fermata/internal/server/store"
 )
@@ -95,27 +93,6 @@ func (g *Gate) prepareProposal(ctx context.Context, c *Caller, call approval.Cal
 	}
 	c.admitted = size >= store.Bulky
 	return judge(c.seen, c.principal, call, now), release, nil
-}
-
-// prepareVerdict works out a small call's request before the lock, as [Gate.prepare] does a step.
-// It supposes that no earlier call bears on this one, which holds for most.
-func (g *Gate) prepareVerdict(c Caller, p proposal) *stepResult {
-	v := &View{config: g.cached.Load(), g: g, Now: g.store.Now()}
-	if c.admitted || v.epochAt(v.Now) != p.epoch {
-		return nil
-	}
-	p.ID, p.Judgement = cmp.Or(p.repeatID, p.ID), v.Rules.ApplyHistory(p.Judgement, policy.History{}, v.Now)
-	early := &stepResult{epoch: p.epoch}
-	early.change, early.refusal = lifecycle.Propose(p.Proposal, v.World(p.Agent.Name, p.Call.ExecutionID))
-	early.change.NeedsClaim = p.NeedsClaim()
-	if early.refusal != nil || early.change.NeedsFindings() && g.hasFinder() {
-		return nil
-	}
-	var err error
-	if early.record, err = encode(new(store.Request), &early.change); err != nil {
-		return nil // the transaction meets the same error, and reports it
-	}
-	return early
 }
 
 // rejudgeIfStale returns p, judged again if the policy, the agent or the time that rules see has changed since.
@@ -248,17 +225,6 @@ func (t *Txn) recordVerdict(ctx context.Context, before store.Request, p proposa
 	}
 	change.NeedsClaim = p.NeedsClaim()
 	return t.Record(ctx, before, change)
-}
-
-// earlyHolds reports whether all that [Gate.prepareVerdict] supposed has turned out true, a moment later.
-// The epoch needs no check: a proposal that is judged again has no early verdict.
-func (p *proposal) earlyHolds(history policy.History, now time.Time) bool {
-	e := p.early
-	if e == nil || e.change.ID != p.ID || p.Earlier != nil || !reflect.ValueOf(&history).Elem().IsZero() {
-		return false
-	}
-	limit := e.change.Declared.Deadline
-	return now.Sub(e.change.CreatedAt) < time.Second && !e.change.Overdue(now) && (limit.IsZero() || limit.After(now))
 }
 
 // Reopen puts a timed-out, rejected or unknown request back to people, as a

@@ -23,15 +23,6 @@ type step struct {
 	early *stepResult
 }
 
-// A stepResult is what a step makes of one version of a request, in one epoch.
-type stepResult struct {
-	version int64
-	epoch   string
-	change  lifecycle.Change
-	refusal error
-	record  *store.Record
-}
-
 // Step applies one step to a request that the caller may see.
 func (g *Gate) Step(ctx context.Context, c Caller, who Audience, id string, fn stepFunc) (approval.Request, error) {
 	return g.run(ctx, c, who, id, &step{fn: fn})
@@ -42,25 +33,6 @@ func (g *Gate) run(ctx context.Context, c Caller, who Audience, id string, s *st
 	return g.update(ctx, c, who, id, func(ctx context.Context, t *Txn, r store.Request) (store.Request, error) {
 		return t.apply(ctx, r, s)
 	})
-}
-
-// prepare works a step out before the lock, if its request is in memory. The one writer
-// then only has to store the result, having checked that it still applies.
-func (g *Gate) prepare(c Caller, who Audience, id string, s *step) {
-	r, _ := g.store.Newer(id, 0)
-	v := &View{config: g.cached.Load(), g: g, Now: g.store.Now()}
-	if r == nil || s.inputSize >= store.Bulky || r.Overdue(v.Now) || v.admit(c, who) != nil || v.Principal(r.Agent) == nil {
-		return
-	}
-	w := v.World(r.Agent, r.ExecutionID)
-	early := &stepResult{version: r.Version, epoch: w.Epoch}
-	if early.change, early.refusal = s.fn(r.Request, w); len(early.change.Events) == 0 || early.change.NeedsFindings() {
-		return
-	}
-	var err error
-	if early.record, err = encode(r, &early.change); err == nil {
-		s.early = early
-	}
 }
 
 // apply records what a step does to r, which is kept even if the step refuses its input.
