@@ -25,11 +25,12 @@ func (a *app) agreeUndo(ctx context.Context, project *snapshot.Project, plan *sn
 			question = "\nDid the call write the files marked \"?\"? Answer y to go ahead, or k to keep what they hold. [y/k/N] "
 		}
 		answer, _ := prompt.line(ctx, question) // no answer is a no
-		if isYes(answer) {
-			break
-		} else if !unsure {
+		switch {
+		case isYes(answer):
+			return plan, nil
+		case !unsure:
 			return nil, errors.New("nothing was changed; answer y, or add --yes")
-		} else if !strings.EqualFold(answer, "k") && !strings.EqualFold(answer, "keep") {
+		case !strings.EqualFold(answer, "k") && !strings.EqualFold(answer, "keep"):
 			return nil, errors.New("nothing was changed; answer y or k")
 		}
 		if sel.KeepNew = true; sel.Execution == "" {
